@@ -1,0 +1,104 @@
+"""The frame of the command line: global flags, help, and how a command ends.
+
+Everything imported here is paid for by `--help`, so commands import what they need when they run.
+"""
+
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from enum import StrEnum
+from importlib import metadata
+from typing import Annotated
+
+import typer
+
+from etlrelay.cli.session import Session
+from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
+
+
+class LogLevel(StrEnum):
+    """The values of `--log-level`."""
+
+    DEBUG = "debug"
+    INFO = "info"
+    WARNING = "warning"
+    ERROR = "error"
+    CRITICAL = "critical"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line, and return the exit status."""
+    with Session() as session, _stop_on_sigterm():
+        try:
+            create_app(session)(argv, prog_name="etlrelay", obj=session)
+        except SystemExit as done:
+            return done.code if isinstance(done.code, int) else int(bool(done.code))
+        except CommandError as error:
+            session.report(error, *error.diagnostics)
+            return error.status
+        except Exception as error:
+            message = f"unexpected {type(error).__name__}: {error}"
+            hint = "" if session.debugging else "; --log-level debug shows where it came from"
+            session.report(error, Diagnostic(message + hint))
+            return ExitStatus.UNEXPECTED
+    return ExitStatus.OK
+
+
+def create_app(session: Session) -> typer.Typer:
+    """The commands of every installed plugin, core included."""
+    app = typer.Typer(
+        # Rich's help would take three times as long to appear.
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback(invoke_without_command=True)(_root)
+    session.hooks.call("etlrelay_commands", app=app)
+    app.command("version")(_version)
+    app.command("help")(_help)
+    return app
+
+
+def _root(
+    context: typer.Context,
+    log_level: Annotated[
+        LogLevel,
+        typer.Option(case_sensitive=False, help="How much to log. debug adds tracebacks."),
+    ] = LogLevel.WARNING,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Move tables between files and databases."""
+    context.obj.set_log_level(log_level.name)
+    if version:
+        _version()
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        typer.echo(context.get_help())
+
+
+def _version() -> None:
+    """Print the version."""
+    typer.echo(f"etlrelay {metadata.version('etlrelay-core')}")
+
+
+def _help(
+    context: typer.Context,
+    command: Annotated[list[str] | None, typer.Argument(help="The command to explain.")] = None,
+) -> None:
+    """Show the help of etlrelay, or of one command."""
+    root = context.find_root().command
+    root.main([*(command or []), "--help"], prog_name="etlrelay", obj=context.obj)
+
+
+@contextmanager
+def _stop_on_sigterm() -> Iterator[None]:
+    """Make SIGTERM unwind as Ctrl-C does, so that staged files are removed."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -1,0 +1,24 @@
+"""Core's own hooks: its commands and YAML version 1 arrive as any plugin's would."""
+
+import typer
+
+from etlrelay.cli import pipeline_commands, plugin_commands
+from etlrelay.hooks import ConfigVersion, hookimpl
+
+
+@hookimpl
+def etlrelay_commands(app: typer.Typer) -> None:
+    """Add `run`, `validate` and `plugins`."""
+    app.command()(pipeline_commands.run)
+    app.command()(pipeline_commands.validate)
+    app.add_typer(plugin_commands.app, name="plugins")
+
+
+@hookimpl
+def etlrelay_config_version(version: int) -> ConfigVersion | None:
+    """Take on version 1."""
+    if version != 1:
+        return None
+    from etlrelay.cli import version1
+
+    return version1

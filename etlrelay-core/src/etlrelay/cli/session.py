@@ -1,0 +1,100 @@
+"""One invocation of the command: its plugins, its secrets, and all that it prints to stderr."""
+
+import logging
+import sys
+from collections.abc import Callable
+from functools import cached_property
+from typing import Self
+
+from etlrelay.diagnostics import Diagnostic
+from etlrelay.hooks import Hooks
+from etlrelay.installed import Offer, find_offers
+from etlrelay.security import Secrets
+
+
+class Session:
+    """What every command shares. While it is entered, logs go to standard error, redacted."""
+
+    def __init__(self) -> None:
+        self.secrets = Secrets()
+        self.explainers: list[Callable[[BaseException], str | None]] = []
+        """Asked in turn for a safe wording of an exception."""
+        self._logger = logging.getLogger("etlrelay")
+        self._handler = _Handler(self)
+
+    def __enter__(self) -> Self:
+        self._level_before = self._logger.level
+        # On the root logger, so that libraries' warnings are redacted too.
+        logging.getLogger().addHandler(self._handler)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        logging.getLogger().removeHandler(self._handler)
+        self._logger.setLevel(self._level_before)
+
+    @cached_property
+    def offers(self) -> list[Offer]:
+        """The entry points of the installed plugins."""
+        return find_offers()
+
+    @cached_property
+    def hooks(self) -> Hooks:
+        """The installed hooks."""
+        return Hooks(self.offers)
+
+    @property
+    def debugging(self) -> bool:
+        """Whether `--log-level debug` was given."""
+        return self._handler.level == logging.DEBUG
+
+    def set_log_level(self, name: str) -> None:
+        """Apply `--log-level`. It opens up our loggers only: SQLAlchemy's would print queries."""
+        self._logger.setLevel(name)
+        self._handler.setLevel(name)
+
+    def say(self, text: object) -> None:
+        """Print a line to standard error, without secrets."""
+        print(self.secrets.redact(str(text)), file=sys.stderr)
+
+    def report(self, error: BaseException, *diagnostics: Diagnostic) -> None:
+        """Print why a command failed."""
+        if self.debugging:
+            self.say(self.traceback(error.__cause__ or error))
+        for diagnostic in diagnostics:
+            self.say(diagnostic)
+
+    def explain(self, error: BaseException) -> str:
+        """One exception, in words that are fit to print."""
+        text = next(filter(None, (explain(error) for explain in self.explainers)), None)
+        if text is None and isinstance(error, OSError) and error.strerror:
+            text = error.strerror + (f": {error.filename}" if error.filename else "")
+        if text is None and (not str(error) or isinstance(error, LookupError)):
+            text = f"{type(error).__name__} {error}".rstrip()
+        return self.secrets.redact(text or str(error))
+
+    def traceback(self, error: BaseException) -> str:
+        """The frames of `error` and of its causes. Only the last message is shown, explained."""
+        import traceback
+
+        lines = [f"{type(error).__name__}: {self.explain(error)}"]
+        link: BaseException | None = error
+        seen: list[BaseException] = []
+        while link is not None and link not in seen:
+            seen.append(link)
+            frames = traceback.format_tb(link.__traceback__)
+            ending = [] if link is error else [f"{type(link).__name__}, which led to:\n"]
+            lines[:0] = ["Traceback (most recent call last):\n", *frames, *ending]
+            link = link.__cause__ or (None if link.__suppress_context__ else link.__context__)
+        return "".join(lines)
+
+
+class _Handler(logging.Handler):
+    def __init__(self, session: Session) -> None:
+        super().__init__(logging.WARNING)
+        self._session = session
+
+    def emit(self, record: logging.LogRecord) -> None:
+        origin = "" if record.levelno >= logging.WARNING else f"{record.name}: "
+        self._session.say(f"{record.levelname.lower()}: {origin}{record.getMessage()}")
+        if self._session.debugging and record.exc_info and record.exc_info[1]:
+            self._session.say(self._session.traceback(record.exc_info[1]))

@@ -1,0 +1,73 @@
+"""Running Arrow's work beside the caller's thread, in bounded memory.
+
+Arrow releases the GIL, so plain threads are enough. These helpers join their threads before they
+return. Arrow's own pools do not: one that still holds a Python object when the interpreter exits
+aborts the process.
+"""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import pyarrow as pa
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Each thread holds a block or two, so this is what keeps memory flat on a large machine.
+_MOST_THREADS = 4
+
+
+def ordered_map(work: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
+    """Like `map`, with a few calls running ahead on threads.
+
+    `items` is advanced on the caller's thread. Results and errors come in the order that `map`
+    would give them.
+    """
+    threads = min(pa.cpu_count(), _MOST_THREADS)
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="etlrelay")
+    pending: deque[Future[R]] = deque()
+    remaining = iter(items)
+    failure: Exception | None = None
+    try:
+        while True:
+            try:
+                item = next(remaining)
+            except StopIteration:
+                break
+            except Exception as error:
+                failure = error
+                break
+            pending.append(pool.submit(work, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+        if failure is not None:
+            raise failure
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+class Background:
+    """Runs calls in order on one other thread, while the caller prepares the next."""
+
+    def __init__(self) -> None:
+        self._pool = ThreadPoolExecutor(1, thread_name_prefix="etlrelay")
+        self._running: Future[object] | None = None
+
+    def submit(self, call: Callable[[], object]) -> None:
+        """Wait for the call before, raising its error if it had one, then start `call`."""
+        self._wait()
+        self._running = self._pool.submit(call)
+
+    def close(self) -> None:
+        """Wait for the last call, raising its error if it had one."""
+        self._pool.shutdown()
+        self._wait()
+
+    def _wait(self) -> None:
+        running, self._running = self._running, None
+        if running is not None:
+            running.result()

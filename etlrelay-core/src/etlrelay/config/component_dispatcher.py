@@ -1,0 +1,28 @@
+"""Handing a block to the validator that its `type` names."""
+
+from typing import Any
+
+from etlrelay.config.registry import ComponentRegistry
+from etlrelay.plugins.component import split_type
+from etlrelay.plugins.discovery import absent
+from etlrelay.plugins.options import OptionsError
+
+
+class ComponentConfigDispatcher:
+    """Validates any block of one kind, such as `"source"`. It never builds a component."""
+
+    def __init__(self, registry: ComponentRegistry[Any], component_kind: str) -> None:
+        self._registry = registry
+        self._kind = component_kind
+
+    def validate(self, config: object, path: str) -> list[str]:
+        """Why no validator could be chosen for `config`, or else what the chosen one says."""
+        try:
+            name, _ = split_type(config)
+        except OptionsError as error:
+            return [str(problem.under(path)) for problem in error.problems]
+        try:
+            registration = self._registry.get(name)
+        except KeyError:
+            return [f"{path}.type: {absent(self._kind, name, self._registry.names())}"]
+        return registration.validator.validate(config, path)

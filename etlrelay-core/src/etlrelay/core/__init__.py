@@ -1,0 +1,23 @@
+"""The batch, and the protocols that components meet."""
+
+from etlrelay.core.batch import Batch
+from etlrelay.core.processor import Processor
+from etlrelay.core.reader import KeyValueReader, ReaderError, TabularReader
+from etlrelay.core.reporting import Describes, ExplainsErrors
+from etlrelay.core.sink import Sink
+from etlrelay.core.source import Source
+from etlrelay.core.writer import TabularWriter, WriterError
+
+__all__ = [
+    "Batch",
+    "Describes",
+    "ExplainsErrors",
+    "KeyValueReader",
+    "Processor",
+    "ReaderError",
+    "Sink",
+    "Source",
+    "TabularReader",
+    "TabularWriter",
+    "WriterError",
+]

@@ -1,0 +1,15 @@
+"""Where batches go."""
+
+from collections.abc import Iterable
+from typing import Protocol, runtime_checkable
+
+from etlrelay.core.batch import Batch
+
+
+@runtime_checkable
+class Sink(Protocol):
+    """A destination for rows."""
+
+    def write(self, batches: Iterable[Batch]) -> None:
+        """Store `batches`, and let go of whatever was opened for that, even on failure."""
+        ...

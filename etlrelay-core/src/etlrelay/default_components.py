@@ -1,0 +1,109 @@
+"""The catalog: the installed plugins, presented as registries."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from etlrelay.config.component_dispatcher import ComponentConfigDispatcher
+from etlrelay.config.registry import ComponentRegistration, ComponentRegistry
+from etlrelay.config.sql_engine_factory import SqlEngineFactory
+from etlrelay.config.validator import ConfigValidator, SequenceValidator
+from etlrelay.core import Processor, Sink, Source, TabularReader, TabularWriter
+from etlrelay.file_formats import TabularFileFormatRegistry
+from etlrelay.installed import PluginError
+from etlrelay.plugins import Context, OptionsError, Plugins
+from etlrelay.storage import FileSystem
+
+
+@dataclass(frozen=True)
+class ComponentCatalog:
+    """Everything needed to validate a version 1 configuration and build its pipeline."""
+
+    tabular_file_format_registry: TabularFileFormatRegistry[TabularReader, TabularWriter]
+    storage_registry: ComponentRegistry[FileSystem]
+    source_registry: ComponentRegistry[Source]
+    sink_registry: ComponentRegistry[Sink]
+    processor_registry: ComponentRegistry[Processor]
+    sql_engine_factory: SqlEngineFactory
+    config_validator: ConfigValidator
+
+
+def create_default_component_catalog(
+    *, sql_engine_factory: SqlEngineFactory | None = None
+) -> ComponentCatalog:
+    """Catalogue the installed plugins by name. Each is imported when it is first used."""
+    engines = SqlEngineFactory() if sql_engine_factory is None else sql_engine_factory
+    context = Context(Plugins(), engines)
+    sources, sinks = _registry("source", context), _registry("sink", context)
+    processors = _registry("processor", context)
+    return ComponentCatalog(
+        tabular_file_format_registry=_LazyFormats(context.plugins),
+        storage_registry=_registry("storage", context),
+        source_registry=sources,
+        sink_registry=sinks,
+        processor_registry=processors,
+        sql_engine_factory=engines,
+        config_validator=ConfigValidator(
+            ComponentConfigDispatcher(sources, "source"),
+            SequenceValidator(ComponentConfigDispatcher(processors, "processor")),
+            ComponentConfigDispatcher(sinks, "sink"),
+        ),
+    )
+
+
+def _registry(kind: str, context: Context) -> ComponentRegistry[Any]:
+    lazy = {name: _LazyComponent(kind, name, context) for name in context.plugins.names(kind)}
+    return ComponentRegistry({name: ComponentRegistration(one, one) for name, one in lazy.items()})
+
+
+@dataclass(frozen=True)
+class _LazyComponent:
+    """A plugin's options model, as both a validator and a factory."""
+
+    kind: str
+    name: str
+    context: Context
+
+    def validate(self, config: Any, path: str) -> list[str]:
+        try:
+            self.context.parse(self.kind, self._typed(config))
+        except OptionsError as error:
+            return [str(problem.under(path)) for problem in error.problems]
+        return []
+
+    def build(self, config: Any) -> Any:
+        return self.context.parse(self.kind, self._typed(config)).build(self.context)
+
+    def _typed(self, config: Any) -> Any:
+        # A program may register this component again under a name of its own.
+        return {**config, "type": self.name} if hasattr(config, "keys") else config
+
+
+class _LazyFormats(TabularFileFormatRegistry[TabularReader, TabularWriter]):
+    """Only importing a format tells whether it reads or writes, so that waits for the question."""
+
+    def __init__(self, plugins: Plugins) -> None:
+        self._plugins = plugins
+        names = plugins.names("format")
+        super().__init__(
+            readers={name: partial(self._create, name, "reader") for name in names},
+            writers={name: partial(self._create, name, "writer") for name in names},
+        )
+
+    def supports_reading(self, name: str) -> bool:
+        return self._has(name, "reader")
+
+    def supports_writing(self, name: str) -> bool:
+        return self._has(name, "writer")
+
+    def _has(self, name: str, part: str) -> bool:
+        try:
+            return hasattr(self._plugins.format(name), part)
+        except PluginError:
+            return False
+
+    def _create(self, name: str, part: str) -> Any:
+        model = self._plugins.format(name)
+        if not hasattr(model, part):
+            raise KeyError(name)
+        return getattr(model(), part)()

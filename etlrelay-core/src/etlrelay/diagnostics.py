@@ -1,0 +1,109 @@
+"""What is wrong, where it is, and the wording that all messages share."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Literal
+
+from etlrelay.security.redaction import mask_credentials
+
+KeyPath = tuple[str | int, ...]
+"""The way from a document's root to one value: keys and list positions."""
+
+_LONGEST_QUOTE = 80
+_MOST_CHOICES = 20
+
+
+class ExitStatus(IntEnum):
+    """How the command ends."""
+
+    OK = 0
+    UNEXPECTED = 1
+    USAGE = 2
+    CONFIGURATION = 3
+    RUN = 4
+    INTERRUPTED = 130
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A mistake at one path of a configuration. `in_key` blames the key, not its value."""
+
+    path: KeyPath
+    message: str
+    code: str = "invalid-option"
+    in_key: bool = False
+
+    def under(self, *parents: str | int) -> "Problem":
+        """The same problem, seen from further up the document."""
+        return Problem((*parents, *self.path), self.message, self.code, self.in_key)
+
+    def __str__(self) -> str:
+        return f"{dotted(self.path)}: {self.message}" if self.path else self.message
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """A message for the user, with as much of its place as is known."""
+
+    message: str
+    code: str | None = None
+    severity: Literal["error", "warning", "notice"] = "error"
+    file: str | None = None
+    line: int | None = None
+    column: int | None = None
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.file, self.line, self.column) if part)
+        label = f"{self.severity}[{self.code}]" if self.code else self.severity
+        return f"{place}: {label}: {self.message}" if place else f"{label}: {self.message}"
+
+
+class CommandError(Exception):
+    """Ends a command: the diagnostics are printed and the process exits with `status`."""
+
+    def __init__(self, status: ExitStatus, *diagnostics: Diagnostic) -> None:
+        super().__init__("\n".join(map(str, diagnostics)))
+        self.status = status
+        self.diagnostics = diagnostics
+
+
+def dotted(path: KeyPath) -> str:
+    """Write a path as `processors[0].columns`."""
+    parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
+    return mask_credentials("".join(parts).removeprefix("."))
+
+
+def quoted(text: object) -> str:
+    """Users' text as it appears in a message: in quotes, on one line, short, with no password."""
+    shown = mask_credentials(str(text))
+    if len(shown) > _LONGEST_QUOTE:
+        shown = shown[:_LONGEST_QUOTE] + "..."
+    return json.dumps(shown, ensure_ascii=False)
+
+
+def suggestion(name: object, choices: Iterable[str]) -> str:
+    """`; did you mean "x"?` for the choice nearest to `name`, or nothing if none is near."""
+    import difflib
+
+    by_folded = {choice.casefold(): choice for choice in choices}
+    near = difflib.get_close_matches(str(name).casefold(), by_folded, n=1)
+    return f"; did you mean {quoted(by_folded[near[0]])}?" if near else ""
+
+
+def no_such(what: str, name: object, choices: Iterable[str]) -> str:
+    """Say that `name` is unknown, and offer the nearest choice or else a list of them."""
+    choices = list(choices)
+    message = f"unknown {what} {quoted(name)}"
+    if hint := suggestion(name, choices):
+        return message + hint
+    if not choices:
+        return message
+    more = ", ..." if len(choices) > _MOST_CHOICES else ""
+    return f"{message}; choose from {', '.join(map(quoted, choices[:_MOST_CHOICES]))}{more}"
+
+
+def plural(count: int, noun: str) -> str:
+    """`1 row`, `2,000 rows`."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

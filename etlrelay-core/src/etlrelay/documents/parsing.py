@@ -1,0 +1,128 @@
+"""Safe YAML: one document, no repeated keys, and a bound on the work that a file can cause."""
+
+import codecs
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import yaml
+
+MAX_BYTES = 1024 * 1024
+MAX_DEPTH = 64
+MAX_VALUES = 100_000
+"""Counted with every alias expanded, which is what defeats an alias bomb."""
+_LONGEST_NUMBER = 1000
+
+if TYPE_CHECKING:
+    _SafeLoader = yaml.SafeLoader
+else:
+    _SafeLoader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+def read_text(stream: BinaryIO) -> str:
+    """Decode a YAML file of at most `MAX_BYTES`, in UTF-8 or in UTF-16 with a byte-order mark."""
+    data = b""
+    while len(data) <= MAX_BYTES and (more := stream.read(MAX_BYTES + 1 - len(data))):
+        data += more
+    if len(data) > MAX_BYTES:
+        raise yaml.MarkedYAMLError(
+            problem=f"the file is larger than the limit of {MAX_BYTES:,} bytes; "
+            "is it a data file rather than a pipeline?"
+        )
+    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return data.decode("utf-16" if utf16 else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start)
+        raise _error("this is not UTF-8 text; save the file as UTF-8", _start_of(line)) from None
+
+
+def parse(text: str) -> tuple[Any, yaml.Node | None]:
+    """The document's value, and its syntax tree. Every failure is a `yaml.MarkedYAMLError`."""
+    try:
+        _check_limits(text)
+    except yaml.reader.ReaderError as error:
+        line = text.encode().count(b"\n", 0, error.position)
+        raise _error("YAML cannot hold control characters", _start_of(line)) from None
+    loader = _Loader(text)
+    root = loader.get_single_node()
+    return (None if root is None else loader.construct_document(root)), root
+
+
+def _check_limits(text: str) -> None:
+    """Walk the parser's events, which takes no recursion and expands nothing."""
+    count = 0
+    opened: list[tuple[str | None, int]] = []  # each open collection's anchor and first count
+    deepest = [0]  # the greatest depth reached in the document, and in each open collection
+    anchored: dict[str | None, tuple[int, int]] = {}  # how many values, and how many levels
+    for event in yaml.parse(text, _SafeLoader):
+        if isinstance(event, yaml.ScalarEvent):
+            count += 1
+        elif isinstance(event, yaml.AliasEvent):
+            if any(anchor == event.anchor for anchor, _ in opened):
+                raise _error("an alias cannot stand inside its own anchor", event.start_mark)
+            values, levels = anchored.get(event.anchor, (1, 0))
+            count += values
+            deepest[-1] = max(deepest[-1], len(opened) + levels)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, count))
+            deepest.append(len(opened))
+            count += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            (anchor, start), depth = opened.pop(), deepest.pop()
+            anchored[anchor] = count - start, depth - len(opened)
+            deepest[-1] = max(deepest[-1], depth)
+        if deepest[-1] > MAX_DEPTH:
+            raise _error(f"nested deeper than the limit of {MAX_DEPTH} levels", event.start_mark)
+        if count > MAX_VALUES:
+            raise _error(
+                f"more values than the limit of {MAX_VALUES:,}, counting aliases in full",
+                event.start_mark,
+            )
+
+
+class _Loader(_SafeLoader):
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._checked: set[yaml.Node] = set()
+
+    def flatten_mapping(self, node: yaml.MappingNode) -> None:
+        # Keys merged in with `<<` may be overridden, so look before the first merge only.
+        if node not in self._checked:
+            self._checked.add(node)
+            self._refuse_repeats([key for key, _ in node.value if not key.tag.endswith(":merge")])
+        super().flatten_mapping(node)
+
+    def _refuse_repeats(self, keys: list[yaml.Node]) -> None:
+        lines: dict[object, int] = {}
+        for node in keys:
+            key = self.construct_object(node, deep=True)
+            if not isinstance(key, Hashable):
+                raise _error(
+                    "unhashable key: a list or mapping cannot be a key; "
+                    "if this is text such as {{name}}, quote it",
+                    node.start_mark,
+                )
+            if key in lines:
+                raise _error(
+                    f"duplicate key {key!r}, first given on line {lines[key]}; remove one",
+                    node.start_mark,
+                )
+            lines[key] = node.start_mark.line + 1
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        kind = node.tag.rpartition(":")[2]
+        # Decoding a very long number takes quadratic time.
+        if kind not in ("int", "float") or len(node.value) <= _LONGEST_NUMBER:
+            try:
+                return super().construct_object(node, deep)
+            except (ValueError, LookupError, AttributeError, TypeError, ArithmeticError):
+                pass
+        raise _error(f"this is not a valid {kind}; if it is text, quote it", node.start_mark)
+
+
+def _start_of(line: int) -> yaml.Mark:
+    return yaml.Mark("<file>", 0, line, 0, None, 0)
+
+
+def _error(problem: str, mark: Any) -> yaml.MarkedYAMLError:
+    return yaml.constructor.ConstructorError(problem=problem, problem_mark=mark)

@@ -1,0 +1,108 @@
+"""The hooks through which plugins add commands and configuration versions, and watch runs.
+
+A plugin names a module in the entry-point group `etlrelay.hooks` and marks functions in it with
+`hookimpl`. That module is imported for every command, `--help` included, so it should import
+anything heavy inside its functions.
+"""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
+
+import pluggy
+
+from etlrelay.installed import BrokenPluginError, Offer
+
+if TYPE_CHECKING:
+    import typer
+
+    from etlrelay.cli.session import Session
+    from etlrelay.documents import Document
+
+logger = logging.getLogger(__name__)
+
+hookimpl = pluggy.HookimplMarker("etlrelay")
+_hookspec = pluggy.HookspecMarker("etlrelay")
+
+
+@dataclass(frozen=True)
+class Event:
+    """Something that happened in a run, such as `run_started`. It holds no rows and no secrets."""
+
+    kind: str
+    pipeline: str
+    details: Mapping[str, object] = field(default_factory=dict)
+
+
+class ConfigVersion(Protocol):
+    """What `run` and `validate` do with files of one `version`. Both fail with CommandError."""
+
+    def validate(self, document: Document, session: Session) -> None:
+        """Find mistakes without touching data or the environment."""
+        ...
+
+    def run(self, document: Document, session: Session) -> None:
+        """Run the pipeline."""
+        ...
+
+
+class Specs:
+    """The hooks. An implementation may leave out arguments that it has no use for."""
+
+    @_hookspec
+    def etlrelay_commands(self, app: typer.Typer) -> None:
+        """Add commands to `app`. Their `typer.Context.obj` is the `Session`."""
+
+    @_hookspec
+    def etlrelay_config_version(self, version: int) -> ConfigVersion | None:
+        """Take on the pipeline files that declare `version`, or return None."""
+
+    @_hookspec
+    def etlrelay_event(self, event: Event) -> None:
+        """Hear about a run's progress."""
+
+
+class Hooks:
+    """The installed hook plugins. One that fails, to load or when called, stops no other."""
+
+    def __init__(self, offers: Iterable[Offer]) -> None:
+        self._manager = pluggy.PluginManager("etlrelay")
+        self._manager.add_hookspecs(Specs)
+        self._offers: dict[str, Offer] = {}
+        self.broken: dict[Offer, BrokenPluginError] = {}
+        for offer in offers:
+            if offer.kind == "hooks":
+                try:
+                    self._register(offer)
+                except BrokenPluginError as error:
+                    self.broken[offer] = error
+
+    def _register(self, offer: Offer) -> None:
+        plugin, name = offer.load(), f"{offer.distribution}:{offer.name}"
+        try:
+            self._manager.register(plugin, name)
+        except Exception as error:
+            self._manager.unregister(name=name)
+            raise offer.broken(" ".join(str(error).split())) from error
+        self._offers[name] = offer
+
+    def call(self, hook: str, **arguments: object) -> list[Any]:
+        """Call `hook` on each plugin, and collect the answers that are not None."""
+        answers = []
+        everyone = getattr(self._manager.hook, hook).get_hookimpls()
+        for one in everyone:
+            others = [other.plugin for other in everyone if other is not one]
+            try:
+                answers += self._manager.subset_hook_caller(hook, others)(**arguments)
+            except Exception as error:
+                distribution = self._offers[one.plugin_name].distribution
+                logger.warning("%s: %s raised %s", distribution, hook, type(error).__name__)
+                logger.debug("The hook's traceback", exc_info=True)
+        return answers
+
+    def emit(self, event: Event) -> None:
+        """Tell every listener."""
+        self.call("etlrelay_event", event=event)

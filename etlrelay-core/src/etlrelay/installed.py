@@ -1,0 +1,110 @@
+"""What the installed distributions offer, read from their metadata without importing them."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib import metadata
+
+logger = logging.getLogger(__name__)
+
+GROUPS = {
+    "source": "etlrelay.sources",
+    "sink": "etlrelay.sinks",
+    "processor": "etlrelay.processors",
+    "storage": "etlrelay.storage",
+    "format": "etlrelay.formats",
+    "hooks": "etlrelay.hooks",
+}
+_KINDS = {group: kind for kind, group in GROUPS.items()}
+
+KNOWN = {
+    ("source", "file"): "etlrelay-core",
+    ("source", "sql"): "etlrelay-sql",
+    ("sink", "file"): "etlrelay-core",
+    ("sink", "sql"): "etlrelay-sql",
+    ("processor", "select_columns"): "etlrelay-core",
+    ("processor", "rename_columns"): "etlrelay-core",
+    ("processor", "filter_rows"): "etlrelay-core",
+    ("storage", "local"): "etlrelay-localfs",
+    ("format", "csv"): "etlrelay-csv",
+    ("format", "parquet"): "etlrelay-parquet",
+    ("format", "tsv"): "etlrelay-csv",
+}
+"""Where each of our components comes from. Listings keep this order, which starts as 1.0's."""
+
+
+class PluginError(Exception):
+    """A component is unknown, not installed, or broken. `code` is a diagnostic's code."""
+
+    def __init__(self, message: str, code: str = "missing-plugin") -> None:
+        super().__init__(message)
+        self.code = code
+
+
+@dataclass(frozen=True)
+class Offer:
+    """One entry point of one distribution."""
+
+    kind: str
+    name: str
+    distribution: str
+    version: str
+    entry_point: metadata.EntryPoint
+
+    def load(self) -> object:
+        """Import the object; PluginError if that fails in any way."""
+        try:
+            return self.entry_point.load()
+        except (Exception, SystemExit) as error:
+            raise self.broken(f"importing it raised {type(error).__name__}: {error}") from error
+
+    def broken(self, cause: str) -> "BrokenPluginError":
+        """The error to raise when this offer cannot be used."""
+        return BrokenPluginError(
+            f'the {self.kind} "{self.name}" of {self.distribution} {self.version} is broken', cause
+        )
+
+
+class BrokenPluginError(PluginError):
+    """A component is installed but cannot be used."""
+
+    def __init__(self, subject: str, cause: str) -> None:
+        super().__init__(f"{subject}: {cause}")
+        self.cause = cause
+
+
+def find_offers() -> list[Offer]:
+    """Every ETLRelay entry point: by kind, ours first, the others by name."""
+    # A distribution that is on the path twice counts once, where Python would import it from.
+    unique: dict[tuple[str, str, str], Offer] = {}
+    for offer in _scan():
+        unique.setdefault((offer.kind, offer.name, offer.distribution), offer)
+    kinds, ranks = list(GROUPS), {key: rank for rank, key in enumerate(KNOWN)}
+
+    def order(offer: Offer) -> tuple[int, int, str, str]:
+        rank = ranks.get((offer.kind, offer.name), len(ranks))
+        return kinds.index(offer.kind), rank, offer.name, offer.distribution
+
+    return sorted(unique.values(), key=order)
+
+
+def _scan() -> Iterator[Offer]:
+    for distribution in metadata.distributions():
+        try:
+            ours = [point for point in distribution.entry_points if point.group in _KINDS]
+            if ours:
+                about = distribution.metadata
+                for point in ours:
+                    kind = _KINDS[point.group]
+                    yield Offer(kind, point.name, about["Name"], about["Version"], point)
+        except Exception as error:
+            # `metadata.entry_points()` would give up on every distribution here.
+            logger.warning("Skipped %s, whose metadata is damaged: %s", distribution.name, error)
+
+
+def install_hint(distribution: str) -> str:
+    """The end of a sentence about something that is not installed."""
+    return (
+        f"needs {distribution}, which is not installed; "
+        f"in the ETLRelay checkout, run: pip install ./{distribution}"
+    )

@@ -1,0 +1,72 @@
+"""Looking components up by name, and importing each when it is first wanted."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+from etlrelay.diagnostics import no_such
+from etlrelay.installed import (
+    KNOWN,
+    BrokenPluginError,
+    Offer,
+    PluginError,
+    find_offers,
+    install_hint,
+)
+from etlrelay.plugins.component import API_VERSION, Component, Format
+
+M = TypeVar("M", Component, Format)
+
+
+class Plugins:
+    """The installed components. Every lookup fails with PluginError, and affects no other."""
+
+    def __init__(self, offers: Iterable[Offer] | None = None) -> None:
+        self._offers: dict[tuple[str, str], list[Offer]] = {}
+        for offer in find_offers() if offers is None else offers:
+            self._offers.setdefault((offer.kind, offer.name), []).append(offer)
+
+    def names(self, kind: str) -> tuple[str, ...]:
+        """The names on offer for `kind`, broken ones included. Nothing is imported."""
+        return tuple(name for offered, name in self._offers if offered == kind)
+
+    def component(self, kind: str, name: str) -> type[Component]:
+        """The source, sink, processor or storage called `name`."""
+        return self._load(kind, name, Component)
+
+    def format(self, name: str) -> type[Format]:
+        """The file format called `name`."""
+        return self._load("format", name, Format)
+
+    def _load(self, kind: str, name: str, base: type[M]) -> type[M]:
+        if (kind, name) not in self._offers:
+            raise absent(kind, name, self.names(kind))
+        offer, *rivals = self._offers[kind, name]
+        if rivals:
+            claimants = " and ".join(each.distribution for each in (offer, *rivals))
+            raise BrokenPluginError(
+                f'the {kind} "{name}" cannot be used',
+                f"{claimants} each claim this name; uninstall all but one",
+            )
+        model = offer.load()
+        if not (isinstance(model, type) and issubclass(model, base)):
+            raise offer.broken(
+                f"{offer.entry_point.value} is not a subclass of etlrelay.plugins.{base.__name__}"
+            )
+        if model.api_version != API_VERSION:
+            raise offer.broken(
+                f"it is written for plugin API version {model.api_version}, and this ETLRelay "
+                f"has version {API_VERSION}; install releases that match"
+            )
+        try:
+            model.model_rebuild()
+        except Exception as error:
+            raise offer.broken(f"its options are not a valid model: {error}") from error
+        return model
+
+
+def absent(kind: str, name: str, available: Iterable[str]) -> PluginError:
+    """The error for a name that is not on offer: what to install, or what may have been meant."""
+    if distribution := KNOWN.get((kind, name)):
+        return PluginError(f'the {kind} "{name}" {install_hint(distribution)}')
+    ours = [known for known_kind, known in KNOWN if known_kind == kind]
+    return PluginError(no_such(kind, name, dict.fromkeys([*available, *ours])), "unknown-name")

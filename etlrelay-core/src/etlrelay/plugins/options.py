@@ -1,0 +1,146 @@
+"""Options as pydantic models, with mistakes worded for someone who is editing YAML."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import date
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    ModelWrapValidatorHandler,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+
+from etlrelay.diagnostics import Problem, no_such
+from etlrelay.security.redaction import is_variable_name
+
+
+class OptionsError(ValueError):
+    """Mistakes in some options. A validator may raise it to report several, with their paths."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = list(problems)
+        super().__init__("; ".join(map(str, self.problems)))
+
+
+class Options(BaseModel):
+    """A block of options: unknown keys are errors and values are never coerced.
+
+    The docstring under each field is its description in `etlrelay plugins show`.
+    """
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        strict=True,
+        defer_build=True,
+        hide_input_in_errors=True,
+        use_attribute_docstrings=True,
+    )
+
+    @classmethod
+    def keys(cls) -> list[str]:
+        """The options, as they are spelt in YAML."""
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+    @classmethod
+    def parse(cls, config: object, context: object = None) -> Self:
+        """Validate `config`; OptionsError with every mistake in it otherwise."""
+        try:
+            return cls.model_validate(config, context=context)
+        except ValidationError as error:
+            raise OptionsError(_problems(error, cls.keys())) from None
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _reword(cls, config: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        # Done by each nested model for itself, because only it knows which keys to suggest.
+        try:
+            return validate(dict(config) if isinstance(config, Mapping) else config)
+        except ValidationError as error:
+            raise OptionsError(_problems(error, cls.keys())) from None
+
+
+_EXPECTED = {
+    "bool_type": "true or false",
+    "dict_type": "a mapping",
+    "float_type": "a number",
+    "int_type": "a whole number",
+    "list_type": "a list",
+    "model_type": "a mapping",
+    "string_type": "text",
+}
+
+
+def _problems(error: ValidationError, keys: list[str]) -> Iterator[Problem]:
+    for detail in error.errors():
+        path, cause = detail["loc"], detail.get("ctx", {}).get("error")
+        if isinstance(cause, OptionsError):
+            yield from (problem.under(*path) for problem in cause.problems)
+        elif detail["type"] in ("extra_forbidden", "invalid_key"):
+            yield Problem(path, no_such("key", path[-1], keys), in_key=True)
+        elif path[-1:] == ("[key]",):
+            yield Problem((*path[:-2], str(path[-2])), f"this key {_reason(detail)}", in_key=True)
+        else:
+            yield Problem(path, str(cause) if cause else _reason(detail))
+
+
+def _reason(detail: ErrorDetails) -> str:
+    kind, value = detail["type"], detail["input"]
+    if kind == "missing":
+        return "is required but missing"
+    if kind == "literal_error":
+        return f"must be {detail['ctx']['expected']}".replace("'", '"')
+    if kind == "too_short" and not value:
+        return "must not be empty"
+    if kind in _EXPECTED:
+        return must_be(_EXPECTED[kind], value)
+    return detail["msg"].replace("Input should", "must")
+
+
+def must_be(expected: str, value: object) -> str:
+    """Say that `value` is the wrong kind of thing, without repeating it: it may be a secret."""
+    kinds = (
+        (type(None), "empty"),
+        (bool, "true or false"),
+        (int | float, "a number"),
+        (str, "text"),
+        (date, "a date"),
+        (Mapping, "a mapping"),
+        (list, "a list"),
+    )
+    found = next((name for kind, name in kinds if isinstance(value, kind)), type(value).__name__)
+    quote = expected == "text" and isinstance(value, int | float | date)
+    return f"must be {expected}, but is {found}" + ("; put it in quotes" if quote else "")
+
+
+def single_value(value: object) -> object:
+    """A validator for options that take any scalar."""
+    if isinstance(value, Mapping | list | tuple | set):
+        raise ValueError(must_be("a single value", value))
+    return value
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be empty")
+    return text
+
+
+def _variable_name(name: str) -> str:
+    if not is_variable_name(name):
+        raise ValueError(
+            "must be the name of an environment variable, such as DATABASE_URL, with no $; "
+            "the secret itself belongs in that variable"
+        )
+    return name
+
+
+Text = Annotated[str, AfterValidator(_not_blank)]
+"""Text with something in it."""
+
+VariableName = Annotated[Text, AfterValidator(_variable_name)]
+"""The name of an environment variable. A secret given in its place is refused, and not repeated."""

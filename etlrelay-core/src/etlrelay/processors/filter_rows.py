@@ -1,0 +1,116 @@
+"""The processor `filter_rows`."""
+
+from datetime import time
+from decimal import Decimal
+from math import isfinite
+from typing import Annotated, Any, Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import AfterValidator
+
+from etlrelay.columns import column_index
+from etlrelay.core import Batch
+from etlrelay.diagnostics import no_such, quoted
+from etlrelay.plugins import Component, Context
+from etlrelay.plugins.options import single_value
+from etlrelay.types import is_text, type_name
+
+_KERNELS = {
+    "==": "equal",
+    "!=": "not_equal",
+    "<": "less",
+    "<=": "less_equal",
+    ">": "greater",
+    ">=": "greater_equal",
+}
+
+
+class FilterRows:
+    """Keeps the rows where `column operator value` is true. A comparison with null never is.
+
+    An operator other than `==`, `!=`, `<`, `<=`, `>` and `>=` is a ValueError.
+    """
+
+    def __init__(self, column: str, operator: str, value: Any) -> None:
+        if operator not in _KERNELS:
+            raise ValueError(no_such("operator", operator, _KERNELS))
+        self.column = column
+        self.operator = operator
+        self.value = value
+
+    def process(self, batch: Batch) -> Batch:
+        """ValueError for a missing or ambiguous column; TypeError if the value does not suit it."""
+        table = batch.table
+        column = table.column(column_index(table.schema, self.column))
+        if pa.types.is_null(column.type):
+            return Batch(table.slice(0, 0))
+        try:
+            operand = _operand(self.value, column.type)
+            keep = pc.call_function(_KERNELS[self.operator], [column, operand])
+        except (NotImplementedError, TypeError, ValueError, OverflowError) as error:
+            raise TypeError(self._mismatch(column.type)) from error
+        return Batch(table.filter(keep))
+
+    def _mismatch(self, dtype: pa.DataType) -> str:
+        name = quoted(self.column)
+        if is_text(dtype):
+            fix = (
+                "put the value in quotes to compare as text. A CSV column stays text when another "
+                "type would change a value (007, 0x1F, a very long id); to force one, give the "
+                f"source options: {{types: {{{name}: {_suited_type(self.value)}}}}}"
+            )
+        elif pa.types.is_timestamp(dtype) and dtype.tz:
+            fix = "write a time with its zone, such as 2026-01-31T09:00:00Z"
+        elif pa.types.is_temporal(dtype):
+            fix = 'write it in ISO form with no zone, such as 2026-01-31 or "09:00:00"'
+        else:
+            fix = "give a value of the column's type, without quotes"
+        return (
+            f"cannot compare column {name} of type {type_name(dtype)} "
+            f"with the incompatible {type(self.value).__name__} value; {fix}"
+        )
+
+
+def _operand(value: Any, dtype: pa.DataType) -> pa.Scalar:
+    """`value` for Arrow. YAML has no way to write a decimal, and often quotes its dates."""
+    if isinstance(value, str):
+        if pa.types.is_date(dtype):
+            return pa.scalar(value).cast(pa.date32())
+        if pa.types.is_timestamp(dtype):
+            return _timestamp(value, dtype.tz)
+        if pa.types.is_time(dtype) and (parsed := time.fromisoformat(value)).tzinfo is None:
+            return pa.scalar(parsed)
+    if isinstance(value, float) and isfinite(value) and pa.types.is_decimal(dtype):
+        return pa.scalar(Decimal(repr(value)))
+    return pa.scalar(value)
+
+
+def _timestamp(text: str, zone: str | None) -> pa.Scalar:
+    # Comparing in a finer unit than needed would overflow on dates such as 9999-12-31.
+    for unit in ("s", "us"):
+        try:
+            return pa.scalar(text).cast(pa.timestamp(unit, zone))
+        except pa.ArrowInvalid:
+            continue
+    return pa.scalar(text).cast(pa.timestamp("ns", zone))
+
+
+def _suited_type(value: object) -> str:
+    name = type(value).__name__
+    return {"datetime": "timestamp", "Decimal": "float"}.get(name, name)
+
+
+class FilterRowsOptions(Component):
+    """Keeps the rows where a column compares true with a value. Nulls never do."""
+
+    column: str
+    """The column to look at."""
+    operator: Literal["==", "!=", "<", "<=", ">", ">="]
+    """The comparison. Quote it in YAML."""
+    value: Annotated[Any, AfterValidator(single_value)]
+    """A number, text, true or false, or a date or time in ISO form."""
+
+    def build(self, context: Context) -> FilterRows:
+        """Make the processor."""
+        return FilterRows(self.column, self.operator, self.value)

@@ -1,0 +1,36 @@
+"""The processor `select_columns`."""
+
+from pydantic import Field, field_validator
+
+from etlrelay.columns import column_index, require_distinct
+from etlrelay.core import Batch
+from etlrelay.plugins import Component, Context
+
+
+class SelectColumns:
+    """Keeps `columns`, in that order. Naming one twice is a ValueError."""
+
+    def __init__(self, columns: list[str]) -> None:
+        self.columns = list(columns)
+        require_distinct(self.columns, "the selection", "list each once")
+
+    def process(self, batch: Batch) -> Batch:
+        """ValueError if a name matches no column of `batch`, or several."""
+        schema = batch.table.schema
+        return Batch(batch.table.select([column_index(schema, name) for name in self.columns]))
+
+
+class SelectColumnsOptions(Component):
+    """Keeps some columns and drops the rest."""
+
+    columns: list[str] = Field(min_length=1)
+    """The columns to keep, in their new order."""
+
+    @field_validator("columns")
+    @classmethod
+    def _distinct(cls, columns: list[str]) -> list[str]:
+        return SelectColumns(columns).columns
+
+    def build(self, context: Context) -> SelectColumns:
+        """Make the processor."""
+        return SelectColumns(self.columns)

@@ -1,0 +1,23 @@
+"""YAML configuration files."""
+
+from collections.abc import Mapping
+from typing import Any, BinaryIO
+
+from etlrelay.documents.document import YamlDocumentError, root_mapping
+from etlrelay.documents.parsing import parse, read_text
+
+__all__ = ["YamlDocumentError", "YamlReader"]
+
+
+class YamlReader:
+    """Reads one YAML mapping with text keys, whatever it holds below them."""
+
+    def read(self, stream: BinaryIO) -> Mapping[str, Any]:
+        """Decode `stream`, leaving it open.
+
+        Raises:
+            YamlDocumentError: The root is some other kind of value.
+            yaml.YAMLError: Bad syntax, a repeated key, a second document, or a limit exceeded.
+        """
+        data, _ = parse(read_text(stream))
+        return root_mapping(data)

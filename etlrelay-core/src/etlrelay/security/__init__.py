@@ -1,0 +1,6 @@
+"""Keeping paths inside their folder, and secrets out of messages."""
+
+from etlrelay.security.path import PathValidationError, PathValidator
+from etlrelay.security.redaction import Secrets
+
+__all__ = ["PathValidationError", "PathValidator", "Secrets"]

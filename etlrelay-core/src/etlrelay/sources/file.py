@@ -1,0 +1,42 @@
+"""The source `file`."""
+
+import logging
+from collections.abc import Generator
+from typing import Any
+
+from etlrelay.core import Batch, TabularReader
+from etlrelay.file_options import FileOptions
+from etlrelay.plugins import Context
+from etlrelay.storage import FileSystem
+
+logger = logging.getLogger(__name__)
+
+
+class FileSource:
+    """Reads `path` from `storage` with `reader`."""
+
+    def __init__(self, path: str, storage: FileSystem, reader: TabularReader) -> None:
+        self.path = path
+        self.storage = storage
+        self.reader = reader
+
+    def read(self) -> Generator[Batch, None, None]:
+        """Open the file at the first batch, and close it when the generator ends in any way."""
+        with self.storage.open_read(self.path) as stream:
+            logger.debug("Input file opened")
+            yield from self.reader.read(stream)
+
+    def describe(self) -> str:
+        """The path."""
+        return str(self.path)
+
+
+class FileSourceOptions(FileOptions):
+    """Reads a file."""
+
+    uses = "reader"
+
+    def build(self, context: Context) -> FileSource:
+        """Make the source."""
+        file_format: Any = self.build_format(context)
+        return FileSource(self.path, self.build_storage(context), file_format.reader())

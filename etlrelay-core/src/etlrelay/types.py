@@ -1,0 +1,71 @@
+"""The names that column types go by in YAML and in messages."""
+
+import re
+
+import pyarrow as pa
+
+from etlrelay.diagnostics import no_such, quoted
+
+TYPES: dict[str, pa.DataType] = {
+    "bool": pa.bool_(),
+    "int": pa.int64(),
+    "int8": pa.int8(),
+    "int16": pa.int16(),
+    "int32": pa.int32(),
+    "float": pa.float64(),
+    "text": pa.string(),
+    "bytes": pa.binary(),
+    "date": pa.date32(),
+    "time": pa.time64("us"),
+    "timestamp": pa.timestamp("us"),
+    "timestamptz": pa.timestamp("us", "UTC"),
+}
+_SYNONYMS = {
+    "boolean": "bool",
+    "integer": "int",
+    "int64": "int",
+    "double": "float",
+    "float64": "float",
+    "string": "text",
+    "str": "text",
+}
+_DECIMAL = re.compile(r"decimal\(\s*(\d{1,9})\s*,\s*(\d{1,9})\s*\)")
+MAX_PRECISION = 38
+
+
+def parse_type(name: str) -> pa.DataType:
+    """The Arrow type called `name`; ValueError if there is none."""
+    if known := TYPES.get(_SYNONYMS.get(name, name)):
+        return known
+    if not name.startswith("decimal"):
+        raise ValueError(no_such("type", name, [*TYPES, "decimal(p,s)"]))
+    match = _DECIMAL.fullmatch(name)
+    if not match:
+        raise ValueError(
+            f'{quoted(name)} needs a precision and a scale, as in "decimal(12,2)"; '
+            "inside {...} or [...], quote the value"
+        )
+    precision, scale = int(match[1]), int(match[2])
+    if not 1 <= precision <= MAX_PRECISION or scale > precision:
+        raise ValueError(f"{name}: the precision must be 1 to {MAX_PRECISION}, the scale no more")
+    return pa.decimal128(precision, scale)
+
+
+def type_name(dtype: pa.DataType) -> str:
+    """What a user would call `dtype`. Time units and storage layouts are left out."""
+    if pa.types.is_dictionary(dtype):
+        return type_name(dtype.value_type)
+    if pa.types.is_decimal(dtype):
+        return f"decimal({dtype.precision},{dtype.scale})"
+    if pa.types.is_timestamp(dtype):
+        return "timestamptz" if dtype.tz else "timestamp"
+    if pa.types.is_time(dtype):
+        return "time"
+    if is_text(dtype):
+        return "text"
+    return next((name for name, known in TYPES.items() if known == dtype), str(dtype))
+
+
+def is_text(dtype: pa.DataType) -> bool:
+    """Whether `dtype` is one of Arrow's string layouts."""
+    return dtype in (pa.string(), pa.large_string(), pa.string_view())

@@ -1,0 +1,47 @@
+"""Cutting a stream of bytes into blocks of whole records."""
+
+from collections.abc import Iterable, Iterator
+
+from etlrelay_csv.errors import CsvError
+from etlrelay_csv.syntax import Block, Syntax
+
+MAX_RECORD_BYTES = 64 * 1024 * 1024
+
+
+def cut_blocks(chunks: Iterable[bytes], syntax: Syntax, size: int) -> Iterator[Block]:
+    """Regroup `chunks` into blocks of about `size` bytes."""
+    rest, line, wanted = b"", 1, size
+    for chunk in chunks:
+        rest += chunk
+        if len(rest) < wanted:
+            continue
+        if boundary := syntax.last_boundary(rest):
+            block, rest, wanted = Block.of(rest[:boundary], line), rest[boundary:], size
+            line += block.line_breaks
+            yield block
+        elif len(rest) <= MAX_RECORD_BYTES:
+            # Doubling keeps the rescanning of one long record linear.
+            wanted = min(2 * len(rest), MAX_RECORD_BYTES + 1)
+        else:
+            _refuse_open_quote(Block.of(rest, line), syntax, " within the limit for one record")
+            raise CsvError(
+                f"line {line}: this record is longer than the limit of {MAX_RECORD_BYTES:,} bytes; "
+                "is the file really CSV?"
+            )
+    if rest:
+        block = Block.of(rest, line)
+        _refuse_open_quote(block, syntax, "")
+        yield block
+
+
+def _refuse_open_quote(block: Block, syntax: Syntax, when: str) -> None:
+    if (opened := syntax.open_quote(block.data, len(block.data))) is not None:
+        raise unclosed_quote(block.line_at(opened), when)
+
+
+def unclosed_quote(line: int, when: str = "") -> CsvError:
+    """The error for a quote that would swallow the records after it."""
+    return CsvError(
+        f"line {line}: a quote opens here and is not closed{when}; close it, "
+        'and write any quote inside a quoted value twice ("")'
+    )

@@ -1,0 +1,103 @@
+"""Where CSV records begin and end, by the rules of Arrow's parser.
+
+A quote opens a quoted field only at the start of a field. Anywhere else it is text, as in
+`pipe 3"`, so counting quotes cannot tell whether a line break ends a record.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+_TAIL = 2048
+
+
+def check_delimiter(delimiter: str) -> str:
+    """`delimiter`, if Arrow can split on it; ValueError otherwise."""
+    if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0':
+        raise ValueError(
+            'must be one ASCII character, and no quote or line break; write a tab as "\\t", '
+            "in double quotes"
+        )
+    return delimiter
+
+
+def count_lines(data: bytes, end: int | None = None) -> int:
+    """The line breaks before `end`. A lone CR counts in data that has no LF."""
+    return data.count(b"\n" if b"\n" in data else b"\r", 0, end)
+
+
+@dataclass(frozen=True)
+class Block:
+    """Whole records, and the number of the line that the first one starts on."""
+
+    data: bytes
+    line: int
+    line_breaks: int
+
+    @classmethod
+    def of(cls, data: bytes, line: int) -> "Block":
+        """A block of `data` that starts on `line`."""
+        return cls(data, line, count_lines(data))
+
+    def line_at(self, offset: int) -> int:
+        """The line that holds the byte at `offset`."""
+        return self.line + count_lines(self.data, offset)
+
+
+class Syntax:
+    """Scans bytes that start at the beginning of a record."""
+
+    def __init__(self, delimiter: str) -> None:
+        self.delimiter = delimiter
+        self._separator = delimiter.encode()
+        ends = re.escape(self._separator) + rb"\r\n"
+        quoted = rb'(?<![^%b])"(?:[^"]++|"")*+"' % ends
+        on_one_line = rb'(?<![^%b])"(?:[^"\r\n]++|"")*+"' % ends
+        stray = rb'(?<=[^%b])"' % ends
+        self._quoted = re.compile(quoted)
+        self._record = re.compile(rb'(?:[^"\r\n]++|%b|%b)++' % (quoted, stray))
+        self._closed = re.compile(rb'(?:[^"]++|%b|%b)*+' % (quoted, stray))
+        self._sound = re.compile(
+            rb'(?:[^"]++|%b(?![^%b])|%b|%b)*+' % (quoted, ends, on_one_line, stray)
+        )
+        # After one quote that follows plain text we are outside quotes, whatever came before:
+        # it either closed a field or was a stray.
+        self._outside = re.compile(rb'(?<=[^"%b])"(?!")' % ends)
+
+    def records(self, data: bytes) -> Iterator[re.Match[bytes]]:
+        """Each record, without its line break. Blank lines are not records."""
+        return self._record.finditer(data)
+
+    def count_fields(self, record: bytes) -> int:
+        """How many fields `record` has."""
+        return self._quoted.sub(b"", record).count(self._separator) + 1
+
+    def open_quote(self, data: bytes, end: int) -> int | None:
+        """Where the quoted field starts that is still open at `end`, if there is one."""
+        end = data.rfind(b'"', 0, end) + 1
+        known = self._outside.search(data, max(0, end - _TAIL), end)
+        return _stop(self._closed, data, known.end() if known else 0, end)
+
+    def runaway_quote(self, data: bytes) -> int | None:
+        """Where a quote opens that runs over line ends and then stops in the middle of a field.
+
+        That is what a missing closing quote looks like when a later record has quotes too.
+        """
+        return _stop(self._sound, data, 0, len(data))
+
+    def last_boundary(self, data: bytes) -> int:
+        """The end of the last record that is surely complete, or 0."""
+        end = len(data)
+        while True:
+            # A CR at the very end may be half of a CRLF.
+            end = (data.rfind(b"\n", 0, end) + 1) or (data.rfind(b"\r", 0, max(end - 1, 0)) + 1)
+            opened = self.open_quote(data, end)
+            if opened is None:
+                return end
+            end = opened
+
+
+def _stop(pattern: re.Pattern[bytes], data: bytes, start: int, end: int) -> int | None:
+    """Where `pattern`, which always matches something, stops short of `end`."""
+    match = pattern.match(data, start, end)
+    return match.end() if match and match.end() < end else None

@@ -1,0 +1,5 @@
+"""The storage `local`."""
+
+from etlrelay_localfs.filesystem import LocalFileSystem, LocalStorage
+
+__all__ = ["LocalFileSystem", "LocalStorage"]

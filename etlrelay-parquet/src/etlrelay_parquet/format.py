@@ -1,0 +1,23 @@
+"""The options of `parquet`."""
+
+from etlrelay.plugins import Format
+from etlrelay_parquet.reader import ParquetReader
+from etlrelay_parquet.writer import Compression, ParquetWriter
+
+
+class ParquetFormat(Format):
+    """Apache Parquet."""
+
+    extensions = (".parquet", ".pq")
+    writing_only = frozenset({"compression"})
+
+    compression: Compression = "snappy"
+    """How to compress what is written."""
+
+    def reader(self) -> ParquetReader:
+        """A reader."""
+        return ParquetReader()
+
+    def writer(self) -> ParquetWriter:
+        """A writer with these options."""
+        return ParquetWriter(compression=self.compression)

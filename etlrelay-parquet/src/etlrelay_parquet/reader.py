@@ -1,0 +1,81 @@
+"""Reading Parquet."""
+
+from collections.abc import Generator, Iterator
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from etlrelay.core import Batch
+
+_BATCH_BYTES = 16 * 1024 * 1024
+_BUFFER_BYTES = 256 * 1024
+_NANOSECONDS_REACH_MS = 2**63 // 10**6 - 1
+
+
+class ParquetReader:
+    """Reads Parquet in batches of at most `batch_size` rows, verifying any page checksums."""
+
+    def __init__(self, *, batch_size: int = 65_536) -> None:
+        if batch_size < 1:
+            raise ValueError("batch_size must be at least 1")
+        self.batch_size = batch_size
+
+    def read(self, stream: BinaryIO) -> Generator[Batch, None, None]:
+        """Give the rows of a seekable stream. A file with none gives one batch, for its columns."""
+        file = _open(stream, "ns")
+        if _overflows_nanoseconds(stream, file):
+            file = _open(stream, "us")
+        if not file.metadata.num_rows:
+            yield Batch(file.schema_arrow.empty_table())
+            return
+        for batch in _batches(file, self.batch_size):
+            yield Batch(pa.Table.from_batches([batch]))
+
+
+def _open(stream: BinaryIO, int96_unit: str) -> pq.ParquetFile:
+    # Buffered rather than read ahead, so that memory does not follow the size of a row group.
+    return pq.ParquetFile(
+        stream,
+        pre_buffer=False,
+        buffer_size=_BUFFER_BYTES,
+        page_checksum_verification=True,
+        coerce_int96_timestamp_unit=int96_unit,
+    )
+
+
+def _batches(
+    file: pq.ParquetFile, most_rows: int, columns: list[str] | None = None
+) -> Iterator[pa.RecordBatch]:
+    groups = map(file.metadata.row_group, range(file.num_row_groups))
+    row_bytes = max(
+        (one.total_byte_size // one.num_rows for one in groups if one.num_rows), default=0
+    )
+    rows = max(1, min(most_rows, _BATCH_BYTES // max(1, row_bytes)))
+    # Arrow's threads would call into the Python stream, and can outlive the interpreter.
+    yield from file.iter_batches(rows, columns=columns, use_threads=False)
+
+
+def _overflows_nanoseconds(stream: BinaryIO, file: pq.ParquetFile) -> bool:
+    """Whether a Spark-style timestamp, such as 9999-12-31, would wrap around in nanoseconds."""
+    leaves = map(file.schema.column, range(file.metadata.num_columns))
+    paths = [leaf.path for leaf in leaves if leaf.physical_type == "INT96"]
+    if not paths:
+        return False
+    return any(
+        (pc.max(pc.abs(values.cast(pa.int64()))).as_py() or 0) > _NANOSECONDS_REACH_MS
+        for batch in _batches(_open(stream, "ms"), 65_536, paths)
+        for column in batch.columns
+        for values in _timestamps(column)
+    )
+
+
+def _timestamps(array: pa.Array) -> Iterator[pa.Array]:
+    if pa.types.is_timestamp(array.type):
+        yield array
+    elif pa.types.is_struct(array.type):
+        for child in array.flatten():
+            yield from _timestamps(child)
+    elif pa.types.is_nested(array.type):
+        yield from _timestamps(array.values)

@@ -1,0 +1,100 @@
+"""The source `sql`."""
+
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from typing import Annotated, Any
+
+import sqlalchemy as sa
+from pydantic import AfterValidator, Field
+
+from etlrelay.columns import require_distinct
+from etlrelay.core import Batch
+from etlrelay.plugins import Component, Context, Text, VariableName
+from etlrelay.plugins.options import single_value
+from etlrelay_sql.errors import explain
+from etlrelay_sql.read_only import read_only
+from etlrelay_sql.results import Spool, to_table
+
+logger = logging.getLogger("etlrelay.sources.sql")
+
+
+class SqlSource:
+    """Runs `query` on a borrowed engine, binding each `:name` in it from `parameters`.
+
+    The query cannot write on SQLite, PostgreSQL or MariaDB. The result is one batch, or with
+    `batch_size` several that are never all in memory. No rows give no batch.
+    """
+
+    def __init__(
+        self,
+        engine: sa.Engine,
+        query: str,
+        *,
+        parameters: Mapping[str, Any] | None = None,
+        batch_size: int | None = None,
+    ) -> None:
+        if batch_size is not None and batch_size < 1:
+            raise ValueError("batch_size must be at least 1")
+        self.engine = engine
+        self.query = query
+        self.parameters = dict(parameters or {})
+        self.batch_size = batch_size
+
+    def read(self) -> Iterable[Batch]:
+        """The connection is given back before the first batch, so the sink may use the database.
+
+        Raises:
+            ValueError: Two columns of the result have one name.
+            sqlalchemy.exc.SQLAlchemyError: The database refused the query.
+        """
+        if self.batch_size is not None:
+            return self._read_in_batches(self.batch_size)
+        with self._execute(streaming=False) as (names, result):
+            rows = result.fetchall()
+        logger.debug("The query gave %d row(s)", len(rows))
+        return [Batch(to_table(names, rows))] if rows else []
+
+    def explain(self, error: BaseException) -> str | None:
+        """Word SQLAlchemy's errors without the statement and its values."""
+        return explain(error)
+
+    def _read_in_batches(self, size: int) -> Iterator[Batch]:
+        with closing(Spool()) as spool:
+            with self._execute(streaming=True) as (names, result):
+                while rows := result.fetchmany(size):
+                    spool.add(to_table(names, rows))
+            yield from map(Batch, spool.tables())
+
+    @contextmanager
+    def _execute(self, *, streaming: bool) -> Iterator[tuple[list[str], sa.CursorResult[Any]]]:
+        statement = sa.text(self.query)
+        if streaming:
+            statement = statement.execution_options(stream_results=True)
+        with (
+            read_only(self.engine, self.query) as connection,
+            closing(connection.execute(statement, self.parameters)) as result,
+        ):
+            names = list(result.keys())
+            require_distinct(names, "the query's result", "tell them apart with AS")
+            yield names, result
+
+
+class SqlSourceOptions(Component):
+    """Reads the result of a query, which cannot change the database."""
+
+    connection_url_env: VariableName
+    """The environment variable that holds the SQLAlchemy URL."""
+    query: Text
+    """One SQL query. `:name` stands for a parameter."""
+    parameters: dict[str, Annotated[Any, AfterValidator(single_value)]] = Field(
+        default_factory=dict
+    )
+    """The value of each parameter. They are bound, never pasted into the query."""
+    batch_size: Annotated[int, Field(ge=1)] | None = None
+    """Rows per batch. Without it, the whole result is held in memory as one batch."""
+
+    def build(self, context: Context) -> SqlSource:
+        """Make the source."""
+        engine = context.sql_engines.create(self.connection_url_env)
+        return SqlSource(engine, self.query, parameters=self.parameters, batch_size=self.batch_size)
