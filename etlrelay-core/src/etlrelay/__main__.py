@@ -1,7 +1,23 @@
-"""`python -m etlrelay`."""
+"""`python -m etlrelay` and the `etlrelay` script: the command line, in a process of its own."""
 
+import gc
 import sys
 
-from etlrelay.cli import main
 
-sys.exit(main())
+def run_process() -> int:
+    """Run the command line with settings that a library has no right to make."""
+    # Start-up makes many objects and no garbage; collecting then costs a tenth of its time.
+    gc.set_threshold(100_000)
+    # Once glibc has seen a large block freed, it keeps smaller ones for reuse. Otherwise it hands
+    # each block of input back to the kernel and faults it in again, which costs another tenth.
+    bytes(24 * 1024 * 1024)
+
+    from etlrelay.cli import main
+
+    status = main()
+    gc.freeze()  # Nothing is left to finalize, so the collection at exit can be skipped.
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(run_process())

@@ -1,14 +1,14 @@
 """Which type a column of text can take without any value changing.
 
 The candidates form a ladder, from the narrowest type to text. A column takes the lowest rung that
-holds all of its values. Every test here judges values one by one, so the answer does not depend on
-where the file was cut into blocks.
+holds all of its values. Every conversion here judges values one by one, so the answer does not
+depend on where the file was cut into blocks.
 """
 
 import decimal
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache
 from typing import TypeAlias
 
 import pyarrow as pa
@@ -16,51 +16,58 @@ import pyarrow.compute as pc
 
 Column: TypeAlias = pa.ChunkedArray
 
-_BOOLEANS = ["true", "True", "TRUE", "1", "false", "False", "FALSE", "0"]
-_EXACT_DIGITS = 15
+_TRIAL_ROWS = 32
 _LARGEST_EXACT_INTEGER = 2**53
 _PLAIN_NUMBER = r"^-?(0|[1-9]\d*)(\.\d*)?$"
 _ANY_NUMBER = r"^[-+]?(((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d{1,3})?|(?i:inf|infinity|nan))$"
-_TRIAL_ROWS = 32
+_TIME = r"^([01]\d|2[0-3]):[0-5]\d(:[0-5]\d)?$"
+
+# Made once, and with their types: Arrow is slow to infer the type of a Python value.
+_EXACT_DIGITS = pa.scalar(15, pa.int32())
+_EMPTY, _NULL, _ZERO, _EPOCH = pa.array(["", None, "0", "1970-01-01 "], pa.string())
+_BOOLEANS = pa.array(["true", "True", "TRUE", "1", "false", "False", "FALSE", "0"], pa.string())
 
 
-def _every(mask: Column) -> bool:
-    return pc.all(mask).as_py() is not False
+def _require(mask: Column) -> None:
+    if pc.all(mask).as_py() is False:
+        raise pa.ArrowInvalid("a value would change")
 
 
-def _nothing(values: Column) -> bool:
-    return bool(values.null_count == len(values))
+def _cast(values: Column, dtype: pa.DataType) -> Column:
+    return values.cast(dtype)
 
 
-def _integers(values: Column) -> bool:
-    values.cast(pa.int64())
-    # Arrow also takes 007, -0 and 0x1F, none of which would be written back the same.
-    zero_led = pc.or_(pc.starts_with(values, "0"), pc.starts_with(values, "-0"))
-    return _every(pc.equal(values.filter(zero_led), "0"))
+def _integers(values: Column, dtype: pa.DataType) -> Column:
+    numbers = values.cast(dtype)
+    # Arrow also takes 007, 0x1F and -0, none of which would be written back the same.
+    for start in ("0", "-0") if (pc.min(numbers).as_py() or 0) <= 0 else ("0",):
+        if pc.any(led := pc.starts_with(values, start)).as_py():
+            _require(pc.equal(values.filter(led), _ZERO))
+    return numbers
 
 
-def _booleans(values: Column) -> bool:
-    return _every(pc.is_in(values.drop_null(), pa.array(_BOOLEANS)))
+def _booleans(values: Column, dtype: pa.DataType) -> Column:
+    _require(pc.is_in(values.drop_null(), _BOOLEANS))
+    return values.cast(dtype)
 
 
-def _castable(dtype: pa.DataType, values: Column) -> bool:
-    values.cast(dtype)
-    return True
+def _times(values: Column, dtype: pa.DataType) -> Column:
+    _require(pc.match_substring_regex(values, _TIME))
+    # Arrow casts text to a timestamp, but not to a time.
+    return pc.binary_join_element_wise(_EPOCH, values, _EMPTY).cast(pa.timestamp("s")).cast(dtype)
 
 
-def _times(values: Column) -> bool:
-    return _every(pc.match_substring_regex(values, r"^([01]\d|2[0-3]):[0-5]\d(:[0-5]\d)?$"))
-
-
-def _floats(values: Column) -> bool:
+def _floats(values: Column, dtype: pa.DataType) -> Column:
+    numbers = values.cast(dtype)
     short = pc.less_equal(pc.binary_length(values), _EXACT_DIGITS)
-    plain = pc.and_(short, pc.match_substring_regex(values, _PLAIN_NUMBER))
-    others = values.filter(pc.invert(plain))
-    if not _every(pc.match_substring_regex(others, _ANY_NUMBER)):
-        return False
-    numbers = others.cast(pa.float64())
-    doubtful = others.filter(pc.not_equal(numbers.cast(pa.string()), others))
-    return all(map(_survives_as_float, doubtful.unique().to_pylist()))
+    unusual = pc.invert(pc.and_(short, pc.match_substring_regex(values, _PLAIN_NUMBER)))
+    if pc.any(unusual).as_py():
+        written = values.filter(unusual)
+        _require(pc.match_substring_regex(written, _ANY_NUMBER))
+        doubtful = written.filter(pc.not_equal(numbers.filter(unusual).cast(pa.string()), written))
+        if not all(map(_survives_as_float, doubtful.unique().to_pylist())):
+            raise pa.ArrowInvalid("a value would change")
+    return numbers
 
 
 def _survives_as_float(text: str) -> bool:
@@ -77,47 +84,68 @@ def _survives_as_float(text: str) -> bool:
 
 @dataclass(frozen=True)
 class Rung:
-    """A type, and the test for its values. Arrow allows spaces around those that are `padded`."""
+    """A type, and the way to it from text. Values that are `padded` may have spaces around them."""
 
     dtype: pa.DataType
-    test: Callable[[Column], bool]
+    cast: Callable[[Column, pa.DataType], Column] = _cast
     padded: bool = False
 
-    def holds(self, values: Column) -> bool:
-        """Whether every value passes. A wrong guess mostly fails on the first few, cheaply."""
+    def attempt(self, values: Column) -> Column | None:
+        """`values` in this type, or None if any of them would not keep its meaning."""
         try:
-            return self.test(values[:_TRIAL_ROWS]) and self.test(values)
+            # Arrow's cast does not stop at the first bad value, so a few are tried alone first.
+            if self.cast is not _times:
+                values[:_TRIAL_ROWS].cast(self.dtype)
+            return self.cast(values, self.dtype)
         except pa.ArrowInvalid:
-            return False
-
-
-def _cast_rung(dtype: pa.DataType, *, padded: bool = False) -> Rung:
-    return Rung(dtype, partial(_castable, dtype), padded)
+            return None
 
 
 LADDER = (
-    Rung(pa.null(), _nothing),
-    Rung(pa.string(), _nothing),  # Only the likes of NA, which then may well be Namibia.
+    Rung(pa.null()),
+    Rung(pa.string()),  # Nothing but the likes of NA, which then may well be Namibia.
     Rung(pa.int64(), _integers, padded=True),
     Rung(pa.bool_(), _booleans),
-    _cast_rung(pa.date32(), padded=True),
+    Rung(pa.date32(), padded=True),
     Rung(pa.time32("s"), _times, padded=True),
     # Microseconds are for fractions outside the years that nanoseconds reach, 1678 to 2261.
-    *(_cast_rung(pa.timestamp(unit, zone)) for zone in (None, "UTC") for unit in ("s", "ns", "us")),
+    *(Rung(pa.timestamp(unit, zone)) for zone in (None, "UTC") for unit in ("s", "ns", "us")),
     Rung(pa.float64(), _floats, padded=True),
-    Rung(pa.string(), lambda _: True),
+    Rung(pa.string()),
 )
 EMPTY, ONLY_NULLS, TEXT = 0, 1, len(LADDER) - 1
 
 
-def lowest_rung(values: Column, start: int, null_values: Sequence[str]) -> int:
-    """The first rung from `start` that holds `values`, in which an empty cell is null."""
-    if LADDER[start].holds(values):
-        return start
-    present = values.filter(pc.invert(pc.is_in(values, pa.array(null_values, pa.string()))))
-    trimmed = pc.ascii_trim(present, " \t")
-    return next(
-        index
-        for index, rung in enumerate(LADDER)
-        if index >= max(start, ONLY_NULLS) and rung.holds(trimmed if rung.padded else present)
-    )
+class Converter:
+    """Converts columns to rungs of the ladder. Outside text, `null_values` become null."""
+
+    def __init__(self, null_values: Sequence[str]) -> None:
+        self._null_values = pa.array(null_values, pa.string())
+        self._could_mistake_a_null = cache(self._reads_a_null_value)
+
+    def convert(self, values: Column, index: int) -> Column | None:
+        """`values` on the rung at `index`, or None if it does not hold them."""
+        if index == TEXT:
+            return values
+        if index == EMPTY:
+            empty = not pc.max(pc.binary_length(values)).as_py()
+            return pa.chunked_array([pa.nulls(len(values))]) if empty else None
+        if index == ONLY_NULLS:
+            return values if pc.all(pc.is_in(values, self._null_values)).as_py() else None
+        rung = LADDER[index]
+        if not self._could_mistake_a_null(index) and (plain := rung.attempt(values)) is not None:
+            return plain
+        if pc.any(absent := pc.is_in(values, self._null_values)).as_py():
+            values = pc.if_else(absent, _NULL, values)
+        converted = rung.attempt(values)
+        if converted is None and rung.padded:
+            return rung.attempt(pc.ascii_trim(values, " \t"))
+        return converted
+
+    def lowest_rung(self, values: Column, start: int) -> int:
+        """The first rung from `start` that holds `values`."""
+        return next(i for i in range(start, TEXT + 1) if self.convert(values, i) is not None)
+
+    def _reads_a_null_value(self, index: int) -> bool:
+        each = (pa.chunked_array([[one]], pa.string()) for one in self._null_values.to_pylist())
+        return any(LADDER[index].attempt(one) is not None for one in each)

@@ -26,8 +26,8 @@ class Parser:
         self._options = csv.ParseOptions(delimiter=syntax.delimiter, newlines_in_values=True)
 
     def text(self, block: Block, columns: Sequence[str]) -> pa.Table:
-        """Some columns as they are written, with null for an empty cell."""
-        options = self._conversion({}, [""], include_columns=columns, strings_can_be_null=True)
+        """Some columns as they are written."""
+        options = self._conversion({}, [], include_columns=columns)
         try:
             return self._parse(block.data, options)
         except pa.ArrowInvalid:

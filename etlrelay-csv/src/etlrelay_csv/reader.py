@@ -1,10 +1,11 @@
 """Reading CSV."""
 
 import logging
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
-from itertools import chain
-from typing import BinaryIO
+from copy import copy
+from itertools import chain, islice
+from typing import BinaryIO, Self
 
 import pyarrow as pa
 from pyarrow import csv
@@ -52,6 +53,7 @@ class CsvReader:
         spellings = csv.ConvertOptions().null_values if null_values is None else null_values
         self.null_values = ["", *spellings]
         self.block_size = block_size
+        self._announce_guess: Callable[[], None] | None = None
 
     def read(self, stream: BinaryIO) -> Generator[Batch, None, None]:
         """Give the rows, or no batch if there is only a header. Bad CSV is a `CsvError`.
@@ -70,18 +72,32 @@ class CsvReader:
         if unknown := [name for name in self.types if name not in names]:
             raise CsvError(f"the option types has an {no_such('column', unknown[0], names)}")
         survey = Survey(file.parser, (n for n in names if n not in self.types), self.null_values)
-        if file.rereadable:
-            survey.whole_file(file)
-        blocks = file.blocks()
-        if not file.rereadable and (first := next(blocks, None)):
-            survey.first_block(first)
-            blocks = chain([first], blocks)
-        types = survey.types | self.types
+        blocks = self._survey(file, survey)
 
         def convert(block: Block) -> pa.Table:
-            if not file.rereadable:
-                survey.confirm(block)
-            return file.parser.typed(block, types, self.null_values)
+            return survey.convert(block, file.parser.typed(block, self.types, self.null_values))
 
         with closing(ordered_map(convert, blocks)) as tables:
             yield from map(Batch, tables)
+
+    def guessing(self, announce: Callable[[], None]) -> Self:
+        """A twin that reads once, and fails if the first block's types do not hold to the end."""
+        twin = copy(self)
+        twin._announce_guess = announce
+        return twin
+
+    def _survey(self, file: CsvFile, survey: Survey) -> Iterator[Block]:
+        """Settle the types, and give the blocks to convert."""
+        if file.rereadable and self._announce_guess is None:
+            survey.whole_file(file)
+            return file.blocks()
+        blocks = file.blocks()
+        ahead = list(islice(blocks, 2))
+        if ahead:
+            survey.first_block(ahead[0])
+        if len(ahead) > 1:
+            if file.rereadable and self._announce_guess:
+                self._announce_guess()
+            else:
+                survey.make_empty_columns_text()
+        return chain(ahead, blocks)

@@ -1,4 +1,4 @@
-"""Settling each column's type before the first batch goes out."""
+"""Settling each column's type before the first batch goes out, and holding blocks to it."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
@@ -11,7 +11,7 @@ from etlrelay.diagnostics import quoted
 from etlrelay.types import type_name
 from etlrelay_csv.errors import CsvError
 from etlrelay_csv.file import CsvFile
-from etlrelay_csv.inference import EMPTY, LADDER, ONLY_NULLS, TEXT, lowest_rung
+from etlrelay_csv.inference import EMPTY, LADDER, ONLY_NULLS, TEXT, Converter
 from etlrelay_csv.parser import Parser
 from etlrelay_csv.syntax import Block
 
@@ -20,13 +20,8 @@ class Survey:
     """The rung of the type ladder that each of some columns has reached."""
 
     def __init__(self, parser: Parser, columns: Iterable[str], null_values: Sequence[str]) -> None:
-        self._parser, self._null_values = parser, null_values
+        self._parser, self._converter = parser, Converter(null_values)
         self._rungs = dict.fromkeys(columns, EMPTY)
-
-    @property
-    def types(self) -> dict[str, pa.DataType]:
-        """The type of each column, by what has been seen so far."""
-        return {name: LADDER[rung].dtype for name, rung in self._rungs.items()}
 
     def whole_file(self, file: CsvFile) -> None:
         """Find types that hold every value. Mostly that takes one pass, and text needs none."""
@@ -35,23 +30,32 @@ class Survey:
             columns = self._pass(file.blocks(), columns)
 
     def first_block(self, block: Block) -> None:
-        """Take the types from `block` alone. A column that is empty there has to be text."""
-        self._pass([block], list(self._rungs))
-        self._rungs = {
-            name: TEXT if rung <= ONLY_NULLS else rung for name, rung in self._rungs.items()
-        }
+        """Take the types from `block` alone."""
+        self._rungs |= self._climbs(block, self._rungs)
 
-    def confirm(self, block: Block) -> None:
-        """Raise CsvError if `block` needs a type other than the one settled on."""
+    def make_empty_columns_text(self) -> None:
+        """For when the rest of the file is unseen, and there will be no second chance."""
+        self._rungs |= {name: TEXT for name, rung in self._rungs.items() if rung <= ONLY_NULLS}
+
+    def convert(self, block: Block, table: pa.Table) -> pa.Table:
+        """Give the surveyed columns of `table`, which was parsed from `block`, their types."""
+        columns = [
+            self._converter.convert(values, self._rungs.get(name, TEXT))
+            for name, values in zip(self._parser.names, table.columns, strict=True)
+        ]
+        if any(column is None for column in columns):
+            raise self._misfit(block)
+        return pa.table(columns, names=self._parser.names)
+
+    def _misfit(self, block: Block) -> CsvError:
         climbs = partial(self._climbs, rungs=self._rungs)
-        if climbs(block):
-            record = self._parser.first_record(block, lambda part: bool(climbs(part)))
-            name = next(iter(climbs(record)))
-            raise CsvError(
-                f"line {record.line}: column {quoted(name)} was {type_name(self.types[name])} "
-                "until here, and this input cannot be read twice; "
-                f"set the option types, as in {{{quoted(name)}: text}}"
-            )
+        record = self._parser.first_record(block, lambda part: bool(climbs(part)))
+        name = next(iter(climbs(record)))
+        return CsvError(
+            f"line {record.line}: column {quoted(name)} was "
+            f"{type_name(LADDER[self._rungs[name]].dtype)} until here, and this input cannot be "
+            f"read twice; set the option types, as in {{{quoted(name)}: text}}"
+        )
 
     def _pass(self, blocks: Iterable[Block], columns: list[str]) -> list[str]:
         """Climb through `blocks`. Returns the columns whose earlier values need another look."""
@@ -81,7 +85,7 @@ class Survey:
             return {}
         table = self._parser.text(block, doubtful)
         found = {
-            name: lowest_rung(values, rungs[name], self._null_values)
+            name: self._converter.lowest_rung(values, rungs[name])
             for name, values in zip(doubtful, table.columns, strict=True)
         }
         return {name: rung for name, rung in found.items() if rung != rungs[name]}

@@ -11,6 +11,7 @@ from etlrelay.diagnostics import suggestion
 from etlrelay.plugins import Component, Context, Text
 from etlrelay.security import PathValidator
 from etlrelay.storage import FileSystemError
+from etlrelay.storage.spooling import copy_when_complete
 from etlrelay_localfs.replacement import Replacement
 
 logger = logging.getLogger("etlrelay.storage.local")
@@ -43,9 +44,11 @@ class LocalFileSystem:
         """Write a hidden sibling of `path`, and rename it into place if the block succeeds."""
         file = self.path_validator.validate(path)
         _require_folder(file)
+        if file.is_dir():
+            raise IsADirectoryError(errno.EISDIR, "this is a folder; name a file", str(file))
         if file.exists() and not file.is_file():
-            # A pipe or a device has no old content to keep, and a folder fails right here.
-            with file.open("wb") as stream:
+            # A pipe or a device cannot be renamed over.
+            with copy_when_complete(lambda: file.open("wb")) as stream:
                 yield stream
             return
         replacement = Replacement(file)

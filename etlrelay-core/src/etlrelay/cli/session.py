@@ -92,8 +92,14 @@ class _Handler(logging.Handler):
     def __init__(self, session: Session) -> None:
         super().__init__(logging.WARNING)
         self._session = session
+        self._warned: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno == logging.WARNING:
+            # A run that starts over notices the same things again.
+            if record.getMessage() in self._warned:
+                return
+            self._warned.add(record.getMessage())
         origin = "" if record.levelno >= logging.WARNING else f"{record.name}: "
         self._session.say(f"{record.levelname.lower()}: {origin}{record.getMessage()}")
         if self._session.debugging and record.exc_info and record.exc_info[1]:

@@ -1,17 +1,18 @@
 """Running and validating YAML version 1 from the command line."""
 
 import logging
+import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Self
 
-from etlrelay.cli.progress import Counter, show_progress
+from etlrelay.cli.progress import show_progress
 from etlrelay.cli.session import Session
+from etlrelay.cli.watch import Watch
 from etlrelay.config.errors import ConfigurationError
 from etlrelay.config.pipeline_builder import PipelineBuilder, PipelineBuildError
 from etlrelay.config.sql_engine_factory import SqlEngineFactory
-from etlrelay.core import Batch, Describes, ExplainsErrors
+from etlrelay.core import Guesses, Repeatable
 from etlrelay.default_components import ComponentCatalog, create_default_component_catalog
 from etlrelay.diagnostics import CommandError, ExitStatus, plural
 from etlrelay.documents import Document
@@ -41,12 +42,12 @@ def run(document: Document, session: Session) -> None:
         messages = map(document.error, session.explain(error).splitlines())
         raise CommandError(ExitStatus.CONFIGURATION, *messages) from error
 
-    watch = _Watch(pipeline, session)
+    watch = Watch(session)
     started = time.monotonic()
     session.hooks.emit(Event("run_started", document.file))
     try:
         with _releasing(builder), show_progress([watch.read, watch.written]):
-            watch.pipeline.run()
+            _run_quickly(pipeline, watch)
     except BaseException as error:
         message = watch.blame(error)
         session.hooks.emit(Event("run_failed", document.file, {"message": message}))
@@ -63,6 +64,24 @@ def run(document: Document, session: Session) -> None:
         )
     elapsed = time.monotonic() - started
     session.say(f"{plural(read, 'row')} read, {plural(written, 'row')} written in {elapsed:.1f} s")
+
+
+def _run_quickly(pipeline: Pipeline, watch: Watch) -> None:
+    """Let the source guess if the rest can be repeated, and start over if that run fails."""
+    source, rest = pipeline.source, [*pipeline.processors, pipeline.sink]
+    if isinstance(source, Guesses) and all(
+        isinstance(c, Repeatable) and c.repeatable for c in rest
+    ):
+        guessed = threading.Event()
+        try:
+            watch.run(Pipeline(source.guessing(guessed.set), pipeline.processors, pipeline.sink))
+            return
+        except Exception:
+            # Whichever component failed, a wrongly guessed type may be why.
+            if not guessed.is_set():
+                raise
+            logger.info("Starting over, with types taken from the whole input")
+    watch.run(pipeline)
 
 
 def _validated_catalog(document: Document, session: Session) -> ComponentCatalog:
@@ -85,76 +104,3 @@ def _releasing(builder: PipelineBuilder) -> Iterator[None]:
         except PipelineBuildError as error:
             # The rows are committed by now. Reporting failure would invite a second load.
             logger.warning("%s", error)
-
-
-class _Watch:
-    """A copy of a pipeline that counts rows and remembers which component raised what."""
-
-    def __init__(self, pipeline: Pipeline, session: Session) -> None:
-        self.read, self.written = Counter("read"), Counter("written")
-        self._session = session
-        self._raised: list[tuple[BaseException, str]] = []
-        self.pipeline = Pipeline(
-            self._wrap("source", pipeline.source),
-            [self._wrap(f"processors[{n}]", one) for n, one in enumerate(pipeline.processors)],
-            self._wrap("sink", pipeline.sink),
-        )
-
-    def _wrap(self, path: str, component: Any) -> "_Watched":
-        if isinstance(component, ExplainsErrors):
-            self._session.explainers.append(component.explain)
-        place = f"{path}: {component.describe()}" if isinstance(component, Describes) else path
-        return _Watched(self, place, component)
-
-    @contextmanager
-    def at(self, place: str) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            self._raised.append((error, place))
-            raise
-
-    def blame(self, error: BaseException) -> str:
-        """Explain `error` under the name of the first component that it passed through."""
-        places = [place for raised, place in self._raised if raised is error]
-        return ": ".join([*places[:1], self._session.explain(error)])
-
-
-class _Watched:
-    """Stands in for a source, a processor or a sink."""
-
-    def __init__(self, watch: _Watch, place: str, component: Any) -> None:
-        self._watch, self._place, self._component = watch, place, component
-
-    def read(self) -> Self:
-        with self._watch.at(self._place):
-            self._batches: Iterator[Batch] = iter(self._component.read())
-        return self
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> Batch:
-        with self._watch.at(self._place):
-            return _counted(next(self._batches), self._watch.read)
-
-    def close(self) -> None:
-        with self._watch.at(self._place):
-            if callable(close := getattr(self._batches, "close", None)):
-                close()
-
-    def process(self, batch: Batch) -> Batch:
-        with self._watch.at(self._place):
-            result = self._component.process(batch)
-            if not isinstance(result, Batch):
-                raise TypeError(f"process() returned {type(result).__name__}, not a Batch")
-            return result
-
-    def write(self, batches: Iterable[Batch]) -> None:
-        with self._watch.at(self._place):
-            self._component.write(_counted(batch, self._watch.written) for batch in batches)
-
-
-def _counted(batch: Batch, counter: Counter) -> Batch:
-    counter.add(batch.table.num_rows)
-    return batch

@@ -1,6 +1,7 @@
 """The batch, and the protocols that components meet."""
 
 from etlrelay.core.batch import Batch
+from etlrelay.core.guessing import Guesses, Repeatable
 from etlrelay.core.processor import Processor
 from etlrelay.core.reader import KeyValueReader, ReaderError, TabularReader
 from etlrelay.core.reporting import Describes, ExplainsErrors
@@ -12,9 +13,11 @@ __all__ = [
     "Batch",
     "Describes",
     "ExplainsErrors",
+    "Guesses",
     "KeyValueReader",
     "Processor",
     "ReaderError",
+    "Repeatable",
     "Sink",
     "Source",
     "TabularReader",

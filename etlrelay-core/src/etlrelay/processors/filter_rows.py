@@ -32,6 +32,8 @@ class FilterRows:
     An operator other than `==`, `!=`, `<`, `<=`, `>` and `>=` is a ValueError.
     """
 
+    repeatable = True
+
     def __init__(self, column: str, operator: str, value: Any) -> None:
         if operator not in _KERNELS:
             raise ValueError(no_such("operator", operator, _KERNELS))

@@ -13,6 +13,8 @@ from etlrelay.plugins import Component, Context
 class RenameColumns:
     """Renames by `mapping`, from old to new. All change at once, so two can swap."""
 
+    repeatable = True
+
     def __init__(self, mapping: Mapping[str, str]) -> None:
         self.mapping = dict(mapping)
 

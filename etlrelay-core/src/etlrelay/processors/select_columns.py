@@ -10,6 +10,8 @@ from etlrelay.plugins import Component, Context
 class SelectColumns:
     """Keeps `columns`, in that order. Naming one twice is a ValueError."""
 
+    repeatable = True
+
     def __init__(self, columns: list[str]) -> None:
         self.columns = list(columns)
         require_distinct(self.columns, "the selection", "list each once")

@@ -1,16 +1,15 @@
 """The sink `file`."""
 
 import logging
-import shutil
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from typing import Any, BinaryIO, cast
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from typing import Any, BinaryIO
 
 from etlrelay.core import Batch, TabularWriter
 from etlrelay.file_options import FileOptions
 from etlrelay.plugins import Context
 from etlrelay.storage import AtomicFileSystem, FileSystem
+from etlrelay.storage.spooling import copy_when_complete
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +35,11 @@ class FileSink:
             logger.debug("Output file opened")
             self.writer.write(batches, stream)
 
+    @property
+    def repeatable(self) -> bool:
+        """Whether a failed write leaves the destination alone."""
+        return self.atomic
+
     def describe(self) -> str:
         """The path."""
         return str(self.path)
@@ -45,16 +49,7 @@ class FileSink:
             return self.storage.open_write(self.path)
         if isinstance(self.storage, AtomicFileSystem):
             return self.storage.open_atomic(self.path)
-        return self._copy_when_complete()
-
-    @contextmanager
-    def _copy_when_complete(self) -> Iterator[BinaryIO]:
-        """The nearest thing to atomic on any storage: only the final copy can fail halfway."""
-        with tempfile.TemporaryFile() as spool:
-            yield cast(BinaryIO, spool)
-            spool.seek(0)
-            with self.storage.open_write(self.path) as stream:
-                shutil.copyfileobj(spool, stream)
+        return copy_when_complete(lambda: self.storage.open_write(self.path))
 
 
 class FileSinkOptions(FileOptions):

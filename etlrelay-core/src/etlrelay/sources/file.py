@@ -1,10 +1,11 @@
 """The source `file`."""
 
 import logging
-from collections.abc import Generator
-from typing import Any
+from collections.abc import Callable, Generator
+from copy import copy
+from typing import Any, Self
 
-from etlrelay.core import Batch, TabularReader
+from etlrelay.core import Batch, Guesses, TabularReader
 from etlrelay.file_options import FileOptions
 from etlrelay.plugins import Context
 from etlrelay.storage import FileSystem
@@ -25,6 +26,13 @@ class FileSource:
         with self.storage.open_read(self.path) as stream:
             logger.debug("Input file opened")
             yield from self.reader.read(stream)
+
+    def guessing(self, announce: Callable[[], None]) -> Self:
+        """A twin whose reader guesses, if it is one that can."""
+        twin = copy(self)
+        if isinstance(self.reader, Guesses):
+            twin.reader = self.reader.guessing(announce)
+        return twin
 
     def describe(self) -> str:
         """The path."""
