@@ -1,5 +1,6 @@
 """Writing CSV."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import BinaryIO
@@ -12,6 +13,7 @@ from etlrelay.core import Batch, WriterError
 from etlrelay_csv.syntax import check_delimiter
 
 _ROWS_AT_A_TIME = 32_768
+_LINE = re.compile(rb'((?:"[^"]*"|[^"\n]+)*+)\n')
 
 
 class CsvWriter:
@@ -35,13 +37,13 @@ class CsvWriter:
             delimiter=self.delimiter,
             quoting_style="all_valid" if clashes else "needed",
         )
-        if table.num_columns == 1 and table[0].null_count:
-            # The row would be a blank line, which readers skip. `""` is an empty field too.
-            text = table[0].cast(pa.string()).fill_null("")
-            table = pa.table([text], names=table.column_names)
         output = pa.BufferOutputStream()
         csv.write_csv(table, output, options)
-        return bytes(output.getvalue())
+        data = bytes(output.getvalue())
+        if table.num_columns == 1 and table[0].null_count:
+            # Such a null would be a blank line, which readers skip. `""` is an empty field too.
+            return _LINE.sub(lambda line: (line[1] or b'""') + b"\n", data)
+        return data
 
 
 def _pieces(batches: Iterable[Batch]) -> Iterator[tuple[pa.Table, bool]]:

@@ -36,13 +36,13 @@ def main(argv: Sequence[str] | None = None) -> int:
             return done.code if isinstance(done.code, int) else int(bool(done.code))
         except CommandError as error:
             session.report(error, *error.diagnostics)
-            return error.status
+            return error.status.value
         except Exception as error:
             message = f"unexpected {type(error).__name__}: {error}"
             hint = "" if session.debugging else "; --log-level debug shows where it came from"
             session.report(error, Diagnostic(message + hint))
-            return ExitStatus.UNEXPECTED
-    return ExitStatus.OK
+            return ExitStatus.UNEXPECTED.value
+    return ExitStatus.OK.value
 
 
 def create_app(session: Session) -> typer.Typer:

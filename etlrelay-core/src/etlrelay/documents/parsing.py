@@ -11,6 +11,7 @@ MAX_DEPTH = 64
 MAX_VALUES = 100_000
 """Counted with every alias expanded, which is what defeats an alias bomb."""
 _LONGEST_NUMBER = 1000
+_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 
 if TYPE_CHECKING:
     _SafeLoader = yaml.SafeLoader
@@ -43,6 +44,11 @@ def parse(text: str) -> tuple[Any, yaml.Node | None]:
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position)
         raise _error("YAML cannot hold control characters", _start_of(line)) from None
+    except yaml.scanner.ScannerError as error:
+        # The scanner looks ahead of the events, and may meet libyaml's own limit first.
+        if "nesting depth" in str(error.problem):
+            raise _error(_TOO_DEEP, error.problem_mark) from None
+        raise
     loader = _Loader(text)
     root = loader.get_single_node()
     return (None if root is None else loader.construct_document(root)), root
@@ -72,7 +78,7 @@ def _check_limits(text: str) -> None:
             anchored[anchor] = count - start, depth - len(opened)
             deepest[-1] = max(deepest[-1], depth)
         if deepest[-1] > MAX_DEPTH:
-            raise _error(f"nested deeper than the limit of {MAX_DEPTH} levels", event.start_mark)
+            raise _error(_TOO_DEEP, event.start_mark)
         if count > MAX_VALUES:
             raise _error(
                 f"more values than the limit of {MAX_VALUES:,}, counting aliases in full",

@@ -53,6 +53,9 @@ class Options(BaseModel):
             return cls.model_validate(config, context=context)
         except ValidationError as error:
             raise OptionsError(_problems(error, cls.keys())) from None
+        except Exception as error:
+            message = f"checking these options raised {type(error).__name__} in {cls.__module__}"
+            raise OptionsError([Problem((), message)]) from error
 
     @model_validator(mode="wrap")
     @classmethod

@@ -1,0 +1,107 @@
+"""Development tasks. `nox -l` lists them; plain `nox` runs all but the benchmarks."""
+
+import json
+import os
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+import nox
+
+nox.options.default_venv_backend = "uv|virtualenv"
+nox.options.sessions = ["lint", "types", "tests", "build"]
+
+ROOT = Path(__file__).parent
+PROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
+DISTRIBUTIONS = sorted(path.parent for path in ROOT.glob("etlrelay-*/pyproject.toml"))
+
+
+def install_checkout(session: nox.Session, *groups: str) -> None:
+    """Install every distribution as editable, with some dependency groups."""
+    editable = [argument for path in DISTRIBUTIONS for argument in ("-e", str(path))]
+    session.install(*editable, *nox.project.dependency_groups(PROJECT, *groups))
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the tests. Arguments after -- go to pytest."""
+    install_checkout(session, "test")
+    # The tests start many processes, each of which would otherwise compile its imports again.
+    session.run(
+        "pytest", *(session.posargs or ["-n", "auto"]), env={"PYTHONDONTWRITEBYTECODE": None}
+    )
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Check style, and what may import what."""
+    install_checkout(session, "lint")
+    session.run("ruff", "check", ".")
+    session.run("ruff", "format", "--check", ".")
+    session.run("lint-imports")
+
+
+@nox.session
+def types(session: nox.Session) -> None:
+    """Check the source with strict mypy."""
+    install_checkout(session, "types")
+    session.run("mypy", *(str(path / "src") for path in DISTRIBUTIONS))
+
+
+@nox.session
+def build(session: nox.Session) -> None:
+    """Build every wheel into dist/, then install them outside the checkout and use them."""
+    dist = ROOT / "dist"
+    shutil.rmtree(dist, ignore_errors=True)
+    session.install("build", "hatchling")
+    with tempfile.TemporaryDirectory() as scratch:
+        for project in (*DISTRIBUTIONS, pinned_suite(Path(scratch))):
+            command = ("python", "-m", "build", "--wheel", "--no-isolation", "--outdir", dist)
+            session.run(*command, project, silent=True)
+    with tempfile.TemporaryDirectory() as scratch, session.chdir(scratch):
+        try_wheels(session, dist)
+
+
+def pinned_suite(folder: Path) -> Path:
+    """A copy of the root project that asks for its parts by version, not by path."""
+    text = (ROOT / "pyproject.toml").read_text()
+    pinned = re.sub(r" @ \{root:uri\}/[\w-]+", f"=={PROJECT['project']['version']}", text)
+    (folder / "pyproject.toml").write_text(pinned)
+    shutil.copy(ROOT / "README.md", folder)
+    return folder
+
+
+def try_wheels(session: nox.Session, dist: Path) -> None:
+    """With plain pip in a new environment: core alone, then one plugin, then everything."""
+    session.run("python", "-m", "venv", "clean")
+    scripts = Path("clean", "Scripts" if os.name == "nt" else "bin").absolute()
+
+    def run(program: str, *arguments: str) -> str:
+        return str(session.run(scripts / program, *arguments, external=True, silent=True))
+
+    def sources() -> list[str]:
+        listed = json.loads(run("etlrelay", "plugins", "list", "--json"))
+        if broken := [row for row in listed if row["status"] != "ok"]:
+            session.error(f"broken plugins: {broken}")
+        return [row["name"] for row in listed if row["kind"] == "source"]
+
+    run("pip", "install", "--find-links", str(dist), "etlrelay-core")
+    if sources() != ["file"] or "sqlalchemy" in run("pip", "list").lower():
+        session.error("core does not stand alone")
+    run("pip", "install", "--find-links", str(dist), "etlrelay-sql")
+    if sources() != ["file", "sql"]:
+        session.error("installing etlrelay-sql did not add the source sql")
+    run("pip", "install", *map(str, dist.glob("*.whl")))
+    sources()
+    shutil.copytree(ROOT / "docs" / "examples", "docs/examples")
+    for example in re.findall(r"etlrelay run (docs/\S+)", (ROOT / "README.md").read_text()):
+        session.log(run("etlrelay", "run", example))
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """Time ETLRelay beside its peers. For the options: nox -s bench -- --help"""
+    # Every tool gets an environment of its own: pyarrow starts slower where pandas is installed.
+    session.install("uv", *nox.project.dependency_groups(PROJECT, "bench"))
+    session.run("python", "-m", "tests.benchmarks", *session.posargs)

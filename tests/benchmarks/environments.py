@@ -1,0 +1,42 @@
+"""A virtual environment for each tool, holding only what its users would install."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+# The distribution whose version is reported, the Python to use, and what to install.
+TOOLS = {
+    "ours": ("etlrelay-core", sys.executable, ["--reinstall", "--no-cache", str(ROOT)]),
+    "pyarrow": ("pyarrow", sys.executable, ["pyarrow"]),
+    "duckdb": ("duckdb", sys.executable, ["duckdb"]),
+    "polars": ("polars", sys.executable, ["polars"]),
+    "dlt": ("dlt", sys.executable, ["dlt[parquet]"]),
+    "original": ("etlrelay", "3.12", ["etlrelay==1.0.1"]),
+}
+
+
+class Environments:
+    def __init__(self, folder):
+        self._folder = folder
+
+    def scripts(self, tool):
+        """The tool's bin folder, or None if the Python that it needs is not on this machine."""
+        home = self._folder / tool
+        _, python, requirements = TOOLS[tool]
+        if not home.exists():
+            uv = [shutil.which("uv"), "--quiet", "--no-config", "--no-python-downloads"]
+            if subprocess.run([*uv, "venv", "--python", python, home], check=False).returncode:
+                print(f"Left out {tool}: it needs Python {python} on the PATH.\n")
+                return None
+            install = ["pip", "install", "--compile-bytecode", "--python", home, *requirements]
+            subprocess.run([*uv, *install], check=True)
+        return home / "bin"
+
+    def version(self, tool):
+        code = f"from importlib.metadata import version; print(version({TOOLS[tool][0]!r}))"
+        return subprocess.check_output(
+            [self.scripts(tool) / "python", "-c", code], text=True
+        ).strip()

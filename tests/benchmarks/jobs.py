@@ -1,0 +1,59 @@
+"""What is timed. In each job ETLRelay comes first, and the peer that sets the target second."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+HERE = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    tool: str
+    program: str
+    arguments: tuple
+
+    def command(self, environments):
+        scripts = environments.scripts(self.tool)
+        return scripts and [scripts / self.program, *self.arguments]
+
+
+@dataclass(frozen=True)
+class Job:
+    title: str
+    target: float
+    contenders: list
+    inputs: tuple = ()
+    outputs: tuple = ()
+    repeats: int = 1
+
+
+def ours(*arguments):
+    return Contender("ETLRelay", "ours", "etlrelay", arguments)
+
+
+def peer(name, job):
+    """The function `job` of the peer's script."""
+    tool = name.lower()
+    return Contender(name, tool, "python", (HERE / "peers" / f"with_{tool}.py", job))
+
+
+IMPORT_PYARROW = Contender("import pyarrow", "pyarrow", "python", ("-c", "import pyarrow"))
+FILTER = HERE / "pipelines" / "filter.yaml"
+
+JOBS = {
+    "filter": Job(
+        "CSV, filtered, to Parquet: version 1, types inferred",
+        1.5,
+        [
+            ours("run", FILTER),
+            peer("DuckDB", "filter"),
+            peer("Polars", "filter"),
+            peer("dlt", "filter"),
+            Contender("ETLRelay", "original", "etlrelay", ("run", FILTER)),
+        ],
+        inputs=("csv",),
+        outputs=("*.parquet",),
+    ),
+    "help": Job("etlrelay --help", 2.5, [ours("--help"), IMPORT_PYARROW], repeats=4),
+}

@@ -1,0 +1,10 @@
+import sys
+
+import duckdb
+
+JOBS = {
+    "filter": "copy (from 'orders.csv' where quantity >= 5) to 'large.parquet' (compression snappy)",
+}
+
+duckdb.sql("set preserve_insertion_order = false; set enable_progress_bar = false")
+duckdb.sql(JOBS[sys.argv[1]])

@@ -1,0 +1,104 @@
+import os
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sa
+from hypothesis import HealthCheck, settings
+
+from etlrelay.cli import main
+from tests.support import servers
+from tests.support.commands import Result
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=int(os.environ.get("ETLRELAY_TEST_EXAMPLES", "100")),
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty working directory."""
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    return tmp_path / "work"
+
+
+@pytest.fixture
+def cli(capsys, folder):
+    """Run the command line in this process."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        return Result(status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def public_data():
+    """Public data sets, which are not part of the repository: see docs/development.md."""
+    default = Path(__file__).parents[2] / "shared" / "data"
+    data = Path(os.environ.get("ETLRELAY_TEST_DATA", default))
+    if not data.is_dir():
+        pytest.skip("set ETLRELAY_TEST_DATA to the folder of public data sets")
+    return data
+
+
+@pytest.fixture
+def install_plugin(tmp_path, monkeypatch):
+    """Put a one-module distribution on the path, of this process and of its children."""
+    site, modules = tmp_path / "site", []
+    site.mkdir()
+    monkeypatch.setenv("PYTHONPATH", str(site))
+
+    def install(name, entry_points, code=""):
+        module = name.replace("-", "_")
+        modules.append(module)
+        (site / f"{module}.py").write_text(textwrap.dedent(code))
+        info = site / f"{module}-0.3.dist-info"
+        info.mkdir()
+        (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: 0.3\n")
+        (info / "entry_points.txt").write_text(textwrap.dedent(entry_points))
+        monkeypatch.syspath_prepend(site)
+
+    yield install
+    for module in modules:
+        sys.modules.pop(module, None)
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with servers.postgres() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def mariadb_server():
+    with servers.mariadb() as url:
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "postgres", "mariadb"])
+def database_url(request, tmp_path):
+    """The URL of an empty database, on each kind of server."""
+    if request.param == "sqlite":
+        (tmp_path / "test.db").touch()
+        yield f"sqlite:///{tmp_path / 'test.db'}"
+    else:
+        with servers.scratch_database(request.getfixturevalue(f"{request.param}_server")) as url:
+            yield url
+
+
+@pytest.fixture
+def engine(database_url):
+    engine = sa.create_engine(database_url)
+    yield engine
+    engine.dispose()

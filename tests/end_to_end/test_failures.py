@@ -1,0 +1,239 @@
+import resource
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sa
+
+from tests.support.commands import (
+    ETLRELAY,
+    file_block,
+    filter_block,
+    listing,
+    run_process,
+    sql_block,
+    wait_for,
+    write_pipeline,
+)
+from tests.support.servers import execute, free_port
+
+GOOD_TOP = "a,b\n" + "some text,more text\n" * 400_000
+
+
+@pytest.fixture(autouse=True)
+def _old_output(folder):
+    Path("in.csv").write_text("zip,n\n007,1\n")
+    Path("out.csv").write_text("old")
+
+
+def assert_untouched(folder):
+    assert Path("out.csv").read_text() == "old"
+    assert listing(folder) == ["in.csv", "out.csv", "p.yaml"]
+
+
+def test_every_mistake_is_reported_with_its_line(cli):
+    Path("p.yaml").write_text(
+        "version: 1\n"
+        "source:\n"
+        "  type: file\n"
+        "  pth: in.csv\n"
+        "  format: csv\n"
+        "  storage: {type: locl}\n"
+        "processors:\n"
+        "  - type: filter_row\n"
+    )
+    assert cli("run", "p.yaml") == cli("validate", "p.yaml")
+    assert cli("run", "p.yaml") == (
+        3,
+        "",
+        "p.yaml: error: sink: is required but missing\n"
+        "p.yaml:2:1: error: source.path: is required but missing\n"
+        'p.yaml:6:19: error: source.storage.type: unknown storage "locl"; did you mean "local"?\n'
+        'p.yaml:4:3: error: source.pth: unknown key "pth"; did you mean "path"?\n'
+        'p.yaml:8:11: error: processors[0].type: unknown processor "filter_row"; '
+        'did you mean "filter_rows"?\n',
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "p.yaml: error: the file is empty"),
+        ("a: 1\nb: 2\na: 3", "p.yaml:3:1: error: duplicate key"),
+        ("a:\n\tb: 1", "p.yaml:2:1: error: YAML cannot be indented with tabs"),
+        ("a: 1\n---\nb: 2", "p.yaml:2:1: error: a second YAML document"),
+        ("a: 1\noperator: >=\n", "p.yaml:2:12: error: invalid YAML"),
+        ('url: "postgresql://ada:hunter2@db\n', "p.yaml:2:1: error: invalid YAML"),
+        ("a: " + "[" * 100, "p.yaml:1:67: error: nested deeper"),
+        ("version: 77", "version: unsupported"),
+    ],
+)
+def test_bad_yaml(cli, text, message):
+    Path("p.yaml").write_text(text)
+    result = cli("--log-level", "debug", "run", "p.yaml")
+    assert (result.status, message in result.err, "hunter2" in result.err) == (3, True, False)
+
+
+def test_a_pipeline_file_that_cannot_be_read(cli):
+    write_pipeline()
+    assert cli("run", "p.yml") == (3, "", 'p.yml: error: no such file; did you mean "p.yaml"?\n')
+    assert cli("run", ".").status == 3
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "message"),
+    [
+        ({"source": "inn.csv"}, r"source: inn.csv: file not found"),
+        ({"source": "../in.csv"}, "outside the base directory"),
+        ({"source": file_block("in.csv", format="parquet")}, "source: in.csv: Parquet magic bytes"),
+        ({"sink": "no/out.csv"}, "sink: no/out.csv: create the output folder"),
+        ({"processors": [filter_block("m", ">", 1)]}, 'processors[0]: unknown column "m"'),
+        ({"processors": [filter_block("zip", ">", 1)]}, 'options: {types: {"zip": int}}'),
+    ],
+)
+def test_a_failure_while_running_is_one_line_that_says_where(cli, folder, pipeline, message):
+    result = cli("run", write_pipeline(**pipeline))
+    [line] = result.err.splitlines()
+    assert (result.status, result.out, line.startswith("p.yaml:")) == (4, "", True)
+    assert message in line
+    assert "Traceback" in cli("--log-level", "debug", "run", "p.yaml").err
+    assert_untouched(folder)
+
+
+def test_a_failure_halfway_always_exits_with_4_and_keeps_the_old_output(folder):
+    Path("in.csv").write_text(GOOD_TOP + "1,2,3\n" + GOOD_TOP)
+    write_pipeline(sink=file_block("out.csv", format="parquet"))
+    for _ in range(5):
+        result = run_process("run", "p.yaml")
+        assert (result.status, "source: in.csv: line 400002: 3 fields" in result.err) == (4, True)
+    assert_untouched(folder)
+
+
+def test_atomic_false_writes_in_place(cli):
+    Path("in.csv").write_text(GOOD_TOP + "1,2,3\n")
+    assert cli("run", write_pipeline(sink=file_block("out.csv", atomic=False))).status == 4
+    assert Path("out.csv").read_text().startswith('"a","b"\n"some text"')
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_running_out_of_space(folder, kind):
+    Path("in.csv").write_text("a\n" + "".join(f"{n * 7919}\n" for n in range(100_000)))
+    write_pipeline(sink=file_block("out.csv", format=kind))
+    result = run_process(
+        "run",
+        "p.yaml",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (99_999, 99_999)),
+    )
+    assert (result.status, "sink: out.csv: File too large" in result.err) == (4, True)
+    assert_untouched(folder)
+
+
+STALL = """
+    import pathlib, time
+    from etlrelay.plugins import Component
+
+    class Stall(Component):
+        def process(self, batch):
+            if list(pathlib.Path().glob(".etlrelay-*")):
+                time.sleep(600)
+            return batch
+"""
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_run_keeps_the_old_output_and_its_leftovers_go(cli, folder, install_plugin, stop):
+    install_plugin("stall", "[etlrelay.processors]\nstall = stall:Stall", STALL)
+    Path("in.csv").write_text(GOOD_TOP)
+    command = [*ETLRELAY, "run", write_pipeline(processors=[{"type": "stall"}])]
+    with subprocess.Popen(
+        command,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        wait_for(lambda: list(folder.glob(".etlrelay-*")))
+        process.send_signal(stop)
+        said = process.stderr.read()
+    if stop == signal.SIGKILL:
+        assert Path("out.csv").read_text() == "old"
+        assert cli("run", write_pipeline()).status == 0
+        assert listing(folder) == ["in.csv", "out.csv", "p.yaml"]
+    else:
+        assert (process.returncode, said) == (130, "p.yaml: error: interrupted\n")
+        assert_untouched(folder)
+
+
+def test_unset_variables_are_reported_together(cli):
+    sink = sql_block(table_name="t", connection_url_env="OTHER_URL")
+    result = cli("run", write_pipeline(sql_block(query="SELECT 1"), sink))
+    first, second = result.err.splitlines()
+    assert (result.status, "DB_URL" in first, "OTHER_URL" in second) == (3, True, True)
+
+
+@pytest.mark.parametrize(
+    ("url", "status"),
+    [
+        ("hunter2", 3),
+        ("nosuchdb://ada:hunter2@127.0.0.1/x", 3),
+        ("postgresql+psycopg://ada:hunter2@127.0.0.1:hunter2/x", 3),
+        ("postgresql+psycopg://ada:hunter2@127.0.0.1:PORT/x", 4),
+        ("postgresql+psycopg://127.0.0.1:PORT/x?password=hunter2&sslmode=hunter2", 4),
+        ("mysql+pymysql://ada:hunter2@127.0.0.1:PORT/x", 4),
+    ],
+)
+def test_a_bad_url_is_one_line_and_no_secret_even_when_debugging(cli, monkeypatch, url, status):
+    monkeypatch.setenv("DB_URL", url.replace("PORT", str(free_port())))
+    result = cli("run", write_pipeline(sql_block(query="SELECT 1")))
+    assert (result.status, len(result.err.splitlines())) == (status, 1)
+    assert "hunter2" not in cli("--log-level", "debug", "run", "p.yaml").err
+
+
+def test_a_password_is_hidden_in_whatever_form_a_plugin_repeats_it(
+    cli, monkeypatch, install_plugin
+):
+    code = """
+        from etlrelay.plugins import Component
+
+        class Leak(Component):
+            def process(self, batch):
+                raise RuntimeError(" ".join(["no host", "2ter", "for", "hun!@2ter", "hun%21@2ter"]))
+    """
+    install_plugin("leak", "[etlrelay.processors]\nleak = leak:Leak", code)
+    monkeypatch.setenv("DB_URL", "postgresql+psycopg://ada:hun%21@2ter@127.0.0.1/x")
+    result = cli(
+        "run", write_pipeline(sink=sql_block(table_name="t"), processors=[{"type": "leak"}])
+    )
+    assert result.err.endswith("processors[0]: no host *** for *** ***\n")
+
+
+def test_database_errors_hold_neither_the_statement_nor_the_rows(
+    cli, engine, database_url, monkeypatch
+):
+    monkeypatch.setenv("DB_URL", database_url)
+    execute(engine, "CREATE TABLE t (name TEXT, n INTEGER NOT NULL)")
+    Path("in.csv").write_text("name,n\nprivate,\n")
+    result = cli("--log-level", "debug", "run", write_pipeline(sink=sql_block(table_name="t")))
+    assert (result.status, "sink: table t: " in result.err, "null" in result.err.lower()) == (
+        4,
+        True,
+        True,
+    )
+    assert not any(word in result.err for word in ("private", "INSERT INTO"))
+    result = cli("run", write_pipeline(sql_block(query="DROP TABLE t")))
+    assert (result.status, "a source can only read" in result.err) == (4, True)
+    assert sa.inspect(engine).get_table_names() == ["t"]
+
+
+def test_a_bug_outside_a_run_exits_with_1(cli, install_plugin):
+    code = """
+        from etlrelay.hooks import hookimpl
+
+        @hookimpl
+        def etlrelay_commands(app):
+            app.command("crash")(lambda: 1 / 0)
+    """
+    install_plugin("crash", "[etlrelay.hooks]\ncrash = crash", code)
+    result = cli("crash")
+    assert (result.status, len(result.err.splitlines())) == (1, 1)
+    assert "unexpected ZeroDivisionError" in result.err

@@ -1,0 +1,64 @@
+"""Running the command line, and writing version 1 files for it."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import yaml
+
+ETLRELAY = [sys.executable, "-m", "etlrelay"]
+ROOT = Path(__file__).parents[2]
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+def run_process(*arguments, **options):
+    done = subprocess.run([*ETLRELAY, *arguments], capture_output=True, text=True, **options)
+    return Result(done.returncode, done.stdout, done.stderr)
+
+
+def run_python(code):
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+
+
+def file_block(path, /, **more):
+    kind = path.rpartition(".")[2]
+    return {"type": "file", "path": path, "format": kind, "storage": {"type": "local"}, **more}
+
+
+def sql_block(**more):
+    return {"type": "sql", "connection_url_env": "DB_URL", **more}
+
+
+def filter_block(column, operator, value):
+    return {"type": "filter_rows", "column": column, "operator": operator, "value": value}
+
+
+def config(source="in.csv", sink="out.csv", processors=()):
+    source, sink = (file_block(end) if isinstance(end, str) else end for end in (source, sink))
+    return {"version": 1, "source": source, "processors": list(processors), "sink": sink}
+
+
+def write_pipeline(*arguments, **options):
+    Path("p.yaml").write_text(yaml.safe_dump(config(*arguments, **options), sort_keys=False))
+    return "p.yaml"
+
+
+def listing(folder):
+    """Every file under `folder`, hidden ones too."""
+    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())

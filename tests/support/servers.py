@@ -1,0 +1,119 @@
+"""Throw-away database servers on free ports of 127.0.0.1."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sa
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def postgres():
+    if url := os.environ.get("ETLRELAY_TEST_POSTGRES"):
+        yield url
+        return
+    versions = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+    initdb = _program("initdb", "postgresql", versions)
+    with _home("postgres") as (home, account):
+        options = ["-A", "trust", "-U", "postgres", "-E", "UTF8", "--no-locale", "--no-sync"]
+        subprocess.run(
+            [initdb, *options, home / "data"], check=True, capture_output=True, **account
+        )
+        port = free_port()
+        command = [initdb.with_name("postgres"), "-D", home / "data", "-p", str(port), "-k", home]
+        command += ["-c", "listen_addresses=127.0.0.1", "-c", "fsync=off"]
+        url = f"postgresql+psycopg://postgres@127.0.0.1:{port}/postgres"
+        with _serving(command, url, home, account, signal.SIGINT):
+            yield url
+
+
+@contextmanager
+def mariadb():
+    if url := os.environ.get("ETLRELAY_TEST_MYSQL"):
+        yield url
+        return
+    server = _program("mariadbd", "mariadb-server", [Path("/usr/sbin")])
+    with _home("mysql") as (home, account):
+        common = ["--no-defaults", f"--datadir={home / 'data'}", f"--tmpdir={home}"]
+        install = ["mariadb-install-db", *common, "--auth-root-authentication-method=normal"]
+        subprocess.run(install, check=True, capture_output=True, **account)
+        port = free_port()
+        command = [server, *common, f"--socket={home / 's'}", f"--port={port}"]
+        command += ["--bind-address=127.0.0.1", "--character-set-server=utf8mb4"]
+        url = f"mysql+pymysql://root@127.0.0.1:{port}/mysql"
+        with _serving(command, url, home, account, signal.SIGTERM):
+            yield url
+
+
+@contextmanager
+def scratch_database(server_url):
+    name = f"test_{uuid.uuid4().hex}"
+    admin = sa.create_engine(server_url, isolation_level="AUTOCOMMIT", poolclass=sa.NullPool)
+    force = " WITH (FORCE)" if admin.dialect.name == "postgresql" else ""
+    with admin.connect() as connection:
+        connection.exec_driver_sql(f"CREATE DATABASE {name}")
+        try:
+            yield admin.url.set(database=name).render_as_string(hide_password=False)
+        finally:
+            connection.exec_driver_sql(f"DROP DATABASE {name}{force}")
+
+
+def execute(engine, *statements):
+    """Run and commit the statements; give the rows of the last, if it has any."""
+    with engine.begin() as connection:
+        for statement in statements:
+            result = connection.execute(sa.text(statement))
+        return [tuple(row) for row in result] if result.returns_rows else None
+
+
+def _program(name, package, folders):
+    path = os.pathsep.join([os.environ["PATH"], *map(str, folders)])
+    if found := shutil.which(name, path=path):
+        return Path(found).resolve()
+    give_up = pytest.fail if os.environ.get("ETLRELAY_TEST_REQUIRE_SERVERS") else pytest.skip
+    return give_up(f"{name} is missing; on Debian: apt-get install {package}")
+
+
+@contextmanager
+def _home(user):
+    """A folder for a server, and how to run it there. Neither server agrees to run as root."""
+    with tempfile.TemporaryDirectory(prefix="etlrelay-") as home:
+        account = {"cwd": home}
+        if os.geteuid() == 0:
+            shutil.chown(home, user)
+            account["user"] = user
+        yield Path(home), account
+
+
+@contextmanager
+def _serving(command, url, home, account, stop):
+    with (home / "log").open("wb") as log:
+        process = subprocess.Popen(command, stdout=log, stderr=log, **account)
+    try:
+        engine, deadline = sa.create_engine(url, poolclass=sa.NullPool), time.monotonic() + 60
+        while True:
+            try:
+                engine.connect().close()
+                break
+            except sa.exc.OperationalError:
+                if process.poll() is not None or time.monotonic() > deadline:
+                    pytest.fail(f"the server did not start:\n{(home / 'log').read_text()}")
+                time.sleep(0.1)
+        yield
+    finally:
+        process.send_signal(stop)
+        process.wait()
