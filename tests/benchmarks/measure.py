@@ -61,4 +61,4 @@ def fingerprint(workspace, pattern):
             for name, dtype in sorted(zip(rows.columns, rows.types, strict=True))
             if name not in ("reason_code", "reason", "violations")
         ]
-        return rows.aggregate(f"count(*), sum(hash({', '.join(cells)}))").fetchone()
+        return rows.aggregate(f"count(*), sum(hash({', '.join(cells)}))").fetchall()[0]

@@ -1,5 +1,6 @@
 """The options that the file source and the file sink share."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
@@ -18,9 +19,9 @@ class FileOptions(Component):
     """The file, relative to the storage's base."""
     format: Text
     """A format that `etlrelay plugins list` shows, such as csv or parquet."""
-    options: dict[str, Any] = Field(default_factory=dict, validate_default=True)
+    options: Mapping[str, Any] = Field(default_factory=dict, validate_default=True)
     """The format's own options: see `etlrelay plugins show FORMAT`."""
-    storage: dict[str, Any]
+    storage: Mapping[str, Any]
     """Where the file is kept, such as `{type: local}`."""
 
     @field_validator("format")
@@ -36,7 +37,7 @@ class FileOptions(Component):
 
     @field_validator("options")
     @classmethod
-    def _check_options(cls, options: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+    def _check_options(cls, options: Mapping[str, Any], info: ValidationInfo) -> Mapping[str, Any]:
         if "format" not in info.data:
             return options
         model = _context(info).plugins.format(info.data["format"])
@@ -57,7 +58,7 @@ class FileOptions(Component):
 
     @field_validator("storage")
     @classmethod
-    def _check_storage(cls, storage: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+    def _check_storage(cls, storage: Mapping[str, Any], info: ValidationInfo) -> Mapping[str, Any]:
         _context(info).parse("storage", storage)
         return storage
 

@@ -87,7 +87,7 @@ class SqlSourceOptions(Component):
     """The environment variable that holds the SQLAlchemy URL."""
     query: Text
     """One SQL query. `:name` stands for a parameter."""
-    parameters: dict[str, Annotated[Any, AfterValidator(single_value)]] = Field(
+    parameters: Mapping[str, Annotated[Any, AfterValidator(single_value)]] = Field(
         default_factory=dict
     )
     """The value of each parameter. They are bound, never pasted into the query."""

@@ -2,8 +2,9 @@ import sys
 
 import duckdb
 
+# Its Parquet is Snappy by default, as ours is.
 JOBS = {
-    "filter": "copy (from 'orders.csv' where quantity >= 5) to 'large.parquet' (compression snappy)",
+    "filter": "copy (from 'orders.csv' where quantity >= 5) to 'large.parquet'",
 }
 
 duckdb.sql("set preserve_insertion_order = false; set enable_progress_bar = false")

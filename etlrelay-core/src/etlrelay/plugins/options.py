@@ -70,6 +70,7 @@ class Options(BaseModel):
 _EXPECTED = {
     "bool_type": "true or false",
     "dict_type": "a mapping",
+    "mapping_type": "a mapping",
     "float_type": "a number",
     "int_type": "a whole number",
     "list_type": "a list",

@@ -33,12 +33,12 @@ class RenameColumns:
 class RenameColumnsOptions(Component):
     """Renames columns."""
 
-    mapping: dict[str, str]
+    mapping: Mapping[str, str]
     """The new name for each old one."""
 
     @field_validator("mapping")
     @classmethod
-    def _distinct(cls, mapping: dict[str, str]) -> dict[str, str]:
+    def _distinct(cls, mapping: Mapping[str, str]) -> Mapping[str, str]:
         require_distinct(mapping.values(), "the new names", "give each column its own")
         return mapping
 

@@ -1,0 +1,68 @@
+"""The examples in the README and the manual do what they show."""
+
+import doctest
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+import typer.main
+
+from etlrelay.cli.app import create_app
+from etlrelay.cli.session import Session
+from tests.support.commands import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FENCE = re.compile(r"^```(\w+)(?: file=(\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def runnable(page):
+    return any(kind in ("python", "console") for kind, _, _ in FENCE.findall(page.read_text()))
+
+
+@pytest.mark.parametrize("page", filter(runnable, PAGES), ids=lambda page: page.name)
+def test_examples(page, folder):
+    shutil.copytree(ROOT / "docs" / "examples", "docs/examples")
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    merged = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    for kind, file, text in FENCE.findall(page.read_text()):
+        if file:
+            Path(file).write_text(text)
+        elif kind == "python":
+            done = subprocess.run([sys.executable, "-c", text], **merged)
+            assert done.returncode == 0, done.stdout
+        elif kind == "console":
+            for step in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]:
+                command, _, shown = step.partition("\n")
+                env = os.environ | {"PATH": path}
+                said = subprocess.run(command, shell=True, env=env, **merged).stdout
+                assert doctest.OutputChecker().check_output(shown, said, doctest.ELLIPSIS), said
+
+
+def test_the_orders_example(cli):
+    shutil.copytree(ROOT / "docs" / "examples", "docs/examples")
+    assert cli("run", "docs/examples/orders/pipeline.yaml").status == 0
+    table = pq.read_table("docs/examples/orders/large_orders.parquet")
+    assert table["zip"].to_pylist() == ["02134", "00501", "60614"]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_command_and_flag_is_documented():
+    manual = (ROOT / "docs" / "cli.md").read_text()
+
+    def undocumented(command, words):
+        flags = [flag for parameter in command.params for flag in parameter.opts if flag[0] == "-"]
+        yield from (part for part in (f"`{' '.join(words)}", *flags) if part not in manual)
+        for name, child in getattr(command, "commands", {}).items():
+            yield from undocumented(child, [*words, name])
+
+    assert list(undocumented(typer.main.get_command(create_app(Session())), [])) == []
