@@ -24,7 +24,7 @@ def runnable(page):
     return any(kind in ("python", "console") for kind, _, _ in FENCE.findall(page.read_text()))
 
 
-@pytest.mark.parametrize("page", filter(runnable, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(runnable, PAGES)), ids=lambda page: page.name)
 def test_examples(page, folder):
     shutil.copytree(ROOT / "docs" / "examples", "docs/examples")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
