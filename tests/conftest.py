@@ -43,6 +43,17 @@ def cli(capsys, folder):
 
 
 @pytest.fixture
+def flow(cli):
+    """Write a version 2 file from the YAML given, and run a command on it."""
+
+    def run(text, command="run", *arguments):
+        Path("p.yaml").write_text("version: 2\n" + textwrap.dedent(text).lstrip("\n"))
+        return cli(command, "p.yaml", *arguments)
+
+    return run
+
+
+@pytest.fixture
 def public_data():
     """Public data sets, which are not part of the repository: see docs/development.md."""
     default = Path(__file__).parents[2] / "shared" / "data"

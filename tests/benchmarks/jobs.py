@@ -55,5 +55,25 @@ JOBS = {
         inputs=("csv",),
         outputs=("*.parquet",),
     ),
+    "contract": Job(
+        "The same as a flow with a contract",
+        1.1,
+        [ours("run", HERE / "pipelines" / "contract.yaml"), peer("DuckDB", "filter")],
+        inputs=("csv",),
+        outputs=("large.parquet",),
+    ),
+    "validate": Job(
+        "CSV, derived and validated, to valid rows, rejects (10%) and metrics",
+        1.0,
+        [ours("run", HERE / "pipelines" / "validate.yaml"), peer("Polars", "validate")],
+        inputs=("csv",),
+        outputs=("valid.parquet", "rejected.parquet", "metrics.jsonl"),
+    ),
+    "check": Job(
+        "etlrelay check, of the customers example",
+        8,
+        [ours("check", HERE.parents[1] / "docs/examples/customers/pipeline.yaml"), IMPORT_PYARROW],
+        repeats=2,
+    ),
     "help": Job("etlrelay --help", 2.5, [ours("--help"), IMPORT_PYARROW], repeats=4),
 }

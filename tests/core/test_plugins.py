@@ -134,8 +134,8 @@ def test_hooks_add_commands_and_versions_and_hear_events(cli, install_plugin):
             app.command("hello")(lambda: print("hi"))
 
         class Nine:
-            def validate(self, document, session):
-                print(document.data["note"])
+            def validate(self, request, session):
+                print(request.document.data["note"])
 
         @hookimpl
         def etlrelay_config_version(version):

@@ -112,3 +112,22 @@ def test_filter_reads_dates_and_decimals_as_yaml_gives_them(low, high, value):
 
 def test_filter_keeps_nothing_of_a_column_of_nulls():
     assert FilterRows("c", "!=", "x").process(batch(c=[None, None])).table.num_rows == 0
+
+
+@pytest.mark.parametrize(
+    ("values", "value"),
+    [
+        (pa.array([0, 2**63 + 1], pa.uint64()), 0),
+        (pa.array([1, 2**53 + 1]), 1.5),
+        (pa.array([1, 2], pa.decimal128(38, 20)), 1),
+        (pa.array([-(2**62), 0], pa.timestamp("ns")), "1900-01-01"),
+        (pa.array(["a", "b"], pa.string_view()), "a"),
+    ],
+)
+def test_filter_compares_exactly_where_arrow_has_no_common_type(values, value):
+    assert FilterRows("c", ">", value).process(batch(c=values)).table == pa.table({"c": values[1:]})
+
+
+def test_filter_takes_a_date_past_the_reach_of_nanoseconds():
+    rows = batch(c=pa.array([1], pa.timestamp("ns")))
+    assert FilterRows("c", "<", "9999-12-31").process(rows).table == rows.table

@@ -47,6 +47,8 @@ def test_the_root_must_be_a_mapping_with_text_keys(text):
         ("a: [1", "expected"),
         ("a: 1\na: 2", "duplicate key 'a', first given on line 1"),
         ("a: {b: 1, b: 2}", "duplicate key"),
+        ("a: {<<: {x: 1}, <<: {y: 2}}", "duplicate key"),
+        pytest.param(f"a: [&a {'x' * 200_000}{',*a' * 5000}]", "limit of 100,000", id="long alias"),
         ("? [a]\n: 1", "unhashable"),
         ("a: 1\n---\na: 2", "single document"),
         ("a: !!python/object/apply:os.getcwd []", "constructor"),

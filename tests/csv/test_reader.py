@@ -114,10 +114,16 @@ def test_types_can_be_forced(read):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "bad"), [("int", "x"), ("decimal(5,2)", "1.234"), ("decimal(5,2)", "1234")]
+    ("dtype", "bad"),
+    [
+        ("int", "x"),
+        ("int", "0xFFFFFFFFFFFFFFFF"),
+        ("decimal(5,2)", "1.234"),
+        ("decimal(5,2)", "1234"),
+    ],
 )
 def test_a_value_that_does_not_fit_a_forced_type_is_named(read, dtype, bad):
-    with pytest.raises(pa.ArrowInvalid, match=f'line 5: "{bad}" in column "v" is not a valid'):
+    with pytest.raises(pa.ArrowInvalid, match=f'line 5: v is not a valid .*: "{bad}"'):
         read(f'k,v\n"two\nlines",1\n\nk,{bad}\nk,2\n', types={"v": dtype})
 
 
@@ -188,6 +194,7 @@ def test_a_header_alone_gives_no_batch(data):
         (b'a,b\n1,x\n2,"open\n3,y\n', "line 3: a quote opens here"),
         (b'a,b\n1,"open\n2,"closed"\n3,"x"\n', "line 2: a quote opens here"),
         (b'a,b\n"open,1\n"closed",2\n', "line 2: a quote opens here"),
+        (b'a,b\n1,"fine" \n2,"he said "hi" ok"\n', "line 3: text follows a closing quote"),
         (b'"a,b\n1,2\n', "line 1: a quote opens here"),
         ("a\né\n".encode() + b"caf\xe9\n", "line 3: the text is not valid UTF-8, though line 2"),
         (b"a\ncaf\xe9\n" + "é\n".encode(), "line 2: the text is not valid UTF-8, though line 3"),

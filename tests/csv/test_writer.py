@@ -41,3 +41,10 @@ def test_failures_come_through_with_the_stream_open_and_the_earlier_rows_written
     assert stream.getvalue() == b'"a"\n1\n'
     with pytest.raises(OSError, match="disk is gone"):
         CsvWriter().write([batch(a=[1])], BrokenStream())
+
+
+def test_nested_values_are_json_text_and_bytes_that_are_not_text_are_named():
+    rows = batch(tags=[["a"], None], view=pa.array(["x", "y"], pa.string_view()))
+    assert encoded(CsvWriter(), [rows]) == b'"tags","view"\n"[""a""]","x"\n,"y"\n'
+    with pytest.raises(WriterError, match='column "blob" holds bytes'):
+        encoded(CsvWriter(), [batch(n=[1], blob=[b"\xff"])])

@@ -237,3 +237,10 @@ def test_a_bug_outside_a_run_exits_with_1(cli, install_plugin):
     result = cli("crash")
     assert (result.status, len(result.err.splitlines())) == (1, 1)
     assert "unexpected ZeroDivisionError" in result.err
+
+
+def test_a_file_of_nothing_but_mistakes_gets_a_bounded_report(cli):
+    Path("p.yaml").write_text("".join(f"k{n}: 1\n" for n in range(2000)))
+    assert cli("validate", "p.yaml").err.splitlines()[200:] == [
+        "p.yaml: error: and 1,804 more mistakes"
+    ]

@@ -1,4 +1,6 @@
 import logging
+from datetime import datetime, time
+from decimal import Decimal
 from unittest.mock import Mock
 
 import pyarrow as pa
@@ -86,3 +88,39 @@ def test_one_database_can_be_source_and_sink_and_the_logs_hold_nothing_of_it(sin
     assert execute(engine, "SELECT sum(id) FROM t") == [(42,)]
     assert "etlrelay.sinks.sql" in caplog.text
     assert not any(word in caplog.text for word in ("s3cr3t", "SELECT", "://"))
+
+
+def test_a_failure_says_how_many_rows_stay(sink, caplog):
+    with pytest.raises(sa.exc.IntegrityError):
+        sink.write([batch(id=[1, 2]), batch(id=[1])])
+    assert "keeps the 2 rows committed" in caplog.text
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@pytest.mark.parametrize(
+    ("declared", "value", "stored"),
+    [
+        ("NUMERIC", 2**53 + 1, 2**53 + 1),
+        ("UUID", "abc", "abc"),
+        ("JSON", '{"a":1}', '{"a":1}'),
+        ("JSON", [1], "[1]"),
+        ("DATE", "2026-01-02", "2026-01-02"),
+        ("DATE", datetime(2026, 1, 2), "2026-01-02"),
+        ("DATETIME", datetime(2026, 1, 2, 3), "2026-01-02 03:00:00.000000"),
+        ("TEXT", time(12, 30), "12:30:00.000000"),
+        ("TEXT", Decimal("1.10"), "1.10"),
+    ],
+)
+def test_sqlite_gets_values_unchanged_whatever_the_column_is_declared_as(
+    engine, declared, value, stored
+):
+    execute(engine, f"CREATE TABLE v (v {declared})")
+    SqlSink(engine, "v").write([batch(v=[value])])
+    assert execute(engine, "SELECT v FROM v") == [(stored,)]
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_a_time_of_day_is_not_dropped(engine):
+    execute(engine, "CREATE TABLE v (v DATE)")
+    with pytest.raises(ValueError, match="times of day"):
+        SqlSink(engine, "v").write([batch(v=[datetime(2026, 1, 2, 3)])])

@@ -1,4 +1,6 @@
+import sqlite3
 from decimal import Decimal
+from unittest.mock import Mock
 
 import pyarrow as pa
 import pytest
@@ -98,6 +100,7 @@ def test_unsigned_integers(engine, size):
         "SELECT 1; COMMIT; DROP TABLE t; COMMIT",
         "SET STATEMENT tx_read_only = 0 FOR DROP TABLE t",
         "/* copy */ VACUUM INTO 'copy.db'",
+        "PRAGMA journal_mode(wal)",
         "ATTACH 'copy.db' AS other",
     ],
 )
@@ -125,3 +128,12 @@ def test_a_missing_sqlite_file_is_not_created(folder):
     with pytest.raises(sa.exc.OperationalError, match="does not exist"):
         SqlSource(sa.create_engine("sqlite:///typo.db"), "SELECT 1").read()
     assert list(folder.iterdir()) == []
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_engines_of_the_users_own_making(folder):
+    engine = sa.create_engine("sqlite:///label.db", creator=lambda: sqlite3.connect(":memory:"))
+    assert joined(SqlSource(engine, "SELECT 1 AS n").read()).to_pydict() == {"n": [1]}
+    engine.dispose()
+    with pytest.raises(OSError, match="mine"):
+        SqlSource(Mock(sa.Engine, connect=Mock(side_effect=OSError("mine"))), "SELECT 1").read()

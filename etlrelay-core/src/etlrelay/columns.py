@@ -40,3 +40,25 @@ def schema_difference(expected: pa.Schema, actual: pa.Schema) -> str | None:
 
 def _declared(field: pa.Field) -> str:
     return str(field.type) if field.nullable else f"{field.type} (never null)"
+
+
+def as_array(column: pa.ChunkedArray) -> pa.Array:
+    """`column` in one piece, which takes no copy if it is in one already."""
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def with_column(table: pa.Table, field: pa.Field, values: pa.Array | pa.ChunkedArray) -> pa.Table:
+    """`table` with `field` in place of the column of its name, or else at the end."""
+    if field.name in table.column_names:
+        return table.set_column(table.column_names.index(field.name), field, values)
+    return table.append_column(field, values)
+
+
+def without_views(table: pa.Table) -> pa.Table:
+    """`table` with plain text and bytes in place of the view layouts, which few kernels take."""
+    plain = {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}
+    for index, field in enumerate(table.schema):
+        if pa.types.is_string_view(field.type) or pa.types.is_binary_view(field.type):
+            dtype = plain[field.type]
+            table = table.set_column(index, field.with_type(dtype), table[index].cast(dtype))
+    return table

@@ -5,10 +5,11 @@ return. Arrow's own pools do not: one that still holds a Python object when the 
 aborts the process.
 """
 
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from typing import Generic, TypeVar
 
 import pyarrow as pa
 
@@ -71,3 +72,61 @@ class Background:
         running, self._running = self._running, None
         if running is not None:
             running.result()
+
+
+class Pump(Generic[T]):
+    """Feeds a function that pulls from an iterable, such as a writer, by pushing to it."""
+
+    _DEPTH = 2
+
+    def __init__(self, consume: Callable[[Iterable[T]], object]) -> None:
+        self._consume = consume
+        self._pool = ThreadPoolExecutor(1, thread_name_prefix="etlrelay")
+        self._running: Future[object] | None = None
+        self._items: deque[T] = deque()
+        self._ended = self._cancelled = False
+        self._changed = threading.Condition()
+
+    def put(self, item: T) -> None:
+        """Hand over `item` once there is room. Raises the function's error, if it has failed."""
+        if self._running is None:
+            self._running = self._pool.submit(self._consume, self._pull())
+            self._running.add_done_callback(lambda _: self._end())
+        with self._changed:
+            self._changed.wait_for(lambda: self._ended or len(self._items) < self._DEPTH)
+            self._items.append(item)
+            self._changed.notify_all()
+        if self._ended:
+            self.finish()
+
+    def finish(self) -> None:
+        """End the iterable, and wait for the function to return."""
+        self._end()
+        self._pool.shutdown()
+        if self._running is not None:
+            self._running.result()
+        if self._items:
+            raise RuntimeError("the writer returned before it had taken every row")
+
+    def cancel(self) -> None:
+        """Make the iterable raise, and wait for the function, whatever comes of it."""
+        self._cancelled = True
+        self._end()
+        self._pool.shutdown()
+
+    def _end(self) -> None:
+        with self._changed:
+            self._ended = True
+            self._changed.notify_all()
+
+    def _pull(self) -> Generator[T, None, None]:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._ended or self._items)
+                if self._cancelled:
+                    raise CancelledError
+                if not self._items:
+                    return
+                item = self._items.popleft()
+                self._changed.notify_all()
+            yield item

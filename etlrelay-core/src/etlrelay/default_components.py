@@ -1,12 +1,13 @@
 """The catalog: the installed plugins, presented as registries."""
 
+import os
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from etlrelay.config.component_dispatcher import ComponentConfigDispatcher
 from etlrelay.config.registry import ComponentRegistration, ComponentRegistry
-from etlrelay.config.sql_engine_factory import SqlEngineFactory
+from etlrelay.config.sql_engine_factory import EnvironmentLookup, SqlEngineFactory
 from etlrelay.config.validator import ConfigValidator, SequenceValidator
 from etlrelay.core import Processor, Sink, Source, TabularReader, TabularWriter
 from etlrelay.file_formats import TabularFileFormatRegistry
@@ -29,11 +30,13 @@ class ComponentCatalog:
 
 
 def create_default_component_catalog(
-    *, sql_engine_factory: SqlEngineFactory | None = None
+    *,
+    sql_engine_factory: SqlEngineFactory | None = None,
+    getenv: EnvironmentLookup = os.environ.get,
 ) -> ComponentCatalog:
     """Catalogue the installed plugins by name. Each is imported when it is first used."""
     engines = SqlEngineFactory() if sql_engine_factory is None else sql_engine_factory
-    context = Context(Plugins(), engines)
+    context = Context(Plugins(), engines, getenv=getenv)
     sources, sinks = _registry("source", context), _registry("sink", context)
     processors = _registry("processor", context)
     return ComponentCatalog(

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Literal
 
@@ -13,6 +13,8 @@ KeyPath = tuple[str | int, ...]
 
 _LONGEST_QUOTE = 80
 _MOST_CHOICES = 20
+MOST_ERRORS = 200
+"""No more are reported for one file, since placing each takes time."""
 
 
 class ExitStatus(IntEnum):
@@ -34,10 +36,12 @@ class Problem:
     message: str
     code: str = "invalid-option"
     in_key: bool = False
+    column: str | None = None
+    """The column that was not found, if that is the mistake."""
 
     def under(self, *parents: str | int) -> "Problem":
         """The same problem, seen from further up the document."""
-        return Problem((*parents, *self.path), self.message, self.code, self.in_key)
+        return replace(self, path=(*parents, *self.path))
 
     def __str__(self) -> str:
         return f"{dotted(self.path)}: {self.message}" if self.path else self.message
@@ -53,11 +57,16 @@ class Diagnostic:
     file: str | None = None
     line: int | None = None
     column: int | None = None
+    excerpt: str | None = None
+    """The line of the file, to print underneath."""
 
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.file, self.line, self.column) if part)
         label = f"{self.severity}[{self.code}]" if self.code else self.severity
-        return f"{place}: {label}: {self.message}" if place else f"{label}: {self.message}"
+        text = f"{place}: {label}: {self.message}" if place else f"{label}: {self.message}"
+        if self.excerpt and self.column:
+            return f"{text}\n    {self.excerpt}\n    {'^':>{self.column}}"
+        return text
 
 
 class CommandError(Exception):
@@ -88,14 +97,14 @@ def suggestion(name: object, choices: Iterable[str]) -> str:
     import difflib
 
     by_folded = {choice.casefold(): choice for choice in choices}
-    near = difflib.get_close_matches(str(name).casefold(), by_folded, n=1)
+    near = difflib.get_close_matches(str(name)[:_LONGEST_QUOTE].casefold(), by_folded, n=1)
     return f"; did you mean {quoted(by_folded[near[0]])}?" if near else ""
 
 
-def no_such(what: str, name: object, choices: Iterable[str]) -> str:
+def no_such(what: str, name: object, choices: Iterable[str], word: str = "unknown") -> str:
     """Say that `name` is unknown, and offer the nearest choice or else a list of them."""
     choices = list(choices)
-    message = f"unknown {what} {quoted(name)}"
+    message = f"{word} {what} {quoted(name)}"
     if hint := suggestion(name, choices):
         return message + hint
     if not choices:

@@ -7,7 +7,9 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from etlrelay.diagnostics import Problem, quoted
 from etlrelay.installed import PluginError
-from etlrelay.plugins import Component, Context, Format, OptionsError, Text
+from etlrelay.plugins import Component, Context, OptionsError, Text, context_of
+from etlrelay.security import PathValidationError
+from etlrelay.storage.filesystem import StagingFileSystem
 
 
 class FileOptions(Component):
@@ -15,20 +17,30 @@ class FileOptions(Component):
 
     uses: ClassVar[Literal["reader", "writer"]]
 
+    required_in_version_1 = ("format", "storage")
+
     path: Text
     """The file, relative to the storage's base."""
-    format: Text
-    """A format that `etlrelay plugins list` shows, such as csv or parquet."""
+    format: Text | None = Field(default=None, validate_default=True)
+    """A format that `etlrelay plugins list` shows. Flows go by the extension if it is left out."""
     options: Mapping[str, Any] = Field(default_factory=dict, validate_default=True)
     """The format's own options: see `etlrelay plugins show FORMAT`."""
-    storage: Mapping[str, Any]
-    """Where the file is kept, such as `{type: local}`."""
+    storage: Mapping[str, Any] | None = Field(default=None, validate_default=True)
+    """Where the file is kept, such as `{type: local}`, which flows assume if it is left out."""
 
     @field_validator("format")
     @classmethod
-    def _check_format(cls, name: str, info: ValidationInfo) -> str:
+    def _check_format(cls, name: str | None, info: ValidationInfo) -> str | None:
+        context = context_of(info)
+        if name is None and context.version > 1 and "path" in info.data:
+            name = context.plugins.format_of(info.data["path"])
+            if name is None:
+                formats = ", ".join(context.plugins.names("format"))
+                raise ValueError(f"is needed, since the extension does not tell; one of {formats}")
+        if name is None:
+            return None
         try:
-            model = _context(info).plugins.format(name)
+            model = context.plugins.format(name)
         except PluginError as error:
             raise OptionsError([Problem((), str(error), error.code)]) from error
         if not hasattr(model, cls.uses):
@@ -38,15 +50,16 @@ class FileOptions(Component):
     @field_validator("options")
     @classmethod
     def _check_options(cls, options: Mapping[str, Any], info: ValidationInfo) -> Mapping[str, Any]:
-        if "format" not in info.data:
+        if not info.data.get("format"):
             return options
-        model = _context(info).plugins.format(info.data["format"])
+        model = context_of(info).plugins.format(info.data["format"])
         reads = cls.uses == "reader"
         idle, other = (model.writing_only, "writing") if reads else (model.reading_only, "reading")
         problems = [
             Problem((key,), f"applies only to {other}; remove it", in_key=True)
             for key in options
-            if key in idle
+            # In flows, one dataset may be both read and written.
+            if key in idle and context_of(info).version == 1
         ]
         try:
             model.parse(options, info.context)
@@ -58,19 +71,27 @@ class FileOptions(Component):
 
     @field_validator("storage")
     @classmethod
-    def _check_storage(cls, storage: Mapping[str, Any], info: ValidationInfo) -> Mapping[str, Any]:
-        _context(info).parse("storage", storage)
+    def _check_storage(
+        cls, storage: Mapping[str, Any] | None, info: ValidationInfo
+    ) -> Mapping[str, Any] | None:
+        if storage is None and context_of(info).version > 1:
+            storage = {"type": "local"}
+        if storage is not None:
+            context_of(info).parse("storage", storage)
         return storage
 
-    def build_format(self, context: Context) -> Format:
+    def build_format(self, context: Context) -> Any:
         """The format, with its options."""
-        return context.plugins.format(self.format).parse(self.options, context)
+        return context.plugins.format(str(self.format)).parse(self.options, context)
 
     def build_storage(self, context: Context) -> Any:
         """The file system."""
         return context.parse("storage", self.storage).build(context)
 
-
-def _context(info: ValidationInfo) -> Context:
-    assert isinstance(info.context, Context)
-    return info.context
+    def locate(self, context: Context) -> str | None:
+        """The file's one name, if its storage can tell; OptionsError if it is out of bounds."""
+        storage = self.build_storage(context)
+        try:
+            return storage.locate(self.path) if isinstance(storage, StagingFileSystem) else None
+        except (PathValidationError, ValueError) as error:
+            raise OptionsError([Problem(("path",), str(error))]) from error

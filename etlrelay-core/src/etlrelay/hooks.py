@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import typer
 
     from etlrelay.cli.session import Session
-    from etlrelay.documents import Document
+    from etlrelay.report import Request
 
 logger = logging.getLogger(__name__)
 
@@ -40,11 +40,11 @@ class Event:
 class ConfigVersion(Protocol):
     """What `run` and `validate` do with files of one `version`. Both fail with CommandError."""
 
-    def validate(self, document: Document, session: Session) -> None:
+    def validate(self, request: Request, session: Session) -> None:
         """Find mistakes without touching data or the environment."""
         ...
 
-    def run(self, document: Document, session: Session) -> None:
+    def run(self, request: Request, session: Session) -> None:
         """Run the pipeline."""
         ...
 

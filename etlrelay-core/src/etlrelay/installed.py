@@ -25,10 +25,17 @@ KNOWN = {
     ("processor", "select_columns"): "etlrelay-core",
     ("processor", "rename_columns"): "etlrelay-core",
     ("processor", "filter_rows"): "etlrelay-core",
+    **{
+        ("processor", name): "etlrelay-duckdb"
+        for name in ("derive", "where", "validate", "join", "aggregate", "deduplicate", "sql")
+    },
+    **{("processor", name): "etlrelay-flow" for name in ("explode", "limit", "window")},
     ("storage", "local"): "etlrelay-localfs",
     ("format", "csv"): "etlrelay-csv",
     ("format", "parquet"): "etlrelay-parquet",
     ("format", "tsv"): "etlrelay-csv",
+    ("format", "json"): "etlrelay-json",
+    ("format", "jsonl"): "etlrelay-json",
 }
 """Where each of our components comes from. Listings keep this order, which starts as 1.0's."""
 

@@ -19,6 +19,7 @@ TYPES: dict[str, pa.DataType] = {
     "time": pa.time64("us"),
     "timestamp": pa.timestamp("us"),
     "timestamptz": pa.timestamp("us", "UTC"),
+    "json": pa.json_(),
 }
 _SYNONYMS = {
     "boolean": "bool",
@@ -31,11 +32,12 @@ _SYNONYMS = {
 }
 _DECIMAL = re.compile(r"decimal\(\s*(\d{1,9})\s*,\s*(\d{1,9})\s*\)")
 MAX_PRECISION = 38
+_SENSITIVE = b"etlrelay.sensitive"
 
 
 def parse_type(name: str) -> pa.DataType:
     """The Arrow type called `name`; ValueError if there is none."""
-    if known := TYPES.get(_SYNONYMS.get(name, name)):
+    if (known := TYPES.get(_SYNONYMS.get(name, name))) is not None:
         return known
     if not name.startswith("decimal"):
         raise ValueError(no_such("type", name, [*TYPES, "decimal(p,s)"]))
@@ -63,9 +65,42 @@ def type_name(dtype: pa.DataType) -> str:
         return "time"
     if is_text(dtype):
         return "text"
+    if is_list(dtype):
+        return f"list<{type_name(dtype.value_type)}>"
+    if pa.types.is_struct(dtype):
+        return "{" + ", ".join(f"{one.name}: {type_name(one.type)}" for one in dtype) + "}"
     return next((name for name, known in TYPES.items() if known == dtype), str(dtype))
 
 
 def is_text(dtype: pa.DataType) -> bool:
     """Whether `dtype` is one of Arrow's string layouts."""
     return dtype in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def is_binary(dtype: pa.DataType) -> bool:
+    """Whether `dtype` is one of Arrow's layouts of bytes."""
+    layouts = (pa.binary(), pa.large_binary(), pa.binary_view())
+    return dtype in layouts or pa.types.is_fixed_size_binary(dtype)
+
+
+def is_number(dtype: pa.DataType) -> bool:
+    """Whether `dtype` is an integer, a float or a decimal."""
+    return any(
+        is_a(dtype) for is_a in (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+    )
+
+
+def is_list(dtype: pa.DataType) -> bool:
+    """Whether `dtype` is one of Arrow's list layouts."""
+    layouts = (pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list)
+    return any(is_a(dtype) for is_a in layouts)
+
+
+def sensitive(field: pa.Field) -> pa.Field:
+    """`field`, marked so that its values stay out of messages. The mark survives a rename."""
+    return field.with_metadata({_SENSITIVE: b"true"})
+
+
+def is_sensitive(field: pa.Field) -> bool:
+    """Whether `field` has that mark."""
+    return _SENSITIVE in (field.metadata or {})

@@ -1,5 +1,6 @@
 """A stream seen as a header and blocks of UTF-8 records, from the top as often as needed."""
 
+import re
 from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import BinaryIO
@@ -14,7 +15,10 @@ from etlrelay_csv.syntax import Block, Syntax
 
 
 class CsvFile:
-    """Reads the start of `stream` to learn its encoding, separator and column names."""
+    """Reads the start of `stream` to learn its encoding, separator and column names.
+
+    With `nulls`, an empty cell that has no quotes is null, even where that makes a blank line.
+    """
 
     def __init__(
         self,
@@ -24,6 +28,7 @@ class CsvFile:
         encoding: str | None,
         block_size: int,
         notify: Callable[[str], None],
+        nulls: bool = False,
     ) -> None:
         self._stream, self._block_size, self._notify = stream, block_size, notify
         self.rereadable = hasattr(stream, "seekable") and stream.seekable()
@@ -41,8 +46,20 @@ class CsvFile:
 
         self._unread: Iterator[Block] | None = None
         header, blocks = self._split()
-        self.parser = Parser(self.syntax, _distinct(self._names(header), notify))
+        self.parser = Parser(self.syntax, _distinct(self._names(header), notify), nulls=nulls)
+        self._quoted_header = header.data.startswith(b'"')
         self._unread = blocks
+
+    @property
+    def starts_as_utf8(self) -> bool:
+        """Whether nothing so far has shown another encoding."""
+        return self._encoding in (None, "utf-8-sig") and self._guess.windows_line is None
+
+    @property
+    def line_end(self) -> str:
+        """The first line break."""
+        found = re.search(rb"\r\n|\n|\r", self._head)
+        return found[0].decode() if found else "\n"
 
     def blocks(self) -> Iterator[Block]:
         """The records under the header. A second call needs a stream that is `rereadable`."""
@@ -50,7 +67,12 @@ class CsvFile:
         if blocks is None:
             self._stream.seek(self._after_head)
             _, blocks = self._split()
-        return (block for block in blocks if next(self.syntax.records(block.data), None))
+        if not self.parser.keeps_blanks:
+            return (block for block in blocks if next(self.syntax.records(block.data), None))
+        # People leave blank lines at the end. A program, which quotes the header, means them.
+        return (
+            b for b in (blocks if self._quoted_header else _without_blank_end(blocks)) if b.data
+        )
 
     def _split(self) -> tuple[Block, Iterator[Block]]:
         blocks = self._all_blocks()
@@ -93,8 +115,21 @@ class CsvFile:
 
     def _names(self, header: Block) -> list[str]:
         positions = [str(index) for index in range(self.syntax.count_fields(header.data))]
-        row = Parser(self.syntax, positions).typed(header, {})
+        row, faults = Parser(self.syntax, positions).parse(header, positions)
+        if faults:
+            raise CsvError(f"line {header.line}: {faults[0].message}")
         return [column[0].as_py() for column in row.columns]
+
+
+def _without_blank_end(blocks: Iterator[Block]) -> Iterator[Block]:
+    held: list[Block] = []
+    for block in blocks:
+        if block.data.strip(b"\r\n"):
+            yield from held
+            held = []
+        held.append(block)
+    for block in held[:1]:
+        yield Block.of(block.data.rstrip(b"\r\n"), block.line)
 
 
 def _distinct(names: list[str], notify: Callable[[str], None]) -> list[str]:

@@ -1,6 +1,6 @@
 """The options of `csv` and `tsv`."""
 
-from typing import Annotated
+from typing import Annotated, BinaryIO
 
 from pydantic import AfterValidator, Field
 
@@ -9,7 +9,7 @@ from etlrelay.types import parse_type
 from etlrelay_csv.encoding import check_encoding
 from etlrelay_csv.reader import CsvReader
 from etlrelay_csv.syntax import check_delimiter
-from etlrelay_csv.writer import CsvWriter
+from etlrelay_csv.writer import CsvWriter, FlowCsvWriter
 
 
 def _check_type(name: str) -> str:
@@ -24,6 +24,7 @@ class CsvFormat(Format):
     """Separated text with a header line."""
 
     extensions = (".csv",)
+    appendable = True
     reading_only = frozenset({"encoding", "types", "null_values"})
 
     delimiter: Delimiter | None = None
@@ -48,6 +49,10 @@ class CsvFormat(Format):
     def writer(self) -> CsvWriter:
         """A writer with these options."""
         return CsvWriter(delimiter=self.delimiter or ",")
+
+    def flow_writer(self, existing: BinaryIO | None) -> CsvWriter:
+        """A writer that takes its columns, separator and line ends from `existing`."""
+        return FlowCsvWriter(self.delimiter, existing)
 
 
 class TsvFormat(CsvFormat):

@@ -5,7 +5,6 @@ holds all of its values. Every conversion here judges values one by one, so the 
 depend on where the file was cut into blocks.
 """
 
-import decimal
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -14,10 +13,11 @@ from typing import TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlrelay.contracts.conversion import survives_as_float
+
 Column: TypeAlias = pa.ChunkedArray
 
 _TRIAL_ROWS = 32
-_LARGEST_EXACT_INTEGER = 2**53
 _PLAIN_NUMBER = r"^-?(0|[1-9]\d*)(\.\d*)?$"
 _ANY_NUMBER = r"^[-+]?(((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d{1,3})?|(?i:inf|infinity|nan))$"
 _TIME = r"^([01]\d|2[0-3]):[0-5]\d(:[0-5]\d)?$"
@@ -65,21 +65,9 @@ def _floats(values: Column, dtype: pa.DataType) -> Column:
         written = values.filter(unusual)
         _require(pc.match_substring_regex(written, _ANY_NUMBER))
         doubtful = written.filter(pc.not_equal(numbers.filter(unusual).cast(pa.string()), written))
-        if not all(map(_survives_as_float, doubtful.unique().to_pylist())):
+        if not all(map(survives_as_float, doubtful.unique().to_pylist())):
             raise pa.ArrowInvalid("a value would change")
     return numbers
-
-
-def _survives_as_float(text: str) -> bool:
-    if text.lstrip("+-").isdigit():
-        # With a plus it is a telephone number, and past 2**53 an id.
-        return text[0] != "+" and abs(decimal.Decimal(text)) <= _LARGEST_EXACT_INTEGER
-    written, number = decimal.Decimal(text), float(text)
-    if not written.is_finite() or written == decimal.Decimal(repr(number)):
-        return True
-    # Programs also print floats with more digits than it takes to tell them apart.
-    digits = decimal.Context(prec=len(written.as_tuple().digits))
-    return digits.create_decimal_from_float(number) == written
 
 
 @dataclass(frozen=True)
@@ -131,7 +119,11 @@ class Converter:
             empty = not pc.max(pc.binary_length(values)).as_py()
             return pa.chunked_array([pa.nulls(len(values))]) if empty else None
         if index == ONLY_NULLS:
-            return values if pc.all(pc.is_in(values, self._null_values)).as_py() else None
+            return (
+                None
+                if pc.all(pc.is_in(values.drop_null(), self._null_values)).as_py() is False
+                else values
+            )
         rung = LADDER[index]
         if not self._could_mistake_a_null(index) and (plain := rung.attempt(values)) is not None:
             return plain

@@ -1,111 +1,117 @@
-"""Parsing one block with Arrow, and finding the line at fault when that fails."""
+"""Splitting one block into columns of text with Arrow, and setting malformed records aside."""
 
 import codecs
-import re
 from bisect import bisect_left
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import pyarrow as pa
 from pyarrow import csv
 
+from etlrelay.core.violations import Violation
 from etlrelay.diagnostics import plural, quoted
-from etlrelay.types import type_name
 from etlrelay_csv.blocks import unclosed_quote
-from etlrelay_csv.errors import CsvError
-from etlrelay_csv.syntax import Block, Syntax
+from etlrelay_csv.syntax import Block, Syntax, count_lines
 
-Types = Mapping[str, pa.DataType]
+_LOOSE_QUOTE = 'text follows a closing quote; write any quote inside a quoted value twice ("")'
 
 
 class Parser:
-    """Parses blocks whose records have the columns `names`."""
+    """Parses blocks whose records have the columns `names`.
 
-    def __init__(self, syntax: Syntax, names: list[str]) -> None:
-        self.names = names
-        self._syntax = syntax
-        self._options = csv.ParseOptions(delimiter=syntax.delimiter, newlines_in_values=True)
+    With `nulls`, an empty cell is null unless it has quotes.
+    """
 
-    def text(self, block: Block, columns: Sequence[str]) -> pa.Table:
-        """Some columns as they are written."""
-        options = self._conversion({}, [], include_columns=columns)
-        try:
-            return self._parse(block.data, options)
-        except pa.ArrowInvalid:
-            self._check_structure(block)
-            raise
+    def __init__(self, syntax: Syntax, names: list[str], *, nulls: bool = False) -> None:
+        self.names, self.nulls, self._syntax = names, nulls, syntax
+        self.keeps_blanks = nulls and len(names) == 1
+        self._options = csv.ParseOptions(
+            delimiter=syntax.delimiter,
+            newlines_in_values=True,
+            ignore_empty_lines=not self.keeps_blanks,
+        )
 
-    def typed(self, block: Block, types: Types, null_values: Sequence[str] = ("",)) -> pa.Table:
-        """Every column: those in `types` converted, the others as text."""
-        try:
-            table = self._parse(block.data, self._conversion(types, null_values))
-        except pa.ArrowInvalid:
-            self._check_structure(block)
-            self._check_values(block, types, null_values)
-            raise
-        if table.num_rows != block.line_breaks + (not block.data.endswith((b"\n", b"\r"))):
-            self._check_quotes(block)
-        return table
+    def parse(self, block: Block, columns: Sequence[str]) -> tuple[pa.Table, list[Violation]]:
+        """A row for each record; that of a malformed one is empty, and has a violation.
+
+        A quote that swallows other records is a CsvError, since nobody can tell which they were.
+        """
+        if not block.data:
+            return pa.schema(dict.fromkeys(columns, pa.string())).empty_table(), []
+        with suppress(pa.ArrowInvalid):
+            table = self._arrow(block.data, columns)
+            if table.num_rows != block.line_breaks + (not block.data.endswith((b"\n", b"\r"))):
+                self._refuse_runaway(block)
+            if not self._syntax.has_loose_quote(block.data):
+                return table, []
+        self._refuse_runaway(block)
+        records = self._records(block)
+        faults = list(map(self._fault, records))
+        empty = self._syntax.delimiter.encode() * (len(self.names) - 1) or b'""'
+        sound = (empty if fault else record for record, fault in zip(records, faults, strict=True))
+        violations = [
+            Violation(pa.array([fault == kind for fault in faults], pa.bool_()), "malformed", kind)
+            for kind in dict.fromkeys(filter(None, faults))
+        ]
+        return self._arrow(b"\n".join(sound) + b"\n", columns), violations
+
+    def lines(self, block: Block) -> pa.Array:
+        """The line that each record starts on."""
+        spans = self._spans(block)
+        if len(spans) == block.line_breaks and block.data.endswith(b"\n"):
+            return pa.arange(block.line, block.line + len(spans))
+        lines, line, counted = [], block.line, 0
+        for start, _ in spans:
+            line, counted = line + count_lines(block.data[counted:start]), start
+            lines.append(line)
+        return pa.array(lines, pa.int64())
+
+    def raw(self, block: Block) -> pa.Array:
+        """Each record as it is written."""
+        return pa.array(self._records(block), pa.string())
 
     def first_record(self, block: Block, fails: Callable[[Block], bool]) -> Block:
         """The first record that makes `block` fail a test."""
-        records = list(self._syntax.records(block.data))
+        spans = self._spans(block)
 
-        def fails_through(record: re.Match[bytes]) -> bool:
-            return fails(Block.of(block.data[: record.end()], block.line))
+        def fails_through(span: tuple[int, int]) -> bool:
+            return fails(Block.of(block.data[: span[1]], block.line))
 
-        found = records[bisect_left(records, True, key=fails_through)]
-        return Block.of(found[0], block.line_at(found.start()))
+        start, end = spans[bisect_left(spans, True, key=fails_through)]
+        return Block.of(block.data[start:end], block.line_at(start))
 
-    def _conversion(
-        self, types: Types, null_values: Sequence[str], **options: object
-    ) -> csv.ConvertOptions:
-        return csv.ConvertOptions(
-            check_utf8=False,  # Blocks are checked when they are decoded.
-            column_types={name: types.get(name, pa.string()) for name in self.names},
-            null_values=list(null_values),
-            **options,
-        )
+    def _spans(self, block: Block) -> list[tuple[int, int]]:
+        return self._syntax.spans(block.data, blanks=self.keeps_blanks)
 
-    def _parse(self, data: bytes, conversion: csv.ConvertOptions) -> pa.Table:
+    def _records(self, block: Block) -> list[bytes]:
+        return [block.data[start:end] for start, end in self._spans(block)]
+
+    def _arrow(self, data: bytes, columns: Sequence[str]) -> pa.Table:
         if data.startswith(codecs.BOM_UTF8):
-            data = b"\n" + data  # Arrow would drop a leading U+FEFF.
+            data = codecs.BOM_UTF8 + data  # Arrow drops the first, but this one is data.
         reading = csv.ReadOptions(
             column_names=self.names, use_threads=False, block_size=len(data) + 1
         )
-        table = csv.read_csv(pa.BufferReader(data), reading, self._options, conversion)
-        for column in table.columns:
-            if pa.types.is_decimal(column.type):
-                column.validate(full=True)  # Arrow does not check the precision after rescaling.
-        return table
+        conversion = csv.ConvertOptions(
+            check_utf8=False,  # Blocks are checked when they are decoded.
+            column_types=dict.fromkeys(columns, pa.string()),
+            include_columns=columns,
+            null_values=[""],
+            strings_can_be_null=self.nulls,
+            quoted_strings_can_be_null=False,
+        )
+        return csv.read_csv(pa.BufferReader(data), reading, self._options, conversion)
 
-    def _check_quotes(self, block: Block) -> None:
+    def _refuse_runaway(self, block: Block) -> None:
         if (opened := self._syntax.runaway_quote(block.data)) is not None:
             raise unclosed_quote(block.line_at(opened), " at the end of a field")
 
-    def _check_structure(self, block: Block) -> None:
-        for record in self._syntax.records(block.data):
-            fields = self._syntax.count_fields(record[0])
-            if fields != len(self.names):
-                self._check_quotes(Block.of(block.data[: record.end()], block.line))
-                raise CsvError(
-                    f"line {block.line_at(record.start())}: {plural(fields, 'field')} where the "
-                    f"header has {len(self.names)}; quote any value that holds a "
-                    f"{quoted(self._syntax.delimiter)}, or set the option delimiter"
-                ) from None
-
-    def _check_values(self, block: Block, types: Types, null_values: Sequence[str]) -> None:
-        def fails(part: Block, these: Types = types) -> bool:
-            try:
-                self._parse(part.data, self._conversion(these, null_values))
-            except pa.ArrowInvalid:
-                return True
-            return False
-
-        record = self.first_record(block, fails)
-        for name, dtype in types.items():
-            if fails(record, {name: dtype}):
-                value = self.text(record, [name])[0][0]
-                raise CsvError(
-                    f"line {record.line}: {quoted(value)} in column {quoted(name)} is not a valid "
-                    f"{type_name(dtype)}; correct it, or change the option types"
-                ) from None
+    def _fault(self, record: bytes) -> str | None:
+        if self._syntax.has_loose_quote(record):
+            return _LOOSE_QUOTE
+        if (fields := self._syntax.count_fields(record)) == len(self.names):
+            return None
+        return (
+            f"{plural(fields, 'field')} where the header has {len(self.names)}; quote any value "
+            f"that holds a {quoted(self._syntax.delimiter)}, or set the option delimiter"
+        )

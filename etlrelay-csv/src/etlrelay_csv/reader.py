@@ -4,19 +4,26 @@ import logging
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from copy import copy
+from functools import partial
 from itertools import chain, islice
 from typing import BinaryIO, Self
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
 
+from etlrelay.columns import with_column
 from etlrelay.concurrency import ordered_map
+from etlrelay.contracts import Contract, Field, Spelling, conform, match_names
 from etlrelay.core import Batch
-from etlrelay.diagnostics import no_such
+from etlrelay.core.scanning import Chunk, ReadRequest
+from etlrelay.core.violations import bad_rows
+from etlrelay.diagnostics import no_such, quoted
 from etlrelay.types import parse_type
 from etlrelay_csv.encoding import check_encoding
 from etlrelay_csv.errors import CsvError
 from etlrelay_csv.file import CsvFile
+from etlrelay_csv.parser import Parser
 from etlrelay_csv.survey import Survey
 from etlrelay_csv.syntax import Block, check_delimiter
 
@@ -53,6 +60,7 @@ class CsvReader:
         spellings = csv.ConvertOptions().null_values if null_values is None else null_values
         self.null_values = ["", *spellings]
         self.block_size = block_size
+        self._spelling = Spelling(tuple(self.null_values))
         self._announce_guess: Callable[[], None] | None = None
 
     def read(self, stream: BinaryIO) -> Generator[Batch, None, None]:
@@ -61,30 +69,73 @@ class CsvReader:
         A stream that can seek is read twice: first for the types, then for the rows. One that
         cannot takes its types from the first block.
         """
-        file = CsvFile(
-            stream,
-            delimiter=self.delimiter,
-            encoding=self.encoding,
-            block_size=self.block_size,
-            notify=logger.warning,
-        )
-        names = file.parser.names
-        if unknown := [name for name in self.types if name not in names]:
-            raise CsvError(f"the option types has an {no_such('column', unknown[0], names)}")
-        survey = Survey(file.parser, (n for n in names if n not in self.types), self.null_values)
-        blocks = self._survey(file, survey)
+        file = self._open(stream, logger.warning, nulls=False)
+        with closing(self._typed(file)) as chunks:
+            for chunk in chunks:
+                if (bad := bad_rows(chunk.violations)) is not None:
+                    raise CsvError(
+                        _complaint(file.parser, chunk, pc.indices_nonzero(bad)[0].as_py())
+                    )
+                yield Batch(chunk.table)
 
-        def convert(block: Block) -> pa.Table:
-            return survey.convert(block, file.parser.typed(block, self.types, self.null_values))
-
-        with closing(ordered_map(convert, blocks)) as tables:
-            yield from map(Batch, tables)
+    def records(self, stream: BinaryIO, request: ReadRequest) -> Generator[Chunk, None, None]:
+        """Give every record, bad ones too. An empty cell is null unless it is written `""`."""
+        file = self._open(stream, request.notify, nulls=True)
+        names, contract = file.parser.names, request.contract
+        if contract is None:
+            columns, chunks = names, self._typed(file)
+        else:
+            # With none of the fields there, any column will do to report that.
+            columns = list(match_names(contract.names, names).values()) or names[:1]
+            chunks = ordered_map(partial(self._as_text, file.parser, columns), file.blocks())
+        with closing(chunks):
+            yield next(chunks, None) or self._as_text(file.parser, columns, Block(b"", 0, 0))
+            yield from chunks
 
     def guessing(self, announce: Callable[[], None]) -> Self:
         """A twin that reads once, and fails if the first block's types do not hold to the end."""
         twin = copy(self)
         twin._announce_guess = announce
         return twin
+
+    def _open(self, stream: BinaryIO, notify: Callable[[str], None], *, nulls: bool) -> CsvFile:
+        file = CsvFile(
+            stream,
+            delimiter=self.delimiter,
+            encoding=self.encoding,
+            block_size=self.block_size,
+            notify=notify,
+            nulls=nulls,
+        )
+        names = file.parser.names
+        if unknown := [name for name in self.types if name not in names]:
+            raise CsvError(f"the option types has an {no_such('column', unknown[0], names)}")
+        return file
+
+    def _as_text(self, parser: Parser, columns: list[str], block: Block) -> Chunk:
+        origin = {"line": partial(parser.lines, block), "raw": partial(parser.raw, block)}
+        wanted = set(columns)
+        skipped = [name for name in parser.names if name not in wanted]
+        return Chunk(*parser.parse(block, columns), origin, self._spelling, skipped)
+
+    def _typed(self, file: CsvFile) -> Generator[Chunk, None, None]:
+        """The records in the types that were forced, or else in those that the survey finds."""
+        names = file.parser.names
+        survey = Survey(file.parser, (n for n in names if n not in self.types), self.null_values)
+        blocks = self._survey(file, survey)
+        if file.parser.nulls:
+            survey.make_empty_columns_text()
+        forced = Contract("", tuple(Field.of(name, dtype) for name, dtype in self.types.items()))
+
+        def convert(block: Block) -> Chunk:
+            text = self._as_text(file.parser, names, block)
+            table = survey.convert(block, text.table)
+            typed, violations = conform(text.table, forced, self._spelling, text.violations)
+            for field, values in zip(typed.schema, typed.columns, strict=True):
+                table = with_column(table, field, values)
+            return Chunk(table, violations, text.origin)
+
+        yield from ordered_map(convert, blocks)
 
     def _survey(self, file: CsvFile, survey: Survey) -> Iterator[Block]:
         """Settle the types, and give the blocks to convert."""
@@ -101,3 +152,13 @@ class CsvReader:
             else:
                 survey.make_empty_columns_text()
         return chain(ahead, blocks)
+
+
+def _complaint(parser: Parser, chunk: Chunk, row: int) -> str:
+    first = next(one for one in chunk.violations if one.rows[row].as_py())
+    message = f"line {chunk.origin['line']()[row]}: {first.message}"
+    if first.field is None:
+        return message
+    record = Block.of(chunk.origin["raw"]()[row].as_py().encode(), 0)
+    value = parser.parse(record, [first.field])[0][0][0]
+    return f"{message}: {quoted(value)}; correct it, or change the option types"

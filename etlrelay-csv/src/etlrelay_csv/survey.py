@@ -34,18 +34,18 @@ class Survey:
         self._rungs |= self._climbs(block, self._rungs)
 
     def make_empty_columns_text(self) -> None:
-        """For when the rest of the file is unseen, and there will be no second chance."""
+        """For flows, and for when the rest of the file is unseen with no second chance."""
         self._rungs |= {name: TEXT for name, rung in self._rungs.items() if rung <= ONLY_NULLS}
 
     def convert(self, block: Block, table: pa.Table) -> pa.Table:
         """Give the surveyed columns of `table`, which was parsed from `block`, their types."""
         columns = [
             self._converter.convert(values, self._rungs.get(name, TEXT))
-            for name, values in zip(self._parser.names, table.columns, strict=True)
+            for name, values in zip(table.column_names, table.columns, strict=True)
         ]
         if any(column is None for column in columns):
             raise self._misfit(block)
-        return pa.table(columns, names=self._parser.names)
+        return pa.table(columns, names=table.column_names)
 
     def _misfit(self, block: Block) -> CsvError:
         climbs = partial(self._climbs, rungs=self._rungs)
@@ -83,7 +83,7 @@ class Survey:
         doubtful = [name for name, rung in rungs.items() if rung != TEXT]
         if not doubtful:
             return {}
-        table = self._parser.text(block, doubtful)
+        table, _ = self._parser.parse(block, doubtful)
         found = {
             name: self._converter.lowest_rung(values, rungs[name])
             for name, values in zip(doubtful, table.columns, strict=True)

@@ -59,7 +59,18 @@ class Syntax:
         self._record = re.compile(rb'(?:[^"\r\n]++|%b|%b)++' % (quoted, stray))
         self._closed = re.compile(rb'(?:[^"]++|%b|%b)*+' % (quoted, stray))
         self._sound = re.compile(
-            rb'(?:[^"]++|%b(?![^%b])|%b|%b)*+' % (quoted, ends, on_one_line, stray)
+            rb'(?:[^"]++|%b(?= *+(?![^%b]))|%b|%b)*+' % (quoted, ends, on_one_line, stray)
+        )
+        # Spaces after a closing quote are harmless, and one after a separator is left to Arrow.
+        properly_closed = rb'%b(?:(?= *+(?![^%b]))|(?<=%b"))' % (
+            quoted,
+            ends,
+            re.escape(self._separator),
+        )
+        self._tidy = re.compile(rb'(?:[^"]++|%b|%b)*+' % (properly_closed, stray))
+        self._inner_quote = re.compile(rb'"(?<=[^%b]")[^"%b]' % (ends, ends))
+        self._line = re.compile(
+            rb'((?:[^"\r\n]++|%b|%b)*+)(?:\r\n|\n|\r|(?<=[^\r\n])\Z)' % (quoted, stray)
         )
         # After one quote that follows plain text we are outside quotes, whatever came before:
         # it either closed a field or was a stray.
@@ -68,6 +79,18 @@ class Syntax:
     def records(self, data: bytes) -> Iterator[re.Match[bytes]]:
         """Each record, without its line break. Blank lines are not records."""
         return self._record.finditer(data)
+
+    def spans(self, data: bytes, *, blanks: bool) -> list[tuple[int, int]]:
+        """Where each record starts and ends; with `blanks`, each blank line too."""
+        if blanks:
+            return [line.span(1) for line in self._line.finditer(data)]
+        return [record.span() for record in self.records(data)]
+
+    def has_loose_quote(self, data: bytes) -> bool:
+        """Whether text goes on after a closing quote, as in `"5" pipe"`. Arrow would drop it."""
+        if b'"' not in data or not self._inner_quote.search(data):
+            return False
+        return _stop(self._tidy, data, 0, len(data)) is not None
 
     def count_fields(self, record: bytes) -> int:
         """How many fields `record` has."""

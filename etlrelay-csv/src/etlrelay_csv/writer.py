@@ -1,5 +1,6 @@
 """Writing CSV."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -8,8 +9,13 @@ from typing import BinaryIO
 import pyarrow as pa
 from pyarrow import csv
 
+from etlrelay.columns import without_views
 from etlrelay.concurrency import ordered_map
 from etlrelay.core import Batch, WriterError
+from etlrelay.diagnostics import quoted
+from etlrelay.jsontext import flatten
+from etlrelay.types import is_text, type_name
+from etlrelay_csv.file import CsvFile
 from etlrelay_csv.syntax import check_delimiter
 
 _ROWS_AT_A_TIME = 32_768
@@ -17,7 +23,10 @@ _LINE = re.compile(rb'((?:"[^"]*"|[^"\n]+)*+)\n')
 
 
 class CsvWriter:
-    """Writes UTF-8 with LF line ends and one header. Text is quoted; null is an empty field."""
+    """Writes UTF-8 with LF line ends and one header. Text is quoted; null is an empty field.
+
+    Nested values are written as JSON text.
+    """
 
     def __init__(self, *, delimiter: str = ",") -> None:
         self.delimiter = check_delimiter(delimiter)
@@ -30,20 +39,77 @@ class CsvWriter:
 
     def _encode(self, piece: tuple[pa.Table, bool]) -> bytes:
         table, with_header = piece
+        data = self._csv(table, with_header=with_header)
+        if table.num_columns == 1 and table[0].null_count:
+            # Such a null would be a blank line, which readers skip. `""` is an empty field too.
+            return _LINE.sub(lambda line: (line[1] or b'""') + b"\n", data)
+        return data
+
+    def _csv(self, table: pa.Table, *, with_header: bool, line_end: str = "\n") -> bytes:
         # Unquoted numbers and dates would be split by a separator that can occur in them.
         clashes = self.delimiter.isalnum() or self.delimiter in " .:+-"
         options = csv.WriteOptions(
             include_header=with_header,
             delimiter=self.delimiter,
+            eol=line_end,
             quoting_style="all_valid" if clashes else "needed",
         )
-        output = pa.BufferOutputStream()
-        csv.write_csv(table, output, options)
-        data = bytes(output.getvalue())
-        if table.num_columns == 1 and table[0].null_count:
-            # Such a null would be a blank line, which readers skip. `""` is an empty field too.
-            return _LINE.sub(lambda line: (line[1] or b'""') + b"\n", data)
-        return data
+        table, output = flatten(without_views(table)), pa.BufferOutputStream()
+        try:
+            csv.write_csv(table, output, options)
+        except pa.ArrowException as error:
+            raise _unwritable(table) or error from None
+        return bytes(output.getvalue())
+
+
+class FlowCsvWriter(CsvWriter):
+    """Keeps null apart from empty text even in a lone column, and can follow an `existing` file."""
+
+    def __init__(self, delimiter: str | None, existing: BinaryIO | None) -> None:
+        self._columns: list[str] | None = None
+        self._start, self._line_end = b"", "\n"
+        if existing is not None and existing.read(1):
+            delimiter = self._follow(existing, delimiter)
+        super().__init__(delimiter=delimiter or ",")
+
+    def _follow(self, existing: BinaryIO, delimiter: str | None) -> str:
+        existing.seek(0)
+        file = CsvFile(
+            existing, delimiter=delimiter, encoding=None, block_size=65_536, notify=lambda _: None
+        )
+        if not file.starts_as_utf8:
+            raise WriterError("rows can be appended only to a UTF-8 file; save it as that")
+        self._columns, self._line_end = file.parser.names, file.line_end
+        existing.seek(-1, os.SEEK_END)
+        self._start = b"" if existing.read(1) in b"\r\n" else file.line_end.encode()
+        return file.syntax.delimiter
+
+    def _encode(self, piece: tuple[pa.Table, bool]) -> bytes:
+        table, with_header = piece
+        if self._columns is not None:
+            if sorted(table.column_names) != sorted(self._columns):
+                raise WriterError(
+                    f"the file has the columns {self._columns}, and the rows to append have "
+                    f"{table.column_names}; make them match, or write another file"
+                )
+            if with_header:
+                return self._start
+            table = table.select(self._columns)
+        if table.num_columns == 1 and not is_text(table.schema.types[0]) and self._line_end == "\n":
+            return super()._encode((table, with_header))
+        return self._csv(table, with_header=with_header, line_end=self._line_end)
+
+
+def _unwritable(table: pa.Table) -> WriterError | None:
+    for field, values in zip(table.schema, table.columns, strict=True):
+        try:
+            values.cast(pa.string())
+        except pa.ArrowException:
+            return WriterError(
+                f"column {quoted(field.name)} holds {type_name(field.type)} that cannot be written "
+                "as text; convert it first, or choose another format"
+            )
+    return None
 
 
 def _pieces(batches: Iterable[Batch]) -> Iterator[tuple[pa.Table, bool]]:

@@ -3,7 +3,7 @@
 import errno
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,7 +12,8 @@ from etlrelay.plugins import Component, Context, Text
 from etlrelay.security import PathValidator
 from etlrelay.storage import FileSystemError
 from etlrelay.storage.spooling import copy_when_complete
-from etlrelay_localfs.replacement import Replacement
+from etlrelay_localfs.destination import Destination, sibling
+from etlrelay_localfs.staging import LocalStagedFile, ready
 
 logger = logging.getLogger("etlrelay.storage.local")
 
@@ -44,19 +45,51 @@ class LocalFileSystem:
         """Write a hidden sibling of `path`, and rename it into place if the block succeeds."""
         file = self.path_validator.validate(path)
         _require_folder(file)
-        if file.is_dir():
-            raise IsADirectoryError(errno.EISDIR, "this is a folder; name a file", str(file))
+        _refuse_folder(file)
         if file.exists() and not file.is_file():
             # A pipe or a device cannot be renamed over.
             with copy_when_complete(lambda: file.open("wb")) as stream:
                 yield stream
             return
-        replacement = Replacement(file)
-        try:
-            yield replacement.stream
-            replacement.commit()
-        finally:
-            replacement.discard()
+        with closing(LocalStagedFile(file)) as staged:
+            yield staged.stream
+            staged.seal()
+            staged.commit()
+
+    def locate(self, path: str) -> str:
+        """The absolute path, with links followed."""
+        return str(self.path_validator.validate(path))
+
+    def stage(self, path: str, run: str, *, append: bool) -> LocalStagedFile:
+        """Lock `path`, and start `run`'s content for it."""
+        file = self.path_validator.validate(path)
+        _refuse_folder(file)
+        if file.exists() and not file.is_file():
+            raise OSError(errno.EINVAL, "a flow cannot stage a pipe or a device", str(file))
+        return LocalStagedFile(file, run, append=append)
+
+    def is_published(self, path: str, run: str) -> bool:
+        """Whether `path` exists, and the content that `run` sealed for it no longer waits."""
+        file = self.path_validator.validate(path)
+        return file.exists() and not ready(file, run).exists()
+
+    def complete(self, path: str, run: str, *, append: bool) -> None:
+        """Publish what `run` sealed, or finish doing so."""
+        file = self.path_validator.validate(path)
+        if file.parent.exists():
+            with closing(Destination(file)) as destination:
+                if ready(file, run).exists():
+                    destination.publish(ready(file, run), append=append)
+
+    def discard(self, path: str, run: str) -> None:
+        """Remove what `run` staged."""
+        file = self.path_validator.validate(path)
+        if file.parent.is_dir():
+            ready(file, run).unlink(missing_ok=True)
+            # Taking the lock clears up after a killed run. If it is held, its holder has done so.
+            if sibling(file, "lock").exists():
+                with suppress(BlockingIOError):
+                    Destination(file).close()
 
 
 class LocalStorage(Component):
@@ -67,12 +100,17 @@ class LocalStorage(Component):
 
     def build(self, context: Context) -> LocalFileSystem:
         """Make the file system."""
-        return LocalFileSystem(PathValidator(Path(self.base_path)))
+        return LocalFileSystem(PathValidator(context.folder / self.base_path))
 
 
 def _require_folder(file: Path) -> None:
     if not file.parent.exists():
         raise FileNotFoundError(errno.ENOENT, "create the output folder first", str(file.parent))
+
+
+def _refuse_folder(file: Path) -> None:
+    if file.is_dir():
+        raise IsADirectoryError(errno.EISDIR, "this is a folder; name a file", str(file))
 
 
 def _missing(file: Path) -> str:

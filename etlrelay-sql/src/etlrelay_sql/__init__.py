@@ -1,6 +1,7 @@
 """The source and the sink `sql`."""
 
-from etlrelay_sql.sink import SqlSink, SqlSinkOptions
-from etlrelay_sql.source import SqlSource, SqlSourceOptions
+from etlrelay_sql.options import SqlSinkOptions, SqlSourceOptions
+from etlrelay_sql.sink import SqlSink
+from etlrelay_sql.source import SqlSource
 
 __all__ = ["SqlSink", "SqlSinkOptions", "SqlSource", "SqlSourceOptions"]

@@ -1,5 +1,7 @@
 """Database errors, in words that hold no statement, row or URL."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -35,11 +37,33 @@ _ADVICE = {
 }
 
 
-def require_database(engine: sa.Engine) -> None:
-    """Fail on a SQLite file that is not there, where connecting would create an empty one."""
-    if engine.dialect.name != "sqlite" or "uri" in engine.url.query:
-        return
+def dialect_of(engine: sa.Engine) -> str:
+    """The name of the engine's dialect. A user's mock of an engine may have none."""
+    return str(engine.dialect.name) if hasattr(engine, "dialect") else ""
+
+
+def missing_file(engine: sa.Engine) -> bool:
+    """Whether the engine's URL names a SQLite file that is not there."""
+    if dialect_of(engine) != "sqlite" or "uri" in engine.url.query:
+        return False
     file = engine.url.database
-    if file and file != ":memory:" and not Path(file).exists():
+    return bool(file and file != ":memory:" and not Path(file).exists())
+
+
+@contextmanager
+def existing_database(engine: sa.Engine) -> Iterator[None]:
+    """Make connecting fail where it would create an empty SQLite file."""
+    if not missing_file(engine):
+        yield
+        return
+
+    # An engine with a `creator` of its own ignores its URL, and never gets here.
+    def refuse(*_: object) -> None:
         cause = FileNotFoundError("unable to open database file: it does not exist")
         raise sa.exc.OperationalError(None, None, cause)
+
+    sa.event.listen(engine, "do_connect", refuse)
+    try:
+        yield
+    finally:
+        sa.event.remove(engine, "do_connect", refuse)

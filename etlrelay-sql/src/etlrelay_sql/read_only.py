@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import sqlalchemy as sa
 
-from etlrelay_sql.errors import require_database
+from etlrelay_sql.errors import dialect_of, existing_database
 
 
 class NotAQueryError(sa.exc.InvalidRequestError):
@@ -20,11 +20,14 @@ class NotAQueryError(sa.exc.InvalidRequestError):
 @contextmanager
 def read_only(engine: sa.Engine, query: str) -> Iterator[sa.Connection]:
     """A connection for `query`, which goes back to the pool as it came."""
-    guard = _GUARDS.get(engine.dialect.name)
+    guard = _GUARDS.get(dialect_of(engine))
     if guard is not None:
-        _refuse_escapes(query, engine.dialect.name)
-    require_database(engine)
-    with engine.connect() as connection, guard(connection) if guard else nullcontext():
+        _refuse_escapes(query, dialect_of(engine))
+    with (
+        existing_database(engine),
+        engine.connect() as connection,
+        guard(connection) if guard else nullcontext(),
+    ):
         yield connection
 
 
@@ -86,7 +89,7 @@ _LITERALS_AND_COMMENTS = {
 }
 _ESCAPES = re.compile(
     r"""^[\s;]*(attach|detach|vacuum|set|copy|do|begin|execute)\b
-      | ^[\s;]*pragma\b[^=]*=
+      | ^[\s;]*pragma\b(?![^=]*(_info|_xinfo|_list|_check)\s*\()[^=(]*[=(]
       | \binto\s+(outfile|dumpfile)\b""",
     re.IGNORECASE | re.VERBOSE,
 )

@@ -1,12 +1,12 @@
 """A driver's rows as Arrow tables, whose types do not depend on where batches are cut."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
 
 from etlrelay.diagnostics import quoted
+from etlrelay.spool import Spool
 
 
 def to_table(names: list[str], rows: Sequence[Sequence[Any]]) -> pa.Table:
@@ -34,35 +34,23 @@ def _no_common_type(name: str, kinds: Sequence[object]) -> str:
     )
 
 
-class Spool:
-    """Keeps tables in a temporary file until the type of each column is known.
+class TypedSpool(Spool):
+    """Keeps tables until the type of each column is known.
 
     A column may be null for a million rows, or a decimal may gain digits, before it shows.
     """
 
-    def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        self._sizes: list[int] = []
-        self._schema: pa.Schema | None = None
+    _schema: pa.Schema | None = None
 
     def add(self, table: pa.Table) -> None:
         """Keep `table`, and widen the common types to hold it."""
         so_far = table.schema if self._schema is None else self._schema
         self._schema = pa.schema(map(_wider, so_far, table.schema))
-        start = self._file.tell()
-        with pa.ipc.new_stream(self._file, table.schema) as writer:
-            writer.write_table(table)
-        self._sizes.append(self._file.tell() - start)
+        super().add(table)
 
     def tables(self) -> Iterator[pa.Table]:
         """The tables again, all in the common types. A cast that would lose anything fails."""
-        self._file.seek(0)
-        for size in self._sizes:
-            yield pa.ipc.open_stream(self._file.read(size)).read_all().cast(self._schema)
-
-    def close(self) -> None:
-        """Remove the file."""
-        self._file.close()
+        return (table.cast(self._schema) for table in self.drain())
 
 
 def _wider(one: pa.Field, other: pa.Field) -> pa.Field:

@@ -1,23 +1,19 @@
-"""The sink `sql`."""
+"""The sink `sql`, in version 1 and in `Pipeline`."""
 
 import logging
 from collections.abc import Iterable
-from itertools import count
-from typing import Any
 
 import pyarrow as pa
 import sqlalchemy as sa
-from pydantic import Field
 
-from etlrelay.columns import require_distinct
+from etlrelay.columns import as_array, require_distinct
 from etlrelay.core import Batch
-from etlrelay.diagnostics import no_such
-from etlrelay.plugins import Component, Context, Text, VariableName
-from etlrelay_sql.errors import explain, require_database
+from etlrelay.diagnostics import no_such, plural, quoted
+from etlrelay_sql.errors import dialect_of, existing_database, explain
+from etlrelay_sql.fitting import whole_days
+from etlrelay_sql.tables import columns_of, for_sqlite, insert, reflect
 
 logger = logging.getLogger("etlrelay.sinks.sql")
-
-_ROWS_AT_A_TIME = 10_000
 
 
 class SqlSink:
@@ -39,17 +35,21 @@ class SqlSink:
             sqlalchemy.exc.SQLAlchemyError: There is no such table, or a row was refused.
         """
         table: sa.Table | None = None
-        for batch in batches:
-            if not batch.table.num_rows:
-                continue
-            require_distinct(batch.table.column_names, "the batch", "rename or drop one")
-            if table is None:
-                table = self._reflect()
-            rows = batch.table.rename_columns(_keys(table, batch.table.column_names))
-            with self.engine.begin() as connection:
-                for part in rows.to_batches(_ROWS_AT_A_TIME):
-                    _insert(connection, table, part)
-            logger.debug("Committed %d row(s)", rows.num_rows)
+        committed = 0
+        try:
+            for rows in (batch.table for batch in batches if batch.table.num_rows):
+                require_distinct(rows.column_names, "the batch", "rename or drop one")
+                table = self._reflect() if table is None else table
+                self._append(table, rows)
+                committed += rows.num_rows
+                logger.debug("Committed %d row(s)", rows.num_rows)
+        except BaseException:
+            if committed:
+                logger.warning(
+                    "the table keeps the %s committed so far; a rerun would append them again",
+                    plural(committed, "row"),
+                )
+            raise
 
     def describe(self) -> str:
         """The table."""
@@ -60,52 +60,54 @@ class SqlSink:
         return explain(error)
 
     def _reflect(self) -> sa.Table:
-        require_database(self.engine)
-        numbers = count()
-
-        # SQLAlchemy would make bind names from the columns' own, where "a b" and "a_b" collide.
-        def give_plain_key(_inspector: object, _table: object, column: dict[str, Any]) -> None:
-            column["key"] = f"c{next(numbers)}"
-
         try:
-            return sa.Table(
-                self.table_name,
-                sa.MetaData(),
-                schema=self.schema,
-                autoload_with=self.engine,
-                resolve_fks=False,
-                listeners=[("column_reflect", give_plain_key)],
-            )
+            with existing_database(self.engine):
+                return reflect(self.engine, self.table_name, self.schema)
         except sa.exc.NoSuchTableError as error:
             tables = sa.inspect(self.engine).get_table_names(self.schema)
             message = f"this sink creates no tables: {no_such('table', self.table_name, tables)}"
             raise sa.exc.NoSuchTableError(message) from error
 
-
-def _keys(table: sa.Table, names: list[str]) -> list[str]:
-    keys = {column.name: column.key for column in table.columns}
-    if unknown := [no_such("column", name, keys) for name in names if name not in keys]:
-        raise ValueError(f"the batch has columns that the table does not: {'. '.join(unknown)}")
-    return [keys[name] for name in names]
-
-
-def _insert(connection: sa.Connection, table: sa.Table, rows: pa.RecordBatch) -> None:
-    # Given an empty list, SQLAlchemy would insert one row of defaults.
-    if rows.num_rows:
-        connection.execute(table.insert(), rows.to_pylist())
+    def _append(self, table: sa.Table, rows: pa.Table) -> None:
+        converted = None
+        columns_of(table, rows.column_names)
+        if dialect_of(self.engine) == "sqlite":
+            rows, converted = _for_sqlite(table, rows)
+        with self.engine.begin() as connection:
+            insert(connection, table, rows, converted)
 
 
-class SqlSinkOptions(Component):
-    """Appends to an existing table, in one transaction per batch."""
+def _for_sqlite(table: sa.Table, rows: pa.Table) -> tuple[pa.Table, set[str]]:
+    """The rows as SQLite can take them, and the columns to leave to SQLAlchemy.
 
-    connection_url_env: VariableName
-    """The environment variable that holds the SQLAlchemy URL."""
-    table_name: Text
-    """The table."""
-    schema_name: Text | None = Field(default=None, alias="schema")
-    """The schema that the table is in, if it is not the default one."""
+    Those are the ones whose values are just what the column is declared for. On any other it would
+    take a number through a float, drop a time of day, or refuse a date that is written as text.
+    """
+    converted, adapted = set(), []
+    for column, values in zip(columns_of(table, rows.column_names), rows.columns, strict=True):
+        dtype, stored = values.type, column.type
+        if isinstance(stored, sa.Date) and pa.types.is_timestamp(dtype):
+            adapted.append(for_sqlite(whole_days(as_array(values))))
+            if adapted[-1].null_count > values.null_count:
+                raise ValueError(f"column {quoted(column.name)} has times of day, but is a DATE")
+        elif (
+            (
+                isinstance(stored, sa.DateTime)
+                and (pa.types.is_date(dtype) or _in_microseconds(values))
+            )
+            or (isinstance(stored, sa.Time) and pa.types.is_time(dtype))
+            or (isinstance(stored, sa.JSON) and pa.types.is_nested(dtype))
+        ):
+            converted.add(column.name)
+            adapted.append(values)
+        else:
+            adapted.append(for_sqlite(values))
+    return pa.table(adapted, names=rows.column_names), converted
 
-    def build(self, context: Context) -> SqlSink:
-        """Make the sink."""
-        engine = context.sql_engines.create(self.connection_url_env)
-        return SqlSink(engine, self.table_name, schema=self.schema_name)
+
+def _in_microseconds(values: pa.ChunkedArray) -> bool:
+    """Whether these are timestamps that Python's datetime can hold."""
+    try:
+        return pa.types.is_timestamp(values.type) and values.cast(pa.timestamp("us")) is not None
+    except pa.ArrowInvalid:
+        return False

@@ -1,20 +1,17 @@
-"""The source `sql`."""
+"""The source `sql`, in version 1 and in `Pipeline`."""
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from typing import Annotated, Any
+from typing import Any
 
 import sqlalchemy as sa
-from pydantic import AfterValidator, Field
 
 from etlrelay.columns import require_distinct
 from etlrelay.core import Batch
-from etlrelay.plugins import Component, Context, Text, VariableName
-from etlrelay.plugins.options import single_value
 from etlrelay_sql.errors import explain
 from etlrelay_sql.read_only import read_only
-from etlrelay_sql.results import Spool, to_table
+from etlrelay_sql.results import TypedSpool, to_table
 
 logger = logging.getLogger("etlrelay.sources.sql")
 
@@ -60,7 +57,7 @@ class SqlSource:
         return explain(error)
 
     def _read_in_batches(self, size: int) -> Iterator[Batch]:
-        with closing(Spool()) as spool:
+        with closing(TypedSpool()) as spool:
             with self._execute(streaming=True) as (names, result):
                 while rows := result.fetchmany(size):
                     spool.add(to_table(names, rows))
@@ -78,23 +75,3 @@ class SqlSource:
             names = list(result.keys())
             require_distinct(names, "the query's result", "tell them apart with AS")
             yield names, result
-
-
-class SqlSourceOptions(Component):
-    """Reads the result of a query, which cannot change the database."""
-
-    connection_url_env: VariableName
-    """The environment variable that holds the SQLAlchemy URL."""
-    query: Text
-    """One SQL query. `:name` stands for a parameter."""
-    parameters: Mapping[str, Annotated[Any, AfterValidator(single_value)]] = Field(
-        default_factory=dict
-    )
-    """The value of each parameter. They are bound, never pasted into the query."""
-    batch_size: Annotated[int, Field(ge=1)] | None = None
-    """Rows per batch. Without it, the whole result is held in memory as one batch."""
-
-    def build(self, context: Context) -> SqlSource:
-        """Make the source."""
-        engine = context.sql_engines.create(self.connection_url_env)
-        return SqlSource(engine, self.query, parameters=self.parameters, batch_size=self.batch_size)

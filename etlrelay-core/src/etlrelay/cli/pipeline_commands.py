@@ -2,46 +2,92 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from etlrelay.cli.flags import AsJson, File, Parameters, Profile, StateDir, parse_parameters
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
+from etlrelay.installed import install_hint
+from etlrelay.report import Report, Request
 
 if TYPE_CHECKING:
     from etlrelay.cli.session import Session
     from etlrelay.documents import Document
     from etlrelay.hooks import ConfigVersion
 
-File = Annotated[str, typer.Argument(metavar="FILE", help="The pipeline's YAML file.")]
 
-
-def run(context: typer.Context, file: File) -> None:
+def run(
+    context: typer.Context,
+    file: File,
+    profile: Profile = None,
+    parameters: Parameters = None,
+    state_dir: StateDir = None,
+    memory_limit: Annotated[
+        str | None,
+        typer.Option(metavar="SIZE", help="What a whole-input step may hold, such as 512MB."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
     """Run a pipeline."""
-    document, version = _open(file, context.obj)
-    try:
-        version.run(document, context.obj)
-    except KeyboardInterrupt as stop:
-        raise CommandError(ExitStatus.INTERRUPTED, Diagnostic("interrupted", file=file)) from stop
-    typer.echo(f"Pipeline completed: {file}")
+    given, report = parse_parameters(parameters), Report()
+    with outcome(context.obj, as_json, vars(report)):
+        document, version = open_pipeline(file, context.obj)
+        request = Request(document, profile, given, state_dir, memory_limit, report)
+        try:
+            version.run(request, context.obj)
+        except KeyboardInterrupt as stop:
+            interrupted = Diagnostic("interrupted", file=file)
+            raise CommandError(ExitStatus.INTERRUPTED, interrupted) from stop
+    if not as_json:
+        typer.echo(f"Pipeline completed: {file}")
 
 
-def validate(context: typer.Context, file: File) -> None:
+def validate(
+    context: typer.Context, file: File, profile: Profile = None, parameters: Parameters = None
+) -> None:
     """Check a pipeline file, touching no data and no variable."""
-    document, version = _open(file, context.obj)
-    version.validate(document, context.obj)
+    document, version = open_pipeline(file, context.obj)
+    version.validate(Request(document, profile, parse_parameters(parameters)), context.obj)
     typer.echo(f"Pipeline configuration is valid: {file}")
 
 
-def _open(file: str, session: Session) -> tuple[Document, ConfigVersion]:
+@contextmanager
+def outcome(session: Session, as_json: bool, more: dict[str, Any]) -> Iterator[None]:
+    """With `as_json`, print one object when the block ends, however it ends."""
+    errors: tuple[Diagnostic, ...] = ()
+    try:
+        yield
+    except CommandError as error:
+        errors = error.diagnostics
+        raise
+    except Exception as error:
+        errors = (Diagnostic(f"unexpected {type(error).__name__}: {session.explain(error)}"),)
+        raise
+    finally:
+        if as_json:
+            diagnostics = [session.record(one) for one in (*session.diagnostics, *errors)]
+            status = "failed" if errors else "succeeded"
+            typer.echo(json.dumps({"status": status, **more, "diagnostics": diagnostics}, indent=2))
+
+
+def open_pipeline(file: str, session: Session) -> tuple[Document, ConfigVersion]:
+    """Read `file`, and find what handles its version."""
     from etlrelay.documents import read_document
 
     document = read_document(file)
     declared = document.data.get("version")
-    # Version 1 reports a missing or unknown version along with the file's other mistakes.
-    for version in (declared, 1) if type(declared) is int else (1,):
-        if found := session.hooks.call("etlrelay_config_version", version=version):
-            return document, found[0]
-    raise CommandError(
-        ExitStatus.CONFIGURATION, Diagnostic("etlrelay-core is damaged; install it again")
-    )
+    number = declared if type(declared) is int else 1
+    found = session.hooks.call("etlrelay_config_version", version=number)
+    if not found and number == 2:
+        causes = [str(error) for error in session.hooks.broken.values()]
+        message = "; ".join([f"version: version 2 {install_hint('etlrelay-flow')}", *causes])
+        raise CommandError(ExitStatus.CONFIGURATION, document.error(message, "missing-plugin"))
+    if "flows" in document.data and (number == 1 or not found):
+        message = "version: a file with flows must say version: 2"
+        raise CommandError(ExitStatus.CONFIGURATION, document.error(message))
+    # Version 1 reports an unknown version along with the file's other mistakes.
+    return document, (found or session.hooks.call("etlrelay_config_version", version=1))[0]

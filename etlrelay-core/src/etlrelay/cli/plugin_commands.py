@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from etlrelay.cli.flags import AsJson
 from etlrelay.cli.tables import table
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus, no_such
 from etlrelay.installed import KNOWN, BrokenPluginError, Offer, install_hint
@@ -23,7 +24,7 @@ _COLUMNS = ("kind", "name", "distribution", "version", "status")
 @app.command("list")
 def list_plugins(
     context: typer.Context,
-    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """List every installed component, and whether it loads."""
     session: Session = context.obj

@@ -2,30 +2,15 @@
 
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from etlrelay.diagnostics import plural
 
 
-@dataclass
-class Counter:
-    """Rows that have passed one point of a run."""
-
-    label: str
-    rows: int = 0
-    batches: int = 0
-
-    def add(self, rows: int) -> None:
-        """Count one batch."""
-        self.rows += rows
-        self.batches += 1
-
-
 @contextmanager
-def show_progress(counters: Sequence[Counter]) -> Iterator[None]:
-    """Keep the counts on screen while the block runs, if standard error is a terminal."""
+def show_progress(counts: Callable[[], Sequence[tuple[str, int]]]) -> Iterator[None]:
+    """Keep labelled row counts on screen while the block runs, if standard error is a terminal."""
     if not sys.stderr.isatty():
         yield
         return
@@ -38,8 +23,8 @@ def show_progress(counters: Sequence[Counter]) -> Iterator[None]:
     started, spinner = time.monotonic(), Spinner("dots")
 
     def render() -> Spinner:
-        counts = [f"{plural(counter.rows, 'row')} {counter.label}" for counter in counters]
-        spinner.update(text=Text(f"{', '.join(counts)} ({time.monotonic() - started:.0f} s)"))
+        text = ", ".join(f"{plural(rows, 'row')} {label}" for label, rows in counts())
+        spinner.update(text=Text(f"{text} ({time.monotonic() - started:.0f} s)"))
         return spinner
 
     with Live(

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Self
 
-from etlrelay.diagnostics import Diagnostic
+from etlrelay.diagnostics import CommandError, Diagnostic
 from etlrelay.hooks import Hooks
 from etlrelay.installed import Offer, find_offers
 from etlrelay.security import Secrets
@@ -17,8 +17,9 @@ class Session:
 
     def __init__(self) -> None:
         self.secrets = Secrets()
-        self.explainers: list[Callable[[BaseException], str | None]] = []
-        """Asked in turn for a safe wording of an exception."""
+        self._explainers: list[Callable[[BaseException], str | None]] = []
+        self.diagnostics: list[Diagnostic] = []
+        """The warnings and notices so far."""
         self._logger = logging.getLogger("etlrelay")
         self._handler = _Handler(self)
 
@@ -56,16 +57,39 @@ class Session:
         """Print a line to standard error, without secrets."""
         print(self.secrets.redact(str(text)), file=sys.stderr)
 
+    def notify(self, diagnostic: Diagnostic) -> None:
+        """Print a warning or a notice, once however often a run comes across it."""
+        if diagnostic not in self.diagnostics:
+            self.diagnostics.append(diagnostic)
+            if self._handler.level <= logging.WARNING:
+                self.say(diagnostic)
+
+    def record(self, diagnostic: Diagnostic) -> dict[str, object]:
+        """`diagnostic` as it appears in JSON."""
+        place = {"file": diagnostic.file, "line": diagnostic.line, "column": diagnostic.column}
+        return {
+            "severity": diagnostic.severity,
+            "code": diagnostic.code,
+            "message": self.secrets.redact(diagnostic.message),
+            **{key: value for key, value in place.items() if value is not None},
+        }
+
     def report(self, error: BaseException, *diagnostics: Diagnostic) -> None:
         """Print why a command failed."""
-        if self.debugging:
-            self.say(self.traceback(error.__cause__ or error))
+        cause = error.__cause__ if isinstance(error, CommandError) else error
+        if self.debugging and cause is not None:
+            self.say(self.traceback(cause))
         for diagnostic in diagnostics:
             self.say(diagnostic)
 
+    def consult(self, component: object) -> None:
+        """From now on let `component` word exceptions, if it is one that `ExplainsErrors`."""
+        if callable(explain := getattr(component, "explain", None)):
+            self._explainers.append(explain)
+
     def explain(self, error: BaseException) -> str:
         """One exception, in words that are fit to print."""
-        text = next(filter(None, (explain(error) for explain in self.explainers)), None)
+        text = next(filter(None, (explain(error) for explain in self._explainers)), None)
         if text is None and isinstance(error, OSError) and error.strerror:
             text = error.strerror + (f": {error.filename}" if error.filename else "")
         if text is None and (not str(error) or isinstance(error, LookupError)):
@@ -92,15 +116,11 @@ class _Handler(logging.Handler):
     def __init__(self, session: Session) -> None:
         super().__init__(logging.WARNING)
         self._session = session
-        self._warned: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno == logging.WARNING:
-            # A run that starts over notices the same things again.
-            if record.getMessage() in self._warned:
-                return
-            self._warned.add(record.getMessage())
-        origin = "" if record.levelno >= logging.WARNING else f"{record.name}: "
-        self._session.say(f"{record.levelname.lower()}: {origin}{record.getMessage()}")
+            self._session.notify(Diagnostic(record.getMessage(), severity="warning"))
+        else:
+            self._session.say(f"{record.levelname.lower()}: {record.name}: {record.getMessage()}")
         if self._session.debugging and record.exc_info and record.exc_info[1]:
             self._session.say(self._session.traceback(record.exc_info[1]))

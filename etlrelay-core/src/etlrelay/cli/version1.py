@@ -14,22 +14,23 @@ from etlrelay.config.pipeline_builder import PipelineBuilder, PipelineBuildError
 from etlrelay.config.sql_engine_factory import SqlEngineFactory
 from etlrelay.core import Guesses, Repeatable
 from etlrelay.default_components import ComponentCatalog, create_default_component_catalog
-from etlrelay.diagnostics import CommandError, ExitStatus, plural
-from etlrelay.documents import Document
+from etlrelay.diagnostics import MOST_ERRORS, CommandError, ExitStatus, plural
 from etlrelay.hooks import Event
 from etlrelay.pipeline import Pipeline
+from etlrelay.report import Request
 
 logger = logging.getLogger(__name__)
 
 
-def validate(document: Document, session: Session) -> None:
+def validate(request: Request, session: Session) -> None:
     """Report every mistake in the file."""
-    _validated_catalog(document, session)
+    _validated_catalog(request, session)
 
 
-def run(document: Document, session: Session) -> None:
+def run(request: Request, session: Session) -> None:
     """Validate, build and run, then print the row counts."""
-    catalog = _validated_catalog(document, session)
+    document = request.document
+    catalog = _validated_catalog(request, session)
     builder = PipelineBuilder(
         catalog.source_registry,
         catalog.sink_registry,
@@ -46,7 +47,7 @@ def run(document: Document, session: Session) -> None:
     started = time.monotonic()
     session.hooks.emit(Event("run_started", document.file))
     try:
-        with _releasing(builder), show_progress([watch.read, watch.written]):
+        with _releasing(builder), show_progress(watch.counts):
             _run_quickly(pipeline, watch)
     except BaseException as error:
         message = watch.blame(error)
@@ -54,6 +55,9 @@ def run(document: Document, session: Session) -> None:
         if not isinstance(error, Exception):
             raise
         raise CommandError(ExitStatus.RUN, document.error(message)) from error
+    finally:
+        request.report.datasets["source"] = {"rows_read": watch.read.rows}
+        request.report.datasets["sink"] = {"rows_written": watch.written.rows}
 
     read, written = watch.read.rows, watch.written.rows
     counts = {"rows_read": read, "rows_written": written}
@@ -84,13 +88,22 @@ def _run_quickly(pipeline: Pipeline, watch: Watch) -> None:
     watch.run(pipeline)
 
 
-def _validated_catalog(document: Document, session: Session) -> ComponentCatalog:
+def _validated_catalog(request: Request, session: Session) -> ComponentCatalog:
+    document = request.document
+    if request.profile or request.parameters:
+        message = "version: --profile and --param need a version 2 file"
+        raise CommandError(ExitStatus.CONFIGURATION, document.error(message))
     engines = SqlEngineFactory(session.secrets.getenv)
-    catalog = create_default_component_catalog(sql_engine_factory=engines)
+    catalog = create_default_component_catalog(
+        sql_engine_factory=engines, getenv=session.secrets.getenv
+    )
     try:
         catalog.config_validator.validate(document.data)
     except ConfigurationError as error:
-        raise CommandError(ExitStatus.CONFIGURATION, *map(document.error, error.args[0])) from error
+        messages = error.args[0][:MOST_ERRORS]
+        if more := len(error.args[0]) - len(messages):
+            messages.append(f"and {more:,} more mistakes")
+        raise CommandError(ExitStatus.CONFIGURATION, *map(document.error, messages)) from None
     return catalog
 
 

@@ -2,19 +2,27 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, Self
 
-from etlrelay.cli.progress import Counter
 from etlrelay.cli.session import Session
-from etlrelay.core import Batch, Describes, ExplainsErrors
+from etlrelay.core import Batch, Describes
 from etlrelay.pipeline import Pipeline
+
+
+@dataclass
+class Counter:
+    """What has passed one point of a run."""
+
+    rows: int = 0
+    batches: int = 0
 
 
 class Watch:
     """Runs pipelines through stand-ins for their components. Exceptions pass unchanged."""
 
     def __init__(self, session: Session) -> None:
-        self.read, self.written = Counter("read"), Counter("written")
+        self.read, self.written = Counter(), Counter()
         self._session = session
         self._raised: list[tuple[BaseException, str]] = []
 
@@ -29,9 +37,12 @@ class Watch:
             self._wrap("sink", pipeline.sink),
         ).run()
 
+    def counts(self) -> list[tuple[str, int]]:
+        """The rows so far."""
+        return [("read", self.read.rows), ("written", self.written.rows)]
+
     def _wrap(self, path: str, component: Any) -> "_Watched":
-        if isinstance(component, ExplainsErrors):
-            self._session.explainers.append(component.explain)
+        self._session.consult(component)
         place = f"{path}: {component.describe()}" if isinstance(component, Describes) else path
         return _Watched(self, place, component)
 
@@ -86,5 +97,6 @@ class _Watched:
 
 
 def _counted(batch: Batch, counter: Counter) -> Batch:
-    counter.add(batch.table.num_rows)
+    counter.rows += batch.table.num_rows
+    counter.batches += 1
     return batch

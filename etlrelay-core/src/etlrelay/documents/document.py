@@ -23,6 +23,7 @@ class Document:
     file: str
     data: Mapping[str, Any]
     root: yaml.Node
+    text: str
 
     def locate(self, path: KeyPath, *, in_key: bool = False) -> tuple[int, int]:
         """The line and column of the value at `path`, or of the nearest key above a missing one."""
@@ -30,20 +31,20 @@ class Document:
         for part in path:
             child = _child(node, part)
             if child is None:
-                in_key = True
+                in_key = not isinstance(node, yaml.ScalarNode)
                 break
             key, node = child
         mark = (key if in_key or not isinstance(node, yaml.ScalarNode) else node).start_mark
         return mark.line + 1, mark.column + 1
 
-    def error(self, message: str) -> Diagnostic:
+    def error(self, message: str, code: str | None = None) -> Diagnostic:
         """Place a message that starts with a dotted path, as validators write them."""
         path, colon, rest = message.partition(": ")
         parts = tuple(re.findall(r"[^.\[\]]+", path)) if colon else ()
         if not parts or parts[0] not in self.data:
-            return Diagnostic(message, file=self.file)
+            return Diagnostic(message, code, file=self.file)
         line, column = self.locate(parts, in_key=rest.startswith("unknown key"))
-        return Diagnostic(message, file=self.file, line=line, column=column)
+        return Diagnostic(message, code, file=self.file, line=line, column=column)
 
 
 def _child(node: yaml.Node, part: str | int) -> tuple[yaml.Node, yaml.Node] | None:
@@ -66,13 +67,16 @@ def root_mapping(data: object) -> Mapping[str, Any]:
     return data
 
 
-def read_document(file: str) -> Document:
-    """Read a configuration file from local disk; CommandError if that cannot be done."""
+def read_document(file: str, *, modern: bool | None = None) -> Document:
+    """Read a configuration file from local disk; CommandError if that cannot be done.
+
+    `modern` is as for `parse`.
+    """
     text = ""
     try:
         with Path(file).open("rb") as stream:
             text = read_text(stream)
-        data, root = parse(text)
+        data, root = parse(text, modern=modern)
         mapping = root_mapping(data)
     except FileNotFoundError as error:
         hint = suggestion(Path(file).name, (path.name for path in Path(file).parent.glob("*.y*ml")))
@@ -84,7 +88,7 @@ def read_document(file: str) -> Document:
     except yaml.MarkedYAMLError as error:
         raise _refusal(_syntax_error(error, file, text)) from None
     assert root is not None
-    return Document(file, mapping, root)
+    return Document(file, mapping, root, text)
 
 
 def _refusal(diagnostic: Diagnostic) -> CommandError:
@@ -98,6 +102,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, file: str, text: str) -> Diagnost
     line = "".join(text.split("\n")[mark.line : mark.line + 1])
     if re.match(r" *\t", line):
         message = "YAML cannot be indented with tabs; use spaces"
+    elif re.search(r"[{\[].*\$\{", line):
+        message = "inside {...} or [...], a value with ${name} in it needs quotes: quote the value"
     elif "another document" in message:
         message = "a second YAML document starts here; keep one pipeline in each file"
     elif error.context:

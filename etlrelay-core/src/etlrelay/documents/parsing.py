@@ -1,6 +1,7 @@
 """Safe YAML: one document, no repeated keys, and a bound on the work that a file can cause."""
 
 import codecs
+import re
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -10,6 +11,8 @@ MAX_BYTES = 1024 * 1024
 MAX_DEPTH = 64
 MAX_VALUES = 100_000
 """Counted with every alias expanded, which is what defeats an alias bomb."""
+_BYTES_PER_VALUE = 100
+"""Long text counts as a value for each this many characters."""
 _LONGEST_NUMBER = 1000
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 
@@ -37,8 +40,11 @@ def read_text(stream: BinaryIO) -> str:
         raise _error("this is not UTF-8 text; save the file as UTF-8", _start_of(line)) from None
 
 
-def parse(text: str) -> tuple[Any, yaml.Node | None]:
-    """The document's value, and its syntax tree. Every failure is a `yaml.MarkedYAMLError`."""
+def parse(text: str, *, modern: bool | None = False) -> tuple[Any, yaml.Node | None]:
+    """The document's value, and its syntax tree. Every failure is a `yaml.MarkedYAMLError`.
+
+    Scalars follow YAML 1.2 if `modern`, or else 1.1. None leaves that to the file's `version`.
+    """
     try:
         _check_limits(text)
     except yaml.reader.ReaderError as error:
@@ -51,7 +57,15 @@ def parse(text: str) -> tuple[Any, yaml.Node | None]:
         raise
     loader = _Loader(text)
     root = loader.get_single_node()
+    if modern or (modern is None and _has_later_version(root)):
+        loader = _ModernLoader(text)
+        root = loader.get_single_node()
     return (None if root is None else loader.construct_document(root)), root
+
+
+def _has_later_version(root: yaml.Node | None) -> bool:
+    pairs = root.value if isinstance(root, yaml.MappingNode) else ()
+    return any(key.value == "version" and value.value in list("23456789") for key, value in pairs)
 
 
 def _check_limits(text: str) -> None:
@@ -62,7 +76,9 @@ def _check_limits(text: str) -> None:
     anchored: dict[str | None, tuple[int, int]] = {}  # how many values, and how many levels
     for event in yaml.parse(text, _SafeLoader):
         if isinstance(event, yaml.ScalarEvent):
-            count += 1
+            weight = 1 + len(event.value) // _BYTES_PER_VALUE
+            anchored[event.anchor] = weight, 0
+            count += weight
         elif isinstance(event, yaml.AliasEvent):
             if any(anchor == event.anchor for anchor, _ in opened):
                 raise _error("an alias cannot stand inside its own anchor", event.start_mark)
@@ -95,13 +111,13 @@ class _Loader(_SafeLoader):
         # Keys merged in with `<<` may be overridden, so look before the first merge only.
         if node not in self._checked:
             self._checked.add(node)
-            self._refuse_repeats([key for key, _ in node.value if not key.tag.endswith(":merge")])
+            self._refuse_repeats([key for key, _ in node.value])
         super().flatten_mapping(node)
 
     def _refuse_repeats(self, keys: list[yaml.Node]) -> None:
         lines: dict[object, int] = {}
         for node in keys:
-            key = self.construct_object(node, deep=True)
+            key = "<<" if node.tag.endswith(":merge") else self.construct_object(node, deep=True)
             if not isinstance(key, Hashable):
                 raise _error(
                     "unhashable key: a list or mapping cannot be a key; "
@@ -124,6 +140,40 @@ class _Loader(_SafeLoader):
             except (ValueError, LookupError, AttributeError, TypeError, ArithmeticError):
                 pass
         raise _error(f"this is not a valid {kind}; if it is text, quote it", node.start_mark)
+
+
+class _ModernLoader(_Loader):
+    """YAML 1.2's core schema, in which `NO`, `on`, `12:30` and dates are text."""
+
+    yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
+
+    def flatten_mapping(self, node: yaml.MappingNode) -> None:
+        for key, value in node.value if node.flow_style else ():
+            # `{type: decimal(12,2)}` is sound YAML for the two keys `type` and `2)`.
+            if value.value == "" and value.tag.endswith(":null"):
+                raise _error(
+                    "this key has no value; if it is the rest of a value with a comma in it, "
+                    "quote the value",
+                    key.start_mark,
+                )
+        super().flatten_mapping(node)
+
+    def construct_yaml_int(self, node: yaml.ScalarNode) -> int:
+        return int(node.value, 0 if node.value.startswith(("0o", "0x")) else 10)
+
+
+_ModernLoader.add_constructor("tag:yaml.org,2002:int", _ModernLoader.construct_yaml_int)
+for _kind, _pattern in {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?[0-9]+|0o[0-7]+|0x[0-9a-fA-F]+",
+    "float": r"[-+]?((\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?|\.(inf|Inf|INF))"
+    r"|\.(nan|NaN|NAN)",
+    "merge": r"<<",
+}.items():
+    _ModernLoader.add_implicit_resolver(
+        f"tag:yaml.org,2002:{_kind}", re.compile(rf"(?:{_pattern})\Z"), None
+    )
 
 
 def _start_of(line: int) -> yaml.Mark:

@@ -21,6 +21,9 @@ class Pipeline:
         self.source = source
         self.processors = list(processors)
         self.sink = sink
+        for index, processor in enumerate(self.processors):
+            if getattr(processor, "needs_whole_input", False) is True:
+                raise ValueError(f"processors[{index}] needs the whole input; use it in a flow")
 
     def run(self) -> None:
         """Move the data. With no batch from the source, the sink is left alone.

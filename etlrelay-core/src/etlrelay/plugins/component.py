@@ -2,20 +2,50 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+import os
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar
 
+import pyarrow as pa
+from pydantic import ValidationInfo
+
+from etlrelay.core import TabularWriter
+from etlrelay.core.steps import Extent
 from etlrelay.diagnostics import Problem
 from etlrelay.installed import PluginError
 from etlrelay.plugins.options import Options, OptionsError, must_be
 
 if TYPE_CHECKING:
     from etlrelay.config.sql_engine_factory import SqlEngineProvider
+    from etlrelay.contracts import Contract
     from etlrelay.plugins.discovery import Plugins
 
 API_VERSION = 1
 """The version of the plugin interface that this release speaks."""
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What a flow can know of a source or sink without connecting."""
+
+    label: str = ""
+    """What it is attached to, such as a path. No secrets."""
+    extent: Extent = Extent.FINITE
+    metadata: Mapping[str, pa.DataType] = field(default_factory=dict)
+    """What a source can say about where each row came from."""
+    destination: str | None = None
+    """Equal for sinks that write the same thing. By default, those with equal options do."""
+    appends: bool = True
+    """Whether a sink that is given the same rows twice would hold them twice."""
+    transactional: bool = False
+    """Whether a sink's stages have a `transaction`."""
+    guarantee: str = (
+        "not staged: written once every output is checked; a failure while writing may leave part "
+        "of the rows, and a rerun may repeat them"
+    )
+    """What a crash during publication can leave."""
 
 
 class Component(Options):
@@ -26,6 +56,16 @@ class Component(Options):
     """
 
     api_version: ClassVar[int] = 1
+    only_in_version: ClassVar[Mapping[str, int]] = {}
+    """The options that belong to one version of the YAML."""
+    required_in_version_1: ClassVar[tuple[str, ...]] = ()
+    """The options whose defaults hold only in flows."""
+    holds_sql: ClassVar[frozenset[str]] = frozenset()
+    """The options in which `${name}` is left alone, to be bound from `Context.parameters`."""
+
+    def traits(self, context: Context) -> Traits:
+        """Describe a source or sink, touching no system; OptionsError for a mistake found so."""
+        return Traits()
 
     def build(self, context: Context) -> Any:
         """Make the object that does the work. It should open nothing yet."""
@@ -46,6 +86,13 @@ class Format(Options):
     """The options that would do nothing on a sink."""
     writing_only: ClassVar[frozenset[str]] = frozenset()
     """The options that would do nothing on a source."""
+    appendable: ClassVar[bool] = False
+    """Whether more rows can be put at the end of a file. If so, override `flow_writer`."""
+
+    def flow_writer(self, existing: BinaryIO | None) -> TabularWriter:
+        """The writer for a flow. Given an `existing` file, one whose output can follow it."""
+        writer: TabularWriter = self.writer()  # type: ignore[attr-defined]
+        return writer
 
 
 @dataclass(frozen=True)
@@ -54,15 +101,57 @@ class Context:
 
     plugins: Plugins
     sql_engines: SqlEngineProvider
+    version: int = 1
+    """Of the YAML: 2 in flows."""
+    folder: Path = field(default_factory=Path)
+    """Where relative paths start."""
+    contracts: Mapping[str, Contract] = field(default_factory=dict)
+    parameters: Mapping[str, pa.Scalar] = field(default_factory=dict)
+    getenv: Callable[[str], str | None] = os.environ.get
+    """For reading secrets, which are then kept out of messages."""
+
+    def model(self, kind: str, name: str) -> type[Component]:
+        """The component called `name`; OptionsError at the key `type` otherwise."""
+        try:
+            return self.plugins.component(kind, name)
+        except PluginError as error:
+            raise OptionsError([Problem(("type",), str(error), error.code)]) from error
 
     def parse(self, kind: str, config: object) -> Component:
         """Validate a `{type: ..., ...}` block as a component of `kind`; OptionsError otherwise."""
         name, options = split_type(config)
+        model = self.model(kind, name)
+        problems = list(self._out_of_place(name, model, options))
         try:
-            model = self.plugins.component(kind, name)
-        except PluginError as error:
-            raise OptionsError([Problem(("type",), str(error), error.code)]) from error
-        return model.parse(options, self)
+            component = model.parse(options, self)
+        except OptionsError as error:
+            raise OptionsError([*error.problems, *problems]) from error
+        if problems:
+            raise OptionsError(problems)
+        return component
+
+    def _out_of_place(
+        self, name: str, model: type[Component], options: Mapping[str, object]
+    ) -> Iterator[Problem]:
+        for key, version in model.only_in_version.items():
+            if key in options and version != self.version:
+                yield Problem((key,), f"is an option of version {version} only", in_key=True)
+        if self.version == 1:
+            for key in model.required_in_version_1:
+                if options.get(key) is None:
+                    yield Problem((key,), "is required but missing")
+            if getattr(model, "needs_whole_input", False):
+                yield Problem(("type",), f'"{name}" needs the whole input; use a version 2 flow')
+
+
+def context_of(info: ValidationInfo) -> Context:
+    """The context inside a validator. Options that are made in Python get a plain one."""
+    if isinstance(info.context, Context):
+        return info.context
+    from etlrelay.config.sql_engine_factory import SqlEngineFactory
+    from etlrelay.plugins.discovery import Plugins
+
+    return Context(Plugins(), SqlEngineFactory())
 
 
 def split_type(config: object) -> tuple[str, dict[str, object]]:

@@ -1,6 +1,8 @@
 """Looking components up by name, and importing each when it is first wanted."""
 
 from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import PurePath
 from typing import TypeVar
 
 from etlrelay.diagnostics import no_such
@@ -36,6 +38,16 @@ class Plugins:
     def format(self, name: str) -> type[Format]:
         """The file format called `name`."""
         return self._load("format", name, Format)
+
+    def format_of(self, path: str) -> str | None:
+        """The format that claims the extension of `path`. One named after it is tried first."""
+        extension = PurePath(path).suffix.lower()
+        for name in sorted(self.names("format"), key=lambda name: f".{name}" != extension):
+            with suppress(PluginError):
+                if extension in self.format(name).extensions:
+                    return name
+        known = extension[1:]
+        return known if ("format", known) in KNOWN or ("format", known) in self._offers else None
 
     def _load(self, kind: str, name: str, base: type[M]) -> type[M]:
         if (kind, name) not in self._offers:

@@ -1,5 +1,6 @@
 """Options as pydantic models, with mistakes worded for someone who is editing YAML."""
 
+import logging
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
 from typing import Annotated, Any, Self
@@ -16,6 +17,8 @@ from pydantic_core import ErrorDetails
 
 from etlrelay.diagnostics import Problem, no_such
 from etlrelay.security.redaction import is_variable_name
+
+logger = logging.getLogger(__name__)
 
 
 class OptionsError(ValueError):
@@ -54,6 +57,7 @@ class Options(BaseModel):
         except ValidationError as error:
             raise OptionsError(_problems(error, cls.keys())) from None
         except Exception as error:
+            logger.debug("A validator's traceback", exc_info=True)
             message = f"checking these options raised {type(error).__name__} in {cls.__module__}"
             raise OptionsError([Problem((), message)]) from error
 

@@ -1,5 +1,6 @@
 """The processor `filter_rows`."""
 
+from collections.abc import Mapping
 from datetime import time
 from decimal import Decimal
 from math import isfinite
@@ -9,12 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import AfterValidator
 
-from etlrelay.columns import column_index
+from etlrelay.columns import column_index, without_views
 from etlrelay.core import Batch
+from etlrelay.core.steps import MAIN, Operator, Output, Setting, Shape, Transform
 from etlrelay.diagnostics import no_such, quoted
-from etlrelay.plugins import Component, Context
+from etlrelay.plugins import Context, Step
 from etlrelay.plugins.options import single_value
-from etlrelay.types import is_text, type_name
+from etlrelay.types import is_number, is_text, type_name
 
 _KERNELS = {
     "==": "equal",
@@ -24,6 +26,7 @@ _KERNELS = {
     ">": "greater",
     ">=": "greater_equal",
 }
+_WIDE = pa.decimal256(76, 38)
 
 
 class FilterRows:
@@ -43,24 +46,24 @@ class FilterRows:
 
     def process(self, batch: Batch) -> Batch:
         """ValueError for a missing or ambiguous column; TypeError if the value does not suit it."""
-        table = batch.table
-        column = table.column(column_index(table.schema, self.column))
+        schema, table = batch.table.schema, without_views(batch.table)
+        column = table.column(column_index(schema, self.column))
         if pa.types.is_null(column.type):
-            return Batch(table.slice(0, 0))
+            return Batch(batch.table.slice(0, 0))
         try:
-            operand = _operand(self.value, column.type)
-            keep = pc.call_function(_KERNELS[self.operator], [column, operand])
+            keep = _compare(column, self.operator, _operand(self.value, column.type))
         except (NotImplementedError, TypeError, ValueError, OverflowError) as error:
             raise TypeError(self._mismatch(column.type)) from error
-        return Batch(table.filter(keep))
+        kept = table.filter(keep)
+        return Batch(kept if kept.schema.equals(schema) else kept.cast(schema))
 
     def _mismatch(self, dtype: pa.DataType) -> str:
         name = quoted(self.column)
         if is_text(dtype):
             fix = (
-                "put the value in quotes to compare as text. A CSV column stays text when another "
-                "type would change a value (007, 0x1F, a very long id); to force one, give the "
-                f"source options: {{types: {{{name}: {_suited_type(self.value)}}}}}"
+                "put the value in quotes to compare as text. In a CSV source, a column stays text "
+                "when another type would change a value (007, 0x1F, a very long id); to force one, "
+                f"give the source options: {{types: {{{name}: {_suited_type(self.value)}}}}}"
             )
         elif pa.types.is_timestamp(dtype) and dtype.tz:
             fix = "write a time with its zone, such as 2026-01-31T09:00:00Z"
@@ -72,6 +75,31 @@ class FilterRows:
             f"cannot compare column {name} of type {type_name(dtype)} "
             f"with the incompatible {type(self.value).__name__} value; {fix}"
         )
+
+
+def _compare(column: pa.ChunkedArray, operator: str, operand: pa.Scalar) -> pa.ChunkedArray:
+    try:
+        return pc.call_function(_KERNELS[operator], [column, operand])
+    except pa.ArrowInvalid:
+        # The type that Arrow chose for both sides was too small for one. Wide decimals never are.
+        if is_number(column.type) and is_number(operand.type):
+            sides = [side.cast(pa.string()) for side in (column, operand)]
+        elif pa.types.is_timestamp(column.type) and _zoned(column.type) == _zoned(operand.type):
+            sides = [_nanoseconds(side) for side in (column, operand)]
+        else:
+            raise
+        return pc.call_function(_KERNELS[operator], [side.cast(_WIDE) for side in sides])
+
+
+def _zoned(dtype: pa.DataType) -> bool:
+    return bool(getattr(dtype, "tz", None))
+
+
+def _nanoseconds(moments: Any) -> Any:
+    if pa.types.is_date(moments.type):
+        moments = moments.cast(pa.timestamp("s"))
+    per_unit = 1000 ** ["ns", "us", "ms", "s"].index(moments.type.unit)
+    return pc.multiply(moments.cast(pa.int64()), pa.scalar(Decimal(per_unit)))
 
 
 def _operand(value: Any, dtype: pa.DataType) -> pa.Scalar:
@@ -103,8 +131,11 @@ def _suited_type(value: object) -> str:
     return {"datetime": "timestamp", "Decimal": "float"}.get(name, name)
 
 
-class FilterRowsOptions(Component):
+class FilterRowsOptions(Step):
     """Keeps the rows where a column compares true with a value. Nulls never do."""
+
+    rows = "filtered"
+    keeps_columns = True
 
     column: str
     """The column to look at."""
@@ -112,6 +143,16 @@ class FilterRowsOptions(Component):
     """The comparison. Quote it in YAML."""
     value: Annotated[Any, AfterValidator(single_value)]
     """A number, text, true or false, or a date or time in ISO form."""
+
+    def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
+        """The column has to be there, and comparable with the value."""
+        processor = FilterRows(self.column, self.operator, self.value)
+        column = setting.column(inputs[MAIN], self.column, "column")
+        try:
+            processor.process(Batch(pa.table({self.column: pa.nulls(1, column.type)})))
+        except TypeError as error:
+            setting.report(("value",), str(error))
+        return Transform(inputs, lambda rows: [Output(processor.process(Batch(rows)).table)])
 
     def build(self, context: Context) -> FilterRows:
         """Make the processor."""

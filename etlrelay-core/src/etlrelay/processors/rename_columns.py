@@ -1,13 +1,15 @@
 """The processor `rename_columns`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import pyarrow as pa
 from pydantic import field_validator
 
 from etlrelay.columns import column_index, require_distinct
 from etlrelay.core import Batch
-from etlrelay.plugins import Component, Context
+from etlrelay.core.steps import MAIN, Operator, Output, Setting, Shape, Transform
+from etlrelay.plugins import Context, Step
 
 
 class RenameColumns:
@@ -30,7 +32,7 @@ class RenameColumns:
         return Batch(pa.Table.from_arrays(batch.table.columns, schema=renamed))
 
 
-class RenameColumnsOptions(Component):
+class RenameColumnsOptions(Step):
     """Renames columns."""
 
     mapping: Mapping[str, str]
@@ -41,6 +43,22 @@ class RenameColumnsOptions(Component):
     def _distinct(cls, mapping: Mapping[str, str]) -> Mapping[str, str]:
         require_distinct(mapping.values(), "the new names", "give each column its own")
         return mapping
+
+    def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
+        """Every old name has to be there, and no new one may be taken."""
+        shape, fields = inputs[MAIN], {}
+        for field in shape.schema:
+            name = self.mapping.get(field.name, field.name)
+            if name in fields:
+                setting.report(
+                    ("mapping",), f'two columns would be named "{name}"', "invalid-option"
+                )
+            fields[name] = field.with_name(name)
+        for old, new in self.mapping.items():
+            fields.setdefault(new, setting.column(shape, old, "mapping", old).with_name(new))
+        groups = tuple(self.mapping.get(name, name) for name in shape.groups)
+        renamed = replace(shape.having(fields.values()), groups=groups)
+        return Transform({MAIN: renamed}, lambda rows: [Output(rows.rename_columns(list(fields)))])
 
     def build(self, context: Context) -> RenameColumns:
         """Make the processor."""

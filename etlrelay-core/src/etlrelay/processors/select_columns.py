@@ -1,10 +1,13 @@
 """The processor `select_columns`."""
 
+from collections.abc import Mapping
+
 from pydantic import Field, field_validator
 
 from etlrelay.columns import column_index, require_distinct
 from etlrelay.core import Batch
-from etlrelay.plugins import Component, Context
+from etlrelay.core.steps import MAIN, Operator, Output, Setting, Shape, Transform
+from etlrelay.plugins import Context, Step
 
 
 class SelectColumns:
@@ -22,7 +25,7 @@ class SelectColumns:
         return Batch(batch.table.select([column_index(schema, name) for name in self.columns]))
 
 
-class SelectColumnsOptions(Component):
+class SelectColumnsOptions(Step):
     """Keeps some columns and drops the rest."""
 
     columns: list[str] = Field(min_length=1)
@@ -32,6 +35,14 @@ class SelectColumnsOptions(Component):
     @classmethod
     def _distinct(cls, columns: list[str]) -> list[str]:
         return SelectColumns(columns).columns
+
+    def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
+        """Every column has to be there."""
+        shape = inputs[MAIN]
+        fields = [setting.column(shape, name, "columns", n) for n, name in enumerate(self.columns)]
+        return Transform(
+            {MAIN: shape.having(fields)}, lambda rows: [Output(rows.select(self.columns))]
+        )
 
     def build(self, context: Context) -> SelectColumns:
         """Make the processor."""

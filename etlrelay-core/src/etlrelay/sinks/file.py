@@ -1,17 +1,26 @@
 """The sink `file`."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
-from typing import Any, BinaryIO
+from dataclasses import replace
+from typing import BinaryIO, ClassVar, Literal
 
 from etlrelay.core import Batch, TabularWriter
+from etlrelay.diagnostics import Problem
 from etlrelay.file_options import FileOptions
-from etlrelay.plugins import Context
+from etlrelay.plugins import Context, OptionsError, Traits
+from etlrelay.sinks.file_staging import StagedFileSink
 from etlrelay.storage import AtomicFileSystem, FileSystem
+from etlrelay.storage.filesystem import StagingFileSystem
 from etlrelay.storage.spooling import copy_when_complete
 
 logger = logging.getLogger(__name__)
+
+_GUARANTEES = {
+    "replace": "staged beside the file and renamed into place: wholly old or wholly new",
+    "append": "staged, then appended: after a crash a torn tail may show until the next run",
+}
 
 
 class FileSink:
@@ -53,15 +62,30 @@ class FileSink:
 
 
 class FileSinkOptions(FileOptions):
-    """Writes a file, replacing any that is there."""
+    """Writes a file."""
 
     uses = "writer"
+    only_in_version: ClassVar[Mapping[str, int]] = {"atomic": 1, "mode": 2}
 
     atomic: bool = True
-    """Keep the old file until the new one is complete."""
+    """Keep the old file until the new one is complete. Flows always do."""
+    mode: Literal["replace", "append"] = "replace"
+    """In flows: whether the rows take the place of the old ones, or follow them."""
 
-    def build(self, context: Context) -> FileSink:
+    def traits(self, context: Context) -> Traits:
+        """What is guaranteed depends on the storage and the mode."""
+        destination, append = self.locate(context), self.mode == "append"
+        if append and not (destination and self.build_format(context).appendable):
+            what = f"a {self.format} file" if destination else "a file on this storage"
+            raise OptionsError([Problem(("mode",), f"{what} cannot be appended to; use replace")])
+        traits = Traits(self.path, destination=destination, appends=append)
+        return replace(traits, guarantee=_GUARANTEES[self.mode]) if destination else traits
+
+    def build(self, context: Context) -> FileSink | StagedFileSink:
         """Make the sink."""
-        file_format: Any = self.build_format(context)
-        storage = self.build_storage(context)
-        return FileSink(self.path, storage, file_format.writer(), atomic=self.atomic)
+        file_format, storage = self.build_format(context), self.build_storage(context)
+        if context.version == 1:
+            return FileSink(self.path, storage, file_format.writer(), atomic=self.atomic)
+        if isinstance(storage, StagingFileSystem):
+            return StagedFileSink(self.path, storage, file_format, append=self.mode == "append")
+        return FileSink(self.path, storage, file_format.flow_writer(None), atomic=True)

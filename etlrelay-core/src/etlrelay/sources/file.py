@@ -3,11 +3,12 @@
 import logging
 from collections.abc import Callable, Generator
 from copy import copy
-from typing import Any, Self
+from typing import Self
 
 from etlrelay.core import Batch, Guesses, TabularReader
 from etlrelay.file_options import FileOptions
-from etlrelay.plugins import Context
+from etlrelay.plugins import Context, Traits
+from etlrelay.sources.file_scan import METADATA, FileScan
 from etlrelay.storage import FileSystem
 
 logger = logging.getLogger(__name__)
@@ -44,7 +45,12 @@ class FileSourceOptions(FileOptions):
 
     uses = "reader"
 
-    def build(self, context: Context) -> FileSource:
+    def traits(self, context: Context) -> Traits:
+        """A file offers its name, and each record's line and text."""
+        self.locate(context)
+        return Traits(self.path, metadata=METADATA)
+
+    def build(self, context: Context) -> FileSource | FileScan:
         """Make the source."""
-        file_format: Any = self.build_format(context)
-        return FileSource(self.path, self.build_storage(context), file_format.reader())
+        source = FileSource if context.version == 1 else FileScan
+        return source(self.path, self.build_storage(context), self.build_format(context).reader())

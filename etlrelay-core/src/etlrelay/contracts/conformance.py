@@ -1,0 +1,155 @@
+"""Holding a table to a contract."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlrelay import jsontext
+from etlrelay.columns import as_array
+from etlrelay.contracts.conversion import Spelling, convert
+from etlrelay.contracts.model import Contract, Field
+from etlrelay.core.violations import Violation
+from etlrelay.diagnostics import quoted
+from etlrelay.types import is_binary, is_text, type_name
+
+_FALSE = pa.scalar(False, pa.bool_())
+_COMPARISONS = {
+    "gt": ("greater", "greater than"),
+    "ge": ("greater_equal", "at least"),
+    "lt": ("less", "less than"),
+    "le": ("less_equal", "at most"),
+    "min_length": ("greater_equal", "of length at least"),
+    "max_length": ("less_equal", "of length at most"),
+}
+_PLAIN = Spelling()
+
+
+def conform(
+    table: pa.Table,
+    contract: Contract,
+    spelling: Spelling | None = None,
+    known: Sequence[Violation] = (),
+) -> tuple[pa.Table, list[Violation]]:
+    """The contract's fields of `table` in their types, and every violation but those of `unique`.
+
+    What is `known` to be wrong comes first, and hides the faults that merely follow from it. This
+    keeps no state, so threads may call it at once.
+    """
+    columns, violations = [], list(known)
+    for field in contract.fields:
+        values, found = _conform(as_array(table[field.name]), field, field.name, spelling or _PLAIN)
+        columns.append(values)
+        for one in found:
+            rows = one.rows
+            for earlier in known:
+                if earlier.field in (None, field.name):
+                    rows = pc.and_not(rows, earlier.rows)
+            violations.append(replace(one, rows=rows, shows=(field.name,)))
+    return pa.Table.from_arrays(columns, schema=contract.schema), violations
+
+
+def _conform(
+    given: pa.Array, field: Field, path: str, spelling: Spelling
+) -> tuple[pa.Array, list[Violation]]:
+    if pa.types.is_dictionary(given.type):
+        given = given.dictionary_decode()
+    if field.parts:
+        given = without_nulls(given, spelling)
+        values, inner = _nested(given, field, path, spelling)
+    else:
+        given, values = _flat(given, field.type, spelling)
+        inner = []
+    violations = []
+    if values.null_count > given.null_count:
+        unfit = pc.and_(values.is_null(), given.is_valid())
+        kind = "record" if pa.types.is_struct(field.type) else type_name(field.type)
+        violations.append(Violation(unfit, "type", f"{path} is not a valid {kind}", path))
+    if given.null_count and not field.optional:
+        violations.append(Violation(given.is_null(), "required", f"{path} is required", path))
+    return values, [*violations, *_broken_constraints(values, field, path), *inner]
+
+
+def _flat(given: pa.Array, dtype: pa.DataType, spelling: Spelling) -> tuple[pa.Array, pa.Array]:
+    """What was given, with its spellings of null made null, and the same converted."""
+    if dtype == pa.json_() and pa.types.is_nested(given.type):
+        return given, jsontext.encode(given).cast(dtype)
+    if not (is_text(dtype) or is_binary(dtype) or dtype == pa.json_()):
+        given = without_nulls(given, spelling)
+    return given, convert(given, dtype, spelling)
+
+
+def without_nulls(given: pa.Array, spelling: Spelling | None) -> pa.Array:
+    """Text with its spellings of null made null."""
+    if spelling and spelling.null_values and given.type == pa.string():
+        absent = pc.is_in(given, pa.array(spelling.null_values, pa.string()))
+        if absent.true_count:
+            return pc.if_else(absent, pa.scalar(None, pa.string()), given)
+    return given
+
+
+def _nested(
+    given: pa.Array, field: Field, path: str, spelling: Spelling
+) -> tuple[pa.Array, list[Violation]]:
+    if pa.types.is_null(given.type):
+        return pa.nulls(len(given), field.type), []
+    if is_text(given.type) or given.type == pa.json_():
+        given, spelling = _unpacked(given, field), Spelling(base64=True)
+    if pa.types.is_struct(field.type):
+        children = dict(zip((one.name for one in given.type), given.flatten(), strict=True))
+        arrays, violations = [], []
+        for part in field.parts:
+            values, found = _conform(children[part.name], part, f"{path}.{part.name}", spelling)
+            arrays.append(values)
+            violations += [replace(one, rows=pc.and_(one.rows, given.is_valid())) for one in found]
+        record = pa.StructArray.from_arrays(arrays, fields=list(field.type), mask=given.is_null())
+        return record, violations
+
+    items, found = _conform(given.flatten(), field.parts[0], f"{path}[]", spelling)
+    lengths = pc.list_value_length(given).cast(pa.int32()).fill_null(pa.scalar(0, pa.int32()))
+    offsets = pa.concat_arrays([pa.array([0], pa.int32()), pc.cumulative_sum(lengths)])
+    lists = pa.ListArray.from_arrays(offsets, items, field.type, mask=given.is_null())
+    owners, rows = pc.list_parent_indices(lists), pa.arange(0, len(lists))
+    return lists, [replace(one, rows=pc.is_in(rows, owners.filter(one.rows))) for one in found]
+
+
+def _unpacked(text: pa.Array, field: Field) -> pa.Array:
+    """JSON text opened by one level, with null where it is not the list or record expected."""
+    is_record = pa.types.is_struct(field.type)
+
+    def unpack(one: str | None) -> Any:
+        try:
+            value = None if one is None else jsontext.loads(one)
+            if is_record and isinstance(value, dict):
+                return {p.name: jsontext.as_text(value.get(p.name), p.type) for p in field.parts}
+            if not is_record and isinstance(value, list):
+                return [jsontext.as_text(item, field.parts[0].type) for item in value]
+        except ValueError:
+            pass
+        return None
+
+    texts = pa.struct((part.name, pa.string()) for part in field.parts)
+    return pa.array(map(unpack, text.to_pylist()), texts if is_record else pa.list_(pa.string()))
+
+
+def _broken_constraints(values: pa.Array, field: Field, path: str) -> Iterator[Violation]:
+    for key, limit in field.constraints.items():
+        if key == "pattern":
+            kept, must = pc.match_substring_regex(values, limit), f"match {quoted(limit)}"
+        elif key == "enum":
+            kept = pc.or_(pc.is_in(values, limit), values.is_null())
+            must = "be one of the allowed values"
+        else:
+            kernel, words = _COMPARISONS[key]
+            measured = _lengths(values) if key.endswith("_length") else values
+            kept, must = pc.call_function(kernel, [measured, limit]), f"be {words} {limit}"
+        if kept.false_count:
+            yield Violation(pc.invert(kept).fill_null(_FALSE), key, f"{path} must {must}", path)
+
+
+def _lengths(values: pa.Array) -> pa.Array:
+    if is_text(values.type):
+        return pc.utf8_length(values)
+    return pc.binary_length(values) if is_binary(values.type) else pc.list_value_length(values)

@@ -1,0 +1,85 @@
+"""A contract as a plain value."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from etlrelay.types import sensitive
+
+
+@dataclass(frozen=True)
+class Field:
+    """One column, or one part of a nested value."""
+
+    name: str
+    type: pa.DataType
+    optional: bool = False
+    constraints: Mapping[str, object] = field(default_factory=dict)
+    """By their YAML names. Bounds are Arrow scalars of the field's type, and `enum` an array."""
+    unique: bool = False
+    sensitive: bool = False
+    parts: tuple["Field", ...] = ()
+    """The fields of a record, or the one item of a list."""
+
+    @classmethod
+    def of(cls, name: str, dtype: pa.DataType) -> "Field":
+        """An optional field that asks for nothing but `dtype`."""
+        if pa.types.is_struct(dtype):
+            return cls(name, dtype, True, parts=tuple(cls.of(one.name, one.type) for one in dtype))
+        if pa.types.is_list(dtype):
+            return cls(name, dtype, True, parts=(cls.of("item", dtype.value_type),))
+        return cls(name, dtype, True)
+
+    @property
+    def hidden(self) -> bool:
+        """Whether it, or any part of it, is sensitive."""
+        return self.sensitive or any(part.hidden for part in self.parts)
+
+    @property
+    def arrow(self) -> pa.Field:
+        """The column. It is nullable: that a required field has no nulls is checked on the rows."""
+        column = pa.field(self.name, self.type)
+        return sensitive(column) if self.hidden else column
+
+
+@dataclass(frozen=True)
+class Contract:
+    """Some fields, in order."""
+
+    name: str
+    fields: tuple[Field, ...]
+
+    @property
+    def names(self) -> list[str]:
+        """The fields' names."""
+        return [one.name for one in self.fields]
+
+    @property
+    def schema(self) -> pa.Schema:
+        """The columns of a table that meets it."""
+        return pa.schema(one.arrow for one in self.fields)
+
+
+def match_names(wanted: Iterable[str], available: Sequence[str]) -> dict[str, str]:
+    """For each wanted name that can be found, its column.
+
+    That is the column of that very name, or else the only one that differs from it just in case,
+    spaces and underscores.
+    """
+    wanted = list(wanted)
+    spare: dict[str, list[str]] = {}
+    for name in set(available) - set(wanted):
+        spare.setdefault(_loose(name), []).append(name)
+    found = {name: name for name in wanted if name in available}
+    unplaced = [_loose(name) for name in wanted if name not in found]
+    for name in wanted:
+        key = _loose(name)
+        if name not in found and len(spare.get(key, ())) == unplaced.count(key) == 1:
+            found[name] = spare[key][0]
+    return found
+
+
+def _loose(name: str) -> str:
+    return re.sub(r"[\s_]+", "", name).casefold()

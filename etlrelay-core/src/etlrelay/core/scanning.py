@@ -1,0 +1,99 @@
+"""Optional abilities of sources and readers in flows.
+
+A source with only `read()` works in a flow too. Its columns are then those of its first batch, its
+rows are known by number, and each run reads all of it.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, BinaryIO, Protocol, runtime_checkable
+
+import pyarrow as pa
+
+from etlrelay.core.violations import Violation
+
+if TYPE_CHECKING:
+    from etlrelay.contracts import Contract, Spelling
+
+
+@dataclass(frozen=True)
+class ReadRequest:
+    """What a flow wants of a source."""
+
+    contract: "Contract | None" = None
+    """The fields that will be decoded, under the system's names. Others need not be read."""
+    notify: Callable[[str], None] = lambda _: None
+    """Tells the user, in one line, of something unusual that was assumed."""
+    position: Any = None
+    """The last `Mark.position` that was published, or None to start from the beginning."""
+
+
+@dataclass(frozen=True)
+class Mark:
+    """How far a source has got once a chunk is in.
+
+    It travels beside the rows and not in them, so it outlives any filter or join.
+    """
+
+    position: Any = None
+    """JSON to resume from. It is stored together with the outputs, and never ahead of them."""
+    partition: str | None = None
+    """Which of the source's independently ordered parts the rows are from."""
+    active: frozenset[str] = frozenset()
+    """The partitions that are not idle, all of which a watermark has to wait for."""
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Records as a source found them, one row each, whether they could be decoded or not."""
+
+    table: pa.Table
+    violations: Sequence[Violation] = ()
+    """What could not be decoded. Those cells, or for a fault with no field the row, are ignored."""
+    origin: Mapping[str, Callable[[], pa.Array]] = field(default_factory=dict)
+    """Columns about the rows, made only if wanted: `position` and `raw` as text, and whatever
+    metadata the source's traits offer. A reader gives `line` in place of `position`."""
+    spelling: "Spelling | None" = None
+    """For a system with no types of its own: how its text is to be read."""
+    skipped: Sequence[str] = ()
+    """The columns that were left out because the contract has no use for them."""
+    mark: Mark | None = None
+
+
+@runtime_checkable
+class Scans(Protocol):
+    """A source that can reject records, say where each came from, be endless, or resume."""
+
+    def scan(self, request: ReadRequest) -> Iterable[Chunk]:
+        """Give the records. With none, give an empty chunk that has the columns.
+
+        An endless source gives an empty chunk now and then while it waits.
+        """
+        ...
+
+
+@runtime_checkable
+class DeclaresSchema(Protocol):
+    """A source that can ask its system for the columns without reading rows."""
+
+    def declared_schema(self) -> pa.Schema | None:
+        """The columns, with the null type where the system cannot tell; or None if it cannot."""
+        ...
+
+
+@runtime_checkable
+class Splits(Protocol):
+    """A source whose rows can be read as independent parts, such as files or ranges of keys."""
+
+    def parts(self) -> Sequence[Scans]:
+        """The parts, which together and in order give the rows of the whole."""
+        ...
+
+
+@runtime_checkable
+class DecodesRecords(Protocol):
+    """A reader that goes on past a bad record, and knows where each record was."""
+
+    def records(self, stream: BinaryIO, request: ReadRequest) -> Iterable[Chunk]:
+        """As `Scans.scan`, for one stream, which stays open."""
+        ...

@@ -1,0 +1,90 @@
+"""Optional abilities of sinks in flows.
+
+A run stages every output, and commits them in order once all are prepared. Its journal holds only
+each sink's options and the run's id, so from those a sink must be able to find what it staged.
+
+A sink with only `write()` works in a flow too. Its rows are kept on disk until every output is
+checked, but a failure while it writes may leave part of them.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, runtime_checkable
+
+import pyarrow as pa
+
+from etlrelay.core.violations import Violation
+
+
+@dataclass(frozen=True)
+class Publication:
+    """One attempt to publish the outputs of a run, or of a stream's checkpoint."""
+
+    id: str
+    """Unique, and safe in a file name."""
+    pipeline: str
+    positions: dict[str, Any] = field(default_factory=dict)
+    """By the time of `prepare`, where each resumable source stands. A sink with transactions may
+    store these with the rows."""
+    shared: dict[Hashable, Any] = field(default_factory=dict)
+    """Where the sinks of one system meet, to share a transaction."""
+
+
+class Stage(Protocol):
+    """One output on its way. Nothing of it shows at the destination before `commit`."""
+
+    @property
+    def transaction(self) -> Hashable | None:
+        """Equal for stages that commit as one and are lost with the process. None for a stage
+        that, once prepared, outlives it and can be finished by `Stages.complete`."""
+        ...
+
+    def begin(self, schema: pa.Schema) -> None:
+        """Learn the columns. It is called once, before any rows, and even if none follow."""
+        ...
+
+    def write(self, table: pa.Table) -> Sequence[Violation]:
+        """Take the rows, apart from those that the violations name."""
+        ...
+
+    def prepare(self) -> None:
+        """Do everything that can fail, short of publishing."""
+        ...
+
+    def commit(self) -> None:
+        """Publish."""
+        ...
+
+    def close(self) -> None:
+        """Let go of locks and connections, and drop whatever was not prepared. Always called."""
+        ...
+
+
+@runtime_checkable
+class Stages(Protocol):
+    """A sink that can stage, commit and recover. Recovery may itself be cut short and repeated."""
+
+    def stage(self, publication: Publication) -> Stage:
+        """Claim the destination; fail if another run has."""
+        ...
+
+    def published(self, publication: Publication) -> bool:
+        """Whether a stage that had been prepared got as far as changing the destination."""
+        ...
+
+    def complete(self, publication: Publication) -> None:
+        """Commit a prepared stage that has no transaction, or finish doing so."""
+        ...
+
+    def forget(self, publication: Publication) -> None:
+        """Remove every trace of the staging, committed or not."""
+        ...
+
+
+@runtime_checkable
+class ChecksSchema(Protocol):
+    """A sink that can ask its system whether some columns would be accepted."""
+
+    def refusals(self, schema: pa.Schema) -> Sequence[str]:
+        """The reasons why not. Nothing is written."""
+        ...

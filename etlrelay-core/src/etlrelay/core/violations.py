@@ -1,0 +1,76 @@
+"""Why rows are bad, kept as masks so that finding them takes no Python object per row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlrelay.diagnostics import quoted
+from etlrelay.types import is_sensitive
+
+VIOLATIONS = pa.list_(
+    pa.struct([("field", pa.string()), ("code", pa.string()), ("message", pa.string())])
+)
+"""The type of the column that lists a rejected row's violations."""
+
+
+@dataclass(frozen=True)
+class Violation:
+    """One fault, and the rows of a table that have it.
+
+    The message is the same for all of them, so it never holds a value.
+    """
+
+    rows: pa.Array
+    """True for each row that has the fault; never null."""
+    code: str
+    message: str
+    field: str | None = None
+    """None if the fault is the whole row's."""
+    shows: tuple[str, ...] = ()
+    """The columns whose values explain it."""
+
+    def among(self, kept: pa.Array) -> "Violation":
+        """The same fault, in the table filtered by the mask `kept`."""
+        return replace(self, rows=self.rows.filter(kept))
+
+
+def bad_rows(violations: Sequence[Violation]) -> pa.Array | None:
+    """The mask of rows with any violation, or None if there is no such row."""
+    masks = [one.rows for one in violations if one.rows.true_count]
+    return reduce(pc.or_, masks) if masks else None
+
+
+def list_violations(violations: Sequence[Violation]) -> pa.Array:
+    """For each row, its violations in the order given."""
+    kinds = pa.array(
+        [(one.field, one.code, one.message) for one in violations], VIOLATIONS.value_type
+    )
+    rows = [pc.indices_nonzero(one.rows) for one in violations]
+    which = [pa.repeat(pa.scalar(index, pa.int32()), len(some)) for index, some in enumerate(rows)]
+    ordered = pa.concat_arrays(which).take(pc.sort_indices(pa.concat_arrays(rows)))
+    counts = reduce(pc.add, (one.rows.cast(pa.int32()) for one in violations))
+    offsets = pa.concat_arrays([pa.array([0], pa.int32()), pc.cumulative_sum(counts)])
+    return pa.ListArray.from_arrays(offsets, kinds.take(ordered))
+
+
+def describe_row(table: pa.Table, violations: Sequence[Violation], row: int) -> str:
+    """A row's first violation, with the values behind it unless their fields are sensitive."""
+    first = next(one for one in violations if one.rows[row].as_py())
+    values = []
+    for name in first.shows:
+        if name in table.column_names:
+            index = table.column_names.index(name)
+            values.append(f"{name} = {_shown(table.field(index), table[index][row])}")
+    return f"{first.message} ({', '.join(values)})" if values else first.message
+
+
+def _shown(field: pa.Field, value: pa.Scalar) -> str:
+    if is_sensitive(field):
+        return "***"
+    try:
+        return quoted(value) if value.is_valid else "null"
+    except (ValueError, OverflowError):  # Python has no such date.
+        return quoted(value.cast(pa.string()))

@@ -1,0 +1,30 @@
+"""What a command is asked to do with a pipeline file, and what came of it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from etlrelay.documents import Document
+
+
+@dataclass
+class Report:
+    """The counts of a run. They are filled in as it goes, so a failed run has them too."""
+
+    datasets: dict[str, dict[str, Any]] = field(default_factory=dict)
+    steps: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Request:
+    """A pipeline file, with the flags that were given for it."""
+
+    document: Document
+    profile: str | None = None
+    parameters: Mapping[str, str] = field(default_factory=dict)
+    state_dir: str | None = None
+    memory_limit: str | None = None
+    report: Report = field(default_factory=Report)

@@ -1,0 +1,45 @@
+"""Locks that end with their process, and making writes durable."""
+
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+
+def try_lock(file: IO[bytes]) -> bool:
+    """Lock `file` until it is closed. False if someone else has."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        try:
+            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+        except OSError:
+            return False
+    else:
+        import fcntl
+
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        except OSError:
+            pass  # Some network file systems have no locks.
+    return True
+
+
+def sync_file(file: IO[bytes]) -> None:
+    """Make what was written durable."""
+    file.flush()
+    os.fsync(file.fileno())
+
+
+def rename(old: Path, new: Path) -> None:
+    """Give a file another name in one step, durably where the file system has a way to."""
+    old.replace(new)
+    with suppress(OSError):
+        descriptor = os.open(new.parent, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

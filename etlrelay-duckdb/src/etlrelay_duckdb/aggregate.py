@@ -1,0 +1,82 @@
+"""The step `aggregate`."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+
+import pyarrow as pa
+from pydantic import Field
+
+from etlrelay.core.steps import MAIN, Operator, Output, Setting, Shape
+from etlrelay_duckdb.binding import Bound, SqlStep, visible
+from etlrelay_duckdb.database import ROW, Database, identifier, restored
+from etlrelay_duckdb.syntax import Expression
+from etlrelay_duckdb.whole import Names, WholeInput, group_columns
+
+
+class Aggregate(SqlStep):
+    """Gives one row for each group, in the order that the groups first appear."""
+
+    needs_whole_input = True
+    rows = "reshaped"
+    holds_sql = frozenset({"columns"})
+
+    by: Names = Field(default_factory=list)
+    """The columns to group by. With none, all rows are one group."""
+    columns: Mapping[str, Expression]
+    """A SQL aggregate for each new column, such as `sum(price)`."""
+
+    def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
+        """Find the keys, and bind the aggregates."""
+        shape = inputs[MAIN]
+        windows = [name for name in group_columns(shape, setting) if name not in self.by]
+        keys = [shape.schema.field(name) for name in windows]
+        keys += [setting.column(shape, name, "by", n) for n, name in enumerate(self.by)]
+        known = shape.having(
+            [*shape.schema, *(k for k in keys if k.name not in shape.schema.names)]
+        )
+        grouping, bound = ", ".join(identifier(key.name) for key in keys), {}
+        with self.binder(setting) as binder:
+            for name, sql in self.columns.items():
+                if name in (key.name for key in keys):
+                    setting.report(
+                        ("columns", name), f'"{name}" is a key already', "invalid-option"
+                    )
+                else:
+                    bound[name] = binder.aggregate(sql, grouping, known, "columns", name)
+        if not keys and not bound:
+            setting.report((), "needs by, columns, or both", "invalid-option")
+        result = shape.having([*keys, *(one.field(name) for name, one in bound.items())])
+        connect = partial(self.database, setting, stores=True)
+        shapes = {MAIN: replace(result, regrouped=True)}
+        return _Aggregating(shapes, inputs, connect, [key.name for key in keys], [*bound.values()])
+
+
+class _Aggregating(WholeInput):
+    def __init__(
+        self,
+        shapes: Mapping[str, Shape],
+        inputs: Mapping[str, Shape],
+        connect: Callable[[], Database],
+        keys: list[str],
+        aggregates: list[Bound],
+    ) -> None:
+        super().__init__(shapes, inputs, connect)
+        self._reads = tuple(dict.fromkeys([*keys, *(n for one in aggregates for n in one.reads)]))
+        items = [*map(identifier, keys), *(f"({one.sql}\n)" for one in aggregates)]
+        selection = ", ".join(f"{sql} as __etlrelay_{n}" for n, sql in enumerate(items))
+        grouping = ", ".join(map(identifier, keys)) or "()"
+        self._query = f"select {selection} from kept group by {grouping} order by min({ROW})"
+
+    def push(self, table: pa.Table, port: str) -> Iterable[Output]:
+        with self.explained():
+            self.database.store("kept", visible(table, self._reads))
+        return ()
+
+    def finish(self) -> Iterator[Output]:
+        schema = self.shapes[MAIN].schema
+        with self.explained():
+            for table in self.database.stream(self._query):
+                yield Output(
+                    pa.table(list(map(restored, table.columns, schema.types)), schema=schema)
+                )

@@ -1,0 +1,177 @@
+"""Checking users' SQL against the columns of an edge, before there are any rows."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import closing, suppress
+from dataclasses import dataclass
+
+import duckdb
+import pyarrow as pa
+from pydantic import PrivateAttr
+
+from etlrelay.core.steps import Setting, Shape
+from etlrelay.diagnostics import KeyPath, quoted
+from etlrelay.plugins import Context, Step
+from etlrelay.types import is_number, is_sensitive, is_text, sensitive, type_name
+from etlrelay_duckdb.database import Database, gist
+from etlrelay_duckdb.syntax import Tree, comparisons, names_read, parse, unparse
+
+ROWS = "__etlrelay_rows"
+"""The table that expressions read. With this name, no subquery reads one batch by mistake."""
+
+
+class SqlStep(Step):
+    """A step whose SQL may use the run's parameters."""
+
+    _parameters: Mapping[str, pa.Scalar] = PrivateAttr(default_factory=dict)
+
+    def model_post_init(self, context: object, /) -> None:
+        """Keep the parameters."""
+        if isinstance(context, Context):
+            self._parameters = context.parameters
+
+    def database(self, setting: Setting, *, stores: bool = False) -> Database:
+        """A connection on which the parameters are bound."""
+        return Database(setting, self._parameters, stores=stores)
+
+    def binder(self, setting: Setting) -> "closing[Binder]":
+        """A checker of this step's SQL."""
+        return closing(Binder(self.database(setting), setting))
+
+
+@dataclass(frozen=True)
+class Bound:
+    """SQL that suits an edge. Faulty SQL reads nothing, and gives one column of null type."""
+
+    sql: str
+    reads: tuple[str, ...]
+    schema: pa.Schema
+
+    def field(self, name: str) -> pa.Field:
+        """An expression's result, as the column `name`."""
+        return self.schema.field(0).with_name(name)
+
+
+class Binder:
+    """Finds what SQL reads and gives, and reports what is wrong with it."""
+
+    def __init__(self, database: Database, setting: Setting) -> None:
+        self._database, self._setting = database, setting
+
+    def expression(self, sql: str, shape: Shape, *path: str | int) -> Bound:
+        """An expression of one row's values."""
+        # In WHERE, DuckDB refuses aggregates and windows, whose results would follow the batches.
+        query = f"select ({sql}\n) from {ROWS} where ({sql}\n) is null"
+        return self._bind(sql, query, ROWS, shape, path)
+
+    def condition(self, sql: str, shape: Shape, *path: str | int) -> Bound:
+        """An expression that is true or false."""
+        bound = self.expression(sql, shape, *path)
+        if (dtype := bound.schema.types[0]) not in (pa.bool_(), pa.null()):
+            self._setting.report(path, f"this gives {type_name(dtype)}, not true or false")
+        return bound
+
+    def aggregate(self, sql: str, keys: str, shape: Shape, *path: str | int) -> Bound:
+        """An expression of a group's values. `keys` is the SQL that groups."""
+        query = f"select ({sql}\n) from {ROWS} group by {keys or '()'}"
+        return self._bind(sql, query, ROWS, shape, path)
+
+    def query(self, sql: str, shape: Shape, *path: str | int) -> Bound:
+        """A SELECT over the table `input`."""
+        return self._bind(sql, sql, "input", shape, path)
+
+    def close(self) -> None:
+        """Release the connection."""
+        self._database.close()
+
+    def _bind(self, sql: str, query: str, table: str, shape: Shape, path: KeyPath) -> Bound:
+        tree = parse(query)
+        reads = _columns_read(tree, shape.schema.names)
+        failed = Bound(sql, (), pa.schema({"": pa.null()}))
+        if len({name.casefold() for name in reads}) < len(reads):
+            self._setting.report(path, "SQL cannot tell apart names that differ only in case")
+            return failed
+        try:
+            self._database.show(table, visible(shape.schema.empty_table(), reads))
+            if mixed := list(dict.fromkeys(self._mixed_comparisons(tree))):
+                self._setting.report(path, ". Also, ".join(mixed))
+                return failed
+            schema = self._database.schema(query)
+        except duckdb.Error as error:
+            self._report(error, shape, path)
+            return failed
+        hidden = any(is_sensitive(shape.schema.field(name)) for name in reads)
+        return Bound(sql, reads, pa.schema(map(sensitive, schema)) if hidden else schema)
+
+    def _report(self, error: Exception, shape: Shape, path: KeyPath) -> None:
+        message = gist(error)
+        missing = re.search(r'Referenced column "?(.+?)"? (?:was )?not found', message)
+        if missing and missing[1] not in shape.schema.names:
+            self._setting.column(shape, missing[1], *path)
+        elif isinstance(error, duckdb.CatalogException) or "not found" in message:
+            self._setting.report(path, message, "unknown-name")
+        elif "WHERE clause cannot contain" in message or "UNNEST not supported" in message:
+            fix = "this step sees one row at a time; use the step aggregate, explode or sql"
+            self._setting.report(path, fix, "invalid-option")
+        else:
+            self._setting.report(path, message)
+
+    def _mixed_comparisons(self, tree: Tree) -> Iterator[str]:
+        """DuckDB accepts `text_column = 5`, and fails only when it meets a value like `x`."""
+        for comparison in comparisons(tree):
+            # A name from a lambda or an outer query does not bind here, and goes unchecked.
+            with suppress(duckdb.Error, KeyError):
+                types = self._database.schema(comparison.select()).types
+                typed = list(zip(comparison.operands, types, strict=True))
+                texts = [one for one in typed if is_text(one[1])]
+                others = [
+                    one
+                    for one in typed
+                    if not is_text(one[1]) and one[1] not in (pa.null(), pa.json_())
+                ]
+                for text in texts if others else ():
+                    if not self._reads_as(text[0], others[0][1]):
+                        yield (
+                            f"cannot compare {_shown(*text)} with {_shown(*others[0])}; "
+                            "quote the value, unquote it, or cast one side"
+                        )
+                        break
+
+    def _reads_as(self, text: Tree, dtype: pa.DataType) -> bool:
+        """Whether `text` is a literal of `dtype`, as `'2026-01-31'` is of a date."""
+        if text["class"] != "CONSTANT" or is_number(dtype):
+            return False
+        self._database.show("sample", pa.table({"value": pa.nulls(1, dtype)}))
+        try:
+            self._database.query(f"select cast_to_type({_sql(text)}, value) from sample")
+        except duckdb.Error:
+            return False
+        return True
+
+
+def _sql(expression: Tree) -> str:
+    return unparse(parse("select 1") | {"select_list": [expression]}).removeprefix("SELECT ")
+
+
+def _shown(expression: Tree, dtype: pa.DataType) -> str:
+    kind = "a number" if is_number(dtype) else type_name(dtype)
+    return f"{quoted(_sql(expression).strip(chr(34)))} ({kind})"
+
+
+def _columns_read(tree: Tree, columns: list[str]) -> tuple[str, ...]:
+    """SQL's names ignore case, but where two columns differ only in it, the exact one is meant."""
+    names = names_read(tree)
+    if names is None:
+        return tuple(columns)
+    folded, twins = {name.casefold() for name in names}, Counter(map(str.casefold, columns))
+    return tuple(
+        name
+        for name in columns
+        if name in names or (name.casefold() in folded and twins[name.casefold()] == 1)
+    )
+
+
+def visible(table: pa.Table, names: tuple[str, ...]) -> pa.Table:
+    """Only what some SQL reads, so that no other column has to survive a trip through DuckDB."""
+    return table.select(names) if names else pa.table({"__etlrelay_none": pa.nulls(len(table))})

@@ -1,0 +1,167 @@
+"""DuckDB, shut off from files and the network, and set to raise rather than give a wrong answer."""
+
+import re
+import tempfile
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import Any, cast
+
+import duckdb
+import pyarrow as pa
+
+from etlrelay.core.steps import Setting
+
+ROW = "__etlrelay_row"
+"""The column that numbers the rows of a stored table."""
+
+_BATCH_ROWS = 65_536
+_CONFIG: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    # With more, the results of first(), list() and sums of floats would vary from run to run.
+    "threads": 1,
+}
+_SETTINGS = """
+    set global timezone = 'UTC';
+    set global ieee_floating_point_ops = false;
+    set global enable_external_access = false;
+    set global lock_configuration = true
+"""
+# Every batch is a query of its own, and each would have its own idea of the time.
+_CLOCK = {
+    "now": "getvariable('started')",
+    "get_current_timestamp": "getvariable('started')",
+    "transaction_timestamp": "getvariable('started')",
+    "current_localtimestamp": "getvariable('started')::timestamp",
+    "current_date": "getvariable('started')::date",
+    "today": "getvariable('started')::date",
+}
+
+
+def identifier(name: str) -> str:
+    """`name` as SQL."""
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _connect(**config: str) -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(config=config | _CONFIG)
+    connection.execute(_SETTINGS)
+    for name, body in _CLOCK.items():
+        connection.execute(f"create macro {name}() as {body}")
+    return connection
+
+
+@cache
+def shared() -> duckdb.DuckDBPyConnection:
+    """The database for work that holds no data. Take a cursor of it."""
+    return _connect(temp_directory="")
+
+
+class Database:
+    """One step's connection. If it `stores` tables, it has its own memory limit, and can spill."""
+
+    def __init__(
+        self, setting: Setting, parameters: Mapping[str, pa.Scalar], *, stores: bool = False
+    ) -> None:
+        self._spill = None
+        if stores:
+            self._spill = tempfile.TemporaryDirectory(prefix="spill-", dir=setting.scratch)
+            limit = f"{setting.memory_limit}B"
+            self._connection = _connect(memory_limit=limit, temp_directory=self._spill.name)
+        else:
+            self._connection = shared().cursor()
+        self._rows: dict[str, int] = {}
+        self.bind("started", pa.scalar(setting.started, pa.timestamp("us", "UTC")))
+        for name, value in parameters.items():
+            self.bind(f"parameter_{name}", value)
+
+    def bind(self, name: str, value: pa.Scalar) -> None:
+        """Make `getvariable(name)` give `value`, in its type."""
+        self.show("variable", pa.table({"value": pa.repeat(value, 1)}))
+        self.run(f"set variable {identifier(name)} = (from variable)")
+        self._connection.unregister("variable")
+
+    def show(self, name: str, table: pa.Table) -> None:
+        """Let queries read `table` as `name`, without a copy."""
+        self._connection.register(name, table)
+
+    def store(self, name: str, table: pa.Table) -> None:
+        """Append to the table `name`, numbering the rows from 0 in the column `ROW`."""
+        first = self._rows.get(name, 0)
+        self.show("incoming", table.append_column(ROW, pa.arange(first, first + table.num_rows)))
+        statement = (
+            "insert into {} from incoming"
+            if name in self._rows
+            else "create table {} as from incoming"
+        )
+        self.run(statement.format(name))
+        self._connection.unregister("incoming")
+        self._rows[name] = first + table.num_rows
+
+    def drop(self, name: str) -> None:
+        """Remove a stored table."""
+        self.run(f"drop table {name}")
+        del self._rows[name]
+
+    def run(self, statement: str) -> None:
+        """Run a statement of our own."""
+        self._connection.execute(statement)
+
+    def query(self, sql: str) -> pa.Table:
+        """The whole result."""
+        return self._connection.sql(sql).to_arrow_table()
+
+    def stream(self, sql: str) -> Iterator[pa.Table]:
+        """The result, a batch at a time."""
+        for batch in self._connection.sql(sql).to_arrow_reader(_BATCH_ROWS):
+            yield pa.Table.from_batches([batch])
+
+    def schema(self, sql: str) -> pa.Schema:
+        """The columns that `sql` gives, found without running it."""
+        relation = self._connection.sql(sql)
+        types = relation.limit(0).to_arrow_table().schema.types
+        return pa.schema(
+            (name, pa.json_() if str(declared) == "JSON" else _plain(dtype))
+            for name, declared, dtype in zip(relation.columns, relation.types, types, strict=True)
+        )
+
+    def close(self) -> None:
+        """Release the connection, and whatever it spilled."""
+        self._connection.close()
+        if self._spill is not None:
+            self._spill.cleanup()
+
+
+def _plain(dtype: pa.DataType) -> pa.DataType:
+    return cast(pa.DataType, dtype.value_type if pa.types.is_dictionary(dtype) else dtype)
+
+
+def gist(error: BaseException) -> str:
+    """DuckDB's message on one line, without the statement that we built around the user's SQL."""
+    text = re.split(r"\n\s*(?:LINE \d+:|Candidate functions|Possible solutions)", str(error))[0]
+    return re.sub(r"^[\w ]+ Error: ", "", " ".join(text.split()))
+
+
+def carried(table: pa.Table, names: list[str]) -> pa.Table:
+    """Some columns as `c0`, `c1`, ..., in types that come back from DuckDB unchanged."""
+
+    def carry(values: pa.ChunkedArray) -> pa.ChunkedArray:
+        if pa.types.is_duration(values.type):
+            return values.cast(pa.int64())
+        return values.cast(pa.string()) if pa.types.is_decimal256(values.type) else values
+
+    # The extra column keeps the number of rows when there is no other.
+    columns = {f"c{index}": carry(table[name]) for index, name in enumerate(names)}
+    return pa.table(columns or {"nothing": pa.nulls(table.num_rows)})
+
+
+def restored(values: pa.ChunkedArray, dtype: pa.DataType) -> pa.ChunkedArray:
+    """A column that has been through DuckDB, in the type that was promised for it."""
+    if pa.types.is_null(dtype):
+        return pa.chunked_array([pa.nulls(len(values))])
+    if dtype == pa.uuid():
+        import uuid
+
+        raw = [one and uuid.UUID(one).bytes for one in values.to_pylist()]
+        return pa.chunked_array([pa.array(raw, pa.binary(16)).cast(dtype)])
+    return values.cast(dtype)

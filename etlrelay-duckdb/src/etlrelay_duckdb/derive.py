@@ -1,0 +1,51 @@
+"""The step `derive`."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+
+import pyarrow as pa
+from pydantic import Field
+
+from etlrelay.columns import with_column
+from etlrelay.core.steps import MAIN, REJECTED, Operator, Output, Setting, Shape, route
+from etlrelay_duckdb.binding import Bound, SqlStep
+from etlrelay_duckdb.database import Database
+from etlrelay_duckdb.evaluation import Evaluator
+from etlrelay_duckdb.syntax import Expression
+
+
+class Derive(SqlStep):
+    """Adds or replaces columns. A row on which an expression fails is a bad row."""
+
+    side_outputs = (REJECTED,)
+    holds_sql = frozenset({"columns"})
+
+    columns: Mapping[str, Expression] = Field(min_length=1)
+    """A SQL expression for each column. Each sees the ones before it."""
+
+    def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
+        """Bind the expressions in turn."""
+        shape, bound = inputs[MAIN], {}
+        with self.binder(setting) as binder:
+            for name, sql in self.columns.items():
+                bound[name] = binder.expression(sql, shape, "columns", name)
+                fields = {field.name: field for field in shape.schema}
+                shape = shape.having((fields | {name: bound[name].field(name)}).values())
+        shapes = {MAIN: shape, REJECTED: inputs[MAIN]}
+        return _Deriving(shapes, partial(self.database, setting), bound)
+
+
+class _Deriving(Evaluator):
+    def __init__(
+        self, shapes: Mapping[str, Shape], connect: Callable[[], Database], bound: dict[str, Bound]
+    ) -> None:
+        super().__init__(shapes, connect)
+        self._bound = bound
+
+    def push(self, table: pa.Table, port: str) -> Iterable[Output]:
+        derived, violations = table, []
+        for name, bound in self._bound.items():
+            [computed] = self.compute(derived, [bound])
+            derived = with_column(derived, bound.field(name), computed.values)
+            violations += computed.violations(name)
+        return route(table, derived, violations)

@@ -1,0 +1,103 @@
+"""Computing expressions over a table, and finding the rows on which they fail."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import duckdb
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlrelay.columns import as_array
+from etlrelay.core.steps import Operator, Output, Shape
+from etlrelay.core.violations import Violation
+from etlrelay.diagnostics import quoted
+from etlrelay_duckdb.binding import ROWS, Bound, visible
+from etlrelay_duckdb.database import Database, restored
+
+_OF_A_VALUE = (duckdb.DataError, duckdb.InvalidInputException, duckdb.NotImplementedException)
+
+
+@dataclass(frozen=True)
+class Computed:
+    """An expression's values. They are null on the rows where it `failed`."""
+
+    bound: Bound
+    values: pa.Array
+    failed: pa.Array | None = None
+
+    def truth(self) -> pa.Array:
+        """True where a condition is; false where it is false or null."""
+        return self.values.cast(pa.bool_()).fill_null(pa.scalar(False, pa.bool_()))
+
+    def violations(self, field: str | None) -> list[Violation]:
+        """The failure, if there was one."""
+        if self.failed is None:
+            return []
+        message = f"cannot compute {quoted(self.bound.sql.strip())}"
+        message += f" for {field}" if field else ""
+        return [Violation(self.failed, "expression", message, field, self.bound.reads)]
+
+
+class Evaluator(Operator):
+    """An operator that works out expressions row by row. It connects at its first table."""
+
+    def __init__(
+        self,
+        shapes: Mapping[str, Shape],
+        connect: Callable[[], Database],
+    ) -> None:
+        super().__init__(shapes)
+        self._connect = connect
+        self._database: Database | None = None
+
+    def push(self, table: pa.Table, port: str) -> Iterable[Output]:
+        """Subclasses call `compute` here."""
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """Release the connection."""
+        if self._database is not None:
+            self._database.close()
+
+    def compute(self, table: pa.Table, expressions: Sequence[Bound]) -> list[Computed]:
+        """Each expression over `table`. Only a table that holds a bad row pays to find it."""
+        if not expressions:
+            return []
+        reads = tuple(dict.fromkeys(name for one in expressions for name in one.reads))
+        if len({name.casefold() for name in reads}) < len(reads):
+            return [self.compute(table, [one])[0] for one in expressions]
+        rows = visible(table, reads)
+        try:
+            columns = self._select(rows, [f"({one.sql}\n)" for one in expressions])
+        except _OF_A_VALUE:
+            return [self._with_care(rows, one) for one in expressions]
+        return [_computed(one, values) for one, values in zip(expressions, columns, strict=True)]
+
+    def _with_care(self, rows: pa.Table, bound: Bound) -> Computed:
+        # Inside a list, a null result can be told from the null that stands for an error.
+        boxed = f"[({bound.sql}\n)]"
+        try:
+            [boxes] = self._select(rows, [f"try({boxed})"])
+        except (duckdb.BinderException, *_OF_A_VALUE):  # As for error() or random().
+            box = pa.list_(bound.schema.types[0])
+            boxes = pa.chunked_array(self._halving(rows, boxed, box), box)
+        return _computed(bound, pc.list_element(boxes, 0), as_array(boxes.is_null()))
+
+    def _halving(self, rows: pa.Table, sql: str, dtype: pa.DataType) -> list[pa.Array]:
+        try:
+            return [as_array(self._select(rows, [sql])[0].cast(dtype))]
+        except _OF_A_VALUE:
+            if len(rows) <= 1:
+                return [pa.nulls(len(rows), dtype)]
+            halves = rows.slice(0, len(rows) // 2), rows.slice(len(rows) // 2)
+            return [part for half in halves for part in self._halving(half, sql, dtype)]
+
+    def _select(self, rows: pa.Table, expressions: list[str]) -> list[pa.ChunkedArray]:
+        self._database = self._database or self._connect()
+        self._database.show(ROWS, rows)
+        items = ", ".join(f"{sql} as __etlrelay_{n}" for n, sql in enumerate(expressions))
+        return list(self._database.query(f"select {items} from {ROWS}").columns)
+
+
+def _computed(bound: Bound, values: pa.ChunkedArray, failed: pa.Array | None = None) -> Computed:
+    return Computed(bound, as_array(restored(values, bound.schema.types[0])), failed)

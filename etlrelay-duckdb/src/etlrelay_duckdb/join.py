@@ -1,0 +1,158 @@
+"""The step `join`."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import BeforeValidator, Field
+
+from etlrelay.core.steps import MAIN, Operator, Output, Setting, Shape
+from etlrelay.plugins import Text
+from etlrelay.spool import Spool
+from etlrelay.types import type_name
+from etlrelay_duckdb.binding import SqlStep
+from etlrelay_duckdb.database import ROW, Database, carried, restored
+from etlrelay_duckdb.whole import WholeInput, along, group_columns, listed
+
+WITH, UNMATCHED = "with", "unmatched"
+
+
+def _pairs(by: object) -> object:
+    names = listed(by)
+    if isinstance(names, list) and all(isinstance(name, str) for name in names):
+        return {name: name for name in names}
+    return by
+
+
+class Join(SqlStep):
+    """Adds the columns of another flow's matching rows. A null key matches nothing."""
+
+    needs_whole_input = True
+    rows = "reshaped"
+    side_outputs = (UNMATCHED,)
+
+    other: Text = Field(alias="with")
+    """The flow to look rows up in. It is read whole first."""
+    by: Annotated[Mapping[str, str], BeforeValidator(_pairs), Field(min_length=1)]
+    """The key: a list of names that both sides have, or a mapping from ours to theirs."""
+    how: Literal["inner", "left"] = "inner"
+    """With `left`, a row with no match goes on too, with nulls."""
+
+    def other_inputs(self) -> Mapping[str, str]:
+        """The flow named by `with`."""
+        return {WITH: self.other}
+
+    def whole_inputs(self) -> tuple[str, ...]:
+        """Only the side that is looked up."""
+        return (WITH,)
+
+    def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
+        """The keys have to be of one type on both sides, and no other name may be on both."""
+        left, right, by = inputs[MAIN], inputs[WITH], dict(self.by)
+        if left.groups and right.groups:
+            theirs = group_columns(right, setting)
+            by |= {name: name for name in group_columns(left, setting) if name in theirs}
+        for index, (ours, theirs_name) in enumerate(by.items()):
+            path = ("by", index if ours == theirs_name else ours)
+            one, other = (
+                setting.column(left, ours, *path),
+                setting.column(right, theirs_name, *path),
+            )
+            if not _comparable(one.type, other.type):
+                setting.report(
+                    path,
+                    f'key "{ours}" is {type_name(one.type)} here, but "{theirs_name}" is '
+                    f'{type_name(other.type)} in "{self.other}"; cast one with derive',
+                )
+        added = [field for field in right.schema if field.name not in by.values()]
+        if clashes := [field.name for field in added if field.name in left.schema.names]:
+            names = ", ".join(f'"{name}"' for name in clashes)
+            message = f"both sides have {names}; rename or drop it on one, or add it to by"
+            setting.report((WITH,), message, "invalid-option")
+            added = [field for field in added if field.name not in clashes]
+        joined = left.having([*left.schema, *added])
+        plan = _Plan(list(by), list(by.values()), added, self.how == "left")
+        connect = partial(self.database, setting, stores=True)
+        return _Joining(
+            {MAIN: joined, UNMATCHED: left}, inputs, connect, plan, Spool(setting.scratch)
+        )
+
+
+def _comparable(one: pa.DataType, other: pa.DataType) -> bool:
+    def exact(dtype: pa.DataType) -> bool:
+        return bool(pa.types.is_integer(dtype) or pa.types.is_decimal(dtype))
+
+    unknown = pa.null() in (one, other)
+    return unknown or (exact(one) and exact(other)) or type_name(one) == type_name(other)
+
+
+@dataclass(frozen=True)
+class _Plan:
+    left_keys: list[str]
+    right_keys: list[str]
+    added: list[pa.Field]
+    keep_unmatched: bool
+
+    def query(self) -> str:
+        keys = range(len(self.left_keys))
+        added = "".join(f", r.c{len(keys) + index}" for index in range(len(self.added)))
+        return (
+            f"select l.{ROW} as row, r.{ROW} is not null as matched{added} from ours l "
+            f"left join theirs r on {' and '.join(f'l.c{key} = r.c{key}' for key in keys)} "
+            f"order by l.{ROW}, r.{ROW}"
+        )
+
+
+class _Joining(WholeInput):
+    """Of our own rows DuckDB sees only the keys; the rest waits in a spool."""
+
+    def __init__(
+        self,
+        shapes: Mapping[str, Shape],
+        inputs: Mapping[str, Shape],
+        connect: Callable[[], Database],
+        plan: _Plan,
+        spool: Spool,
+    ) -> None:
+        super().__init__(shapes, inputs, connect)
+        self._plan, self._spool, self._their_rows = plan, spool, 0
+
+    def push(self, table: pa.Table, port: str) -> Iterator[Output]:
+        with self.explained():
+            if port == WITH:
+                names = [*self._plan.right_keys, *(field.name for field in self._plan.added)]
+                self.database.store("theirs", carried(table, names))
+                self._their_rows += table.num_rows
+            elif table.num_rows:
+                self.database.store("ours", carried(table, self._plan.left_keys))
+                self._spool.add(table)
+        # Each query hashes their side anew, so gather as many rows as that has.
+        if self._spool.rows >= self._their_rows:
+            yield from self.finish()
+
+    def finish(self) -> Iterator[Output]:
+        if not self._spool.rows:
+            return
+        with self.explained():
+            for table, parts in along(
+                self._spool.drain(), self.database.stream(self._plan.query())
+            ):
+                for part in parts:
+                    yield from self._outputs(table, part)
+            self.database.drop("ours")
+
+    def _outputs(self, table: pa.Table, result: pa.Table) -> Iterator[Output]:
+        yield Output(table.take(result["row"].filter(pc.invert(result["matched"]))), UNMATCHED)
+        if not self._plan.keep_unmatched:
+            result = result.filter(result["matched"])
+        joined = table.take(result["row"])
+        for field, values in zip(self._plan.added, result.columns[2:], strict=True):
+            joined = joined.append_column(field, restored(values, field.type))
+        yield Output(joined)
+
+    def close(self) -> None:
+        self._spool.close()
+        super().close()

@@ -1,0 +1,156 @@
+"""Users' SQL, parsed by DuckDB: what it reads, and what it compares."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, ValidationInfo
+
+from etlrelay.diagnostics import Problem
+from etlrelay.parameters import bind_in_sql
+from etlrelay.plugins import OptionsError, context_of
+from etlrelay_duckdb.database import shared
+
+Tree = dict[str, Any]
+
+_ONLY_AN_EXPRESSION: Tree = {
+    "type": "SELECT_NODE",
+    "modifiers": [],
+    "where_clause": None,
+    "having": None,
+}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Values that have to be of one kind, and the query in which their names have meaning."""
+
+    operands: list[Tree]
+    scope: Tree
+
+    def select(self) -> str:
+        """A query for the operands."""
+        clauses: Tree = {"modifiers": [], "group_expressions": [], "group_sets": []}
+        nothing = dict.fromkeys(("where_clause", "having", "qualify", "sample"))
+        node = self.scope | clauses | nothing | {"select_list": self.operands}
+        # So that plain columns and aggregates can stand side by side.
+        node["aggregate_handling"] = "FORCE_AGGREGATES"
+        return unparse(node)
+
+
+def _call(function: str, text: str) -> str:
+    with closing(shared().cursor()) as cursor:
+        return str(cursor.execute(f"select {function}(?::varchar)", [text]).fetchall()[0][0])
+
+
+def parse(query: str) -> Tree:
+    """The syntax tree of one SELECT; ValueError otherwise."""
+    parsed = json.loads(_call("json_serialize_sql", query))
+    if parsed["error"] and parsed["error_type"] == "parser":
+        raise ValueError(f"invalid SQL: {parsed['error_message']}")
+    if parsed["error"] or len(parsed["statements"]) != 1:
+        raise ValueError("must be one SELECT statement")
+    tree: Tree = parsed["statements"][0]["node"]
+    if any(node.get("class") == "PARAMETER" for node in nodes(tree)):
+        raise ValueError("write a parameter as ${name}")
+    return tree
+
+
+def unparse(tree: Tree) -> str:
+    """The SQL of a SELECT's syntax tree."""
+    return _call(
+        "json_deserialize_sql", json.dumps({"error": False, "statements": [{"node": tree}]})
+    )
+
+
+def nodes(tree: object) -> Iterator[Tree]:
+    """Every node of `tree`."""
+    if isinstance(tree, dict):
+        yield tree
+    if isinstance(tree, dict | list):
+        for child in tree.values() if isinstance(tree, dict) else tree:
+            yield from nodes(child)
+
+
+def names_read(tree: Tree) -> set[str] | None:
+    """Every name that could be a column's, or None if the SQL reads them all."""
+    if any(node.get("class") in ("STAR", "POSITIONAL_REFERENCE") for node in nodes(tree)):
+        return None
+    return {name for node in nodes(tree) for name in node.get("column_names", ())}
+
+
+def comparisons(tree: object, scope: Tree | None = None) -> Iterator[Comparison]:
+    """Each place where DuckDB would quietly cast one value in order to compare it with another."""
+    if isinstance(tree, list):
+        for child in tree:
+            yield from comparisons(child, scope)
+    elif isinstance(tree, dict):
+        if "cte_map" in tree:
+            outer = scope["cte_map"]["map"] if scope else []
+            scope = tree | {"cte_map": {"map": [*outer, *tree["cte_map"]["map"]]}}
+        if scope and (operands := _operands(tree)):
+            yield Comparison(operands, scope)
+        for key, child in tree.items():
+            if key == "cte_map" and scope:
+                yield from _in_definitions(child["map"], scope)
+            else:
+                yield from comparisons(child, scope)
+
+
+def _in_definitions(definitions: list[Tree], scope: Tree) -> Iterator[Comparison]:
+    known = scope["cte_map"]["map"]
+    for definition in definitions:
+        before = scope | {"cte_map": {"map": known[: known.index(definition)]}}
+        yield from comparisons(definition, before)
+
+
+def _operands(node: Tree) -> list[Tree]:
+    if node.get("class") == "COMPARISON":
+        return [node["left"], node["right"]]
+    if node.get("class") == "BETWEEN":
+        return [node["input"], node["lower"], node["upper"]]
+    if node.get("type") in ("COMPARE_IN", "COMPARE_NOT_IN"):
+        return list(node["children"])
+    if node.get("function_name") == "nullif":
+        return [argument["expression"] for argument in node["arguments"]]
+    return []
+
+
+def _with_variables(sql: str, info: ValidationInfo) -> str:
+    parameters: Mapping[str, object] = context_of(info).parameters
+    return bind_in_sql(sql, parameters, lambda name: f"getvariable('parameter_{name}')")
+
+
+def _query(sql: str, info: ValidationInfo) -> str:
+    sql = _with_variables(sql, info)
+    parse(sql)
+    return re.sub(r"[;\s]+$", "", sql)
+
+
+def _expression(sql: str, info: ValidationInfo) -> str:
+    sql = _with_variables(sql, info)
+    tree = parse(f"select {sql}\n")
+    if (
+        any(tree.get(key) != value for key, value in _ONLY_AN_EXPRESSION.items())
+        or tree["from_table"]["type"] != "EMPTY"
+        or len(tree["select_list"]) != 1
+        or tree["select_list"][0]["alias"]
+    ):
+        raise OptionsError([Problem((), "must be one SQL expression, with no AS, FROM or comma")])
+    parse(f"select ({sql}\n)")
+    return sql
+
+
+def _constant(value: object) -> object:
+    """YAML has already turned `1` and `true` into values, but they are good SQL as well."""
+    return repr(value) if isinstance(value, bool | int | float) else value
+
+
+Query = Annotated[str, AfterValidator(_query)]
+"""One SELECT, in which each `${name}` has become a variable."""
+
+Expression = Annotated[str, BeforeValidator(_constant), AfterValidator(_expression)]
+"""One expression, likewise."""

@@ -1,0 +1,104 @@
+"""What the steps that need their whole input share."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Annotated
+
+import duckdb
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import AfterValidator, BeforeValidator
+
+from etlrelay.columns import require_distinct
+from etlrelay.core.steps import Operator, Setting, Shape
+from etlrelay.types import is_sensitive
+from etlrelay_duckdb.database import Database, gist
+
+
+def _distinct(names: list[str]) -> list[str]:
+    require_distinct(names, "the list", "name each once")
+    return names
+
+
+def listed(value: object) -> object:
+    """One name may stand for a list of it."""
+    return [value] if isinstance(value, str) else value
+
+
+Names = Annotated[list[str], BeforeValidator(listed), AfterValidator(_distinct)]
+
+
+def group_columns(shape: Shape, setting: Setting) -> list[str]:
+    """The columns of the window that the step has to run within."""
+    present = [name for name in shape.groups if name in shape.schema.names]
+    if shape.groups and not present and not shape.regrouped:
+        setting.report(
+            (),
+            f"this step runs once per window, but {shape.groups[0]} was dropped; keep it",
+            "unknown-name",
+        )
+    return present
+
+
+class WholeInput(Operator):
+    """An operator with a database of its own, which spills to disk past the memory limit."""
+
+    def __init__(
+        self,
+        shapes: Mapping[str, Shape],
+        inputs: Mapping[str, Shape],
+        connect: Callable[[], Database],
+    ) -> None:
+        super().__init__(shapes)
+        self._connect = connect
+        self._discreet = any(is_sensitive(f) for shape in inputs.values() for f in shape.schema)
+
+    @cached_property
+    def database(self) -> Database:
+        """Made when it is first used."""
+        return self._connect()
+
+    def close(self) -> None:
+        """Release the database and its files."""
+        if "database" in vars(self):
+            self.database.close()
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Reword DuckDB's errors, which reach us as OSError when a result is being streamed."""
+        try:
+            yield
+        except (duckdb.Error, OSError) as error:
+            if "Out of Memory" in str(error):
+                raise MemoryError("this cannot spill any further; raise memory_limit") from None
+            if self._discreet and not getattr(error, "errno", None):
+                kind = str(error).partition(":")[0]
+                raise ValueError(f"{kind} (the rest could show a sensitive value)") from None
+            raise ValueError(gist(error)) from None
+
+
+def along(
+    tables: Iterable[pa.Table], results: Iterator[pa.Table]
+) -> Iterator[tuple[pa.Table, Iterator[pa.Table]]]:
+    """Pair each table with the results about its rows, which must be taken before the next pair.
+
+    The first column of `results` is a row number, in rising order. It is given back counted from
+    the start of its table.
+    """
+    pending = next(results, None)
+
+    def until(start: int, end: int) -> Iterator[pa.Table]:
+        nonlocal pending
+        while pending is not None:
+            count = pc.sum(pc.less(pending[0], pa.scalar(end, pa.int64()))).as_py() or 0
+            part, pending = pending.slice(0, count), pending.slice(count)
+            yield part.set_column(0, "row", pc.subtract(part[0], pa.scalar(start, pa.int64())))
+            if pending.num_rows:
+                return
+            pending = next(results, None)
+
+    start = 0
+    for table in tables:
+        yield table, until(start, start + table.num_rows)
+        start += table.num_rows

@@ -1,0 +1,161 @@
+"""Carrying column types along every edge, with no row and no connection."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import pyarrow as pa
+
+from etlrelay.contracts import assignable
+from etlrelay.core.steps import MAIN, REJECTED, Operator, Setting, Shape
+from etlrelay.diagnostics import Problem, no_such, suggestion
+from etlrelay.plugins import OptionsError, Step
+from etlrelay.types import is_sensitive, sensitive, type_name
+from etlrelay_flow.findings import Findings
+from etlrelay_flow.loading.steps import note_problem
+from etlrelay_flow.plan import FROM, READ, WRITE, Dataset, Edge, Node, Plan
+from etlrelay_flow.running.merging import Merging, merged_shape
+from etlrelay_flow.running.reading import READ_REJECTS, read_schema
+from etlrelay_flow.running.rejects import reason_fields
+from etlrelay_flow.running.writing import Writing
+
+
+@dataclass
+class Checker:
+    """Prepares each step once the shapes of its inputs are known.
+
+    Those of a source with no contract, or of a processor that declares none, are learnt later and
+    given to `learn`. So the run is held to the same checks, by the same code.
+    """
+
+    plan: Plan
+    setting: Setting
+    findings: Findings
+    shapes: dict[Edge, Shape] = field(default_factory=dict)
+    operators: dict[str, Operator] = field(default_factory=dict)
+    _visited: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self._nodes = {node.id: node for node in self.plan.nodes}
+        contracts = (node.dataset.contract for node in self.plan.nodes if node.dataset)
+        self._secret = {f.name for one in contracts if one for f in one.fields if f.hidden}
+
+    def check(self) -> None:
+        """Go as far as what is known allows."""
+        for node in self.plan.nodes:
+            inputs = {port: edge and self.shapes.get(edge) for port, edge in node.inputs.items()}
+            known = {port: shape for port, shape in inputs.items() if shape}
+            if node.id not in self._visited and len(known) == len(inputs):
+                self._visited.add(node.id)
+                self._publish(node, self._visit(node, known))
+
+    def learn(self, node: Node, schema: pa.Schema) -> None:
+        """Take the real columns of a step that could not declare them."""
+        if node.kind == READ and node.dataset:
+            self._publish(node, _read_shapes(node.dataset, schema))
+        elif edge := node.inputs[MAIN]:
+            self._publish(node, {MAIN: self.shapes[edge].having(schema)})
+        self.check()
+
+    def unchecked(self) -> list[Node]:
+        """The steps whose main output is still of unknown shape."""
+        return [node for node in self.plan.nodes if Edge(node.id) not in self.shapes]
+
+    def _visit(self, node: Node, inputs: Mapping[str, Shape]) -> Mapping[str, Shape]:
+        if node.kind == READ:
+            dataset = node.dataset
+            return (
+                _read_shapes(dataset, dataset.contract and read_schema(dataset)) if dataset else {}
+            )
+        if node.kind == FROM:
+            self.operators[node.id] = Merging({MAIN: merged_shape(node, inputs, self.findings)})
+        elif node.kind == WRITE and node.dataset:
+            self._check_write(node, node.dataset, inputs[MAIN])
+            self.operators[node.id] = Writing(node.dataset, inputs[MAIN])
+        elif isinstance(node.component, Step):
+            self._prepare(node, node.component, inputs)
+        elif node.kind == WRITE or getattr(node.model, "keeps_columns", False):
+            return {MAIN: inputs[MAIN]}
+        return self.operators[node.id].shapes if node.id in self.operators else {}
+
+    def _prepare(self, node: Node, step: Step, inputs: Mapping[str, Shape]) -> None:
+        setting = replace(self.setting, problems=[])
+        try:
+            self.operators[node.id] = step.prepare(inputs, setting)
+        except OptionsError as error:
+            setting.problems.extend(error.problems)
+        for problem in setting.problems:
+            note_problem(node, self._traced(node, problem), self.findings)
+
+    def _publish(self, node: Node, shapes: Mapping[str, Shape]) -> None:
+        for output, shape in shapes.items():
+            fields = [self._normal(one) for one in shape.schema]
+            if output == REJECTED:
+                reasons = reason_fields(node.prefix)
+                if node.kind == READ:
+                    fields = [one.with_name(node.prefix + one.name) for one in fields]
+                clashes = [one.name for one in reasons if one.name in shape.schema.names]
+                if clashes and REJECTED in node.consumed:
+                    message = (
+                        f'its input has a column "{clashes[0]}", as rejected rows do; set a prefix'
+                    )
+                    self.findings.add(node.place, message, in_key=True)
+                fields += [one for one in reasons if one.name not in clashes]
+            self.shapes[Edge(node.id, output)] = shape.having(fields)
+
+    def _normal(self, column: pa.Field) -> pa.Field:
+        """Nullable, and sensitive if any contract says so of a field of that name."""
+        plain = pa.field(column.name, column.type)
+        return sensitive(plain) if is_sensitive(column) or column.name in self._secret else plain
+
+    def _check_write(self, node: Node, dataset: Dataset, shape: Shape) -> None:
+        def refuse(
+            message: str, code: str = "contract-violation", column: str | None = None
+        ) -> None:
+            problem = self._traced(node, Problem((), message, code, column=column))
+            self.findings.add(node.place, problem.message, code)
+
+        names, contract = shape.schema.names, dataset.contract
+        if contract is None:
+            for name in (name for name in dataset.fields if name not in names):
+                refuse(f"fields: {no_such('column', name, names, 'no')}", "unknown-name", name)
+            return
+        wants = f'contract "{contract.name}" of dataset "{dataset.id}"'
+        extra = [name for name in names if name not in contract.names]
+        for one in contract.fields:
+            if one.name not in names:
+                message = f'{wants} needs a column "{one.name}"{suggestion(one.name, extra)}'
+                refuse(message, column=one.name)
+            elif not assignable(found := shape.schema.field(one.name).type, one.type):
+                message = f'column "{one.name}" is {type_name(found)}, but {wants} needs'
+                refuse(f"{message} {type_name(one.type)}; cast it with derive", "type-mismatch")
+        if extra:
+            listed = ", ".join(f'"{name}"' for name in extra)
+            refuse(f"{wants} has no field for {listed}; leave it out with select_columns")
+
+    def _traced(self, node: Node, problem: Problem) -> Problem:
+        """Say which earlier step a missing column was lost in, if it ever existed."""
+        name, edge = problem.column, node.inputs.get(MAIN)
+        while name is not None and edge is not None:
+            step = self._nodes[edge.node]
+            before = next(reversed([*step.inputs.values()]), None)
+            if before in self.shapes and name in (had := self.shapes[before].schema.names):
+                has = self.shapes[edge].schema.names
+                if name in has:
+                    break
+                new = has[had.index(name)] if len(has) == len(had) else None
+                renamed = new is not None and getattr(step.model, "rows", "") == "kept"
+                fate = f'renamed it to "{new}"' if renamed and new != name else "dropped it"
+                start = problem.message.partition("; ")[0]
+                return replace(
+                    problem, message=f"{start}; {step.kind} on line {step.place.line} {fate}"
+                )
+            edge = before
+        return problem
+
+
+def _read_shapes(dataset: Dataset, schema: pa.Schema | None) -> dict[str, Shape]:
+    # A record as it arrived holds every field, the sensitive ones too.
+    hidden = dataset.contract is not None and any(one.hidden for one in dataset.contract.fields)
+    position, raw = READ_REJECTS
+    shapes = {REJECTED: Shape(pa.schema([position, sensitive(raw) if hidden else raw]))}
+    return shapes if schema is None else shapes | {MAIN: Shape(schema)}

@@ -1,0 +1,140 @@
+"""The command `infer`."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import pyarrow as pa
+import typer
+
+from etlrelay.cli.session import Session
+from etlrelay.columns import as_array
+from etlrelay.contracts.conversion import Spelling, convert
+from etlrelay.core.steps import Extent
+from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
+from etlrelay.types import TYPES, is_binary, is_list, type_name
+from etlrelay_flow.commands import sampling
+from etlrelay_flow.commands.version2 import flow_context
+from etlrelay_flow.loading.pipeline import Loader
+from etlrelay_flow.plan import READ, Dataset
+
+Contracts = dict[str, dict[str, str]]
+
+_WRITTEN_AS_TEXT = ("date", "timestamp", "timestamptz")
+_ROWS_OF_A_STREAM = 10_000
+
+
+def infer(
+    file: str,
+    name: str | None,
+    profile: str | None,
+    parameters: Mapping[str, str],
+    session: Session,
+) -> None:
+    """Print contracts for a data file, a pipeline's dataset, or all that a pipeline reads."""
+    contracts: Contracts = {}
+    with flow_context(session) as outer:
+        if sampling.is_pipeline(file):
+            loader = sampling.open_loader(file, profile, parameters, outer, session)
+            names = [name] if name else _read_by_flows(loader)
+            context, datasets = (
+                loader.context,
+                [sampling.declared_dataset(loader, n, session) for n in names],
+            )
+        else:
+            context, datasets = outer, [sampling.file_dataset(file, name, outer, session)]
+        for dataset in datasets:
+            renames = {key: replace(one, format=None) for key, one in dataset.fields.items()}
+            as_found = replace(dataset, contract=None, fields=renames, metadata={})
+            with sampling.reading(as_found, context, session) as (schema, tables):
+                _add(_title(dataset.id), _survey(dataset, schema, tables), contracts)
+    lines = ["contracts:"]
+    for title, fields in contracts.items():
+        lines += [
+            f"  {title}:",
+            *(f"    {_scalar(key)}: {_scalar(one)}" for key, one in fields.items()),
+        ]
+    typer.echo("\n".join(lines))
+
+
+def _read_by_flows(loader: Loader) -> list[str]:
+    """The rest of the file may well be unfinished, so its mistakes are not reported here."""
+    draft = replace(loader, findings=type(loader.findings)())
+    if names := [dataset.id for dataset in draft.plan().datasets(READ)]:
+        return names
+    raise CommandError(
+        ExitStatus.USAGE, Diagnostic("no flow reads a dataset; name the one to read")
+    )
+
+
+def _survey(dataset: Dataset, schema: pa.Schema, tables: Iterable[pa.Table]) -> list[pa.Field]:
+    """Which columns have nulls, and which text columns are all dates or times."""
+    nulls, rows = dict.fromkeys(schema.names, 0), 0
+    guesses = {one.name: list(_WRITTEN_AS_TEXT) for one in schema if one.type == pa.string()}
+    for table in tables:
+        rows += table.num_rows
+        for name in schema.names:
+            values = as_array(table[name])
+            nulls[name] += values.null_count
+            guesses[name] = [one for one in guesses.get(name, ()) if _all_fit(values, TYPES[one])]
+        if (
+            dataset.source
+            and dataset.source.traits.extent is Extent.ENDLESS
+            and rows >= _ROWS_OF_A_STREAM
+        ):
+            break
+
+    def field(one: pa.Field) -> pa.Field:
+        guessed = guesses.get(one.name) if nulls[one.name] < rows else None
+        return pa.field(one.name, TYPES[guessed[0]] if guessed else one.type, bool(nulls[one.name]))
+
+    return list(map(field, schema))
+
+
+def _all_fit(values: pa.Array, dtype: pa.DataType) -> bool:
+    return all(
+        convert(some, dtype, Spelling()).null_count == some.null_count
+        for some in (values[:8], values)
+    )
+
+
+def _add(title: str, fields: Iterable[pa.Field], contracts: Contracts) -> str:
+    while title in contracts:
+        title += "_"
+    contracts[title] = {}
+    for one in fields:
+        written = _type(one.type, title + _title(one.name), contracts)
+        contracts[title][one.name] = f"optional {written}" if one.nullable else written
+    return title
+
+
+def _type(dtype: pa.DataType, title: str, contracts: Contracts) -> str:
+    if pa.types.is_struct(dtype):
+        return _add(title, dtype, contracts)
+    if is_list(dtype):
+        return f"list<{_type(dtype.value_type, title, contracts)}>"
+    if dtype == pa.uint64():
+        return "decimal(20,0)"
+    nearest = (
+        (pa.types.is_map, "json"),
+        (pa.types.is_null, "text"),
+        (pa.types.is_unsigned_integer, "int"),
+        (pa.types.is_floating, "float"),
+        (is_binary, "bytes"),
+    )
+    return next((name for applies, name in nearest if applies(dtype)), type_name(dtype))
+
+
+def _title(name: str) -> str:
+    title = "".join(word[:1].upper() + word[1:] for word in re.findall(r"[^\W_]+", name))
+    return title if title[:1].isalpha() else f"Data{title}"
+
+
+def _scalar(text: str) -> str:
+    plain = re.fullmatch(r"[^\W\d][\w ()<>,]*(?<! )", text) and text.lower() not in (
+        "true",
+        "false",
+        "null",
+    )
+    return text if plain else json.dumps(text, ensure_ascii=False)

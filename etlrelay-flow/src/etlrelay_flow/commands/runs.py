@@ -1,0 +1,39 @@
+"""The command `runs`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from etlrelay.cli.tables import table
+from etlrelay_flow.loading.project import project_folder
+from etlrelay_flow.publishing.store import STATE_FOLDER, Store, load
+
+
+def list_runs(file: str | None, state_dir: str | None, *, as_json: bool) -> None:
+    """Print the records of one pipeline, or of the project that the working directory is in."""
+    if file is None:
+        root = Path(state_dir) if state_dir else project_folder(Path()) / STATE_FOLDER
+        files = root.glob("*/*/runs/*/record.json")
+    else:
+        files = Store(file, None, state_dir).pipeline_folder.glob("*/runs/*/record.json")
+    records = sorted(filter(None, map(load, files)), key=lambda record: record["id"], reverse=True)
+    if as_json:
+        typer.echo(json.dumps(records, indent=2))
+    elif records:
+        heading = ("RUN", "PIPELINE", "PROFILE", "STATUS", "STARTED", "SECONDS", "READ", "WRITTEN")
+        typer.echo(table([heading, *map(_row, records)]))
+    else:
+        typer.echo(
+            "No runs are recorded here. Name the pipeline's file, or give --state-dir.", err=True
+        )
+
+
+def _row(record: dict[str, Any]) -> tuple[str, ...]:
+    counts = (
+        f"{sum(one.get(key, 0) for one in record['datasets'].values()):,}"
+        for key in ("rows_read", "rows_written")
+    )
+    named = (record["id"], record["pipeline"], record["profile"] or "-", record["status"])
+    return (*named, record["started"], f"{record['seconds']:.1f}", *counts)

@@ -1,0 +1,120 @@
+"""`run`, `validate` and `check`, for YAML version 2."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from etlrelay.cli.session import Session
+from etlrelay.cli.tables import table
+from etlrelay.core.steps import MAIN, Setting
+from etlrelay.diagnostics import CommandError, ExitStatus
+from etlrelay.plugins import Context
+from etlrelay.report import Report, Request
+from etlrelay_flow.checker import Checker
+from etlrelay_flow.engines import Engines
+from etlrelay_flow.loading.pipeline import Loader, new_context
+from etlrelay_flow.plan import READ, WRITE, Edge, Plan
+from etlrelay_flow.publishing.store import Store
+from etlrelay_flow.rules import check_graph
+from etlrelay_flow.run import Run
+from etlrelay_flow.running.connecting import build, check_sinks, connect_sources
+
+
+@contextmanager
+def flow_context(session: Session) -> Iterator[Context]:
+    """The context of one command, whose engines are released afterwards."""
+    with closing(Engines(session.secrets.getenv)) as engines:
+        yield new_context(session, engines)
+
+
+def checked(loader: Loader, plan: Plan, scratch: Path | None = None) -> Checker:
+    """Check as much as can be without connecting. What is found goes to the loader's findings."""
+    check_graph(plan, loader.findings)
+    checker = Checker(plan, Setting(plan.memory_limit, scratch), loader.findings)
+    checker.check()
+    return checker
+
+
+def validate(request: Request, session: Session) -> None:
+    """Report every mistake, opening no connection and no data file."""
+    with flow_context(session) as context:
+        loader = Loader.open(request, context, to_run=False)
+        _conclude(checked(loader, loader.plan()), session)
+
+
+def check_connected(request: Request, session: Session) -> None:
+    """As `validate`, and then against the columns that the real systems have."""
+    with flow_context(session) as context, ExitStack() as resources:
+        loader, checker = _ready_to_connect(request, context, session)
+        try:
+            connect_sources(checker, loader.context, session, resources, {})
+            written = checker.plan.datasets(WRITE)
+            sinks = {one.id: build(one, one.sink, loader.context, session) for one in written}
+            check_sinks(checker, sinks, session)
+        except CommandError as error:
+            raise CommandError(ExitStatus.CONFIGURATION, *error.diagnostics) from error.__cause__
+        _conclude(checker, session)
+
+
+def run(request: Request, session: Session) -> None:
+    """Check, run and publish, then print the row counts."""
+    started = time.monotonic()
+    store = Store(request.document.file, request.profile, request.state_dir)
+    with flow_context(session) as context:
+        loader, checker = _ready_to_connect(request, context, session, store.work)
+        Run(checker, loader.context, store, session, request.report).execute()
+    session.say(f"{_counts(request.report)}\nDone in {time.monotonic() - started:.1f} s")
+
+
+def _ready_to_connect(
+    request: Request, context: Context, session: Session, scratch: Path | None = None
+) -> tuple[Loader, Checker]:
+    loader = Loader.open(request, context, to_run=True)
+    checker = checked(loader, loader.plan(), scratch)
+    loader.require_variables([*checker.plan.datasets(READ), *checker.plan.datasets(WRITE)])
+    loader.findings.settle(session)
+    return loader, checker
+
+
+def _conclude(checker: Checker, session: Session) -> None:
+    """List where knowledge of the columns ends."""
+    unchecked = checker.unchecked()
+    for node in unchecked:
+        if all(edge in checker.shapes for edge in node.inputs.values()):
+            reached = {node.id}
+            for later in unchecked:
+                if any(edge and edge.node in reached for edge in later.inputs.values()):
+                    reached.add(later.id)
+            edges = ", ".join(str(Edge(one.id)) for one in unchecked if one.id in reached)
+            why = "has no contract" if node.kind == READ else "does not declare its columns"
+            message = f"{node.title} {why}, so these edges are unchecked: {edges}"
+            checker.findings.add(node.place, message, "unchecked", "notice")
+    checker.findings.settle(session)
+
+
+def _counts(report: Report) -> str:
+    def others(step: dict[str, Any]) -> str:
+        sides = {name: rows for name, rows in step["rows_out"].items() if name != MAIN}
+        sides["filtered"] = step.get("rows_filtered", 0)
+        return ", ".join(f"{rows:,} {name}" for name, rows in sides.items() if rows)
+
+    steps = [
+        (name, one["type"], f"{one['rows_in']:,}", f"{one['rows_out'][MAIN]:,}", others(one))
+        for name, one in report.steps.items()
+    ]
+    datasets = [
+        (
+            name,
+            *(f"{one[key]:,}" if key in one else "" for key in ("rows_read", "rows_written")),
+            one.get("status", ""),
+        )
+        for name, one in report.datasets.items()
+    ]
+    return "\n\n".join(
+        [
+            table([("STEP", "TYPE", "IN", "OUT", "ELSEWHERE"), *steps]),
+            table([("DATASET", "READ", "WRITTEN", "STATUS"), *datasets]),
+        ]
+    )

@@ -1,0 +1,34 @@
+"""SQLAlchemy engines for a run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from etlrelay.config.sql_engine_factory import SqlEngineFactory, SqlEngineFactoryError
+
+if TYPE_CHECKING:
+    from sqlalchemy import Engine
+
+
+class Engines:
+    """One for each variable, made on demand: a journal may name one that no flow does."""
+
+    def __init__(self, getenv: Callable[[str], str | None]) -> None:
+        self._getenv = getenv
+        self._factories: dict[str, SqlEngineFactory] = {}
+
+    def create(self, variable_name: str) -> Engine:
+        """The engine for the URL in the variable."""
+        if variable_name not in self._factories:
+            factory = SqlEngineFactory(self._getenv)
+            factory.preflight({"connection_url_env": variable_name})
+            self._factories[variable_name] = factory
+        return self._factories[variable_name].create(variable_name)
+
+    def close(self) -> None:
+        """Dispose of them. The run's outcome is settled by now, and this cannot change it."""
+        for factory in self._factories.values():
+            with suppress(SqlEngineFactoryError):
+                factory.close()

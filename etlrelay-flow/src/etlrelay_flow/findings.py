@@ -1,0 +1,133 @@
+"""Places in pipeline files, and the mistakes found at them."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+from etlrelay.cli.session import Session
+from etlrelay.diagnostics import (
+    MOST_ERRORS,
+    CommandError,
+    Diagnostic,
+    ExitStatus,
+    KeyPath,
+    Problem,
+    dotted,
+    no_such,
+)
+from etlrelay.documents import Document
+from etlrelay.security.redaction import mask_credentials
+
+Severity = Literal["error", "warning", "notice"]
+
+_LONGEST_EXCERPT = 200
+_MAY_HOLD_A_SECRET = re.compile(r"://|_env\b|\benv:|passw|secret|token", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Place:
+    """A value in a file. With no document, something that was named on the command line."""
+
+    document: Document | None = None
+    path: KeyPath = ()
+
+    def at(self, *parts: str | int) -> "Place":
+        """A value inside this one."""
+        return Place(self.document, (*self.path, *parts))
+
+    @property
+    def line(self) -> int | None:
+        """Where it starts."""
+        return self.document.locate(self.path)[0] if self.document else None
+
+    def diagnostic(
+        self, message: str, code: str | None, severity: Severity = "error", *, in_key: bool = False
+    ) -> Diagnostic:
+        """`message`, placed here. An error shows the line too, unless that might hold a secret."""
+        if self.document is None:
+            return Diagnostic(message, code, severity)
+        line, column = self.document.locate(self.path, in_key=in_key)
+        text = "".join(self.document.text.split("\n")[line - 1 : line]).rstrip()
+        hidden = _MAY_HOLD_A_SECRET.search(text) or mask_credentials(text) != text
+        hidden = hidden or any(str(part).endswith("env") for part in self.path)
+        shown = severity == "error" and not hidden and len(text) <= _LONGEST_EXCERPT
+        excerpt = text if shown and text.isprintable() else None
+        return Diagnostic(message, code, severity, self.document.file, line, column, excerpt)
+
+
+class Findings:
+    """Collects mistakes, so that all are reported at once."""
+
+    def __init__(self) -> None:
+        self.diagnostics: list[Diagnostic] = []
+
+    def add(
+        self,
+        place: Place,
+        message: str,
+        code: str = "invalid-option",
+        severity: Severity = "error",
+        *,
+        in_key: bool = False,
+    ) -> None:
+        """Note one."""
+        diagnostic = place.diagnostic(message, code, severity, in_key=in_key)
+        if diagnostic not in self.diagnostics:
+            self.diagnostics.append(diagnostic)
+        if severity == "error" and len(self.errors()) >= MOST_ERRORS:
+            raise CommandError(ExitStatus.CONFIGURATION, *self.errors())
+
+    def problem(self, place: Place, problem: Problem) -> None:
+        """Note a problem whose path starts at `place`."""
+        self.add(place.at(*problem.path), worded(problem), problem.code, in_key=problem.in_key)
+
+    def unknown(self, place: Place, what: str, name: object, choices: Iterable[str]) -> None:
+        """Note a name that nothing has. A connection string is not repeated."""
+        if looks_like_a_connection(name):
+            message = (
+                f"this is a connection string, where the id of a {what} belongs; put it in an "
+                "environment variable, and name that in a dataset"
+            )
+        else:
+            message = no_such(what, name, choices, "no")
+        self.add(place, message, "unknown-name")
+
+    def errors(self) -> list[Diagnostic]:
+        """The errors, in the order of the files' lines."""
+        errors = (one for one in self.diagnostics if one.severity == "error")
+        return sorted(errors, key=lambda one: (one.file or "", one.line or 0, one.column or 0))
+
+    def settle(self, session: Session) -> None:
+        """End the command if there are errors. Otherwise pass on the warnings and notices."""
+        if errors := self.errors():
+            raise CommandError(ExitStatus.CONFIGURATION, *errors)
+        for diagnostic in self.diagnostics:
+            session.notify(diagnostic)
+
+
+def worded(problem: Problem) -> str:
+    """A message such as `must be text` needs the option's name in front of it."""
+    named = problem.code == "invalid-option" and not problem.message.startswith("unknown key")
+    return (
+        f"{dotted(problem.path)}: {problem.message}" if named and problem.path else problem.message
+    )
+
+
+def looks_like_a_connection(name: object) -> bool:
+    """Whether `name` could be a URL or a DSN, and so a secret."""
+    return bool(re.search(r"://|@|=", str(name)))
+
+
+@contextmanager
+def blame(session: Session, place: Place, subject: str, component: object = None) -> Iterator[None]:
+    """Turn any failure in the block into the failure of the run, under the name of `subject`."""
+    try:
+        yield
+    except CommandError:
+        raise
+    except Exception as error:
+        session.consult(component)
+        message = f"{subject}: {session.explain(error)}"
+        raise CommandError(ExitStatus.RUN, place.diagnostic(message, "io-failure")) from error

@@ -1,0 +1,120 @@
+"""What this plugin adds to the command line. Each command imports its work when it is run."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from etlrelay.cli.flags import AsJson, File, Parameters, Profile, StateDir, parse_parameters
+from etlrelay.cli.pipeline_commands import open_pipeline, outcome
+from etlrelay.hooks import ConfigVersion, hookimpl
+from etlrelay.report import Request
+
+AnyFile = Annotated[str, typer.Argument(metavar="FILE", help="A data file, or a pipeline file.")]
+
+
+class PlanFormat(StrEnum):
+    """The values of `plan --format`."""
+
+    TEXT = "text"
+    JSON = "json"
+
+
+@hookimpl
+def etlrelay_config_version(version: int) -> ConfigVersion | None:
+    """Take on version 2."""
+    if version != 2:
+        return None
+    from etlrelay_flow.commands import version2
+
+    return version2
+
+
+@hookimpl
+def etlrelay_commands(app: typer.Typer) -> None:
+    """Add the commands of flows."""
+    for command in (check, plan, preview, infer, runs):
+        app.command()(command)
+
+
+def check(
+    context: typer.Context,
+    file: File,
+    profile: Profile = None,
+    parameters: Parameters = None,
+    connect: Annotated[
+        bool, typer.Option("--connect", help="Also ask the real systems for their columns.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Find a pipeline's mistakes without running it."""
+    from etlrelay_flow.commands import version2
+
+    given = parse_parameters(parameters)
+    with outcome(context.obj, as_json, {}):
+        document, version = open_pipeline(file, context.obj)
+        request = Request(document, profile, given)
+        (version2.check_connected if connect else version.validate)(request, context.obj)
+    if not as_json:
+        typer.echo(f"Pipeline configuration is valid: {file}")
+
+
+def plan(
+    context: typer.Context,
+    file: File,
+    profile: Profile = None,
+    parameters: Parameters = None,
+    style: Annotated[
+        PlanFormat, typer.Option("--format", help="How to show it.")
+    ] = PlanFormat.TEXT,
+    output: Annotated[str | None, typer.Option(metavar="FILE", help="Write it to a file.")] = None,
+) -> None:
+    """Show a pipeline's graph, its types and its guarantees."""
+    from etlrelay_flow.commands.show_plan import show_plan
+
+    document, _ = open_pipeline(file, context.obj)
+    request = Request(document, profile, parse_parameters(parameters))
+    show_plan(request, context.obj, as_json=style is PlanFormat.JSON, output=output)
+
+
+def preview(
+    context: typer.Context,
+    file: AnyFile,
+    name: Annotated[
+        str | None, typer.Argument(metavar="FLOW", help="A flow, side output or dataset.")
+    ] = None,
+    profile: Profile = None,
+    parameters: Parameters = None,
+    rows: Annotated[int, typer.Option(min=1, help="How many rows to show.")] = 10,
+) -> None:
+    """Show the first rows of a file or a flow. Nothing is written."""
+    from etlrelay_flow.commands.preview import preview
+
+    preview(file, name, profile, parse_parameters(parameters), rows, context.obj)
+
+
+def infer(
+    context: typer.Context,
+    file: AnyFile,
+    dataset: Annotated[str | None, typer.Argument(metavar="DATASET", help="Its id.")] = None,
+    profile: Profile = None,
+    parameters: Parameters = None,
+) -> None:
+    """Print a contract that a file or a dataset meets."""
+    from etlrelay_flow.commands.infer import infer
+
+    infer(file, dataset, profile, parse_parameters(parameters), context.obj)
+
+
+def runs(
+    context: typer.Context,
+    file: Annotated[
+        str | None, typer.Argument(metavar="FILE", help="Only the runs of this pipeline.")
+    ] = None,
+    state_dir: StateDir = None,
+    as_json: AsJson = False,
+) -> None:
+    """List past runs, newest first."""
+    from etlrelay_flow.commands.runs import list_runs
+
+    list_runs(file, state_dir, as_json=as_json)

@@ -1,0 +1,171 @@
+"""A dataset's declaration, as a binding to a source or a sink."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import pyarrow as pa
+from pydantic import BeforeValidator, Field
+
+from etlrelay.diagnostics import Problem, no_such
+from etlrelay.installed import KNOWN, PluginError
+from etlrelay.plugins import Context, Options, OptionsError, Text
+from etlrelay.plugins.component import split_type
+from etlrelay.types import type_name
+from etlrelay_flow.findings import Findings, Place
+from etlrelay_flow.loading.parameters import Parameters
+from etlrelay_flow.loading.project import Declaration
+from etlrelay_flow.plan import Binding, Dataset, External
+
+
+class FieldBinding(Options):
+    """One entry of `fields`."""
+
+    name: str | None = None
+    format: Text | None = None
+
+
+def _named(value: object) -> object:
+    return {"name": value} if isinstance(value, str) else value
+
+
+class Common(Options):
+    """The keys that every dataset may have."""
+
+    contract: Text | None = None
+    critical: bool = True
+    min_rows: int = Field(default=0, ge=0)
+    fields: Mapping[str, Annotated[FieldBinding, BeforeValidator(_named)]] = {}
+    metadata: Mapping[str, Text] = {}
+
+
+def load_dataset(
+    name: str,
+    declared: Declaration,
+    kinds: set[str],
+    context: Context,
+    parameters: Parameters,
+    findings: Findings,
+) -> Dataset:
+    """Bind the dataset as each of `kinds`: a source, a sink, or both."""
+
+    def note(problems: list[Problem]) -> None:
+        for problem in problems:
+            findings.problem(declared.home(problem.path[0] if problem.path else None), problem)
+
+    document = declared.home("path").document
+    dataset = Dataset(
+        name, declared.place, Path(document.file if document else "").parent.resolve()
+    )
+    context = replace(context, folder=dataset.folder)
+    value = declared.value if isinstance(declared.value, Mapping) else {}
+    try:
+        common = {key: value[key] for key in Common.keys() if key in value}  # noqa: SIM118
+        dataset = _with_common(dataset, Common.parse(parameters.fill(common, frozenset())), context)
+    except OptionsError as error:
+        note(error.problems)
+    for kind in sorted(kinds):
+        try:
+            binding = _bind(kind, declared.value, context, parameters)
+        except OptionsError as error:
+            note(error.problems)
+            continue
+        variables = {one: declared.home(key).at(key) for key, one in _variables(binding.config)}
+        dataset = replace(dataset, variables={**dataset.variables, **variables})
+        dataset = (
+            replace(dataset, source=binding) if kind == "source" else replace(dataset, sink=binding)
+        )
+    note([*_field_problems(dataset), *_metadata_problems(dataset)])
+    return dataset
+
+
+def _with_common(dataset: Dataset, common: Common, context: Context) -> Dataset:
+    if common.contract is not None and common.contract not in context.contracts:
+        message = no_such("contract", common.contract, context.contracts, "no")
+        raise OptionsError([Problem(("contract",), message, "unknown-name")])
+    return replace(
+        dataset,
+        contract=context.contracts.get(common.contract or ""),
+        critical=common.critical,
+        min_rows=common.min_rows,
+        fields={key: External(one.name or key, one.format) for key, one in common.fields.items()},
+        metadata=common.metadata,
+    )
+
+
+def _bind(kind: str, value: object, context: Context, parameters: Parameters) -> Binding:
+    name, options = split_type(value)
+    other = "sink" if kind == "source" else "source"
+    offered = name in context.plugins.names(kind) or (kind, name) in KNOWN
+    if not offered and name in context.plugins.names(other):
+        raise OptionsError([Problem(("type",), f'"{name}" is only a {other}')])
+    model = context.model(kind, name)
+    # One declaration serves both for reading and for writing, so it may have the keys of either.
+    known = [*model.keys(), *Common.keys()]
+    with suppress(PluginError):
+        known += context.plugins.component(other, name).keys()
+    problems = [
+        Problem((key,), no_such("key", key, dict.fromkeys(known)), in_key=True)
+        for key in options
+        if key not in known
+    ]
+    try:
+        own = {key: options[key] for key in options if key in model.keys()}  # noqa: SIM118
+        config = {"type": name, **parameters.fill(own, model.holds_sql)}
+        component = context.parse(kind, config)
+        binding = Binding(config, component, component.traits(context))
+    except OptionsError as error:
+        raise OptionsError([*problems, *error.problems]) from error
+    if problems:
+        raise OptionsError(problems)
+    return binding
+
+
+def _variables(config: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """An option whose name ends in `_env` names a variable, or maps things to variables."""
+    for key, value in config.items():
+        if key.endswith("_env") and value is not None:
+            yield from (
+                (key, one) for one in (value.values() if isinstance(value, Mapping) else [value])
+            )
+        elif key == "storage":
+            yield from ((key, one) for _, one in _variables(value or {}))
+
+
+def _field_problems(dataset: Dataset) -> Iterator[Problem]:
+    contract = dataset.contract
+    types = {field.name: field.type for field in contract.fields} if contract else {}
+    owners = {name: name for name in types if name not in dataset.fields}
+    for name, external in dataset.fields.items():
+        path = ("fields", name)
+        if contract and name not in types:
+            yield Problem(path, no_such("field", name, types, "no"), "unknown-name", in_key=True)
+        elif external.format and not contract:
+            yield Problem(path, "a format needs a contract, which says what type to make")
+        elif external.format and not pa.types.is_temporal(types[name]):
+            yield Problem(
+                path, f"a format is for dates and times, and this is {type_name(types[name])}"
+            )
+        elif external.format and ("%z" in external.format) != bool(
+            getattr(types[name], "tz", None)
+        ):
+            yield Problem(path, "a format has %z for a timestamptz, and for nothing else")
+        if owners.setdefault(external.name, name) != name:
+            yield Problem(path, f'"{external.name}" is the column of "{owners[external.name]}" too')
+
+
+def _metadata_problems(dataset: Dataset) -> Iterator[Problem]:
+    offered = dataset.source.traits.metadata if dataset.source else None
+    for column, fact in dataset.metadata.items():
+        if offered is not None and fact not in offered:
+            message = no_such("metadata", fact, offered, "this source has no")
+            yield Problem(("metadata", column), message, "unknown-name")
+
+
+def unset_variables(dataset: Dataset, context: Context) -> Iterator[tuple[Place, str]]:
+    """Where the dataset names a variable that is not set, and a message."""
+    for name, place in dataset.variables.items():
+        if not (context.getenv(name) or "").strip():
+            yield place, f'dataset "{dataset.id}" needs the variable {name}, which is not set'

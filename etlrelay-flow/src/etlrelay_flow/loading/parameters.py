@@ -1,0 +1,146 @@
+"""Run parameters: their values, and `${name}` in options."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any
+
+import pyarrow as pa
+from pydantic import AfterValidator
+
+from etlrelay.contracts.conversion import Spelling, convert
+from etlrelay.diagnostics import KeyPath, Problem, no_such, quoted
+from etlrelay.parameters import REFERENCE, require_declared
+from etlrelay.plugins import Options, OptionsError, VariableName
+from etlrelay.plugins.options import single_value
+from etlrelay.types import parse_type, type_name
+from etlrelay_flow.findings import Findings, Place
+from etlrelay_flow.loading.project import Declaration
+
+_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
+_SAMPLES = ("1", "2000-01-01", "00:00", "2000-01-01T00:00Z", "0")
+
+
+class ParameterSpec(Options):
+    """One entry of `params`."""
+
+    type: Annotated[Any, AfterValidator(lambda name: parse_type(str(name)))] = pa.string()
+    default: Annotated[Any, AfterValidator(single_value)] = None
+    env: VariableName | None = None
+
+
+@dataclass
+class Parameters:
+    """Every declared parameter. While only checking, one with no value has a stand-in."""
+
+    values: dict[str, pa.Scalar] = field(default_factory=dict)
+    texts: dict[str, str] = field(default_factory=dict)
+    """Of those that have a value, and are not secret."""
+    secret: set[str] = field(default_factory=set)
+
+    def fill(self, options: Mapping[str, Any], skip: frozenset[str]) -> dict[str, Any]:
+        """`options` with the values in place, but for the keys to `skip`; or OptionsError."""
+        problems: list[Problem] = []
+
+        def visit(value: Any, path: KeyPath) -> Any:
+            if isinstance(value, Mapping):
+                return {key: visit(item, (*path, key)) for key, item in value.items()}
+            if isinstance(value, list):
+                return [visit(item, (*path, index)) for index, item in enumerate(value)]
+            try:
+                return self._substitute(value) if isinstance(value, str) else value
+            except OptionsError as error:
+                problems.extend(problem.under(*path) for problem in error.problems)
+                return value
+
+        filled = {key: v if key in skip else visit(v, (key,)) for key, v in options.items()}
+        if problems:
+            raise OptionsError(problems)
+        return filled
+
+    def _substitute(self, text: str) -> Any:
+        for name in REFERENCE.findall(text):
+            require_declared(name, self.values)
+            if name in self.secret:
+                raise OptionsError([Problem((), f"${{{name}}} is secret, so only SQL may use it")])
+        if whole := REFERENCE.fullmatch(text):
+            value = self.values[whole[1]]
+            plain = value.type in (pa.bool_(), pa.float64()) or pa.types.is_integer(value.type)
+            if pa.types.is_decimal(value.type):
+                return float(value.as_py())
+            return value.as_py() if plain else self.texts.get(whole[1], _stand_in(value, text))
+        return REFERENCE.sub(lambda match: self.texts.get(match[1], match[0]), text)
+
+
+def _stand_in(value: pa.Scalar, reference: str) -> str:
+    return reference if value.type == pa.string() else str(value.cast(pa.string()))
+
+
+def load_parameters(
+    declared: Mapping[str, Declaration],
+    given: Mapping[str, str],
+    getenv: Callable[[str], str | None] | None,
+    findings: Findings,
+) -> Parameters:
+    """Settle the values. Without `getenv` nothing will run, so none has to be set."""
+    for name in given.keys() - declared.keys():
+        findings.add(
+            Place(), f"--param: {no_such('parameter', name, declared, 'no')}", "unknown-name"
+        )
+    parameters = Parameters()
+    for name, one in declared.items():
+        parameters.values[name] = pa.scalar(None)
+        try:
+            spec = ParameterSpec.parse(
+                {"type": one.value} if isinstance(one.value, str) else one.value
+            )
+            parameters.values[name] = next(_samples(spec.type))
+            if spec.env is not None:
+                parameters.secret.add(name)
+            if (text := _text(name, spec, given, getenv)) is not None:
+                parameters.values[name] = _value(name, text, spec)
+                if spec.env is None:
+                    parameters.texts[name] = text
+        except OptionsError as error:
+            for problem in error.problems:
+                findings.problem(one.place, problem)
+    return parameters
+
+
+def _text(
+    name: str,
+    spec: ParameterSpec,
+    given: Mapping[str, str],
+    getenv: Callable[[str], str | None] | None,
+) -> str | None:
+    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+        raise _problem("a parameter's name is made of letters, digits and underscores")
+    if spec.env is not None:
+        if name in given or spec.default is not None:
+            raise _problem(f'"{name}" is secret, so its value comes only from {spec.env}')
+        if getenv is not None and not getenv(spec.env):
+            raise _problem(f'parameter "{name}" needs {spec.env}, which is not set', "missing-env")
+        return getenv(spec.env) if getenv else None
+    text = given.get(name, None if spec.default is None else str(spec.default))
+    if text is None and getenv is not None:
+        raise _problem(f'parameter "{name}" has no default; give --param {name}=VALUE')
+    if pa.types.is_date(spec.type) and text in _DAYS:
+        return str(datetime.now(UTC).date() + timedelta(days=_DAYS[str(text)]))
+    return text
+
+
+def _value(name: str, text: str, spec: ParameterSpec) -> pa.Scalar:
+    value = convert(pa.array([text], pa.string()), spec.type, Spelling())[0]
+    if not value.is_valid:
+        shown = f"the value of {spec.env}" if spec.env else quoted(text)
+        raise _problem(f'parameter "{name}": {shown} is not a valid {type_name(spec.type)}')
+    return value
+
+
+def _samples(dtype: pa.DataType) -> Iterator[pa.Scalar]:
+    yield from convert(pa.array(_SAMPLES, pa.string()), dtype, Spelling()).drop_null()
+
+
+def _problem(message: str, code: str = "invalid-option") -> OptionsError:
+    return OptionsError([Problem((), message, code)])

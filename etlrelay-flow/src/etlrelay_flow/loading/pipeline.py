@@ -1,0 +1,145 @@
+"""A pipeline file, made into a plan."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from etlrelay.cli.session import Session
+from etlrelay.contracts.spec import parse_contracts
+from etlrelay.diagnostics import CommandError, ExitStatus
+from etlrelay.plugins import Context, Plugins
+from etlrelay.plugins.options import must_be
+from etlrelay.report import Request
+from etlrelay_flow.engines import Engines
+from etlrelay_flow.findings import Findings, Place
+from etlrelay_flow.loading.datasets import load_dataset, unset_variables
+from etlrelay_flow.loading.graph import Flows, link
+from etlrelay_flow.loading.parameters import Parameters, load_parameters
+from etlrelay_flow.loading.project import Project, entries, load_project
+from etlrelay_flow.loading.steps import NAME, load_step
+from etlrelay_flow.plan import READ, WRITE, Dataset, Node, Plan
+
+MAX_STEPS = 250
+"""The runner takes a few stack frames for each step on a path."""
+
+_DEFAULT_MEMORY_LIMIT = "1GB"
+_KINDS = {READ: "source", WRITE: "sink"}
+
+
+def new_context(session: Session, engines: Engines) -> Context:
+    """What the components of a flow are given."""
+    return Context(Plugins(session.offers), engines, version=2, getenv=session.secrets.getenv)
+
+
+@dataclass(frozen=True)
+class Loader:
+    """A pipeline's declarations, from which its datasets and its plan are made."""
+
+    request: Request
+    project: Project
+    parameters: Parameters
+    context: Context
+    findings: Findings
+
+    @classmethod
+    def open(cls, request: Request, context: Context, *, to_run: bool) -> "Loader":
+        """Read the project. Only `to_run` does it look at the environment."""
+        document, findings = request.document, Findings()
+        if document.data.get("version") != 2:
+            raise CommandError(
+                ExitStatus.CONFIGURATION, document.error("version: this needs version 2")
+            )
+        project = load_project(document, request.profile, findings)
+        getenv = context.getenv if to_run else None
+        parameters = load_parameters(project.params, request.parameters, getenv, findings)
+        contracts, problems = parse_contracts({k: v.value for k, v in project.contracts.items()})
+        for problem in problems:
+            place = project.contracts[str(problem.path[0])].place
+            findings.problem(place, replace(problem, path=problem.path[1:]))
+        context = replace(context, contracts=contracts, parameters=parameters.values)
+        return cls(request, project, parameters, context, findings)
+
+    def dataset(self, name: str, kinds: set[str]) -> Dataset:
+        """A declared dataset, bound as a source, a sink or both."""
+        declared = self.project.datasets[name]
+        return load_dataset(name, declared, kinds, self.context, self.parameters, self.findings)
+
+    def require_variables(self, datasets: list[Dataset]) -> None:
+        """Note every variable that `datasets` need and that is not set."""
+        for dataset in datasets:
+            for place, message in unset_variables(dataset, self.context):
+                self.findings.add(place, message, "missing-env")
+
+    def plan(self) -> Plan:
+        """The plan. It is whole only if no error was found."""
+        document = self.request.document
+        nodes, ends = link(self._with_datasets(self._flows()), self.findings)
+        name = document.data.get("name", Path(document.file).stem)
+        if not isinstance(name, str):
+            self.findings.add(Place(document, ("name",)), f"name: {must_be('text', name)}")
+        return Plan(
+            name=str(name),
+            file=document.file,
+            profile=self.request.profile,
+            nodes=tuple(nodes),
+            flows=ends,
+            parameters=self.parameters.texts,
+            memory_limit=self._memory_limit(),
+        )
+
+    def _flows(self) -> Flows:
+        document, findings = self.request.document, self.findings
+        section = Place(document, ("flows",))
+        if not document.data.get("flows"):
+            findings.add(section, "flows: is required, and needs at least one flow")
+            return {}
+        flows: dict[str, list[tuple[Node, Any]]] = {}
+        for name, steps in entries(document.data["flows"], section, findings).items():
+            place, flows[name] = section.at(name), []
+            if not NAME.fullmatch(name):
+                findings.add(
+                    place, "a flow's name is made of letters, digits, _ and -", in_key=True
+                )
+            if not isinstance(steps, list) or not steps:
+                findings.add(place, f'flow "{name}" must be a list of steps, each after a "- "')
+            elif sum(map(len, flows.values())) + len(steps) > MAX_STEPS:
+                findings.add(place, f"more than the limit of {MAX_STEPS} steps; split the file")
+            else:
+                flows[name] = [
+                    load_step(one, name, n, place.at(n), self.context, self.parameters, findings)
+                    for n, one in enumerate(steps)
+                ]
+        return flows
+
+    def _with_datasets(self, flows: Flows) -> Flows:
+        """Bind only the datasets that are used, so that the others need no plugin."""
+        uses: dict[str, set[str]] = {}
+        for node, name in (step for steps in flows.values() for step in steps):
+            if node.kind not in _KINDS:
+                continue
+            if not isinstance(name, str):
+                message = f"{node.kind}: {must_be('the id of one of the datasets', name)}"
+                self.findings.add(node.place, message)
+            elif name in self.project.datasets:
+                uses.setdefault(name, set()).add(_KINDS[node.kind])
+            else:
+                self.findings.unknown(node.place, "dataset", name, self.project.datasets)
+        datasets: Mapping[str, Dataset] = {name: self.dataset(name, uses[name]) for name in uses}
+
+        def bound(node: Node, value: Any) -> Node:
+            return replace(node, dataset=datasets.get(str(value))) if node.kind in _KINDS else node
+
+        return {name: [(bound(*step), step[1]) for step in steps] for name, steps in flows.items()}
+
+    def _memory_limit(self) -> int:
+        document, flag = self.request.document, self.request.memory_limit
+        given = flag or document.data.get("memory_limit", _DEFAULT_MEMORY_LIMIT)
+        if size := re.fullmatch(r"(?i)(\d{1,9}(?:\.\d+)?) ?([MGT])(i?)B", str(given)):
+            return int(
+                float(size[1]) * (1024 if size[3] else 1000) ** " KMGT".index(size[2].upper())
+            )
+        place = Place() if flag else Place(document, ("memory_limit",))
+        self.findings.add(place, "the memory limit must be a size, such as 512MB or 4GB")
+        return 0

@@ -1,0 +1,132 @@
+"""A pipeline file together with its project file, and the profile that was chosen."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from etlrelay.diagnostics import no_such, suggestion
+from etlrelay.documents import Document, read_document
+from etlrelay.plugins.options import must_be
+from etlrelay_flow.findings import Findings, Place, looks_like_a_connection
+
+PROJECT_FILE = "etlrelay.yaml"
+
+_SHARED = ("params", "contracts", "datasets", "profiles")
+_PIPELINE_KEYS = ("version", "name", "flows", "memory_limit", *_SHARED)
+_PROJECT_KEYS = ("version", "jobs", *_SHARED)
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """The value of one id, and the place of each key that a profile has changed."""
+
+    value: Any
+    place: Place
+    overridden: Mapping[str, Place] = field(default_factory=dict)
+
+    def home(self, key: object) -> Place:
+        """The place of the mapping that gave `key`."""
+        return self.overridden.get(str(key), self.place)
+
+
+@dataclass(frozen=True)
+class Project:
+    """What a pipeline can name."""
+
+    params: Mapping[str, Declaration]
+    contracts: Mapping[str, Declaration]
+    datasets: Mapping[str, Declaration]
+
+
+def project_folder(start: Path) -> Path:
+    """The nearest folder at or above `start` with a project file, or else `start` itself."""
+    start = start.resolve()
+    return next((one for one in (start, *start.parents) if (one / PROJECT_FILE).is_file()), start)
+
+
+def load_project(document: Document, profile: str | None, findings: Findings) -> Project:
+    """Gather the declarations of both files, and apply `profile` to the datasets."""
+    documents = [document]
+    check_keys(document.data, _PIPELINE_KEYS, Place(document), findings)
+    file = project_folder(Path(document.file).parent) / PROJECT_FILE
+    if file.is_file() and not file.samefile(document.file):
+        shown = str(file) if Path(document.file).is_absolute() else os.path.relpath(file)
+        documents.insert(0, read_document(shown, modern=True))
+        check_keys(documents[0].data, _PROJECT_KEYS, Place(documents[0]), findings)
+    params, contracts, datasets, profiles = (_section(key, documents, findings) for key in _SHARED)
+    if profile in profiles:
+        datasets |= _overrides(profiles[str(profile)], datasets, document, findings)
+    elif profile is not None:
+        findings.unknown(Place(document), "profile", profile, profiles)
+    return Project(params, contracts, datasets)
+
+
+def entries(value: object, place: Place, findings: Findings) -> dict[str, Any]:
+    """`value` if it is a mapping of names, and otherwise as much of it as is."""
+    if not isinstance(value, Mapping):
+        findings.add(place, f"{place.path[-1]}: {must_be('a mapping', value)}")
+        return {}
+    named = {}
+    for key, item in value.items():
+        if not isinstance(key, str):
+            findings.add(place.at(key), f"this key {must_be('text', key)}", in_key=True)
+        elif looks_like_a_connection(key):
+            findings.add(place.at(key), "a name cannot hold ://, @ or =", in_key=True)
+        else:
+            named[key] = item
+    return named
+
+
+def check_keys(
+    mapping: Mapping[str, Any], allowed: Iterable[str], place: Place, findings: Findings
+) -> None:
+    """Note each key of `mapping` that is not `allowed`."""
+    for key in mapping:
+        if key not in allowed:
+            findings.add(place.at(key), no_such("key", key, allowed), in_key=True)
+
+
+def _section(key: str, documents: list[Document], findings: Findings) -> dict[str, Declaration]:
+    declared: dict[str, Declaration] = {}
+    for document in documents:
+        section = Place(document, (key,))
+        if document.data.get(key) is None:
+            continue
+        for name, value in entries(document.data[key], section, findings).items():
+            if name in declared:
+                first = f"{documents[0].file}:{declared[name].place.line}"
+                findings.add(section.at(name), f'"{name}" is declared in {first} too', in_key=True)
+            declared[name] = Declaration(value, section.at(name))
+    return declared
+
+
+def _overrides(
+    profile: Declaration,
+    datasets: Mapping[str, Declaration],
+    pipeline: Document,
+    findings: Findings,
+) -> dict[str, Declaration]:
+    settings, changed = entries(profile.value, profile.place, findings), {}
+    check_keys(settings, ("datasets", "backend"), profile.place, findings)
+    if settings.get("backend", "local") != "local":
+        message = no_such("back end", settings["backend"], ["local"], "no")
+        findings.add(profile.place.at("backend"), message, "missing-plugin")
+    section = profile.place.at("datasets")
+    for name, value in entries(settings.get("datasets", {}), section, findings).items():
+        place = section.at(name)
+        if name not in datasets:
+            # A project's profile may speak of the datasets of its other pipelines.
+            if place.document is pipeline or suggestion(name, datasets):
+                message = no_such("dataset", name, datasets, "no")
+                findings.add(place, message, "unknown-name", in_key=True)
+            continue
+        old, new = datasets[name], entries(value, place, findings)
+        before = old.value if isinstance(old.value, Mapping) else {}
+        if "type" in new:
+            kept = {key: before[key] for key in ("contract",) if key in before and key not in new}
+            changed[name] = Declaration(kept | new, place, dict.fromkeys(kept, old.place))
+        else:
+            changed[name] = Declaration({**before, **new}, old.place, dict.fromkeys(new, place))
+    return changed

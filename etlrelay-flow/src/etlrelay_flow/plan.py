@@ -1,0 +1,127 @@
+"""A pipeline as a plain value that holds nothing open. Every later phase reads this."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from etlrelay.contracts import Contract
+from etlrelay.core.steps import MAIN
+from etlrelay.plugins import Component, Traits
+from etlrelay_flow.findings import Place
+
+READ, WRITE, FROM = "read", "write", "from"
+
+
+@dataclass(frozen=True)
+class Binding:
+    """A dataset's source, or its sink."""
+
+    config: Mapping[str, Any]
+    """Its `type` and options, with parameters filled in. It names secrets, and holds none."""
+    component: Component
+    traits: Traits
+
+
+@dataclass(frozen=True)
+class External:
+    """How the system knows a field."""
+
+    name: str
+    format: str | None = None
+    """Of a date or time that the system keeps as text."""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """An id, bound to a system. A binding is None if it is unused, or has a mistake."""
+
+    id: str
+    place: Place
+    folder: Path
+    source: Binding | None = None
+    sink: Binding | None = None
+    contract: Contract | None = None
+    critical: bool = True
+    min_rows: int = 0
+    fields: Mapping[str, External] = field(default_factory=dict)
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    variables: Mapping[str, Place] = field(default_factory=dict)
+    """The environment variables that it needs."""
+
+    @property
+    def title(self) -> str:
+        """How messages call it."""
+        label = next((one.traits.label for one in (self.source, self.sink) if one), "")
+        return f'dataset "{self.id}" ({label})' if label else f'dataset "{self.id}"'
+
+
+@dataclass(frozen=True)
+class Edge:
+    """One output of one step."""
+
+    node: str
+    output: str = MAIN
+
+    def __str__(self) -> str:
+        return self.node if self.output == MAIN else f"{self.node}.{self.output}"
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """`max_rejected`: a number of rows, or a percentage of the input."""
+
+    amount: float
+    percent: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.amount:g}%" if self.percent else f"{self.amount:,.0f}"
+
+
+@dataclass(frozen=True)
+class Node:
+    """One step."""
+
+    id: str
+    """Its own, or else its flow and position, as in `clean[2]`."""
+    kind: str
+    """`read`, `write`, `from`, or the name of a processor."""
+    flow: str
+    place: Place
+    """Of the step's value."""
+    inputs: Mapping[str, Edge | None] = field(default_factory=dict)
+    """By port, in the order that they are consumed. None where a name was not found."""
+    dataset: Dataset | None = None
+    model: type[Component] | None = None
+    component: Component | None = None
+    """None if its options have a mistake."""
+    bare: str | None = None
+    """The option that was written without its name."""
+    max_rejected: Allowance | None = None
+    prefix: str = ""
+    consumed: frozenset[str] = frozenset()
+    """The outputs that some step takes."""
+
+    @property
+    def title(self) -> str:
+        """How messages call it."""
+        return self.dataset.title if self.dataset else f'step "{self.id}" ({self.kind})'
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The steps, each after those that feed it."""
+
+    name: str
+    file: str
+    profile: str | None
+    nodes: tuple[Node, ...]
+    flows: Mapping[str, Edge]
+    parameters: Mapping[str, str]
+    """The values of those that are not secret."""
+    memory_limit: int
+
+    def datasets(self, kind: str) -> list[Dataset]:
+        """Those that steps of `kind` read or write, each once."""
+        used = (node.dataset for node in self.nodes if node.kind == kind)
+        return list({dataset.id: dataset for dataset in used if dataset}.values())

@@ -1,0 +1,180 @@
+"""The journal of a publication, and the settling of one that was cut short.
+
+Outputs are committed in the journal's order. If none got that far, all are discarded. If any did,
+the rest are finished. Either way can itself be cut short, and is then simply done again.
+"""
+
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from etlrelay.cli.session import Session
+from etlrelay.core.staging import Publication
+from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
+from etlrelay.plugins import Context
+from etlrelay_flow.findings import Place, blame
+from etlrelay_flow.publishing.outlet import Entry, Outlet
+from etlrelay_flow.publishing.store import Store, load, save
+
+
+@dataclass(frozen=True)
+class Journal:
+    """A run's outputs. Only while `publishing` may any of them have been committed."""
+
+    run: str
+    entries: Sequence[Entry]
+    publishing: bool = False
+    fingerprint: str | None = None
+    """Of the run's input, by which its rerun is recognised."""
+    positions: dict[str, Any] = field(default_factory=dict)
+
+    def save(self, store: Store) -> None:
+        """Write it down durably."""
+        save(store.journal, asdict(self))
+
+
+@dataclass(frozen=True)
+class State:
+    """What one run leaves for the next."""
+
+    positions: dict[str, Any] = field(default_factory=dict)
+    delivered: dict[str, Any] = field(default_factory=dict)
+    """The sinks that a run appended to, by dataset, if that run did not get to report success."""
+    fingerprint: str | None = None
+
+    @classmethod
+    def load(cls, store: Store) -> "State":
+        """The stored state, or that of a first run."""
+        return cls(**load(store.state))
+
+    def save(self, store: Store) -> None:
+        """Write it down durably."""
+        save(store.state, asdict(self))
+
+    def after(self, journal: Journal, published: Sequence[Outlet]) -> "State":
+        """The state once the outputs of `journal` are out."""
+        same_input = self.delivered if self.fingerprint == journal.fingerprint else {}
+        appended = {one.entry.dataset: one.entry.config for one in published if one.entry.appends}
+        return State(self.positions | journal.positions, same_input | appended, journal.fingerprint)
+
+
+def outlet_for(
+    entry: Entry,
+    sink: Any,
+    publications: dict[str, Publication],
+    store: Store,
+    session: Session,
+    place: Place,
+) -> Outlet:
+    """An outlet that shares its publication with the others of the same id."""
+    publication = publications.setdefault(
+        entry.publication, Publication(entry.publication, store.key)
+    )
+    copy = store.work / f"{entry.dataset.encode().hex()[:200]}.rows"
+    return Outlet(entry, sink, publication, copy, session, place)
+
+
+@contextmanager
+def tolerating(outlet: Outlet, session: Session, failed: Callable[[], None]) -> Iterator[None]:
+    """Let the failure of an output that is not critical be a warning."""
+    try:
+        with outlet.blaming():
+            yield
+    except CommandError as error:
+        failed()
+        if outlet.entry.critical:
+            raise
+        for one in error.diagnostics:
+            message = f"{one.message}; it is not critical, so the run goes on without it"
+            session.notify(replace(one, message=message, severity="warning", excerpt=None))
+
+
+def any_published(outlets: Sequence[Outlet]) -> bool:
+    """Whether the publication has begun to show."""
+    critical = [outlet for outlet in outlets if outlet.entry.critical]
+    return not critical or any(outlet.published() for outlet in critical)
+
+
+def clear(journal: Journal, outlets: Sequence[Outlet], store: Store, session: Session) -> None:
+    """Remove everything that was staged, and then the journal."""
+    if journal.publishing:
+        # First, or what is about to be removed would later be taken for published.
+        replace(journal, publishing=False).save(store)
+    for outlet in outlets:
+        try:
+            outlet.sink.forget(outlet.publication)
+        except Exception as error:
+            if outlet.entry.durable:
+                message = f"{outlet.entry.title}: staged rows remain: {session.explain(error)}"
+                session.notify(Diagnostic(message, "io-failure", "warning"))
+    shutil.rmtree(store.work, ignore_errors=True)
+    store.journal.unlink(missing_ok=True)
+
+
+def recover(store: Store, context: Context, session: Session) -> tuple[str, bool] | None:
+    """Settle an interrupted run, if there was one. Gives its id, and whether it was finished."""
+    if not (stored := load(store.journal)):
+        return None
+    stored["entries"] = [Entry(**one) for one in stored["entries"]]
+    journal = Journal(**stored)
+    try:
+        with ExitStack() as stack:
+            outlets = [
+                stack.enter_context(closing(one))
+                for one in _outlets(journal, store, context, session)
+            ]
+            if finishing := journal.publishing and any_published(outlets):
+                State.load(store).after(journal, _finish(outlets, session)).save(store)
+    except CommandError as error:
+        way_out = (
+            f"run {journal.run} was interrupted while publishing, and has to be finished first. "
+            f"Fix this and run again; or to give up its unpublished outputs, remove {store.journal}"
+        )
+        raise CommandError(
+            ExitStatus.RUN, *error.diagnostics, Diagnostic(way_out, "io-failure")
+        ) from error
+    clear(journal, outlets, store, session)
+    return journal.run, finishing
+
+
+def _outlets(
+    journal: Journal, store: Store, context: Context, session: Session
+) -> Iterator[Outlet]:
+    publications: dict[str, Publication] = {}
+    for entry in journal.entries:
+        try:
+            with blame(session, Place(), entry.title):
+                here = replace(context, folder=store.project / entry.folder)
+                sink = here.parse("sink", entry.config).build(here)
+        except CommandError:
+            if journal.publishing and entry.critical:
+                raise
+            continue  # Its plugin or variable is gone, and nothing depends on it.
+        yield outlet_for(entry, sink, publications, store, session, Place())
+
+
+def _finish(outlets: Sequence[Outlet], session: Session) -> list[Outlet]:
+    """Commit what is left, and give the outputs that are now published."""
+    published = _finish_together([one for one in outlets if one.entry.critical])
+    for outlet in outlets:
+        if not outlet.entry.critical:
+            with tolerating(outlet, session, outlet.close):
+                published += _finish_together([outlet])
+    return published
+
+
+def _finish_together(outlets: Sequence[Outlet]) -> list[Outlet]:
+    # They may share a transaction, so all are asked, then all are staged, then all commit.
+    lost = [one for one in outlets if not one.entry.durable and not one.published()]
+    for outlet in lost:
+        with outlet.blaming():
+            outlet.prepare()
+    for outlet in outlets:
+        with outlet.blaming():
+            if outlet in lost:
+                outlet.commit()
+            elif outlet.entry.durable:
+                outlet.sink.complete(outlet.publication)
+    return [one for one in outlets if one.published()]

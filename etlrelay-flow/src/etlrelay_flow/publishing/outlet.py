@@ -1,0 +1,170 @@
+"""One output of a run, from its first row to its commit."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlrelay.cli.session import Session
+from etlrelay.core import Batch
+from etlrelay.core.staging import Publication, Stage, Stages
+from etlrelay.core.violations import Violation, bad_rows
+from etlrelay.spool import read_tables, write_table
+from etlrelay.storage.locking import sync_file
+from etlrelay_flow.findings import Place, blame
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What the journal holds of an output: enough to make its sink again."""
+
+    dataset: str
+    title: str
+    config: dict[str, Any]
+    folder: str
+    """Relative to the project, which may have been moved since."""
+    publication: str
+    critical: bool
+    appends: bool
+    durable: bool
+    """Whether its stage outlives the process. If not, it is finished from a copy of its rows."""
+
+
+class Outlet:
+    """Feeds a sink's stage, a copy on disk, or both."""
+
+    def __init__(
+        self,
+        entry: Entry,
+        sink: Any,
+        publication: Publication,
+        copy: Path,
+        session: Session,
+        place: Place,
+    ) -> None:
+        self.entry, self.publication, self.place = entry, publication, place
+        self.plain = not isinstance(sink, Stages)
+        self.sink: Stages = _Unstaged(sink, copy) if self.plain else sink
+        self.stage: Stage | None = None
+        self.rows = 0
+        self._session, self._component, self._copy_path = session, sink, copy
+        self._copy: BinaryIO | None = None
+
+    def blaming(self) -> AbstractContextManager[None]:
+        """Report failures under this output's name."""
+        return blame(self._session, self.place, self.entry.title, self._component)
+
+    def published(self) -> bool:
+        """Whether its commit got as far as the destination."""
+        with self.blaming():
+            return self.sink.published(self.publication)
+
+    def open(self) -> None:
+        """Claim the destination."""
+        self.stage = self.sink.stage(self.publication)
+
+    def keep_copy(self) -> None:
+        """Also put the rows on disk, from where they can be staged later."""
+        self._copy = self._copy_path.open("wb")
+
+    def begin(self, schema: pa.Schema) -> None:
+        """Learn the columns."""
+        if self.stage is not None:
+            self.stage.begin(schema)
+        if self._copy is not None:
+            write_table(self._copy, schema.empty_table())
+
+    def write(self, table: pa.Table) -> Sequence[Violation]:
+        """Take the rows, apart from those that the violations name."""
+        refused = () if self.stage is None else self.stage.write(table)
+        if (bad := bad_rows(refused)) is not None:
+            table = table.filter(pc.invert(bad))
+        if self._copy is not None:
+            write_table(self._copy, table)
+        self.rows += table.num_rows
+        return refused
+
+    def seal_copy(self) -> None:
+        """Make the copy durable."""
+        if self._copy is not None:
+            sync_file(self._copy)
+
+    def prepare(self) -> None:
+        """Get ready to commit, staging the copy first if nothing has been staged."""
+        if self.stage is None:
+            self.stage = self.sink.stage(self.publication)
+            tables = _tables(self._copy_path)
+            self.stage.begin(next(tables).schema)
+            for table in tables:
+                if refused := [one for one in self.stage.write(table) if one.rows.true_count]:
+                    raise ValueError(refused[0].message)
+        self.stage.prepare()
+
+    def commit(self) -> None:
+        """Publish."""
+        assert self.stage is not None
+        self.stage.commit()
+
+    def close(self) -> None:
+        """Let go. Whatever was not prepared is dropped."""
+        stage, self.stage, copy, self._copy = self.stage, None, self._copy, None
+        try:
+            if stage is not None:
+                stage.close()
+        finally:
+            if copy is not None:
+                with suppress(OSError):  # On a full disk the last flush fails again.
+                    copy.close()
+
+
+def _tables(file: Path) -> Iterator[pa.Table]:
+    with file.open("rb") as stream:
+        yield from read_tables(stream)
+
+
+class _Unstaged:
+    """Makes a sink that has only `write()` look like one that stages. Its stage is the copy."""
+
+    def __init__(self, sink: Any, copy: Path) -> None:
+        self._sink, self._copy, self._written = sink, copy, copy.with_suffix(".written")
+        self.transaction = self
+
+    def stage(self, publication: Publication) -> "_Unstaged":
+        return self
+
+    def published(self, publication: Publication) -> bool:
+        return self._written.exists()
+
+    def complete(self, publication: Publication) -> None:
+        """Nothing: the copy is written again."""
+
+    def forget(self, publication: Publication) -> None:
+        """Nothing: the copy goes with the work folder."""
+
+    def begin(self, schema: pa.Schema) -> None:
+        """Nothing: the copy starts with the columns."""
+
+    def write(self, table: pa.Table) -> Sequence[Violation]:
+        return ()
+
+    def prepare(self) -> None:
+        """Nothing can be done ahead."""
+
+    def commit(self) -> None:
+        self._sink.write(self._batches())
+        with self._written.open("wb") as mark:
+            sync_file(mark)
+
+    def close(self) -> None:
+        """Nothing is held."""
+
+    def _batches(self) -> Iterator[Batch]:
+        """The rows; or if there are none, one batch with the columns."""
+        tables = _tables(self._copy)
+        empty = next(tables)
+        yield Batch(next(tables, empty))
+        yield from map(Batch, tables)

@@ -1,0 +1,237 @@
+"""Staging a run's outputs, and publishing them once all are whole."""
+
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from etlrelay.cli.session import Session
+from etlrelay.core.staging import Publication, Stages
+from etlrelay.core.violations import Violation
+from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus, plural
+from etlrelay_flow.plan import Dataset
+from etlrelay_flow.publishing.journal import (
+    Journal,
+    State,
+    any_published,
+    clear,
+    outlet_for,
+    tolerating,
+)
+from etlrelay_flow.publishing.outlet import Entry, Outlet
+from etlrelay_flow.publishing.store import Store
+
+
+class Publisher:
+    """`open`, then `begin` and `write` for each dataset, then `publish`; and always `close`."""
+
+    def __init__(
+        self,
+        run: str,
+        sinks: Sequence[tuple[Dataset, Any]],
+        state: State,
+        store: Store,
+        session: Session,
+        tell: Callable[..., None],
+    ) -> None:
+        self._state, self._store, self._session, self._tell = state, store, session, tell
+        self._datasets = {dataset.id: dataset for dataset, _ in sinks}
+        self._publications: dict[str, Publication] = {}
+        outlets = [
+            outlet_for(
+                _entry(run, index, *pair, store),
+                pair[1],
+                self._publications,
+                store,
+                session,
+                pair[0].place,
+            )
+            for index, pair in enumerate(sinks)
+        ]
+        # What is likeliest to fail goes first, while everything can still be discarded.
+        outlets.sort(
+            key=lambda o: (not o.entry.critical, not o.plain, o.entry.durable, not o.entry.appends)
+        )
+        self.outlets = {outlet.entry.dataset: outlet for outlet in outlets}
+        self.outcomes: dict[str, str] = {}
+        """By dataset: `published`, `failed`, or `skipped` if an earlier run had delivered it."""
+        self._journal = Journal(run, [outlet.entry for outlet in outlets])
+        self._finished = False
+
+    @property
+    def appends(self) -> bool:
+        """Whether a rerun could double rows, and so has to be recognised."""
+        return any(outlet.entry.appends for outlet in self.outlets.values())
+
+    def open(self) -> None:
+        """Claim the destinations."""
+        self._journal.save(self._store)
+        self._store.work.mkdir(exist_ok=True)
+        outlets = list(self.outlets.values())
+        for outlet in outlets:
+            entry = outlet.entry
+            with self._guard(outlet):
+                # One that is not critical must not be able to spoil the others' transaction.
+                if (entry.critical or entry.durable) and not self._maybe_delivered(entry):
+                    outlet.open()
+                stage, first = outlet.stage, outlets[0].stage
+                # The transaction that commits first needs no copy: without it all is discarded.
+                commits_first = stage and first and stage.transaction == first.transaction
+                if not stage or outlet.plain or not (entry.durable or commits_first):
+                    outlet.keep_copy()
+                self._tell("output_started", dataset=entry.dataset)
+
+    def begin(self, dataset: str, schema: pa.Schema) -> None:
+        """Give an output its columns."""
+        self._each([self.outlets[dataset]], lambda outlet: outlet.begin(schema))
+
+    def write(self, dataset: str, table: pa.Table) -> Sequence[Violation]:
+        """Give an output some rows, and learn which of them it refused."""
+        if dataset not in self.outcomes:
+            with self._guard(self.outlets[dataset]):
+                return self.outlets[dataset].write(table)
+        return ()
+
+    def publish(self, fingerprint: str | None, positions: Mapping[str, Any]) -> None:
+        """Check every output and get it ready; and only then commit them, in order."""
+        for publication in self._publications.values():
+            publication.positions.update(positions)
+        self._each(self._live(), Outlet.seal_copy)
+        for outlet in self._live():
+            self._require_min_rows(outlet)
+        self._skip_delivered(fingerprint)
+        ahead = [one for one in self._live() if one.entry.critical or one.entry.durable]
+        self._each(ahead, Outlet.prepare)
+        for outlet in self._live():
+            self._tell("output_validated", dataset=outlet.entry.dataset, rows=outlet.rows)
+        self._tell("run_validated")
+
+        outlets = self._live()
+        self._journal = Journal(
+            self._journal.run, [one.entry for one in outlets], True, fingerprint, dict(positions)
+        )
+        with _uninterrupted(self._session):
+            self._journal.save(self._store)
+            for outlet in outlets:
+                self._each([outlet], partial(self._commit, prepared=outlet in ahead))
+            published = [one for one in outlets if self.outcomes[one.entry.dataset] == "published"]
+            self._state = self._state.after(self._journal, published)
+            self._state.save(self._store)
+            self._finished = True
+            self.close()
+        self._tell("run_published")
+
+    def acknowledge(self) -> None:
+        """Success is about to be reported, so a run over the same input is no longer a rerun."""
+        if self._state.delivered:
+            State(self._state.positions).save(self._store)
+
+    def close(self) -> None:
+        """Release everything. Unless some outputs are out and others not, leave no trace."""
+        outlets = list(self.outlets.values())
+        with ExitStack() as stack:
+            for outlet in outlets:
+                stack.callback(outlet.close)
+        if not self._store.journal.exists():
+            return
+        if self._journal.publishing and not self._finished and not self._nothing_shows():
+            message = "the publication was cut short; the next run will settle it before it starts"
+            self._session.notify(Diagnostic(message, "io-failure", "warning"))
+        else:
+            clear(self._journal, outlets, self._store, self._session)
+
+    def _nothing_shows(self) -> bool:
+        listed = [one for one in self.outlets.values() if one.entry in self._journal.entries]
+        with suppress(CommandError):
+            return not any_published(listed)
+        return False
+
+    def _require_min_rows(self, outlet: Outlet) -> None:
+        dataset = self._datasets[outlet.entry.dataset]
+        if outlet.rows < dataset.min_rows:
+            rows = plural(outlet.rows, "row")
+            message = f"{dataset.title} got {rows}, below its min_rows of {dataset.min_rows:,}"
+            raise CommandError(
+                ExitStatus.RUN, dataset.place.diagnostic(message, "contract-violation")
+            )
+
+    def _maybe_delivered(self, entry: Entry) -> bool:
+        return self._state.delivered.get(entry.dataset) == entry.config
+
+    def _skip_delivered(self, fingerprint: str | None) -> None:
+        for outlet in self._live() if fingerprint == self._state.fingerprint else ():
+            if self._maybe_delivered(outlet.entry):
+                self.outcomes[outlet.entry.dataset] = "skipped"
+                message = (
+                    f"{outlet.entry.title}: the interrupted run has delivered the rows of this "
+                    "same input, so they were not appended again"
+                )
+                self._session.notify(outlet.place.diagnostic(message, None, "notice"))
+
+    def _commit(self, outlet: Outlet, *, prepared: bool) -> None:
+        if not prepared:
+            outlet.prepare()
+        outlet.commit()
+        self.outcomes[outlet.entry.dataset] = "published"
+        self._tell("output_published", dataset=outlet.entry.dataset, rows=outlet.rows)
+
+    def _live(self) -> list[Outlet]:
+        return [outlet for name, outlet in self.outlets.items() if name not in self.outcomes]
+
+    def _each(self, outlets: Sequence[Outlet], action: Callable[[Outlet], None]) -> None:
+        for outlet in outlets:
+            if outlet.entry.dataset not in self.outcomes:
+                with self._guard(outlet):
+                    action(outlet)
+
+    def _guard(self, outlet: Outlet) -> AbstractContextManager[None]:
+        def failed() -> None:
+            self.outcomes[outlet.entry.dataset] = "failed"
+            self._tell("output_failed", dataset=outlet.entry.dataset)
+            if not outlet.entry.critical:
+                with suppress(Exception):
+                    outlet.close()
+
+        return tolerating(outlet, self._session, failed)
+
+
+def _entry(run: str, index: int, dataset: Dataset, sink: Any, store: Store) -> Entry:
+    assert dataset.sink is not None
+    traits = dataset.sink.traits
+    return Entry(
+        dataset=dataset.id,
+        title=dataset.title,
+        config=dict(dataset.sink.config),
+        folder=os.path.relpath(dataset.folder, store.project),
+        publication=run if dataset.critical else f"{run}-{index}",
+        critical=dataset.critical,
+        appends=traits.appends,
+        durable=isinstance(sink, Stages) and not traits.transactional,
+    )
+
+
+@contextmanager
+def _uninterrupted(session: Session) -> Iterator[None]:
+    """Let a first Ctrl-C or SIGTERM pass: stopping between two commits helps nobody."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def wait(*_: object) -> None:
+        restore()
+        session.say("Publishing has begun and will be finished. Interrupt again to stop at once.")
+
+    def restore() -> None:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+    before = {number: signal.signal(number, wait) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        restore()

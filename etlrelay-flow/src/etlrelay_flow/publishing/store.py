@@ -1,0 +1,105 @@
+"""What is kept on disk between runs: state, the journal, and run records.
+
+.etlrelay/PIPELINE/PROFILE/
+    lock            held while the pipeline runs
+    state.json      the sources' positions, and what an interrupted run delivered
+    journal.json    the publication in progress
+    work/           its spills and copies
+    runs/ID/        record.json, and any rejected rows that an error points to
+"""
+
+import json
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
+from etlrelay.storage.locking import rename, sync_file, try_lock
+from etlrelay_flow.loading.project import project_folder
+
+FORMAT_VERSION = 1
+STATE_FOLDER = ".etlrelay"
+KEPT_RUNS = 200
+
+
+def new_run_id() -> str:
+    """Unique, and in the order of time."""
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{secrets.token_hex(3)}"
+
+
+class Store:
+    """The folder of one pipeline under one profile."""
+
+    def __init__(self, file: str, profile: str | None, state_dir: str | None) -> None:
+        pipeline = Path(file).absolute()
+        self.project = project_folder(pipeline.parent)
+        self.key = (pipeline.parent.resolve() / pipeline.name).relative_to(self.project).as_posix()
+        self.root = Path(state_dir) if state_dir else _shown(self.project / STATE_FOLDER)
+        self.pipeline_folder = self.root / quote(self.key, safe="")
+        own = "default" if profile is None else f"profile-{quote(profile, safe='')}"
+        self.folder = self.pipeline_folder / own
+        self.state, self.journal = self.folder / "state.json", self.folder / "journal.json"
+        self.work = self.folder / "work"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Be the only run of this pipeline; BlockingIOError if there is another."""
+        if not self.root.exists():
+            self.root.mkdir(parents=True, exist_ok=True)
+            (self.root / ".gitignore").write_text("*\n")
+        # Rejected and spilled rows are as private as the data.
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)
+        with (self.folder / "lock").open("ab") as lock:
+            if not try_lock(lock):
+                raise BlockingIOError("another run of this pipeline is in progress; wait for it")
+            yield
+
+    def run_folder(self, run: str) -> Path:
+        """Where the record of `run` is."""
+        return self.folder / "runs" / run
+
+    def prune(self) -> None:
+        """Drop the oldest records."""
+        for folder in sorted((self.folder / "runs").glob("*"))[:-KEPT_RUNS]:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def save(file: Path, content: dict[str, Any]) -> None:
+    """Replace `file` in one step."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    new = file.with_suffix(".new")
+    try:
+        with new.open("wb") as stream:
+            stream.write(
+                json.dumps({"format_version": FORMAT_VERSION, **content}, indent=1).encode()
+            )
+            sync_file(stream)
+        rename(new, file)
+    finally:
+        new.unlink(missing_ok=True)
+
+
+def load(file: Path) -> dict[str, Any]:
+    """What `save` wrote, or nothing if the file is not there."""
+    try:
+        content: dict[str, Any] = json.loads(file.read_bytes())
+        version = content.pop("format_version")
+    except FileNotFoundError:
+        return {}
+    except (ValueError, KeyError, TypeError, AttributeError):
+        message = "this file is damaged; restore it, or remove it to go on without what it held"
+    else:
+        if version == FORMAT_VERSION:
+            return content
+        message = f"this file has format version {version}, from a later ETLRelay; upgrade"
+    raise CommandError(ExitStatus.RUN, Diagnostic(message, "io-failure", file=str(file)))
+
+
+def _shown(path: Path) -> Path:
+    return Path(os.path.relpath(path)) if path.is_relative_to(Path.cwd()) else path

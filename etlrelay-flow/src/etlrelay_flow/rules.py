@@ -1,0 +1,77 @@
+"""What has to hold of a graph whatever its columns are."""
+
+import json
+
+from etlrelay.core.steps import LATE, REJECTED, Extent
+from etlrelay.plugins import Step
+from etlrelay_flow.findings import Findings
+from etlrelay_flow.loading.graph import side_outputs
+from etlrelay_flow.plan import READ, WRITE, Node, Plan
+
+
+def check_graph(plan: Plan, findings: Findings) -> None:
+    """Note every rule that `plan` breaks."""
+    _check_destinations(plan, findings)
+    _check_extents(plan, findings)
+    for node in plan.nodes:
+        if node.max_rejected is None or (outputs := side_outputs(node)) is None:
+            continue
+        if not {REJECTED, LATE} & set(outputs):
+            findings.add(node.place, f"max_rejected: {node.kind} rejects no rows", in_key=True)
+        elif not {REJECTED, LATE} & node.consumed:
+            message = "max_rejected has no effect until a flow takes this step's bad rows"
+            findings.add(node.place, message, severity="warning", in_key=True)
+
+
+def _check_destinations(plan: Plan, findings: Findings) -> None:
+    writers: dict[str, Node] = {}
+    for node in sorted(plan.nodes, key=lambda node: node.place.line or 0):
+        if node.kind == WRITE and node.dataset and (sink := node.dataset.sink):
+            destination = sink.traits.destination or json.dumps(
+                sink.config, sort_keys=True, default=str
+            )
+            first = writers.setdefault(destination, node)
+            if first is not node and first.dataset:
+                message = (
+                    f'{node.dataset.title} goes where "{first.dataset.id}" is written '
+                    f"on line {first.place.line}; to write both, merge them with from: [a, b]"
+                )
+                findings.add(node.place, message)
+
+
+def _check_extents(plan: Plan, findings: Findings) -> None:
+    extents: dict[str, Extent] = {}
+    remembers: set[str] = set()
+    for node in plan.nodes:
+        inputs = {port: extents[edge.node] for port, edge in node.inputs.items() if edge}
+        extents[node.id] = max(inputs.values(), default=Extent.FINITE)
+        if any(edge and edge.node in remembers for edge in node.inputs.values()):
+            remembers.add(node.id)
+        if node.kind == READ and node.dataset and node.dataset.source:
+            extents[node.id] = node.dataset.source.traits.extent
+            if extents[node.id] is not Extent.FINITE:
+                remembers.add(node.id)
+        elif node.kind == WRITE and (message := _unsafe_write(node, extents[node.id], remembers)):
+            findings.add(node.place, message, "unbounded")
+        elif isinstance(step := node.component, Step):
+            if any(inputs.get(port) is Extent.ENDLESS for port in step.whole_inputs()):
+                message = (
+                    f"{node.kind} needs all of an input that never ends; put a limit before it"
+                )
+                findings.add(node.place, message, "unbounded", in_key=True)
+            try:
+                extents[node.id] = step.extent(extents[node.id])
+            except ValueError as error:
+                findings.add(node.place, str(error), "unbounded", in_key=True)
+
+
+def _unsafe_write(node: Node, extent: Extent, remembers: set[str]) -> str | None:
+    if not (node.dataset and node.dataset.sink):
+        return None
+    if extent is Extent.ENDLESS:
+        return "this input never ends, so nothing would be published; put a limit before it"
+    if extent is Extent.PARTIAL and not node.dataset.sink.traits.appends:
+        return "each run reads only what is new, so replacing would lose the rest; set mode: append"
+    if node.id in remembers and not node.dataset.critical:
+        return "with critical: false, rows that failed to be written would never be read again"
+    return None

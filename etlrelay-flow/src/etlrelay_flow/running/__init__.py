@@ -1,0 +1,1 @@
+"""Moving rows through a checked plan."""

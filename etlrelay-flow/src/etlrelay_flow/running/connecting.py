@@ -1,0 +1,86 @@
+"""Asking the real systems for their columns, before any row moves."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from typing import Any
+
+from etlrelay.cli.session import Session
+from etlrelay.core.staging import ChecksSchema
+from etlrelay.diagnostics import CommandError, ExitStatus
+from etlrelay.plugins import Context, OptionsError
+from etlrelay_flow.checker import Checker
+from etlrelay_flow.findings import blame
+from etlrelay_flow.plan import READ, Binding, Dataset, Edge
+from etlrelay_flow.running.reading import Feed
+from etlrelay_flow.running.writing import Writing
+
+
+def build(dataset: Dataset, binding: Binding | None, context: Context, session: Session) -> Any:
+    """The dataset's source or sink. What goes wrong here is a mistake of configuration."""
+    assert binding is not None
+    try:
+        return binding.component.build(replace(context, folder=dataset.folder))
+    except Exception as error:
+        message = f"{dataset.title}: {session.explain(error)}"
+        placed = dataset.place.diagnostic(message, "invalid-option")
+        raise CommandError(ExitStatus.CONFIGURATION, placed) from error
+
+
+def open_feed(dataset: Dataset, context: Context, session: Session, position: Any = None) -> Feed:
+    """A feed that has not connected yet."""
+
+    def notify(message: str) -> None:
+        session.notify(dataset.place.diagnostic(f"{dataset.title}: {message}", None, "notice"))
+
+    return Feed(dataset, build(dataset, dataset.source, context, session), notify, position)
+
+
+def connect_sources(
+    checker: Checker,
+    context: Context,
+    session: Session,
+    resources: ExitStack,
+    positions: Mapping[str, Any],
+) -> dict[str, Feed]:
+    """Open every source, and check the plan against the columns that it really has."""
+    feeds, failures = {}, list[CommandError]()
+    for dataset in checker.plan.datasets(READ):
+        feed = open_feed(dataset, context, session, positions.get(dataset.id))
+        feeds[dataset.id] = resources.enter_context(closing(feed))
+        try:
+            with blame(session, dataset.place, dataset.title, feed.source):
+                _connect(feed, checker)
+        except CommandError as error:
+            failures.append(error)
+    if failures:
+        unreachable = [one for error in failures for one in error.diagnostics]
+        errors = (*unreachable, *checker.findings.errors())
+        raise CommandError(ExitStatus.RUN, *errors) from failures[0].__cause__
+    return feeds
+
+
+def _connect(feed: Feed, checker: Checker) -> None:
+    dataset = feed.dataset
+    try:
+        schema = feed.connect()
+    except OptionsError as error:
+        for problem in error.problems:
+            checker.findings.add(dataset.place, f"{dataset.title}: {problem.message}", problem.code)
+        return
+    for node in checker.plan.nodes:
+        if node.kind == READ and node.dataset is dataset and Edge(node.id) not in checker.shapes:
+            checker.learn(node, schema)
+
+
+def check_sinks(checker: Checker, sinks: Mapping[str, Any], session: Session) -> None:
+    """Ask each of `sinks` whether it would take the columns that it is to get."""
+    for node in checker.plan.nodes:
+        writing = checker.operators.get(node.id)
+        if isinstance(writing, Writing) and isinstance(
+            sink := sinks.get(writing.dataset.id), ChecksSchema
+        ):
+            with blame(session, writing.dataset.place, node.title, sink):
+                refusals = sink.refusals(writing.schema)
+            for refusal in refusals:
+                checker.findings.add(node.place, f"{node.title}: {refusal}", "contract-violation")

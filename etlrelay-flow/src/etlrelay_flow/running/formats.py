@@ -1,0 +1,29 @@
+"""Dates and times that a system keeps as text, in a format that `fields` gives."""
+
+from datetime import datetime
+from typing import Any
+
+import pyarrow as pa
+
+from etlrelay.contracts.conversion import each_distinct
+from etlrelay.types import is_text
+
+
+def parse_times(values: pa.Array, pattern: str, dtype: pa.DataType) -> pa.Array:
+    """Text as `dtype`, with null where it does not follow `pattern`."""
+    if not is_text(values.type):
+        return values
+
+    # Python's strptime, because Arrow's takes 30 February for a day in March.
+    def parse(text: str) -> Any:
+        moment = datetime.strptime(text.strip(), pattern)
+        if pa.types.is_timestamp(dtype):
+            return moment
+        return moment.date() if pa.types.is_date(dtype) else moment.time()
+
+    return each_distinct(values, dtype, parse)
+
+
+def format_times(values: pa.Array, pattern: str) -> pa.Array:
+    """The values as text."""
+    return each_distinct(values, pa.string(), lambda moment: moment.strftime(pattern))

@@ -1,0 +1,238 @@
+"""Reading a dataset: from a source's records to rows that meet the contract, and rejects."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlrelay.columns import as_array, require_distinct, with_column, without_views
+from etlrelay.concurrency import ordered_map
+from etlrelay.contracts import Contract, Field, Uniqueness, conform, match_names, readable
+from etlrelay.contracts.conformance import without_nulls
+from etlrelay.core.scanning import Chunk, DeclaresSchema, Mark, ReadRequest, Scans
+from etlrelay.core.steps import REJECTED, Extent, Output
+from etlrelay.core.violations import Violation, bad_rows, describe_row
+from etlrelay.diagnostics import Problem, quoted, suggestion
+from etlrelay.jsontext import encode_rows
+from etlrelay.plugins import OptionsError
+from etlrelay.spool import serialize
+from etlrelay.types import sensitive, type_name
+from etlrelay_flow.plan import Dataset, External
+from etlrelay_flow.running.formats import parse_times
+
+READ_REJECTS = pa.schema({"position": pa.string(), "input": pa.string()})
+
+
+def read_schema(dataset: Dataset, found: pa.Schema | None = None) -> pa.Schema:
+    """The contract's fields, or else the columns `found`; and then the metadata."""
+    fields = {
+        one.name: one for one in (dataset.contract.schema if dataset.contract else found or ())
+    }
+    hidden = dataset.contract is not None and any(one.hidden for one in dataset.contract.fields)
+    offered = dataset.source.traits.metadata if dataset.source else {}
+    for name, fact in dataset.metadata.items():
+        column = pa.field(name, offered.get(fact, pa.null()))
+        fields.setdefault(name, sensitive(column) if hidden and fact == "raw" else column)
+    return pa.schema(fields.values())
+
+
+@dataclass(frozen=True)
+class _Decoded:
+    chunk: Chunk
+    given: pa.Table
+    """The values as the source had them, under our names."""
+    table: pa.Table
+    violations: list[Violation]
+
+
+class Feed:
+    """A dataset's rows, read once however many steps want them: `connect`, then iterate."""
+
+    def __init__(
+        self, dataset: Dataset, source: Any, notify: Callable[[str], None], position: Any = None
+    ) -> None:
+        self.dataset, self.source = dataset, source
+        self.rows = 0
+        self.position = position
+        self.digest: hashlib._Hash | None = None
+        """Set this to have every row hashed into it."""
+        self._notify = notify
+        self._resources = ExitStack()
+        self._names: dict[str, str] = {}
+        self._skipped: set[str] = set()
+        self._chunks = self._resources.enter_context(closing(self._scan()))
+        self._peeked: list[Chunk] = []
+
+    def connect(self) -> pa.Schema:
+        """The columns that the flow will see; OptionsError if the system has others."""
+        found = self.source.declared_schema() if isinstance(self.source, DeclaresSchema) else None
+        first = None
+        if found is None or (self.dataset.contract is None and pa.null() in found.types):
+            if (first := next(self._chunks, None)) is None:
+                if self.dataset.contract is None:
+                    message = "it gave no batch, so its columns are unknown; give it a contract"
+                    raise OptionsError([Problem((), message, "contract-violation")])
+                return read_schema(self.dataset)
+            self._peeked, found = [first], first.table.schema
+        require_distinct(found.names, "the source", "give each its own")
+        if problems := list(self._match(found, first)):
+            raise OptionsError(problems)
+        ours = {theirs: name for name, theirs in self._names.items()}
+        plain = without_views(found.empty_table()).schema
+        return read_schema(
+            self.dataset, pa.schema(f.with_name(ours.get(f.name, f.name)) for f in plain)
+        )
+
+    def __iter__(self) -> Iterator[tuple[list[Output], Mark | None]]:
+        chunks, self._peeked = chain(self._peeked, self._chunks), []
+        endless = self.dataset.source and self.dataset.source.traits.extent is Extent.ENDLESS
+        # Decoding ahead would hold a stream's rows back until the next ones came.
+        decoded: Iterator[_Decoded] = (
+            map(self._decode, chunks)
+            if endless
+            else self._resources.enter_context(closing(ordered_map(self._decode, chunks)))
+        )
+        uniqueness = Uniqueness(self.dataset.contract or Contract("", ()))
+        for one in decoded:
+            outputs = list(self._split(one, uniqueness.check(one.table, one.violations)))
+            self._account(one.chunk)
+            yield outputs, one.chunk.mark
+
+    def close(self) -> None:
+        """Stop reading."""
+        self._resources.close()
+
+    def _scan(self) -> Any:
+        if isinstance(self.source, Scans):
+            records = iter(
+                self.source.scan(ReadRequest(self._wanted(), self._notify, self.position))
+            )
+        else:
+            records = iter(self.source.read())
+        try:
+            for one in records:
+                yield one if isinstance(one, Chunk) else Chunk(one.table)
+        finally:
+            if callable(close := getattr(records, "close", None)):
+                close()
+
+    def _stored(self) -> Iterator[tuple[Field, External]]:
+        """The contract's fields that come from columns, not from metadata."""
+        for field in self.dataset.contract.fields if self.dataset.contract else ():
+            if field.name not in self.dataset.metadata:
+                yield field, self.dataset.fields.get(field.name, External(field.name))
+
+    def _wanted(self) -> Contract | None:
+        if self.dataset.contract is None:
+            return None
+        fields = (
+            Field.of(external.name, pa.string())
+            if external.format
+            else replace(field, name=external.name)
+            for field, external in self._stored()
+        )
+        return Contract(self.dataset.contract.name, tuple(fields))
+
+    def _match(self, found: pa.Schema, first: Chunk | None) -> Iterator[Problem]:
+        """Work out which column is which field."""
+        wanted = {name: one.name for name, one in self.dataset.fields.items()}
+        wanted |= {field.name: external.name for field, external in self._stored()}
+        matched = match_names(wanted.values(), found.names)
+        self._names = {
+            name: matched[theirs] for name, theirs in wanted.items() if theirs in matched
+        }
+        spare = [name for name in found.names if name not in matched.values()]
+        for name, theirs in wanted.items():
+            if name not in self._names:
+                hint = suggestion(theirs, [*spare, *(first.skipped if first else ())])
+                hint = hint or "; if it has another name there, give that under fields"
+                yield Problem((), f"it has no column {quoted(theirs)}{hint}", "contract-violation")
+        for field, _ in self._stored() if first is None or first.spelling is None else ():
+            if field.name in self._names:
+                dtype = found.field(self._names[field.name]).type
+                if not readable(dtype, field.type):
+                    message = (
+                        f'column "{field.name}" is {type_name(dtype)} there, but the contract says'
+                    )
+                    yield Problem((), f"{message} {type_name(field.type)}", "type-mismatch")
+        if self.dataset.contract is None:
+            for name in {*self._names, *self.dataset.metadata} & set(spare):
+                yield Problem((), f"it has a column {quoted(name)} already; choose another name")
+        else:
+            self._note_skipped([*spare, *(first.skipped if first else ())])
+
+    def _decode(self, chunk: Chunk) -> _Decoded:
+        ours = {theirs: name for name, theirs in self._names.items()}
+        given = without_views(chunk.table)
+        if self.dataset.contract is not None:
+            given = given.select(list(ours))
+        given = given.rename_columns([ours.get(name, name) for name in given.column_names])
+        for name, fact in self.dataset.metadata.items():
+            values = self._origin(chunk, fact)
+            given = with_column(given, pa.field(name, values.type), values)
+        violations = [
+            replace(one, field=ours.get(one.field or "", one.field)) for one in chunk.violations
+        ]
+        if self.dataset.contract is None:
+            return _Decoded(chunk, given, given, violations)
+        parsed = self._with_formats(given, chunk, violations)
+        table, violations = conform(parsed, self.dataset.contract, chunk.spelling, violations)
+        for name in self.dataset.metadata:
+            if name not in table.column_names:
+                table = table.append_column(name, given[name])
+        return _Decoded(chunk, given, table, violations)
+
+    def _with_formats(self, table: pa.Table, chunk: Chunk, violations: list[Violation]) -> pa.Table:
+        for field, external in self._stored():
+            if external.format:
+                text = without_nulls(as_array(table[field.name]), chunk.spelling)
+                times = parse_times(text, external.format, field.type)
+                message = f"{field.name} does not follow the format {quoted(external.format)}"
+                unfit = pc.and_(text.is_valid(), times.is_null())
+                violations.append(Violation(unfit, "type", message, field.name, (field.name,)))
+                table = with_column(table, pa.field(field.name, times.type), times)
+        return table
+
+    def _split(self, decoded: _Decoded, violations: list[Violation]) -> Iterator[Output]:
+        bad = bad_rows(violations)
+        if bad is None:
+            yield Output(decoded.table)
+            return
+        chunk, first = decoded.chunk, pc.indices_nonzero(bad)[0].as_py()
+        if "position" in chunk.origin:
+            positions = chunk.origin["position"]().filter(bad)
+        else:
+            numbers = pc.indices_nonzero(bad).to_pylist()
+            positions = pa.array([f"row {self.rows + row + 1}" for row in numbers], pa.string())
+        marked = {one.name: one for one in read_schema(self.dataset, decoded.given.schema)}
+        schema = pa.schema(marked[one.name].with_type(one.type) for one in decoded.given.schema)
+        fault = describe_row(pa.table(decoded.given.columns, schema=schema), violations, first)
+        rejects = pa.table([positions, self._origin(chunk, "raw", bad)], schema=READ_REJECTS)
+        reasons = [one.among(bad) for one in violations]
+        yield Output(rejects, REJECTED, reasons, first, f"{positions[0]}: {fault}")
+        yield Output(decoded.table.filter(pc.invert(bad)))
+
+    def _origin(self, chunk: Chunk, fact: str, rows: pa.Array | None = None) -> pa.Array:
+        if fact == "raw" and fact not in chunk.origin:
+            return encode_rows(
+                chunk.table if rows is None else chunk.table.filter(rows), strict=False
+            )
+        return chunk.origin[fact]() if rows is None else chunk.origin[fact]().filter(rows)
+
+    def _account(self, chunk: Chunk) -> None:
+        self.rows += chunk.table.num_rows
+        self._note_skipped(list(chunk.skipped))
+        if chunk.mark is not None and chunk.mark.position is not None:
+            self.position = chunk.mark.position
+        if self.digest is not None:
+            self.digest.update(serialize(chunk.table))
+
+    def _note_skipped(self, names: list[str]) -> None:
+        if new := [name for name in dict.fromkeys(names) if name not in self._skipped]:
+            self._skipped.update(new)
+            self._notify(f"the contract leaves out {', '.join(map(quoted, new))}")

@@ -1,0 +1,88 @@
+"""Bad rows: giving them their reasons, and stopping the run when there are too many."""
+
+from pathlib import Path
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlrelay.core.steps import REJECTED, Output
+from etlrelay.core.violations import VIOLATIONS, describe_row, list_violations
+from etlrelay.diagnostics import CommandError, ExitStatus, plural
+from etlrelay.jsontext import encode_rows
+from etlrelay_flow.loading.graph import side_outputs
+from etlrelay_flow.plan import Node
+
+
+def reason_fields(prefix: str) -> list[pa.Field]:
+    """The columns that a rejected row gains."""
+    types = {"reason_code": pa.string(), "reason": pa.string(), "violations": VIOLATIONS}
+    return [pa.field(prefix + name, dtype) for name, dtype in types.items()]
+
+
+class Rejects:
+    """The bad rows of one step. Under `max_rejected` a copy of them goes to `file`."""
+
+    def __init__(self, node: Node, file: Path | None) -> None:
+        self._node, self._file = node, file if node.max_rejected else None
+        self._copy: BinaryIO | None = None
+        self._count = 0
+
+    def take(self, output: Output, rows_before: int) -> pa.Table:
+        """The rows, ready for the flow that consumes them. With no such flow, stop the run."""
+        table = output.table
+        if output.name not in self._node.consumed:
+            raise self._stop(f"{self._first(output, rows_before)}. {self._advice(output.name)}")
+        if output.name == REJECTED:
+            listed = list_violations(output.violations)
+            first = pc.list_element(listed, pa.scalar(0, pa.int32()))
+            reasons = (first.field("code"), first.field("message"), listed)
+            for field, values in zip(reason_fields(self._node.prefix), reasons, strict=True):
+                table = table.append_column(field, values)
+        self._count += table.num_rows
+        if self._file is not None:
+            self._copy = self._copy or self._file.open("wb")
+            lines = encode_rows(table, strict=False).to_pylist()
+            self._copy.write("".join(f"{line}\n" for line in lines).encode())
+        if (most := self._node.max_rejected) and not most.percent and self._count > most.amount:
+            raise self._too_many(f"at least {plural(self._count, 'row')}")
+        return table
+
+    def finish(self, rows_in: int) -> None:
+        """A share can be judged only now."""
+        most = self._node.max_rejected
+        if most and most.percent and self._count * 100 > most.amount * rows_in:
+            raise self._too_many(f"{self._count:,} of {plural(rows_in, 'row')}")
+
+    def close(self) -> None:
+        """Remove the copy, unless an error points to it."""
+        if self._copy is not None:
+            self._copy.close()
+            if self._file is not None:
+                self._file.unlink(missing_ok=True)
+
+    def _first(self, output: Output, rows_before: int) -> str:
+        if output.fault is not None:
+            return output.fault
+        fault = (
+            describe_row(output.table, output.violations, 0) if output.violations else "it is late"
+        )
+        return f"row {rows_before + output.first + 1} of its input: {fault}"
+
+    def _advice(self, name: str) -> str:
+        if name not in (side_outputs(self._node) or ()):
+            return "To route such rows, compute the value with derive first"
+        if "[" in self._node.id:
+            return f"To route such rows, give this step an id and add a flow with from: ID.{name}"
+        return f"To route such rows, add a flow with from: {self._node.id}.{name}"
+
+    def _too_many(self, how_many: str) -> CommandError:
+        file, self._file = self._file, None
+        where = f"; they are in {file}" if file else ""
+        return self._stop(
+            f"{how_many} rejected, past max_rejected: {self._node.max_rejected}{where}"
+        )
+
+    def _stop(self, message: str) -> CommandError:
+        placed = self._node.place.diagnostic(f"{self._node.title}: {message}", "contract-violation")
+        return CommandError(ExitStatus.RUN, placed)

@@ -1,0 +1,57 @@
+"""The step `write`."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlrelay.columns import as_array
+from etlrelay.contracts import Contract, Uniqueness, conform
+from etlrelay.core.steps import MAIN, REJECTED, Operator, Output, Shape, route
+from etlrelay.core.violations import Violation, bad_rows
+from etlrelay_flow.plan import Dataset, External
+from etlrelay_flow.running.formats import format_times
+
+
+class Writing(Operator):
+    """Holds rows to the dataset's contract, writes them, and passes on those accepted."""
+
+    def __init__(self, dataset: Dataset, shape: Shape) -> None:
+        super().__init__({MAIN: shape, REJECTED: shape})
+        self.dataset = dataset
+        self.write: Callable[[pa.Table], Sequence[Violation]] = lambda _: ()
+        """Where the rows go. In a preview, nowhere."""
+        self._uniqueness = Uniqueness(dataset.contract or Contract("", ()))
+
+    @property
+    def schema(self) -> pa.Schema:
+        """The columns as the system gets them."""
+        ours = self.dataset.contract or self.shapes[MAIN]
+        return self._external(ours.schema.empty_table()).schema
+
+    def push(self, table: pa.Table, port: str) -> Iterable[Output]:
+        """The contract judges first, and then the system."""
+        rows, violations = table, list[Violation]()
+        if self.dataset.contract is not None:
+            rows, violations = conform(table, self.dataset.contract)
+            violations = self._uniqueness.check(rows, violations)
+        bad = bad_rows(violations)
+        good = None if bad is None else pc.invert(bad)
+        ours = {external.name: name for name, external in self.dataset.fields.items()}
+        for one in self.write(self._external(rows if good is None else rows.filter(good))):
+            refused = one.rows if good is None else pc.replace_with_mask(good, good, one.rows)
+            shows = tuple(ours.get(name, name) for name in one.shows)
+            field = ours.get(one.field or "", one.field)
+            violations.append(replace(one, rows=refused, field=field, shows=shows))
+        return route(table, table, violations)
+
+    def _external(self, table: pa.Table) -> pa.Table:
+        names, columns = [], []
+        for name, values in zip(table.column_names, table.columns, strict=True):
+            external = self.dataset.fields.get(name, External(name))
+            names.append(external.name)
+            columns.append(
+                format_times(as_array(values), external.format) if external.format else values
+            )
+        return pa.table(columns, names=names)

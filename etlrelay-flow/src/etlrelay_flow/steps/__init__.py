@@ -1,0 +1,1 @@
+"""The steps that need no SQL engine. Each is in the module of its YAML name."""

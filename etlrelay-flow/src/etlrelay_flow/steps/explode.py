@@ -1,0 +1,43 @@
+"""The step `explode`."""
+
+from collections.abc import Iterator, Mapping
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlrelay.columns import as_array, with_column
+from etlrelay.core.steps import MAIN, Operator, Output, Setting, Shape, Transform
+from etlrelay.plugins import Step
+from etlrelay.types import is_list
+
+_ROWS_AT_A_TIME = 65_536
+
+
+class Explode(Step):
+    """Gives a row for each item of a list. An empty or null list gives one row, with null."""
+
+    rows = "reshaped"
+
+    column: str
+    """The column of lists, which becomes the column of items."""
+
+    def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
+        """The column has to hold lists."""
+        shape = inputs[MAIN]
+        found = setting.column(shape, self.column, "column")
+        fits = setting.expect(found, is_list(found.type), "a list", "column")
+        item = found.with_type(found.type.value_type if fits else pa.null())
+
+        def explode(table: pa.Table) -> Iterator[Output]:
+            lists = as_array(table[self.column]).cast(pa.list_(item.type))
+            filled = pc.greater(pc.list_value_length(lists), 0).fill_null(False)
+            lists = pc.if_else(filled, lists, pa.scalar([None], lists.type))
+            items, owners = lists.flatten(), pc.list_parent_indices(lists)
+            # Repeating each list for each of its items would take quadratic memory.
+            others = with_column(table, pa.field(self.column, pa.null()), pa.nulls(len(table)))
+            for start in range(0, len(items), _ROWS_AT_A_TIME):
+                rows = others.take(owners.slice(start, _ROWS_AT_A_TIME))
+                yield Output(with_column(rows, item, items.slice(start, _ROWS_AT_A_TIME)))
+
+        fields = [item if field.name == self.column else field for field in shape.schema]
+        return Transform({MAIN: shape.having(fields)}, explode)

@@ -1,0 +1,41 @@
+"""The step `limit`."""
+
+from collections.abc import Iterator, Mapping
+
+import pyarrow as pa
+from pydantic import Field
+
+from etlrelay.core.steps import Extent, Operator, Output, Setting, Shape
+from etlrelay.plugins import Step
+
+
+class Limit(Step):
+    """Takes the first rows. A source that nothing else needs is not read any further."""
+
+    rows = "filtered"
+    keeps_columns = True
+
+    count: int = Field(ge=0)
+    """How many."""
+
+    def extent(self, given: Extent) -> Extent:
+        """It ends a stream. After a source that resumes, it would skip rows for good."""
+        if given is Extent.PARTIAL:
+            raise ValueError("the rows past the limit would count as read, and never come again")
+        return Extent.FINITE
+
+    def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
+        """There is nothing to check."""
+        return _Limiting(inputs, self.count)
+
+
+class _Limiting(Operator):
+    def __init__(self, shapes: Mapping[str, Shape], count: int) -> None:
+        super().__init__(shapes)
+        self._left = count
+
+    def push(self, table: pa.Table, port: str) -> Iterator[Output]:
+        taken = table.slice(0, min(self._left, table.num_rows))
+        self._left -= taken.num_rows
+        self.done = not self._left
+        yield Output(taken)

@@ -1,0 +1,136 @@
+"""The step `window`."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Annotated
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from etlrelay.columns import as_array
+from etlrelay.core.steps import (
+    LATE,
+    MAIN,
+    REJECTED,
+    Extent,
+    Operator,
+    Output,
+    Setting,
+    Shape,
+    Transform,
+    route,
+)
+from etlrelay.core.violations import Violation
+from etlrelay.diagnostics import no_such
+from etlrelay.plugins import Step
+
+_HOUR, _DAY = 3_600_000_000, 86_400_000_000
+_MICROSECONDS = {"ms": 1000, "s": 1_000_000, "m": 60_000_000, "h": _HOUR, "d": _DAY}
+_NAIVE, _UTC = pa.timestamp("us"), pa.timestamp("us", "UTC")
+
+
+def _duration(text: object) -> int:
+    if text == 0:
+        return 0
+    if found := re.fullmatch(r"(\d{1,6}) ?(ms|s|m|h|d)", str(text)):
+        return int(found[1]) * _MICROSECONDS[found[2]]
+    raise ValueError("must be a whole number and a unit (ms, s, m, h or d), such as 15m or 1d")
+
+
+def _zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(no_such("time zone", name, sorted(available_timezones()))) from None
+    return name
+
+
+Duration = Annotated[int, BeforeValidator(_duration, json_schema_input_type=str)]
+
+
+class Window(Step):
+    """Puts each row in a tumbling window of time. Whole-input steps then run once per window."""
+
+    side_outputs = (LATE, REJECTED)
+
+    column: str
+    """The row's time. A row without one is a bad row."""
+    size: Annotated[Duration, Field(gt=0)]
+    """The length of a window, such as `15m` or `1d`. Windows are aligned to the epoch."""
+    lateness: Duration = 0
+    """How long a stream waits for stragglers. Over finite input no row is late."""
+    timezone: Annotated[str, AfterValidator(_zone)] | None = None
+    """Align the windows to this zone's clocks rather than to UTC."""
+
+    def extent(self, given: Extent) -> Extent:
+        """A source that resumes would split a window between runs."""
+        if given is Extent.PARTIAL:
+            raise ValueError("each run reads only what is new, so a window would be incomplete")
+        return given
+
+    def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
+        """The column has to hold times, and the window's own names have to be free."""
+        shape = inputs[MAIN]
+        found = setting.column(shape, self.column, "column")
+        zoned = bool(getattr(found.type, "tz", None))
+        if self.timezone is None:
+            fits = pa.types.is_timestamp(found.type) or pa.types.is_date(found.type)
+            setting.expect(found, fits, "a timestamp or a date", "column")
+        else:
+            setting.expect(found, zoned, "a timestamptz, as timezone requires", "column")
+            if self.size % _HOUR and _HOUR % self.size:
+                message = "with a timezone, it has to divide an hour or be whole hours"
+                setting.report(("size",), message, "invalid-option")
+        added = dict.fromkeys(("window_start", "window_end"), _UTC if zoned else _NAIVE)
+        if self.size % _DAY == 0:
+            added["window_date"] = pa.date32()
+        for name in added.keys() & set(shape.schema.names):
+            setting.report((), f'the input has a column "{name}" already', "invalid-option")
+            del added[name]
+        windowed = shape.having([*shape.schema, *pa.schema(added)])
+        shapes = {MAIN: replace(windowed, groups=tuple(added), regrouped=False)}
+
+        def assign(table: pa.Table) -> Iterable[Output]:
+            times, result = as_array(table[self.column]), table
+            for (name, dtype), values in zip(added.items(), self._bounds(times), strict=False):
+                result = result.append_column(name, values.cast(dtype))
+            message = f"{self.column} is null, so the row is in no window"
+            return route(
+                table, result, [Violation(times.is_null(), "required", message, self.column)]
+            )
+
+        return Transform(shapes | {LATE: shape, REJECTED: shape}, assign)
+
+    def _bounds(self, times: pa.Array) -> tuple[pa.Array, pa.Array, pa.Array]:
+        """Each row's window: its start and its end, and its start on the local clock."""
+        if pa.types.is_timestamp(times.type) and times.type.unit == "ns":
+            times = _floor(times.cast(pa.int64()), 1000).cast(pa.timestamp("ns"))
+        instants = times.cast(_NAIVE).cast(pa.int64())
+        local = instants
+        if self.timezone is not None:
+            local = pc.local_timestamp(instants.cast(pa.timestamp("us", self.timezone))).cast(
+                pa.int64()
+            )
+        opens, size = _floor(local, self.size), pa.scalar(self.size, pa.int64())
+        if self.timezone is None or self.size <= _HOUR:
+            # When the clocks go back, the repeated hour gets windows of its own.
+            start = pc.subtract(instants, pc.subtract(local, opens))
+            return start, pc.add(start, size), opens.cast(_NAIVE)
+        start, end = (
+            pc.assume_timezone(
+                edge.cast(_NAIVE), self.timezone, ambiguous="earliest", nonexistent="latest"
+            )
+            for edge in (opens, pc.add(opens, size))
+        )
+        return start, end, opens.cast(_NAIVE)
+
+
+def _floor(numbers: pa.Array, step: int) -> pa.Array:
+    size = pa.scalar(step, pa.int64())
+    towards_zero = pc.multiply(pc.divide(numbers, size), size)
+    return pc.if_else(
+        pc.greater(towards_zero, numbers), pc.subtract(towards_zero, size), towards_zero
+    )

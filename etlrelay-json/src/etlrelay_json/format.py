@@ -1,0 +1,44 @@
+"""The options of `json` and `jsonl`."""
+
+import os
+from typing import BinaryIO
+
+from etlrelay.plugins import Format
+from etlrelay_json.reader import JsonReader
+from etlrelay_json.writer import JsonWriter
+
+
+class JsonFormat(Format):
+    """A JSON array of objects."""
+
+    extensions = (".json",)
+
+    def reader(self) -> JsonReader:
+        """A reader."""
+        return JsonReader(lines=False)
+
+    def writer(self) -> JsonWriter:
+        """A writer."""
+        return JsonWriter(lines=False)
+
+
+class JsonLinesFormat(Format):
+    """JSON Lines: one object on each line."""
+
+    extensions = (".jsonl", ".ndjson")
+    appendable = True
+
+    def reader(self) -> JsonReader:
+        """A reader."""
+        return JsonReader(lines=True)
+
+    def writer(self) -> JsonWriter:
+        """A writer."""
+        return JsonWriter(lines=True)
+
+    def flow_writer(self, existing: BinaryIO | None) -> JsonWriter:
+        """A writer that first ends the last line of `existing`, if that is open."""
+        if existing is None or not existing.seek(0, os.SEEK_END):
+            return self.writer()
+        existing.seek(-1, os.SEEK_END)
+        return JsonWriter(lines=True, start=b"" if existing.read(1) == b"\n" else b"\n")

@@ -1,0 +1,109 @@
+"""Reading JSON."""
+
+import shutil
+import tempfile
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing, suppress
+from functools import cache, partial, reduce
+from typing import Any, BinaryIO, cast
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlrelay.concurrency import ordered_map
+from etlrelay.contracts import Contract, Field, Spelling, conform
+from etlrelay.core import Batch, ReaderError
+from etlrelay.core.scanning import Chunk, ReadRequest
+from etlrelay.core.violations import bad_rows, describe_row
+from etlrelay_json.inference import arrow_type, block_kinds, widen
+from etlrelay_json.parser import parse, parse_record
+from etlrelay_json.records import Block, array_blocks, line_blocks, utf8_chunks
+
+BLOCK_SIZE = 2 * 1024 * 1024
+_SPELLING = Spelling(base64=True)
+_SAMPLE_BYTES = 16_384
+
+
+class JsonReader:
+    """Reads objects as rows: one from each line if `lines`, or else the items of an array."""
+
+    def __init__(self, *, lines: bool = True, block_size: int = BLOCK_SIZE) -> None:
+        self.lines = lines
+        self.block_size = block_size
+
+    def read(self, stream: BinaryIO) -> Generator[Batch, None, None]:
+        """Give the rows, in types that hold for the whole file. A bad record is a ReaderError."""
+        with closing(self.records(stream, ReadRequest())) as chunks:
+            for chunk in chunks:
+                if (bad := bad_rows(chunk.violations)) is not None:
+                    row = pc.indices_nonzero(bad)[0].as_py()
+                    fault = describe_row(chunk.table, chunk.violations, row)
+                    raise ReaderError(f"line {chunk.origin['line']()[row]}: {fault}")
+                if chunk.table.num_rows:
+                    yield Batch(chunk.table)
+
+    def records(self, stream: BinaryIO, request: ReadRequest) -> Generator[Chunk, None, None]:
+        """Give every record, bad ones too. Without a contract the stream is read twice."""
+        with ExitStack() as stack:
+            if request.contract is not None:
+                contract, decode = request.contract, _for_contract
+            else:
+                stream = stream if stream.seekable() else stack.enter_context(_copy_of(stream))
+                contract, decode = self._infer(stream), _in_inferred_types
+            blocks = self._blocks(stream)
+            chunks = stack.enter_context(closing(ordered_map(partial(decode, contract), blocks)))
+            yield next(chunks, None) or decode(contract, Block(b"", []))
+            yield from chunks
+
+    def _blocks(self, stream: BinaryIO) -> Iterator[Block]:
+        chunks = utf8_chunks(stream, self.block_size)
+        return line_blocks(chunks) if self.lines else array_blocks(chunks, self.block_size)
+
+    def _infer(self, stream: BinaryIO) -> Contract:
+        start = stream.tell()
+        with closing(ordered_map(block_kinds, self._blocks(stream))) as found:
+            kinds: dict[str, Any] = reduce(widen, found, {})
+        stream.seek(start)
+        if not kinds and (
+            first := next((r for b in self._blocks(stream) for r in b.records()), None)
+        ):
+            hint = "; for an array, set format: json" if self.lines else ""
+            raise ReaderError(f"line {first[0]}: no record is a JSON object with a field{hint}")
+        return Contract("", tuple(Field.of(name, arrow_type(kind)) for name, kind in kinds.items()))
+
+
+def _copy_of(stream: BinaryIO) -> BinaryIO:
+    copy = tempfile.TemporaryFile()  # noqa: SIM115
+    shutil.copyfileobj(stream, copy)
+    copy.seek(0)
+    return cast(BinaryIO, copy)
+
+
+def _for_contract(contract: Contract, block: Block) -> Chunk:
+    table, violations = parse(block, contract)
+    skipped = [name for name in _some_keys(block) if name not in contract.names]
+    return Chunk(table, violations, _origin(block), _SPELLING, skipped)
+
+
+def _in_inferred_types(contract: Contract, block: Block) -> Chunk:
+    table, violations = parse(block, contract)
+    return Chunk(*conform(table, contract, _SPELLING, violations), _origin(block))
+
+
+def _some_keys(block: Block) -> dict[str, Any]:
+    """The keys of the block's first records. Finding those of all would take as long as reading."""
+    keys: dict[str, Any] = {}
+    for text in block.data[: block.data.find(b"\n", _SAMPLE_BYTES) + 1 or None].split(b"\n"):
+        with suppress(ValueError):
+            keys |= parse_record(text)
+    return keys
+
+
+def _origin(block: Block) -> dict[str, Any]:
+    records = cache(block.records)
+    return {
+        "line": lambda: pa.array([line for line, _ in records()], pa.int64()),
+        "raw": lambda: pa.array(
+            [text.decode(errors="backslashreplace") for _, text in records()], pa.string()
+        ),
+    }

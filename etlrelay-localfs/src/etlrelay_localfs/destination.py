@@ -1,0 +1,133 @@
+"""A file being written, and the hidden siblings that keep it whole through a crash.
+
+Their names start with `.etlrelay-` and a hash of the file's own:
+
+- `.lock` is held by the one run that may write the file.
+- `.part` is content being written. Whoever next takes the lock removes it.
+- `.ID.ready` is complete content that the journal of run ID knows of.
+- `.N.adding` is content being appended at byte N. Whoever next takes the lock finishes that.
+"""
+
+import errno
+import hashlib
+import os
+import shutil
+import stat
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from etlrelay.storage.locking import rename, sync_file, try_lock
+
+_COPY_BYTES = 1024 * 1024
+
+
+def sibling(target: Path, ending: str) -> Path:
+    """One of `target`'s hidden siblings. Its own name may be as long as a name can be."""
+    digest = hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]
+    return target.with_name(f".etlrelay-{digest}.{ending}")
+
+
+class Destination:
+    """The right to write `target`, until `close`. BlockingIOError if another run has it."""
+
+    def __init__(self, target: Path) -> None:
+        if target.exists() and not os.access(target, os.W_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(target))
+        self.target, self.part = target, sibling(target, "part")
+        self._lock = _acquire(sibling(target, "lock"), target)
+        try:
+            self.part.unlink(missing_ok=True)
+            for torn in target.parent.glob(sibling(target, "*.adding").name):
+                self._finish_adding(torn, int(torn.suffixes[-2][1:]))
+        except BaseException:
+            self.close()
+            raise
+
+    def start(self) -> BinaryIO:
+        """Open `part`, no more readable than the file that it is for."""
+        stream = self.part.open("xb")
+        with suppress(FileNotFoundError):
+            old = self.target.stat()
+            if sys.platform != "win32":
+                # Only root can give a file away, but anyone can keep a group that they are in.
+                for owner in (-1, old.st_uid):
+                    with suppress(OSError):
+                        os.chown(self.part, owner, old.st_gid)
+            with suppress(PermissionError):  # Some mounts have no modes to set.
+                self.part.chmod(stat.S_IMODE(old.st_mode))
+        return stream
+
+    def publish(self, content: Path, *, append: bool) -> None:
+        """Make `content` the file, or its end. If that fails, both are left as they were."""
+        if not (append and self.target.exists()):
+            rename(content, self.target)
+            return
+        length = self.target.stat().st_size
+        adding = sibling(self.target, f"{length}.adding")
+        rename(content, adding)
+        try:
+            self._finish_adding(adding, length)
+        except OSError:
+            os.truncate(self.target, length)
+            rename(adding, content)
+            raise
+
+    def close(self) -> None:
+        """Remove `part` and the lock."""
+        try:
+            self.part.unlink(missing_ok=True)
+            with suppress(OSError):  # Windows cannot remove an open file; there it stays.
+                Path(self._lock.name).unlink()
+        finally:
+            self._lock.close()
+
+    def _finish_adding(self, adding: Path, length: int) -> None:
+        with adding.open("rb") as new, self.target.open("r+b") as file:
+            if not _continues(file, length, new):
+                reason = (
+                    f"it was changed after an append was cut short; the rows of that append are "
+                    f"in {adding.name} beside it: add any that are missing, and remove that file"
+                )
+                raise OSError(errno.EEXIST, reason, str(self.target))
+            file.seek(length)
+            new.seek(0)
+            shutil.copyfileobj(new, file, _COPY_BYTES)
+            sync_file(file)
+        adding.unlink()
+
+
+def _continues(file: BinaryIO, length: int, new: BinaryIO) -> bool:
+    """Whether all that `file` has past `length` is the start of `new`."""
+    if file.seek(0, os.SEEK_END) < length:
+        return False
+    file.seek(length)
+    while tail := file.read(_COPY_BYTES):
+        expected = new.read(len(tail))
+        # After a power cut, blocks that never reached the disk read as zeros.
+        if tail != expected and (
+            len(tail) > len(expected)
+            or any(a and a != b for a, b in zip(tail, expected, strict=True))
+        ):
+            return False
+    return True
+
+
+def _acquire(path: Path, target: Path) -> BinaryIO:
+    while True:
+        if path.is_symlink():
+            path.unlink()
+        try:
+            lock = path.open("ab")
+        except PermissionError as error:
+            reason = "no new file can be made beside it, which writing it atomically takes"
+            raise PermissionError(error.errno, reason, str(target)) from error
+        if not try_lock(lock):
+            lock.close()
+            raise BlockingIOError(errno.EAGAIN, "another run is writing this file", str(target))
+        # Its last holder may have removed it between our opening and our locking.
+        with suppress(FileNotFoundError):
+            if os.path.samestat(os.fstat(lock.fileno()), path.stat()):
+                return lock
+        lock.close()

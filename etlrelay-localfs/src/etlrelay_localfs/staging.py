@@ -1,0 +1,52 @@
+"""New content for a local file."""
+
+from contextlib import suppress
+from itertools import takewhile
+from pathlib import Path
+
+from etlrelay.storage.locking import rename, sync_file
+from etlrelay_localfs.destination import Destination, sibling
+
+
+def ready(target: Path, run: str) -> Path:
+    """Where the complete content that `run` has for `target` waits."""
+    return sibling(target, f"{run}.ready")
+
+
+class LocalStagedFile:
+    """Content written beside `target`, whose folder is made if need be.
+
+    Once sealed under a `run`, it outlives this process.
+    """
+
+    def __init__(self, target: Path, run: str | None = None, *, append: bool = False) -> None:
+        self._made = list(takewhile(lambda folder: not folder.exists(), target.parents))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        self._destination, self._append = Destination(target), append
+        self._content = self._destination.part if run is None else ready(target, run)
+        try:
+            self.stream = self._destination.start()
+        except BaseException:
+            self._destination.close()
+            raise
+
+    def seal(self) -> None:
+        """Make the content durable."""
+        sync_file(self.stream)
+        self.stream.close()
+        if self._content != self._destination.part:
+            rename(self._destination.part, self._content)
+
+    def commit(self) -> None:
+        """Put the sealed content in place."""
+        self._destination.publish(self._content, append=self._append)
+
+    def close(self) -> None:
+        """Release the file, and remove any folder that was made in vain."""
+        # On a full disk the last flush fails again, and would hide the first error.
+        with suppress(OSError):
+            self.stream.close()
+        self._destination.close()
+        with suppress(OSError):
+            for folder in self._made:
+                folder.rmdir()

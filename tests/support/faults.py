@@ -1,0 +1,61 @@
+"""Running the command in a child that meets a fault at its Nth change to a file or a database."""
+
+import errno
+import io
+import multiprocessing
+import os
+import signal
+import sys
+from pathlib import Path
+
+# Children are forked from one process that has done the imports, which saves a second each.
+_CONTEXT = multiprocessing.get_context("forkserver")
+_CONTEXT.set_forkserver_preload(
+    ["etlrelay.cli", "etlrelay_flow.commands.version2", "etlrelay_csv", "etlrelay_sql", "pytest"]
+)
+NO_FAULT_LEFT = 99
+
+
+def run_with_fault(fault, point, *arguments):
+    """The exit status, or NO_FAULT_LEFT if the run succeeded with fewer points than that."""
+    child = _CONTEXT.Process(
+        target=_child, args=(fault, point, arguments, Path.cwd(), dict(os.environ))
+    )
+    child.start()
+    child.join()
+    return child.exitcode
+
+
+def _child(fault, point, arguments, folder, environment):
+    import sqlalchemy as sa
+
+    from etlrelay.cli import main
+
+    os.chdir(folder)
+    os.environ.update(environment)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    sys.dont_write_bytecode = True
+    sys.stdout = sys.stderr = io.StringIO()
+    left = [point]
+
+    def step(*_):
+        left[0] -= 1
+        if left[0] == 0:
+            if fault == "disk full":
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            signal.raise_signal(signal.SIGKILL if fault == "kill" else signal.SIGINT)
+
+    def audit(event, details):
+        opens_to_write = event == "open" and details[2] & (os.O_WRONLY | os.O_RDWR)
+        frees_space = event in ("os.remove", "os.rmdir", "os.truncate") and fault != "disk full"
+        if opens_to_write or frees_space or event in ("os.rename", "os.mkdir"):
+            step()
+
+    def fsync(_descriptor):
+        step()  # A killed process loses nothing that it had written, so the real one is not needed.
+
+    os.fsync = fsync
+    sys.addaudithook(audit)
+    sa.event.listen(sa.Engine, "commit", step)
+    status = main(list(arguments))
+    os._exit(NO_FAULT_LEFT if left[0] > 0 and not status else status)
