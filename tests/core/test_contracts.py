@@ -126,7 +126,7 @@ def test_unique_gives_a_value_to_the_first_good_row_wherever_batches_are_cut(row
 @pytest.mark.parametrize(
     ("spec", "message"),
     [
-        ("itn", 'It.v.type: no type or contract "itn"; did you mean "int"?'),
+        ("txet", 'It.v.type: no type or contract "txet"; did you mean "text"?'),
         ("list<Piont>", 'did you mean "Point"?'),
         ("optional It", "would contain itself"),
         ("decimal(50,2)", "precision"),

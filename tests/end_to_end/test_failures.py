@@ -135,7 +135,7 @@ STALL = """
 
     class Stall(Component):
         def process(self, batch):
-            if list(pathlib.Path().glob(".etlrelay-*")):
+            if list(pathlib.Path().glob(".etlrelay-*.part")):
                 time.sleep(600)
             return batch
 """
@@ -152,7 +152,7 @@ def test_a_stopped_run_keeps_the_old_output_and_its_leftovers_go(cli, folder, in
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
-        wait_for(lambda: list(folder.glob(".etlrelay-*")))
+        wait_for(lambda: list(folder.glob(".etlrelay-*.part")))
         process.send_signal(stop)
         said = process.stderr.read()
     if stop == signal.SIGKILL:

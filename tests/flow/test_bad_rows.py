@@ -105,7 +105,11 @@ def test_fields_metadata_and_the_notice_of_other_columns(flow):
             fields: {born: {name: Born, format: "%d.%m.%Y"}}
             metadata: {at: line, origin: file, text: raw}
           out: {type: file, path: out.parquet}
-          us: {type: file, path: us.csv, contract: Person, fields: {born: {name: DOB, format: "%m/%d/%y"}}}
+          us:
+            type: file
+            path: us.csv
+            contract: Person
+            fields: {born: {name: DOB, format: "%m/%d/%y"}}
           bad: {type: file, path: bad.jsonl}
         flows:
           a: [{id: r, read: in}, write: out, select_columns: [at, born, full_name], write: us]

@@ -183,7 +183,8 @@ def test_mistakes_in_a_dataset(flow, dataset, message):
     "text",
     [
         "flows:\n  a:\n    - read: postgresql://ada:hunter2@private.example/db",
-        "datasets:\n  d:\n    type: sql\n    table_name: t\n    connection_url_env: host=private.example\n"
+        "datasets:\n  d:\n    type: sql\n    table_name: t\n"
+        "    connection_url_env: host=private.example\n"
         "flows: {a: [read: d]}",
     ],
 )

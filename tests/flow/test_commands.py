@@ -112,7 +112,8 @@ def test_preview_and_infer_write_nothing(cli, folder):
 
 def test_an_inferred_contract_can_be_pasted(cli, flow):
     Path("in.jsonl").write_text(
-        '{"no": 1, "a: b": "007", "at": "2026-01-01T10:00:00Z", "items": [{"sku": "x"}]}\n{"no": 2.5}\n'
+        '{"no": 1, "a: b": "007", "at": "2026-01-01T10:00:00Z", "items": [{"sku": "x"}]}\n'
+        '{"no": 2.5}\n'
     )
     contracts = cli("infer", "in.jsonl").out
     assert "at: optional timestamptz\n    items: optional list<InItems>" in contracts

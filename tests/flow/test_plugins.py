@@ -173,14 +173,18 @@ def test_what_cannot_work_on_part_of_the_data_is_unbounded(flow, source, steps, 
     assert message in error
 
 
-PEAK = "import os, subprocess, sys; print(os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)[2].ru_maxrss)"
+PEAK = """
+import os, subprocess, sys
+print(os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)[2].ru_maxrss)
+"""
 
 
 @pytest.mark.parametrize(
     "flows",
     [
         "a: [read: in, write: slow], b: [from: a, write: fast]",
-        "a: [read: in], top: [from: a, 'where': n < 9], b: [from: a, join: {with: top, by: n}, write: fast]",
+        "a: [read: in], top: [from: a, where: n < 9], "
+        "b: [from: a, join: {with: top, by: n}, write: fast]",
     ],
     ids=["one slow sink and one fast", "a join back onto a branch"],
 )

@@ -1,5 +1,6 @@
 import itertools
 import json
+import os
 import resource
 import shutil
 import signal
@@ -76,7 +77,9 @@ def loaded(*loads, databases=True):
 def assert_tidy():
     files = listing(Path())
     assert [name for name in files if not name.startswith(".etlrelay/")] == VISIBLE
-    assert not [name for name in files if "journal" in name or "/work/" in name]
+    assert not [
+        name for name in files if "journal" in name or "clearing" in name or "/work/" in name
+    ]
 
 
 def test_files_and_tables_are_published_together_and_a_second_run_appends_again(cli):
@@ -195,6 +198,15 @@ def test_a_sink_that_fails(flow, critical):
     result = flow(text)
     assert (result.status, "UNIQUE constraint failed" in result.err) == (4 if critical else 0, True)
     assert contents() == (loaded() if critical else loaded(NEW)) | {"a2": [0, 2]}
+    assert_tidy()
+
+
+def test_a_commit_that_fails_is_not_taken_for_published(cli):
+    with closing(sqlite3.connect("a.db")) as reader:
+        reader.executescript("BEGIN; SELECT * FROM one")
+        os.environ["A_URL"] += "?timeout=0.1"
+        result = cli("run", "p.yaml")
+    assert (result.status, "locked" in result.err, contents()) == (4, True, loaded())
     assert_tidy()
 
 

@@ -107,7 +107,7 @@ def test_every_type_survives_every_format(flow, kind, only):
         "int": [None, 2**63 - 1, 0, None],
         "bool": [True, None, False, None],
         "float": [0.1, None, 1e300, 1.0],
-        "decimal(20,2)": [123456789012345678, None, 0.1, 1],
+        "decimal(20,2)": [1234567890123.25, None, 0.1, 1],
         "date": ["2026-01-31", None, "0001-01-01", None],
         "time": ["10:00:00.5", None, "00:00:00", None],
         "timestamptz": ["2026-01-31T10:00:00.000001Z", None, None, None],

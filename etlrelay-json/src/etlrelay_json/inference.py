@@ -33,7 +33,7 @@ _WIDER = {
     frozenset(pair): pair[1]
     for pair in (("int", "long"), ("int", "huge"), ("long", "huge"), ("int", "float"))
 }
-_RISKY_NUMBER = r"[:,\[]\s*-?([0-9.]{17}|[0-9.]+[eE][-+]?\d{3})"
+_RISKY_NUMBER = r"[:,\[]\s*-?([0-9.]{16}|[0-9.]+[eE][-+]?\d{3})"
 
 
 def block_kinds(block: Block) -> dict[str, Any]:

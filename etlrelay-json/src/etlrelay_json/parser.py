@@ -23,7 +23,7 @@ def parse_quickly(block: Block, schema: pa.Schema | None) -> pa.Table | None:
     with suppress(pa.ArrowException):
         table = pyarrow.json.read_json(pa.BufferReader(block.data), reading, parsing)
         # Arrow takes two objects on one line, or one over two, without a word.
-        if table.num_rows == len(block.lines) or table.num_rows == len(block.records()):
+        if table.num_rows == block.count():
             table.validate(full=True)  # It does not check the precision of decimals.
             if all(map(_finite, table.columns)):
                 return table

@@ -64,11 +64,11 @@ class JsonReader:
         with closing(ordered_map(block_kinds, self._blocks(stream))) as found:
             kinds: dict[str, Any] = reduce(widen, found, {})
         stream.seek(start)
-        if not kinds and (
-            first := next((r for b in self._blocks(stream) for r in b.records()), None)
-        ):
-            hint = "; for an array, set format: json" if self.lines else ""
-            raise ReaderError(f"line {first[0]}: no record is a JSON object with a field{hint}")
+        if not kinds:
+            for line, _ in (one for block in self._blocks(stream) for one in block.records()):
+                hint = "; for an array, set format: json" if self.lines else ""
+                raise ReaderError(f"line {line}: no record is a JSON object with a field{hint}")
+            stream.seek(start)
         return Contract("", tuple(Field.of(name, arrow_type(kind)) for name, kind in kinds.items()))
 
 

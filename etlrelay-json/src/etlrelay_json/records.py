@@ -12,6 +12,7 @@ from etlrelay.core import ReaderError
 
 MAX_RECORD_BYTES = 64 * 1024 * 1024
 
+_BLANK_LINE = re.compile(rb"\n[ \t\r]*\n")
 _SPACE = re.compile(r"[ \t\r\n]*")
 # It only has to find where a value ends. The strict reading comes later, a record at a time.
 _SKIPPER = json.JSONDecoder(parse_int=len, parse_float=len, strict=False)
@@ -24,6 +25,11 @@ class Block:
 
     data: bytes
     lines: Sequence[int]
+
+    def count(self) -> int:
+        """How many records there are."""
+        all_filled = not self.data[:1].isspace() and not _BLANK_LINE.search(self.data)
+        return len(self.lines if all_filled else self.records())
 
     def records(self) -> list[tuple[int, bytes]]:
         """The lines that are not blank, with their numbers."""

@@ -1,7 +1,6 @@
 """The sink `sql`, in flows: all of a run's tables in one database share one transaction."""
 
 from collections.abc import Hashable, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
@@ -153,5 +152,7 @@ class _TableStage:
         self._connection.commit()
 
     def close(self) -> None:
-        with suppress(sa.exc.SQLAlchemyError):  # A lost connection has rolled back by itself.
+        # After a failed commit SQLite's transaction is still open, and the pool would keep it so.
+        if not self._connection.closed:
+            self._connection.invalidate()
             self._connection.close()

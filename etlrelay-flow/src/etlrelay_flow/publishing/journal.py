@@ -14,6 +14,7 @@ from etlrelay.cli.session import Session
 from etlrelay.core.staging import Publication
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
 from etlrelay.plugins import Context
+from etlrelay.storage.locking import rename
 from etlrelay_flow.findings import Place, blame
 from etlrelay_flow.publishing.outlet import Entry, Outlet
 from etlrelay_flow.publishing.store import Store, load, save
@@ -97,11 +98,12 @@ def any_published(outlets: Sequence[Outlet]) -> bool:
     return not critical or any(outlet.published() for outlet in critical)
 
 
-def clear(journal: Journal, outlets: Sequence[Outlet], store: Store, session: Session) -> None:
+def clear(outlets: Sequence[Outlet], store: Store, session: Session) -> None:
     """Remove everything that was staged, and then the journal."""
-    if journal.publishing:
-        # First, or what is about to be removed would later be taken for published.
-        replace(journal, publishing=False).save(store)
+    if store.journal.exists():
+        # First, or what is about to be removed would later be taken for published. A rename
+        # works even on a full disk.
+        rename(store.journal, store.clearing)
     for outlet in outlets:
         try:
             outlet.sink.forget(outlet.publication)
@@ -110,13 +112,14 @@ def clear(journal: Journal, outlets: Sequence[Outlet], store: Store, session: Se
                 message = f"{outlet.entry.title}: staged rows remain: {session.explain(error)}"
                 session.notify(Diagnostic(message, "io-failure", "warning"))
     shutil.rmtree(store.work, ignore_errors=True)
-    store.journal.unlink(missing_ok=True)
+    store.clearing.unlink(missing_ok=True)
 
 
 def recover(store: Store, context: Context, session: Session) -> tuple[str, bool] | None:
     """Settle an interrupted run, if there was one. Gives its id, and whether it was finished."""
-    if not (stored := load(store.journal)):
+    if not (stored := load(store.journal) or load(store.clearing)):
         return None
+    stored["publishing"] &= store.journal.exists()
     stored["entries"] = [Entry(**one) for one in stored["entries"]]
     journal = Journal(**stored)
     try:
@@ -135,7 +138,7 @@ def recover(store: Store, context: Context, session: Session) -> tuple[str, bool
         raise CommandError(
             ExitStatus.RUN, *error.diagnostics, Diagnostic(way_out, "io-failure")
         ) from error
-    clear(journal, outlets, store, session)
+    clear(outlets, store, session)
     return journal.run, finishing
 
 

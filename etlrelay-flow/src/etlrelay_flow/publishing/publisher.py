@@ -137,13 +137,13 @@ class Publisher:
         with ExitStack() as stack:
             for outlet in outlets:
                 stack.callback(outlet.close)
-        if not self._store.journal.exists():
+        if not (self._store.journal.exists() or self._store.clearing.exists()):
             return
         if self._journal.publishing and not self._finished and not self._nothing_shows():
             message = "the publication was cut short; the next run will settle it before it starts"
             self._session.notify(Diagnostic(message, "io-failure", "warning"))
         else:
-            clear(self._journal, outlets, self._store, self._session)
+            clear(outlets, self._store, self._session)
 
     def _nothing_shows(self) -> bool:
         listed = [one for one in self.outlets.values() if one.entry in self._journal.entries]

@@ -4,6 +4,7 @@
     lock            held while the pipeline runs
     state.json      the sources' positions, and what an interrupted run delivered
     journal.json    the publication in progress
+    clearing.json   the same, once only its leftovers remain to be removed
     work/           its spills and copies
     runs/ID/        record.json, and any rejected rows that an error points to
 """
@@ -45,6 +46,7 @@ class Store:
         own = "default" if profile is None else f"profile-{quote(profile, safe='')}"
         self.folder = self.pipeline_folder / own
         self.state, self.journal = self.folder / "state.json", self.folder / "journal.json"
+        self.clearing = self.folder / "clearing.json"
         self.work = self.folder / "work"
 
     @contextmanager
