@@ -40,12 +40,17 @@ class _Deriving(Evaluator):
         self, shapes: Mapping[str, Shape], connect: Callable[[], Database], bound: dict[str, Bound]
     ) -> None:
         super().__init__(shapes, connect)
-        self._bound = bound
+        # A query costs more than most expressions, so those that are independent share one.
+        self._rounds: list[dict[str, Bound]] = []
+        for name, one in bound.items():
+            if not self._rounds or self._rounds[-1].keys() & set(one.reads):
+                self._rounds.append({})
+            self._rounds[-1][name] = one
 
     def push(self, table: pa.Table, port: str) -> Iterable[Output]:
         derived, violations = table, []
-        for name, bound in self._bound.items():
-            [computed] = self.compute(derived, [bound])
-            derived = with_column(derived, bound.field(name), computed.values)
-            violations += computed.violations(name)
+        for some in self._rounds:
+            for name, computed in zip(some, self.compute(derived, [*some.values()]), strict=True):
+                derived = with_column(derived, computed.bound.field(name), computed.values)
+                violations += computed.violations(name)
         return route(table, derived, violations)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -37,6 +37,7 @@ def run(
     with outcome(context.obj, as_json, vars(report)):
         document, version = open_pipeline(file, context.obj)
         request = Request(document, profile, given, state_dir, memory_limit, report)
+        _prefer_jemalloc()
         try:
             version.run(request, context.obj)
         except KeyboardInterrupt as stop:
@@ -53,6 +54,14 @@ def validate(
     document, version = open_pipeline(file, context.obj)
     version.validate(Request(document, profile, parse_parameters(parameters)), context.obj)
     typer.echo(f"Pipeline configuration is valid: {file}")
+
+
+def _prefer_jemalloc() -> None:
+    """With batches made on one thread and freed on another, Arrow's default holds 100 MB more."""
+    import pyarrow as pa
+
+    with suppress(NotImplementedError):
+        pa.set_memory_pool(pa.jemalloc_memory_pool())
 
 
 @contextmanager

@@ -1,7 +1,9 @@
 """Holding a table to a contract."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import pyarrow as pa
@@ -9,7 +11,7 @@ import pyarrow.compute as pc
 
 from etlrelay import jsontext
 from etlrelay.columns import as_array
-from etlrelay.contracts.conversion import Spelling, convert
+from etlrelay.contracts.conversion import Spelling, cast_text, convert
 from etlrelay.contracts.model import Contract, Field
 from etlrelay.core.violations import Violation
 from etlrelay.diagnostics import quoted
@@ -77,8 +79,18 @@ def _flat(given: pa.Array, dtype: pa.DataType, spelling: Spelling) -> tuple[pa.A
     if dtype == pa.json_() and pa.types.is_nested(given.type):
         return given, jsontext.encode(given).cast(dtype)
     if not (is_text(dtype) or is_binary(dtype) or dtype == pa.json_()):
+        if given.type == pa.string() and not _could_be_values(spelling, dtype):
+            with suppress(pa.ArrowInvalid):
+                return given, cast_text(given, dtype)  # So it has no such spelling.
         given = without_nulls(given, spelling)
     return given, convert(given, dtype, spelling)
+
+
+@cache
+def _could_be_values(spelling: Spelling, dtype: pa.DataType) -> bool:
+    """Whether a spelling of null, such as NaN or -999, is a value of `dtype` too."""
+    spelt = pa.array(spelling.null_values, pa.string())
+    return bool(convert(spelt, dtype, _PLAIN).null_count < len(spelt))
 
 
 def without_nulls(given: pa.Array, spelling: Spelling | None) -> pa.Array:

@@ -7,6 +7,7 @@ find it. The outcome for a value never depends on its neighbours.
 import base64
 import decimal
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -127,20 +128,25 @@ def _from_text(text: pa.Array, dtype: pa.DataType, spelling: Spelling) -> pa.Arr
         return _TRUTH_VALUES.take(pc.index_in(pc.ascii_lower(_trimmed(text)), _TRUTH_WORDS))
     if pa.types.is_time(dtype):
         return _where_possible(_trimmed(text), dtype, lambda some: _times(some, dtype))
-    cast = next((cast for applies, cast in _CASTS if applies(dtype)), _cast)
-    try:
-        # Arrow's cast does not stop at the first bad value, so a few are tried alone first.
-        text[:_TRIAL_ROWS].cast(dtype)
-        return cast(text, dtype)
-    except pa.ArrowInvalid:
-        pass
+    with suppress(pa.ArrowInvalid):
+        return cast_text(text, dtype)
     text = _trimmed(text)
     text = pc.if_else(
         pc.match_substring_regex(text, _NUMBER if is_number(dtype) else r"^\d{4}-"), text, _NULL
     )
     if pa.types.is_integer(dtype):
         text = pc.replace_substring_regex(text, r"^\+?(-?\d+)(\.0*)?$", r"\1")
-    return _where_possible(text, dtype, lambda some: cast(some, dtype))
+    return _where_possible(text, dtype, lambda some: cast_text(some, dtype))
+
+
+def cast_text(text: pa.Array, dtype: pa.DataType) -> pa.Array:
+    """Text in which every value is written plainly, as `dtype`; ArrowInvalid for any other."""
+    if pa.types.is_time(dtype):
+        return _times(text, dtype)
+    # Arrow's cast does not stop at the first bad value, so a few are tried alone first.
+    if len(text) > _TRIAL_ROWS and not pa.types.is_decimal(dtype):
+        text[:_TRIAL_ROWS].cast(dtype)
+    return next((cast for applies, cast in _CASTS if applies(dtype)), _cast)(text, dtype)
 
 
 def _trimmed(text: pa.Array) -> pa.Array:

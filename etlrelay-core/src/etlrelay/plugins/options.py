@@ -41,7 +41,6 @@ class Options(BaseModel):
         strict=True,
         defer_build=True,
         hide_input_in_errors=True,
-        use_attribute_docstrings=True,
     )
 
     @classmethod

@@ -26,6 +26,7 @@ _KERNELS = {
     ">": "greater",
     ">=": "greater_equal",
 }
+_PLAIN_TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
 _WIDE = pa.decimal256(76, 38)
 
 
@@ -113,7 +114,8 @@ def _operand(value: Any, dtype: pa.DataType) -> pa.Scalar:
             return pa.scalar(parsed)
     if isinstance(value, float) and isfinite(value) and pa.types.is_decimal(dtype):
         return pa.scalar(Decimal(repr(value)))
-    return pa.scalar(value)
+    # Left to infer the type, Arrow tries each time to import libraries that may not be there.
+    return pa.scalar(value, _PLAIN_TYPES.get(type(value)))
 
 
 def _timestamp(text: str, zone: str | None) -> pa.Scalar:

@@ -43,7 +43,7 @@ class FileScan:
             start, joint = pa.array([prefix, ""], pa.string())
             return pc.binary_join_element_wise(start, numbers().cast(pa.string()), joint)
 
-        file = partial(pa.repeat, pa.scalar(self.path, pa.string()), count)
+        file = partial(pa.repeat, self.path, count)
         return replace(
             chunk, origin={**chunk.origin, "line": numbers, "file": file, "position": positions}
         )

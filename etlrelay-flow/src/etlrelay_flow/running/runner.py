@@ -264,6 +264,8 @@ def _sated(task: Task, writes: bool) -> bool:
 
 def _as_declared(table: pa.Table, schema: pa.Schema, *, renamed: bool) -> pa.Table:
     """`table` under the schema that the checker predicted, which it has to fit."""
+    if table.schema.equals(schema, check_metadata=True):
+        return table
     names = schema.names if renamed and len(schema) == table.num_columns else table.column_names
     actual = pa.schema(zip(names, table.schema.types, strict=True))
     if difference := schema_difference(schema, actual):
