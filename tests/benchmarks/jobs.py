@@ -69,6 +69,20 @@ JOBS = {
         inputs=("csv",),
         outputs=("valid.parquet", "rejected.parquet", "metrics.jsonl"),
     ),
+    "jsonl": Job(
+        "JSON Lines to Parquet, types inferred",
+        1.5,
+        [ours("copy", "orders.jsonl", "copy.parquet"), peer("DuckDB", "jsonl")],
+        inputs=("jsonl",),
+        outputs=("copy.parquet",),
+    ),
+    "csv": Job(
+        "Parquet to CSV",
+        1.5,
+        [ours("copy", "orders.parquet", "copy.csv"), peer("DuckDB", "csv")],
+        inputs=("parquet",),
+        outputs=("copy.csv",),
+    ),
     "check": Job(
         "etlrelay check, of the customers example",
         8,

@@ -53,7 +53,7 @@ def test_a_round_trip_keeps_every_value(rows, points, size):
     size=SIZES,
 )
 def test_what_pythons_csv_module_writes_is_read_back(rows, delimiter, end, size):
-    lines = []
+    rows, lines = [*rows, ("the", "end")], []  # Empty rows at the very end are skipped.
     for row in [("a", "b"), *rows]:
         csv.writer(text := io.StringIO(), delimiter=delimiter).writerow(row)
         lines.append(text.getvalue().removesuffix("\r\n"))

@@ -223,3 +223,49 @@ def test_steps_in_a_pipeline():
     assert joined(sink.batches).to_pylist() == [{"n": 1, "m": 2}]
     with pytest.raises(ValueError, match="whole input"):
         Pipeline(ListSource([]), [StepProcessor(Aggregate(columns={"n": "count(*)"}))], sink)
+
+
+@pytest.mark.parametrize(
+    ("query", "count"),
+    [
+        ("select count(distinct input) as n from input; -- whole rows", 2),
+        ("select count(v) as n from input natural join (select 2 as k, 0 as v)", 1),
+        ("select count(*) as n from input a join input b using (k)", 2),
+    ],
+)
+def test_sql_sees_the_columns_that_it_does_not_name(flow, query, count):
+    write_parquet("in.parquet", k=[1, 2], v=[0, 0])
+    assert flow(through(f"sql: {query}")).status == 0
+    assert column("n") == [count]
+
+
+def test_what_is_made_from_a_secret_is_never_shown(flow, monkeypatch):
+    monkeypatch.setenv("SALT", "hunter2" * 20)
+    write_parquet("in.parquet", name=["a"])
+    steps, top = ["derive:\n  key: name || ${salt}"], "params: {salt: {env: SALT}}"
+    shown = (
+        flow(through(*steps, top=top), "preview"),
+        flow(through(*steps, "derive: {n: key::int}", top=top)),
+    )
+    assert [("***" in one.out + one.err, "hunter2" in one.out + one.err) for one in shown] == [
+        (True, False)
+    ] * 2
+
+
+def test_numbers_in_yaml_keep_their_digits(flow):
+    exact = Decimal("123456789012345678.91")
+    write_parquet("in.parquet", a=[exact])
+    top = f"params: {{v: {{type: 'decimal(20,2)', default: {exact}}}, code: {{default: 007}}}}"
+    steps = [
+        'filter_rows: {column: a, operator: ==, value: "${v}"}',
+        f"derive:\n  b: {exact}\n  c: ${{code}}",
+    ]
+    assert flow(through(*steps, top=top)).status == 0
+    assert parquet("out.parquet") == [{"a": exact, "b": exact, "c": "007"}]
+
+
+@pytest.mark.parametrize("file", ["o.csv", "o.jsonl"])
+def test_an_infinite_date_is_not_written_as_text(flow, file):
+    write_parquet("in.parquet", n=[1])
+    result = flow(through("derive:\n  d: date 'infinity'").replace("out.parquet", file))
+    assert (result.status, "infinite date" in result.err) == (4, True)

@@ -155,3 +155,19 @@ def test_min_rows(flow, dataset):
     result = flow(text)
     assert (result.status, "2 rows, below its min_rows of 3" in result.err) == (4, True)
     assert not Path("out.parquet").exists()
+
+
+def test_a_contract_that_only_validate_uses_hides_its_fields_too(flow):
+    Path("in.csv").write_text("pin\ns3cr3t\n")
+    top = "contracts: {Pin: {pin: {type: text, max_length: 3, sensitive: true}}}"
+    assert "(pin = ***)" in flow(through("validate: {contract: Pin}", source="in.csv", top=top)).err
+
+
+@pytest.mark.parametrize("end", ["", "\n", "\n\n"])
+def test_a_file_of_one_column(flow, end):
+    Path("in.csv").write_text(f"id\nx\n\n1{end}")
+    assert flow(through(source="in.csv", contract="{id: int}", side="source.rejected")).status == 0
+    assert [(row["position"], row["reason_code"]) for row in parquet("side.parquet")] == [
+        ("in.csv:2", "type"),
+        ("in.csv:3", "required"),
+    ]

@@ -156,6 +156,12 @@ def test_new_input_follows_the_finished_publication(cli):
     ]
 
 
+def test_an_edited_flow_is_a_new_load(flow):
+    cut_short()
+    assert flow(EVERYTHING.replace("read: in,", "read: in, derive: {n: n + 10},")).status == 0
+    assert contents() == loaded(NEW, [11, 12])
+
+
 def test_a_publication_that_cannot_be_finished_says_how_to_get_out(cli):
     cut_short()
     sql("b.db", "ALTER TABLE one RENAME COLUMN n TO m")

@@ -99,7 +99,9 @@ def test_an_output_with_no_rows_is_published_with_its_columns(flow, name, conten
     assert Path(name).read_text() == content
 
 
-@pytest.mark.parametrize("kind", ["csv", "jsonl", "json", "parquet"])
+@pytest.mark.parametrize(
+    "kind", ["csv", "jsonl", "json", "parquet", "csv.gz", "jsonl.zst", "parquet.gz"]
+)
 @pytest.mark.parametrize("only", [None, "text", "int"])
 def test_every_type_survives_every_format(flow, kind, only):
     values = {

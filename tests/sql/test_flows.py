@@ -76,3 +76,28 @@ def test_a_query_with_parameters_feeds_its_own_database_and_nothing_is_rounded(f
     assert "127.0.0.1" not in "".join(
         file.read_text() for file in Path(".etlrelay").rglob("*.json")
     )
+
+
+def test_text_does_not_go_into_a_column_of_numbers(flow, engine):
+    execute(
+        engine, f"CREATE TABLE {engine.dialect.identifier_preparer.quote('my table')} (id INTEGER)"
+    )
+    write_jsonl("in.jsonl", [{"id": "007"}])
+    result = flow(LOAD.replace(", contract: Row", ""))
+    assert (result.status, 'column "id" is text, but INTEGER there' in result.err) == (3, True)
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("size", [1, 9])
+def test_one_bad_value_in_sqlite_rejects_one_row(flow, engine, size):
+    execute(engine, "CREATE TABLE t (n INTEGER)", "INSERT INTO t VALUES (1), ('n/a'), (3)")
+    text = f"""
+        contracts: {{N: {{n: int}}}}
+        datasets:
+          in: {{type: sql, connection_url_env: DB_URL, table_name: t,
+               contract: N, batch_size: {size}}}
+          out: {{type: file, path: out.jsonl}}
+        flows: {{a: [{{id: r, read: in}}, write: out], b: [from: r.rejected]}}
+    """
+    assert flow(text).status == 0
+    assert jsonl("out.jsonl") == [{"n": 1}, {"n": 3}]

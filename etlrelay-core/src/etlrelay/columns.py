@@ -62,3 +62,16 @@ def without_views(table: pa.Table) -> pa.Table:
             dtype = plain[field.type]
             table = table.set_column(index, field.with_type(dtype), table[index].cast(dtype))
     return table
+
+
+def common_type(one: pa.DataType, other: pa.DataType) -> pa.DataType | None:
+    """The narrowest type that values of both may be cast to, or None if there is none."""
+    if {one, other} == {pa.int64(), pa.uint64()}:
+        return pa.decimal128(20, 0)
+    if one != other and all(pa.types.is_timestamp(dtype) and dtype.tz for dtype in (one, other)):
+        one, other = pa.timestamp(one.unit, "UTC"), pa.timestamp(other.unit, "UTC")
+    try:
+        schemas = [pa.schema({"": one}), pa.schema({"": other})]
+        return pa.unify_schemas(schemas, promote_options="permissive").types[0]
+    except (pa.ArrowTypeError, pa.ArrowInvalid):
+        return None

@@ -9,6 +9,7 @@ from etlrelay.diagnostics import Problem, quoted
 from etlrelay.installed import PluginError
 from etlrelay.plugins import Component, Context, OptionsError, Text, context_of
 from etlrelay.security import PathValidationError
+from etlrelay.storage.compression import split_codec
 from etlrelay.storage.filesystem import StagingFileSystem
 
 
@@ -20,7 +21,8 @@ class FileOptions(Component):
     required_in_version_1 = ("format", "storage")
 
     path: Text
-    """The file, relative to the storage's base."""
+    """The file, relative to the storage's base; in flows also a folder, or a glob to read.
+    An ending of .gz or .zst means that it is compressed."""
     format: Text | None = Field(default=None, validate_default=True)
     """A format that `etlrelay plugins list` shows. Flows go by the extension if it is left out."""
     options: Mapping[str, Any] = Field(default_factory=dict, validate_default=True)
@@ -33,7 +35,7 @@ class FileOptions(Component):
     def _check_format(cls, name: str | None, info: ValidationInfo) -> str | None:
         context = context_of(info)
         if name is None and context.version > 1 and "path" in info.data:
-            name = context.plugins.format_of(info.data["path"])
+            name = context.plugins.format_of(split_codec(info.data["path"])[0])
             if name is None:
                 formats = ", ".join(context.plugins.names("format"))
                 raise ValueError(f"is needed, since the extension does not tell; one of {formats}")

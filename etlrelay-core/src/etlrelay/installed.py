@@ -36,6 +36,8 @@ KNOWN = {
     ("format", "tsv"): "etlrelay-csv",
     ("format", "json"): "etlrelay-json",
     ("format", "jsonl"): "etlrelay-json",
+    ("format", "excel"): "etlrelay-excel",
+    ("format", "xlsx"): "etlrelay-excel",
 }
 """Where each of our components comes from. Listings keep this order, which starts as 1.0's."""
 

@@ -76,6 +76,8 @@ def flatten(table: pa.Table) -> pa.Table:
     for index, field in enumerate(table.schema):
         if pa.types.is_nested(field.type) or field.type == pa.json_():
             table = table.set_column(index, field.name, encode(as_array(table[index]), field.name))
+        elif pa.types.is_temporal(field.type):
+            _require_finite(as_array(table[index]), field.name)
     return table
 
 
@@ -103,6 +105,10 @@ def _require_finite(values: pa.Array, name: str) -> None:
             _require_finite(child, name)
     elif pa.types.is_nested(values.type):
         _require_finite(values.flatten() if is_list(values.type) else values.values, name)
+    elif pa.types.is_date(values.type) or pa.types.is_timestamp(values.type):
+        # Arrow writes "<value out of range>" for DuckDB's infinity, and for other distant years.
+        if any("<" in str(one.cast(pa.string())) for one in pc.min_max(values).values()):
+            raise WriterError(f"column {quoted(name)} holds an infinite date; make it null")
     elif pa.types.is_floating(values.type) and pc.is_finite(values).false_count:
         raise WriterError(
             f"column {quoted(name)} holds NaN or infinity, which JSON cannot; make them null"

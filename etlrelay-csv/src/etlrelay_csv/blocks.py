@@ -1,11 +1,13 @@
 """Cutting a stream of bytes into blocks of whole records."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 
 from etlrelay_csv.errors import CsvError
 from etlrelay_csv.syntax import Block, Syntax
 
 MAX_RECORD_BYTES = 64 * 1024 * 1024
+_LINE_END = re.compile(rb"\r\n|\n|\r")
 
 
 def cut_blocks(chunks: Iterable[bytes], syntax: Syntax, size: int) -> Iterator[Block]:
@@ -32,6 +34,27 @@ def cut_blocks(chunks: Iterable[bytes], syntax: Syntax, size: int) -> Iterator[B
         block = Block.of(rest, line)
         _refuse_open_quote(block, syntax, "")
         yield block
+
+
+def without_empty_end(
+    blocks: Iterable[Block], syntax: Syntax, notify: Callable[[str], None]
+) -> Iterator[Block]:
+    """Leave out the rows at the very end that hold nothing but separators and spaces."""
+    filler, held = f"{syntax.delimiter} \r\n".encode(), list[Block]()
+    for block in blocks:
+        data = block.data
+        top = max(0, len(data) - 4096)  # Stripping all of it would copy all of it.
+        last = top + tail if (tail := len(data[top:].rstrip(filler))) else len(data.rstrip(filler))
+        found = _LINE_END.search(data, last)
+        end = (found.end() if found else len(data)) if last else 0
+        if end:
+            yield from held
+            held = []
+            yield block if end == len(data) else Block.of(data[:end], block.line)
+        if end < len(data):
+            held.append(Block.of(data[end:], block.line_at(end)))
+    if any(syntax.delimiter.encode() in block.data for block in held):
+        notify(f"skipped the rows of only separators, from line {held[0].line} to the end")
 
 
 def _refuse_open_quote(block: Block, syntax: Syntax, when: str) -> None:

@@ -1,51 +1,107 @@
-"""Telling which separator a file uses."""
+"""Telling from the top of a file which separator it uses, and where its header is."""
 
+import csv
+import io
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
 from etlrelay.diagnostics import quoted
-from etlrelay_csv.syntax import Syntax
+from etlrelay.layout import SAMPLE_ROWS, find_header
 
 SAMPLE_BYTES = 256 * 1024
-_SAMPLE_RECORDS = 200
 _CANDIDATES = ",;\t|"
+_SEP_LINE = re.compile(r'"?sep=([^\w"\r\n])"?\1*(?:\r\n|\n|\r)', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class _Reading:
+class Dialect:
+    """One way to read a file."""
+
     delimiter: str
+    header_line: int
     columns: int
     agreement: float
     """The share of the sampled records that have as many fields as the header."""
+    spaced: bool
+    """Whether a space follows every separator, as when people type."""
+    titled: bool
+    """Whether there is text above the header."""
 
 
-def detect_delimiter(sample: bytes, notify: Callable[[str], None]) -> str:
-    """The separator that splits the header, and the most records to the same width."""
-    readings = [one for each in _CANDIDATES if (one := _read(sample, each)).columns > 1]
+def detect_dialect(
+    sample: str, delimiter: str | None, header_line: int | None, notify: Callable[[str], None]
+) -> Dialect:
+    """The separator that splits a header, and the most records to the same width."""
+    above = 0
+    if declared := _SEP_LINE.match(sample):
+        delimiter, above = delimiter or declared[1], 1
+    if header_line is not None:
+        above = header_line - 1
+    lines = io.StringIO(sample, newline="").readlines()
+    lines = lines[
+        above : -1 if len(sample) >= SAMPLE_BYTES // 4 and len(lines) > above + 1 else None
+    ]
+    readings = {
+        one: _read(lines, one, above, header_line is None) for one in delimiter or _CANDIDATES
+    }
     # Ties go to the earlier candidate. Pipes often separate the items of a list within one cell,
     # so they never win on the number of columns alone.
     ranked = sorted(
-        readings, key=lambda one: (one.agreement, one.delimiter != "|", one.columns), reverse=True
+        (one for one in readings.values() if one.columns > 1),
+        key=lambda one: (one.agreement, not one.titled, one.delimiter != "|", one.columns),
+        reverse=True,
     )
-    if not ranked:
-        return ","
+    fallback = readings[delimiter or ","]
+    # One column, whose name may happen to hold a separator.
+    if not ranked or (
+        ranked[0].agreement == 0 and (fallback.columns, fallback.agreement) == (1, 1)
+    ):
+        return fallback
     best = ranked[0]
-    if best.agreement == 0 and _read(sample, ",") == _Reading(",", 1, 1):
-        return ","  # One column, whose name happens to hold a separator.
     if len(ranked) > 1 and ranked[1].agreement == best.agreement:
         notify(
             f"both {quoted(best.delimiter)} and {quoted(ranked[1].delimiter)} fit as the "
             f"separator, and {quoted(best.delimiter)} was used; the option delimiter settles it"
         )
-    return best.delimiter
+    if best.titled:
+        notify(
+            f"skipped what is above the header on line {best.header_line}; "
+            "the option header_line overrides that"
+        )
+    return best
 
 
-def _read(sample: bytes, delimiter: str) -> _Reading:
-    syntax = Syntax(delimiter)
-    if len(sample) >= SAMPLE_BYTES:
-        sample = sample[:SAMPLE_BYTES]
-        sample = sample[: syntax.last_boundary(sample) or None]
-    records = islice(syntax.records(sample), _SAMPLE_RECORDS)
-    header, *rows = [syntax.count_fields(record[0]) for record in records] or [0]
-    return _Reading(delimiter, header, rows.count(header) / len(rows) if rows else 1)
+def _read(lines: list[str], delimiter: str, above: int, seek_header: bool) -> Dialect:
+    rows, starts = _rows(lines, delimiter, spaced=False)
+    index = find_header(rows) if seek_header else next((n for n, row in enumerate(rows) if row), 0)
+    spaced = bool(rows) and _is_spaced(
+        rows[index], lines[starts[index] : starts[index] + 20], delimiter
+    )
+    if spaced:
+        rows, starts = _rows(lines, delimiter, spaced=True)
+    header, *below = [row for row in rows[index:] if len(row) > 1 or "".join(row).strip()] or [[]]
+    agreement = sum(len(row) == len(header) for row in below) / len(below) if below else 1
+    line = above + 1 + (starts[index] if index < len(rows) else 0)
+    titled = any(cell.strip() for row in rows[:index] for cell in row)
+    return Dialect(delimiter, line, len(header), agreement, spaced, titled)
+
+
+def _rows(lines: list[str], delimiter: str, *, spaced: bool) -> tuple[list[list[str]], list[int]]:
+    """The first records, and how many lines come before each."""
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced)
+    rows, starts = [], [0]
+    with suppress(csv.Error):  # A field longer than the module allows ends the sample.
+        for row in islice(reader, SAMPLE_ROWS):
+            rows.append(row)
+            starts.append(reader.line_num)
+    return rows, starts
+
+
+def _is_spaced(header: list[str], lines: list[str], delimiter: str) -> bool:
+    if delimiter == " " or len(header) < 2 or not all(name.startswith(" ") for name in header[1:]):
+        return False
+    tight = re.compile(rf"{re.escape(delimiter)}[^ \r\n]")
+    return not any(tight.search(re.sub(r'"[^"]*"', " ", line)) for line in lines)

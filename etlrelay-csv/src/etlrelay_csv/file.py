@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import chain
 from typing import BinaryIO
 
-from etlrelay.diagnostics import quoted
-from etlrelay_csv.blocks import cut_blocks
-from etlrelay_csv.dialect import SAMPLE_BYTES, detect_delimiter
+from etlrelay.layout import MAX_COLUMNS, distinct_names
+from etlrelay_csv.blocks import cut_blocks, without_empty_end
+from etlrelay_csv.dialect import SAMPLE_BYTES, detect_dialect
 from etlrelay_csv.encoding import Utf8OrWindows, evident_encoding, transcode
 from etlrelay_csv.errors import CsvError
 from etlrelay_csv.parser import Parser
@@ -17,20 +18,24 @@ from etlrelay_csv.syntax import Block, Syntax
 class CsvFile:
     """Reads the start of `stream` to learn its encoding, separator and column names.
 
-    With `nulls`, an empty cell that has no quotes is null, even where that makes a blank line.
+    For a `flow`, an empty cell without quotes is null, even where that makes a blank line, and
+    spaces around names and after separators are taken for layout. ETLRelay 1.0 kept all of those.
     """
 
     def __init__(
         self,
         stream: BinaryIO,
         *,
-        delimiter: str | None,
-        encoding: str | None,
-        block_size: int,
-        notify: Callable[[str], None],
-        nulls: bool = False,
+        delimiter: str | None = None,
+        encoding: str | None = None,
+        header_line: int | None = None,
+        line_end: str | None = None,
+        block_size: int = SAMPLE_BYTES,
+        notify: Callable[[str], None] = lambda _: None,
+        flow: bool = False,
     ) -> None:
-        self._stream, self._block_size, self._notify = stream, block_size, notify
+        self._stream, self._block_size = stream, block_size
+        self.notify: Callable[[str], None] = cache(notify)  # A second pass notices the same.
         self.rereadable = hasattr(stream, "seekable") and stream.seekable()
         self._length: int | None = None
         self._head = b""
@@ -39,16 +44,19 @@ class CsvFile:
         self._after_head = stream.tell() if self.rereadable else 0
         self._encoding = encoding or evident_encoding(self._head)
         self._guess = Utf8OrWindows()
-        if delimiter is None:
-            text = self._head.decode(self._encoding or "latin-1", "replace").encode()
-            delimiter = detect_delimiter(text, notify)
-        self.syntax = Syntax(delimiter)
+        sample = self._head.decode(self._encoding or "latin-1", "replace").removeprefix("\ufeff")
+        sample = Syntax(",", line_end).hide_breaks(sample.encode()).decode()
+        self._dialect = detect_dialect(sample, delimiter, header_line, self.notify)
+        self._spaced = flow and self._dialect.spaced
+        self.syntax = Syntax(self._dialect.delimiter, line_end)
 
-        self._unread: Iterator[Block] | None = None
         header, blocks = self._split()
-        self.parser = Parser(self.syntax, _distinct(self._names(header), notify), nulls=nulls)
-        self._quoted_header = header.data.startswith(b'"')
-        self._unread = blocks
+        self._unread: Iterator[Block] | None = blocks
+        names = [name.strip() if flow else name for name in self._names(header)]
+        self.parser = Parser(self.syntax, distinct_names(names, self.notify), nulls=flow)
+        named = max((index for index, name in enumerate(names) if name), default=0)
+        self.unnamed_at_end = self.parser.names[named + 1 :] if flow else []
+        self._by_a_program = header.data.startswith(b'"')
 
     @property
     def starts_as_utf8(self) -> bool:
@@ -67,36 +75,54 @@ class CsvFile:
         if blocks is None:
             self._stream.seek(self._after_head)
             _, blocks = self._split()
-        if not self.parser.keeps_blanks:
-            return (block for block in blocks if next(self.syntax.records(block.data), None))
-        # People leave blank lines at the end. A program, which quotes the header, means them.
-        return (
-            b for b in (blocks if self._quoted_header else _without_blank_end(blocks)) if b.data
-        )
+        return self._with_records(blocks)
+
+    def look_ahead(self) -> Iterator[Block]:
+        """As `blocks`, without using them up. Of a stream that cannot be reread, only the top."""
+        if self.rereadable or self._unread is None:
+            return self.blocks()
+        top, size = [], 0
+        while size < SAMPLE_BYTES and (block := next(self._unread, None)):
+            top.append(block)
+            size += len(block.data)
+        self._unread = chain(top, self._unread)
+        return self._with_records(iter(top))
+
+    def _with_records(self, blocks: Iterator[Block]) -> Iterator[Block]:
+        # Spreadsheets leave empty rows at the end. A program, which quotes the header, means them.
+        if not self._by_a_program:
+            blocks = without_empty_end(blocks, self.syntax, self.notify)
+        if self.parser.keeps_blanks:
+            return (block for block in blocks if block.data)
+        return (block for block in blocks if next(self.syntax.records(block.data), None))
 
     def _split(self) -> tuple[Block, Iterator[Block]]:
         blocks = self._all_blocks()
         for block in blocks:
-            if header := next(self.syntax.records(block.data), None):
-                end = header.end() + (2 if block.data.startswith(b"\r\n", header.end()) else 1)
-                below = Block.of(block.data[end:], block.line_at(end))
-                return Block.of(header[0], block.line_at(header.start())), chain([below], blocks)
+            for header in self.syntax.records(block.data):
+                if (line := block.line_at(header.start())) >= self._dialect.header_line:
+                    end = header.end() + (2 if block.data.startswith(b"\r\n", header.end()) else 1)
+                    below = Block.of(block.data[end:], block.line_at(end))
+                    return Block.of(header[0], line), chain([below], blocks)
+        if self._dialect.header_line > 1 and self._head.strip():
+            raise CsvError(f"the file ends before line {self._dialect.header_line}, its header")
         raise CsvError("Empty CSV file: it needs at least a header line")
 
     def _all_blocks(self) -> Iterator[Block]:
-        if self._encoding:
-            chunks = transcode(self._chunks(), self._encoding)
-            yield from cut_blocks(chunks, self.syntax, self._block_size)
-            return
-        for block in cut_blocks(self._chunks(), self.syntax, self._block_size):
-            decided = self._guess.windows_line
-            recoded = self._guess.recode(block)
-            if self._guess.windows_line != decided:
-                self._notify(
+        chunks = transcode(self._chunks(), self._encoding) if self._encoding else self._chunks()
+        for cut in cut_blocks(chunks, self.syntax, self._block_size):
+            block = cut if self._encoding else self._guess.recode(cut)
+            if self._guess.windows_line:
+                self.notify(
                     f"line {self._guess.windows_line} is not UTF-8, so the file was read as "
                     "cp1252; the option encoding overrides that"
                 )
-            yield recoded
+            if self._spaced:
+                self.notify("the space after each separator was taken for layout, and dropped")
+                block = Block.of(self.syntax.without_spacing(block.data), block.line)
+            if self.syntax.line_end:
+                block = Block.of(self.syntax.hide_breaks(block.data), block.line)
+            yield block
 
     def _chunks(self) -> Iterator[bytes]:
         """The bytes. What is appended after one complete pass is left out of the next."""
@@ -114,37 +140,13 @@ class CsvFile:
         self._length = position
 
     def _names(self, header: Block) -> list[str]:
-        positions = [str(index) for index in range(self.syntax.count_fields(header.data))]
-        row, faults = Parser(self.syntax, positions).parse(header, positions)
-        if faults:
-            raise CsvError(f"line {header.line}: {faults[0].message}")
-        return [column[0].as_py() for column in row.columns]
-
-
-def _without_blank_end(blocks: Iterator[Block]) -> Iterator[Block]:
-    held: list[Block] = []
-    for block in blocks:
-        if block.data.strip(b"\r\n"):
-            yield from held
-            held = []
-        held.append(block)
-    for block in held[:1]:
-        yield Block.of(block.data.rstrip(b"\r\n"), block.line)
-
-
-def _distinct(names: list[str], notify: Callable[[str], None]) -> list[str]:
-    """Number the repeats of a name, so that no column hides another."""
-    taken, first = set(names), {name: names.index(name) for name in dict.fromkeys(names)}
-    result = list(names)
-    for index, name in enumerate(names):
-        if first[name] != index:
-            suffix = 2
-            while f"{name}_{suffix}" in taken:
-                suffix += 1
-            result[index] = f"{name}_{suffix}"
-            taken.add(result[index])
-            notify(
-                f"columns {first[name] + 1} and {index + 1} are both named {quoted(name)}, "
-                f"so column {index + 1} was named {quoted(result[index])}"
+        if (count := self.syntax.count_fields(header.data)) > MAX_COLUMNS:
+            raise CsvError(
+                f"line {header.line}: {count:,} columns, past the limit of {MAX_COLUMNS:,}; "
+                "is the file really CSV?"
             )
-    return result
+        positions = [str(index) for index in range(count)]
+        row, faults = Parser(self.syntax, positions).parse(header, positions)
+        if faults or not row.num_rows:
+            raise CsvError(f"line {header.line}: {faults[0].message if faults else 'no header'}")
+        return [column[0].as_py() for column in row.columns]

@@ -1,6 +1,6 @@
 """The options of `csv` and `tsv`."""
 
-from typing import Annotated, BinaryIO
+from typing import Annotated, BinaryIO, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -25,34 +25,38 @@ class CsvFormat(Format):
 
     extensions = (".csv",)
     appendable = True
-    reading_only = frozenset({"encoding", "types", "null_values"})
+    reading_only = frozenset({"encoding", "decimal", "header_line", "types", "null_values"})
+    writing_only = frozenset({"escape_formulas"})
 
     delimiter: Delimiter | None = None
     """The separator. By default it is detected when reading, and a comma when writing."""
+    line_end: Literal["lf", "crlf", "cr"] | None = None
+    """What ends a record. By default any of them does when reading, and lf when writing."""
     encoding: Annotated[str, AfterValidator(check_encoding)] | None = None
     """The encoding to read. By default UTF-8, UTF-16 or cp1252 is detected."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark to read. By default it is detected."""
+    header_line: Annotated[int, Field(ge=1)] | None = None
+    """The line of the header, counted from 1. By default titles above it are detected."""
     types: dict[str, Annotated[str, AfterValidator(_check_type)]] = Field(default_factory=dict)
     """Types to force on columns when reading, such as `{zip: text, price: "decimal(12,2)"}`."""
     null_values: list[str] | None = None
     """What else, beside an empty cell, reads as null outside text columns. By default NA, N/A,
     NULL, NaN and their usual variants."""
+    escape_formulas: bool = False
+    """When writing, put ' before any text that a spreadsheet would run as a formula."""
 
     def reader(self) -> CsvReader:
         """A reader with these options."""
-        return CsvReader(
-            delimiter=self.delimiter,
-            encoding=self.encoding,
-            types=self.types,
-            null_values=self.null_values,
-        )
+        return CsvReader(**self.model_dump(exclude=set(self.writing_only)))
 
     def writer(self) -> CsvWriter:
         """A writer with these options."""
-        return CsvWriter(delimiter=self.delimiter or ",")
+        return CsvWriter(**self.model_dump(exclude=set(self.reading_only), exclude_none=True))
 
     def flow_writer(self, existing: BinaryIO | None) -> CsvWriter:
         """A writer that takes its columns, separator and line ends from `existing`."""
-        return FlowCsvWriter(self.delimiter, existing)
+        return FlowCsvWriter(existing, self.delimiter, self.line_end, self.escape_formulas)
 
 
 class TsvFormat(CsvFormat):

@@ -14,6 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.contracts.conversion import survives_as_float
+from etlrelay.types import is_number
+from etlrelay_csv.numbers import ambiguous, plain_numbers
 
 Column: TypeAlias = pa.ChunkedArray
 
@@ -107,7 +109,8 @@ EMPTY, ONLY_NULLS, TEXT = 0, 1, len(LADDER) - 1
 class Converter:
     """Converts columns to rungs of the ladder. Outside text, `null_values` become null."""
 
-    def __init__(self, null_values: Sequence[str]) -> None:
+    def __init__(self, null_values: Sequence[str], decimal: str | None) -> None:
+        self._decimal = decimal
         self._null_values = pa.array(null_values, pa.string())
         self._could_mistake_a_null = cache(self._reads_a_null_value)
 
@@ -125,10 +128,19 @@ class Converter:
                 else values
             )
         rung = LADDER[index]
-        if not self._could_mistake_a_null(index) and (plain := rung.attempt(values)) is not None:
+        # 1.234 is a float to Arrow, but it is 1234 where the decimal mark is a comma.
+        foreign = self._decimal != "." and is_number(rung.dtype)
+        direct = not (
+            (foreign and pa.types.is_floating(rung.dtype)) or self._could_mistake_a_null(index)
+        )
+        if direct and (plain := rung.attempt(values)) is not None:
             return plain
         if pc.any(absent := pc.is_in(values, self._null_values)).as_py():
             values = pc.if_else(absent, _NULL, values)
+        if foreign and self._decimal:
+            values = plain_numbers(values, self._decimal)
+        elif foreign and pc.any(ambiguous(values)).as_py():
+            return None
         converted = rung.attempt(values)
         if converted is None and rung.padded:
             return rung.attempt(pc.ascii_trim(values, " \t"))

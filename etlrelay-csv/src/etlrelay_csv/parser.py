@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
 
 from etlrelay.core.violations import Violation
 from etlrelay.diagnostics import plural, quoted
 from etlrelay_csv.blocks import unclosed_quote
-from etlrelay_csv.syntax import Block, Syntax, count_lines
+from etlrelay_csv.syntax import HIDDEN_BREAKS, Block, Syntax, count_lines
 
 _LOOSE_QUOTE = 'text follows a closing quote; write any quote inside a quoted value twice ("")'
 
@@ -68,7 +69,7 @@ class Parser:
 
     def raw(self, block: Block) -> pa.Array:
         """Each record as it is written."""
-        return pa.array(self._records(block), pa.string())
+        return self._with_breaks(pa.array(self._records(block), pa.string()))
 
     def first_record(self, block: Block, fails: Callable[[Block], bool]) -> Block:
         """The first record that makes `block` fail a test."""
@@ -81,7 +82,13 @@ class Parser:
         return Block.of(block.data[start:end], block.line_at(start))
 
     def _spans(self, block: Block) -> list[tuple[int, int]]:
-        return self._syntax.spans(block.data, blanks=self.keeps_blanks)
+        spans = self._syntax.spans(block.data, blanks=self.keeps_blanks)
+        if len(self.names) == 1 or self._syntax.delimiter == " ":
+            return spans
+        # A line of only spaces looks blank, and cannot be a record of several fields.
+        return [
+            (a, b) for a, b in spans if block.data[a] != ord(" ") or block.data[a:b].strip(b" ")
+        ]
 
     def _records(self, block: Block) -> list[bytes]:
         return [block.data[start:end] for start, end in self._spans(block)]
@@ -100,7 +107,17 @@ class Parser:
             strings_can_be_null=self.nulls,
             quoted_strings_can_be_null=False,
         )
-        return csv.read_csv(pa.BufferReader(data), reading, self._options, conversion)
+        table = csv.read_csv(pa.BufferReader(data), reading, self._options, conversion)
+        return (
+            pa.table(list(map(self._with_breaks, table.columns)), names=columns)
+            if self._syntax.line_end
+            else table
+        )
+
+    def _with_breaks(self, text: pa.Array) -> pa.Array:
+        for character, hidden in HIDDEN_BREAKS.items() if self._syntax.line_end else ():
+            text = pc.replace_substring(text, hidden, character)
+        return text
 
     def _refuse_runaway(self, block: Block) -> None:
         if (opened := self._syntax.runaway_quote(block.data)) is not None:
@@ -113,5 +130,5 @@ class Parser:
             return None
         return (
             f"{plural(fields, 'field')} where the header has {len(self.names)}; quote any value "
-            f"that holds a {quoted(self._syntax.delimiter)}, or set the option delimiter"
+            f"that holds a {quoted(self._syntax.delimiter)}, or set delimiter or header_line"
         )

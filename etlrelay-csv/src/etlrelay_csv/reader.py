@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from typing import BinaryIO, Self
@@ -20,6 +21,7 @@ from etlrelay.core.scanning import Chunk, ReadRequest
 from etlrelay.core.violations import bad_rows
 from etlrelay.diagnostics import no_such, quoted
 from etlrelay.types import parse_type
+from etlrelay_csv.conventions import Conventions, Types, find_conventions
 from etlrelay_csv.encoding import check_encoding
 from etlrelay_csv.errors import CsvError
 from etlrelay_csv.file import CsvFile
@@ -45,6 +47,9 @@ class CsvReader:
         *,
         delimiter: str | None = None,
         encoding: str | None = None,
+        decimal: str | None = None,
+        header_line: int | None = None,
+        line_end: str | None = None,
         types: Mapping[str, str | pa.DataType] | None = None,
         null_values: Sequence[str] | None = None,
         block_size: int = BLOCK_SIZE,
@@ -53,6 +58,7 @@ class CsvReader:
             raise ValueError("block_size must be at least 1")
         self.delimiter = None if delimiter is None else check_delimiter(delimiter)
         self.encoding = None if encoding is None else check_encoding(encoding)
+        self.decimal, self.header_line, self.line_end = decimal, header_line, line_end
         self.types = {
             name: parse_type(dtype) if isinstance(dtype, str) else dtype
             for name, dtype in (types or {}).items()
@@ -69,28 +75,31 @@ class CsvReader:
         A stream that can seek is read twice: first for the types, then for the rows. One that
         cannot takes its types from the first block.
         """
-        file = self._open(stream, logger.warning, nulls=False)
-        with closing(self._typed(file)) as chunks:
+        file = self._open(stream, logger.warning, flow=False)
+        with closing(self._inferred(file)) as chunks:
             for chunk in chunks:
                 if (bad := bad_rows(chunk.violations)) is not None:
                     raise CsvError(
                         _complaint(file.parser, chunk, pc.indices_nonzero(bad)[0].as_py())
                     )
-                yield Batch(chunk.table)
+                if chunk.table.num_rows:
+                    yield Batch(chunk.table)
 
     def records(self, stream: BinaryIO, request: ReadRequest) -> Generator[Chunk, None, None]:
         """Give every record, bad ones too. An empty cell is null unless it is written `""`."""
-        file = self._open(stream, request.notify, nulls=True)
-        names, contract = file.parser.names, request.contract
-        if contract is None:
-            columns, chunks = names, self._typed(file)
-        else:
-            # With none of the fields there, any column will do to report that.
-            columns = list(match_names(contract.names, names).values()) or names[:1]
-            chunks = ordered_map(partial(self._as_text, file.parser, columns), file.blocks())
-        with closing(chunks):
-            yield next(chunks, None) or self._as_text(file.parser, columns, Block(b"", 0, 0))
-            yield from chunks
+        file = self._open(stream, request.notify, flow=True)
+        if request.contract is None:
+            yield from self._inferred(file)
+            return
+        matched = match_names(request.contract.names, file.parser.names)
+        types = {
+            matched[one.name]: one.type for one in request.contract.fields if one.name in matched
+        }
+        conventions = find_conventions(file, self._spelling, self.decimal, types, ())
+        # With none of the fields there, any column will do to report that.
+        columns = list(types) or file.parser.names[:1]
+        parse = partial(self._parse, file, conventions, columns, types)
+        yield from ordered_map(parse, _at_least_one(file.blocks()))
 
     def guessing(self, announce: Callable[[], None]) -> Self:
         """A twin that reads once, and fails if the first block's types do not hold to the end."""
@@ -98,44 +107,59 @@ class CsvReader:
         twin._announce_guess = announce
         return twin
 
-    def _open(self, stream: BinaryIO, notify: Callable[[str], None], *, nulls: bool) -> CsvFile:
+    def _open(self, stream: BinaryIO, notify: Callable[[str], None], *, flow: bool) -> CsvFile:
         file = CsvFile(
             stream,
             delimiter=self.delimiter,
             encoding=self.encoding,
+            header_line=self.header_line,
+            line_end=self.line_end,
             block_size=self.block_size,
             notify=notify,
-            nulls=nulls,
+            flow=flow,
         )
         names = file.parser.names
         if unknown := [name for name in self.types if name not in names]:
             raise CsvError(f"the option types has an {no_such('column', unknown[0], names)}")
         return file
 
-    def _as_text(self, parser: Parser, columns: list[str], block: Block) -> Chunk:
+    def _parse(
+        self,
+        file: CsvFile,
+        conventions: Conventions,
+        columns: list[str],
+        types: Types,
+        block: Block,
+    ) -> Chunk:
+        parser, known = file.parser, {*columns, *file.unnamed_at_end}
+        text, malformed = parser.parse(block, columns)
+        table, unreadable = conventions.decode(text, types) if types else (text, [])
         origin = {"line": partial(parser.lines, block), "raw": partial(parser.raw, block)}
-        wanted = set(columns)
-        skipped = [name for name in parser.names if name not in wanted]
-        return Chunk(*parser.parse(block, columns), origin, self._spelling, skipped)
+        skipped = [name for name in parser.names if name not in known]
+        return Chunk(
+            table, [*malformed, *unreadable], origin, self._spelling, skipped, textual=True
+        )
 
-    def _typed(self, file: CsvFile) -> Generator[Chunk, None, None]:
+    def _inferred(self, file: CsvFile) -> Generator[Chunk, None, None]:
         """The records in the types that were forced, or else in those that the survey finds."""
         names = file.parser.names
-        survey = Survey(file.parser, (n for n in names if n not in self.types), self.null_values)
+        untyped = [name for name in names if name not in self.types]
+        conventions = find_conventions(file, self._spelling, self.decimal, self.types, untyped)
+        survey = Survey(file.parser, untyped, self.null_values, conventions.decimal)
         blocks = self._survey(file, survey)
-        if file.parser.nulls:
-            survey.make_empty_columns_text()
         forced = Contract("", tuple(Field.of(name, dtype) for name, dtype in self.types.items()))
+        # A separator at the end of each line makes a column with neither a name nor a value.
+        spurious = [name for name in file.unnamed_at_end if survey.is_empty(name)]
 
         def convert(block: Block) -> Chunk:
-            text = self._as_text(file.parser, names, block)
-            table = survey.convert(block, text.table)
+            text = self._parse(file, conventions, names, self.types, block)
+            table = survey.convert(block, text.table).drop_columns(spurious)
             typed, violations = conform(text.table, forced, self._spelling, text.violations)
             for field, values in zip(typed.schema, typed.columns, strict=True):
                 table = with_column(table, field, values)
-            return Chunk(table, violations, text.origin)
+            return replace(text, table=table, violations=violations, spelling=None)
 
-        yield from ordered_map(convert, blocks)
+        yield from ordered_map(convert, _at_least_one(blocks))
 
     def _survey(self, file: CsvFile, survey: Survey) -> Iterator[Block]:
         """Settle the types, and give the blocks to convert."""
@@ -152,6 +176,12 @@ class CsvReader:
             else:
                 survey.make_empty_columns_text()
         return chain(ahead, blocks)
+
+
+def _at_least_one(blocks: Iterator[Block]) -> Iterator[Block]:
+    """A file with no records still has columns."""
+    yield next(blocks, Block(b"", 0, 0))
+    yield from blocks
 
 
 def _complaint(parser: Parser, chunk: Chunk, row: int) -> str:

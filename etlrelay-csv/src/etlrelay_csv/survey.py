@@ -19,8 +19,14 @@ from etlrelay_csv.syntax import Block
 class Survey:
     """The rung of the type ladder that each of some columns has reached."""
 
-    def __init__(self, parser: Parser, columns: Iterable[str], null_values: Sequence[str]) -> None:
-        self._parser, self._converter = parser, Converter(null_values)
+    def __init__(
+        self,
+        parser: Parser,
+        columns: Iterable[str],
+        null_values: Sequence[str],
+        decimal: str | None,
+    ) -> None:
+        self._parser, self._converter = parser, Converter(null_values, decimal)
         self._rungs = dict.fromkeys(columns, EMPTY)
 
     def whole_file(self, file: CsvFile) -> None:
@@ -34,8 +40,12 @@ class Survey:
         self._rungs |= self._climbs(block, self._rungs)
 
     def make_empty_columns_text(self) -> None:
-        """For flows, and for when the rest of the file is unseen with no second chance."""
+        """For when the rest of the file is unseen, and there will be no second chance."""
         self._rungs |= {name: TEXT for name, rung in self._rungs.items() if rung <= ONLY_NULLS}
+
+    def is_empty(self, name: str) -> bool:
+        """Whether the column has had no value at all."""
+        return self._rungs.get(name) == EMPTY
 
     def convert(self, block: Block, table: pa.Table) -> pa.Table:
         """Give the surveyed columns of `table`, which was parsed from `block`, their types."""

@@ -8,6 +8,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+LINE_ENDS = {"lf": "\n", "crlf": "\r\n", "cr": "\r"}
+HIDDEN_BREAKS = {"\r": "\ufdd0", "\n": "\ufdd1"}
+"""Arrow ends a record at any break, so those that are text go past it as noncharacters."""
+
 _TAIL = 2048
 
 
@@ -48,8 +52,10 @@ class Block:
 class Syntax:
     """Scans bytes that start at the beginning of a record."""
 
-    def __init__(self, delimiter: str) -> None:
+    def __init__(self, delimiter: str, line_end: str | None = None) -> None:
         self.delimiter = delimiter
+        self.line_end = LINE_ENDS[line_end].encode() if line_end else b""
+        """If set, the only thing that ends a record."""
         self._separator = delimiter.encode()
         ends = re.escape(self._separator) + rb"\r\n"
         quoted = rb'(?<![^%b])"(?:[^"]++|"")*+"' % ends
@@ -83,7 +89,7 @@ class Syntax:
     def spans(self, data: bytes, *, blanks: bool) -> list[tuple[int, int]]:
         """Where each record starts and ends; with `blanks`, each blank line too."""
         if blanks:
-            return [line.span(1) for line in self._line.finditer(data)]
+            return [line.span(1) for line in self._line.finditer(data) if line[0]]
         return [record.span() for record in self.records(data)]
 
     def has_loose_quote(self, data: bytes) -> bool:
@@ -91,6 +97,20 @@ class Syntax:
         if b'"' not in data or not self._inner_quote.search(data):
             return False
         return _stop(self._tidy, data, 0, len(data)) is not None
+
+    def hide_breaks(self, data: bytes) -> bytes:
+        """`data` with no CR or LF but those of `line_end`."""
+        if not self.line_end:
+            return data
+        lines = data.split(self.line_end)
+        for character, hidden in HIDDEN_BREAKS.items():
+            lines = [line.replace(character.encode(), hidden.encode()) for line in lines]
+        return self.line_end.join(lines)
+
+    def without_spacing(self, data: bytes) -> bytes:
+        """`data` without the space after each separator."""
+        separator = re.escape(self._separator)
+        return re.sub(rb'(^|(%b) ?|[\r\n])("(?:[^"]++|"")*+")?' % separator, _unspaced, data)
 
     def count_fields(self, record: bytes) -> int:
         """How many fields `record` has."""
@@ -113,12 +133,19 @@ class Syntax:
         """The end of the last record that is surely complete, or 0."""
         end = len(data)
         while True:
-            # A CR at the very end may be half of a CRLF.
-            end = (data.rfind(b"\n", 0, end) + 1) or (data.rfind(b"\r", 0, max(end - 1, 0)) + 1)
+            if self.line_end:
+                found = data.rfind(self.line_end, 0, end)
+                end = found + len(self.line_end) if found >= 0 else 0
+            else:  # A CR at the very end may be half of a CRLF.
+                end = data.rfind(b"\n", 0, end) + 1 or data.rfind(b"\r", 0, max(end - 1, 0)) + 1
             opened = self.open_quote(data, end)
             if opened is None:
                 return end
             end = opened
+
+
+def _unspaced(found: re.Match[bytes]) -> bytes:
+    return (found[2] or found[1]) + (found[3] or b"")
 
 
 def _stop(pattern: re.Pattern[bytes], data: bytes, start: int, end: int) -> int | None:

@@ -7,6 +7,7 @@ from contextlib import closing
 from typing import BinaryIO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
 
 from etlrelay.columns import without_views
@@ -16,10 +17,10 @@ from etlrelay.diagnostics import quoted
 from etlrelay.jsontext import flatten
 from etlrelay.types import is_text, type_name
 from etlrelay_csv.file import CsvFile
-from etlrelay_csv.syntax import check_delimiter
+from etlrelay_csv.syntax import LINE_ENDS, check_delimiter
 
 _ROWS_AT_A_TIME = 32_768
-_LINE = re.compile(rb'((?:"[^"]*"|[^"\n]+)*+)\n')
+_LINE = re.compile(rb'((?:"[^"]*"|[^"\r\n]+)*+)(\r\n|\n|\r)')
 
 
 class CsvWriter:
@@ -28,8 +29,12 @@ class CsvWriter:
     Nested values are written as JSON text.
     """
 
-    def __init__(self, *, delimiter: str = ",") -> None:
+    def __init__(
+        self, *, delimiter: str = ",", line_end: str = "lf", escape_formulas: bool = False
+    ) -> None:
         self.delimiter = check_delimiter(delimiter)
+        self.escape_formulas = escape_formulas
+        self._line_end = LINE_ENDS[line_end]
 
     def write(self, batches: Iterable[Batch], stream: BinaryIO) -> None:
         """Write nothing for no batches. WriterError if the column names change on the way."""
@@ -42,19 +47,20 @@ class CsvWriter:
         data = self._csv(table, with_header=with_header)
         if table.num_columns == 1 and table[0].null_count:
             # Such a null would be a blank line, which readers skip. `""` is an empty field too.
-            return _LINE.sub(lambda line: (line[1] or b'""') + b"\n", data)
+            return _LINE.sub(lambda line: (line[1] or b'""') + line[2], data)
         return data
 
-    def _csv(self, table: pa.Table, *, with_header: bool, line_end: str = "\n") -> bytes:
+    def _csv(self, table: pa.Table, *, with_header: bool) -> bytes:
         # Unquoted numbers and dates would be split by a separator that can occur in them.
         clashes = self.delimiter.isalnum() or self.delimiter in " .:+-"
         options = csv.WriteOptions(
             include_header=with_header,
             delimiter=self.delimiter,
-            eol=line_end,
+            eol=self._line_end,
             quoting_style="all_valid" if clashes else "needed",
         )
         table, output = flatten(without_views(table)), pa.BufferOutputStream()
+        table = _escaped(table) if self.escape_formulas else table
         try:
             csv.write_csv(table, output, options)
         except pa.ArrowException as error:
@@ -65,18 +71,24 @@ class CsvWriter:
 class FlowCsvWriter(CsvWriter):
     """Keeps null apart from empty text even in a lone column, and can follow an `existing` file."""
 
-    def __init__(self, delimiter: str | None, existing: BinaryIO | None) -> None:
+    def __init__(
+        self,
+        existing: BinaryIO | None,
+        delimiter: str | None,
+        line_end: str | None,
+        escape_formulas: bool,
+    ) -> None:
+        super().__init__(
+            delimiter=delimiter or ",", line_end=line_end or "lf", escape_formulas=escape_formulas
+        )
         self._columns: list[str] | None = None
-        self._start, self._line_end = b"", "\n"
+        self._start = b""
         if existing is not None and existing.read(1):
-            delimiter = self._follow(existing, delimiter)
-        super().__init__(delimiter=delimiter or ",")
+            self.delimiter = self._follow(existing, delimiter)
 
     def _follow(self, existing: BinaryIO, delimiter: str | None) -> str:
         existing.seek(0)
-        file = CsvFile(
-            existing, delimiter=delimiter, encoding=None, block_size=65_536, notify=lambda _: None
-        )
+        file = CsvFile(existing, delimiter=delimiter)
         if not file.starts_as_utf8:
             raise WriterError("rows can be appended only to a UTF-8 file; save it as that")
         self._columns, self._line_end = file.parser.names, file.line_end
@@ -95,9 +107,19 @@ class FlowCsvWriter(CsvWriter):
             if with_header:
                 return self._start
             table = table.select(self._columns)
-        if table.num_columns == 1 and not is_text(table.schema.types[0]) and self._line_end == "\n":
+        if table.num_columns == 1 and not is_text(table.schema.types[0]):
             return super()._encode((table, with_header))
-        return self._csv(table, with_header=with_header, line_end=self._line_end)
+        return self._csv(table, with_header=with_header)
+
+
+def _escaped(table: pa.Table) -> pa.Table:
+    def escape(text: pa.ChunkedArray) -> pa.ChunkedArray:
+        if not is_text(getattr(text.type, "value_type", text.type)):
+            return text
+        return pc.replace_substring_regex(text.cast(pa.string()), r"^([-=+@\t\r])", r"'\1")
+
+    names = escape(pa.chunked_array([table.column_names], pa.string())).to_pylist()
+    return pa.table(list(map(escape, table.columns)), names=names)
 
 
 def _unwritable(table: pa.Table) -> WriterError | None:

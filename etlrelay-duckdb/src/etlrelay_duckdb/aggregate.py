@@ -8,10 +8,11 @@ import pyarrow as pa
 from pydantic import Field
 
 from etlrelay.core.steps import MAIN, Operator, Output, Setting, Shape
+from etlrelay.plugins.options import Names
 from etlrelay_duckdb.binding import Bound, SqlStep, visible
 from etlrelay_duckdb.database import ROW, Database, identifier, restored
-from etlrelay_duckdb.syntax import Expression
-from etlrelay_duckdb.whole import Names, WholeInput, group_columns
+from etlrelay_duckdb.syntax import Expression, with_names_in
+from etlrelay_duckdb.whole import WholeInput, group_columns
 
 
 class Aggregate(SqlStep):
@@ -25,6 +26,13 @@ class Aggregate(SqlStep):
     """The columns to group by. With none, all rows are one group."""
     columns: Mapping[str, Expression]
     """A SQL aggregate for each new column, such as `sum(price)`."""
+
+    def needs(self, wanted: frozenset[str] | None) -> frozenset[str] | None:
+        """Only the keys, and those of the aggregates."""
+        needed: frozenset[str] | None = frozenset(self.by)
+        for sql in self.columns.values():
+            needed = with_names_in(sql, needed)
+        return needed
 
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
         """Find the keys, and bind the aggregates."""

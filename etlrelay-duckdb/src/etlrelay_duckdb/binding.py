@@ -15,7 +15,7 @@ from etlrelay.diagnostics import KeyPath, quoted
 from etlrelay.plugins import Context, Step
 from etlrelay.types import is_number, is_sensitive, is_text, sensitive, type_name
 from etlrelay_duckdb.database import Database, gist
-from etlrelay_duckdb.syntax import Tree, comparisons, names_read, parse, unparse
+from etlrelay_duckdb.syntax import Tree, comparisons, names_read, nodes, parse, unparse
 
 ROWS = "__etlrelay_rows"
 """The table that expressions read. With this name, no subquery reads one batch by mistake."""
@@ -25,11 +25,12 @@ class SqlStep(Step):
     """A step whose SQL may use the run's parameters."""
 
     _parameters: Mapping[str, pa.Scalar] = PrivateAttr(default_factory=dict)
+    _secret: frozenset[str] = PrivateAttr(default=frozenset())
 
     def model_post_init(self, context: object, /) -> None:
         """Keep the parameters."""
         if isinstance(context, Context):
-            self._parameters = context.parameters
+            self._parameters, self._secret = context.parameters, context.secret_parameters
 
     def database(self, setting: Setting, *, stores: bool = False) -> Database:
         """A connection on which the parameters are bound."""
@@ -37,7 +38,7 @@ class SqlStep(Step):
 
     def binder(self, setting: Setting) -> "closing[Binder]":
         """A checker of this step's SQL."""
-        return closing(Binder(self.database(setting), setting))
+        return closing(Binder(self.database(setting), setting, self._secret))
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,8 @@ class Bound:
 class Binder:
     """Finds what SQL reads and gives, and reports what is wrong with it."""
 
-    def __init__(self, database: Database, setting: Setting) -> None:
-        self._database, self._setting = database, setting
+    def __init__(self, database: Database, setting: Setting, secret: frozenset[str]) -> None:
+        self._database, self._setting, self._secret = database, setting, secret
 
     def expression(self, sql: str, shape: Shape, *path: str | int) -> Bound:
         """An expression of one row's values."""
@@ -75,6 +76,10 @@ class Binder:
     def aggregate(self, sql: str, keys: str, shape: Shape, *path: str | int) -> Bound:
         """An expression of a group's values. `keys` is the SQL that groups."""
         query = f"select ({sql}\n) from {ROWS} group by {keys or '()'}"
+        if any(node.get("class") == "WINDOW" for node in nodes(parse(query))):
+            self._setting.report(
+                path, "OVER would look across groups; use the step sql", "invalid-option"
+            )
         return self._bind(sql, query, ROWS, shape, path)
 
     def query(self, sql: str, shape: Shape, *path: str | int) -> Bound:
@@ -88,6 +93,9 @@ class Binder:
     def _bind(self, sql: str, query: str, table: str, shape: Shape, path: KeyPath) -> Bound:
         tree = parse(query)
         reads = _columns_read(tree, shape.schema.names)
+        # A query can depend on columns that it never names, as with NATURAL JOIN or to_json(input).
+        if table != ROWS and len(set(map(str.casefold, shape.schema.names))) == len(shape.schema):
+            reads = tuple(shape.schema.names)
         failed = Bound(sql, (), pa.schema({"": pa.null()}))
         if len({name.casefold() for name in reads}) < len(reads):
             self._setting.report(path, "SQL cannot tell apart names that differ only in case")
@@ -102,6 +110,7 @@ class Binder:
             self._report(error, shape, path)
             return failed
         hidden = any(is_sensitive(shape.schema.field(name)) for name in reads)
+        hidden = hidden or any(f"'parameter_{name}'" in sql for name in self._secret)
         return Bound(sql, reads, pa.schema(map(sensitive, schema)) if hidden else schema)
 
     def _report(self, error: Exception, shape: Shape, path: KeyPath) -> None:

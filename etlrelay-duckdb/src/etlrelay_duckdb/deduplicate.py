@@ -11,10 +11,11 @@ import pyarrow.compute as pc
 from pydantic import Field
 
 from etlrelay.core.steps import MAIN, Operator, Output, Setting, Shape
+from etlrelay.plugins.options import Names
 from etlrelay.spool import Spool
 from etlrelay_duckdb.binding import SqlStep
 from etlrelay_duckdb.database import ROW, Database, carried
-from etlrelay_duckdb.whole import Names, WholeInput, along, group_columns
+from etlrelay_duckdb.whole import WholeInput, along, group_columns
 
 DUPLICATES = "duplicates"
 

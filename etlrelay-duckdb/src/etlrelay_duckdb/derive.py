@@ -11,7 +11,7 @@ from etlrelay.core.steps import MAIN, REJECTED, Operator, Output, Setting, Shape
 from etlrelay_duckdb.binding import Bound, SqlStep
 from etlrelay_duckdb.database import Database
 from etlrelay_duckdb.evaluation import Evaluator
-from etlrelay_duckdb.syntax import Expression
+from etlrelay_duckdb.syntax import Expression, with_names_in
 
 
 class Derive(SqlStep):
@@ -22,6 +22,12 @@ class Derive(SqlStep):
 
     columns: Mapping[str, Expression] = Field(min_length=1)
     """A SQL expression for each column. Each sees the ones before it."""
+
+    def needs(self, wanted: frozenset[str] | None) -> frozenset[str] | None:
+        """Those of the expressions, in place of their results."""
+        for name, sql in reversed([*self.columns.items()]):
+            wanted = with_names_in(sql, wanted and wanted - {name})
+        return wanted
 
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
         """Bind the expressions in turn."""

@@ -11,11 +11,12 @@ from pydantic import BeforeValidator, Field
 
 from etlrelay.core.steps import MAIN, Operator, Output, Setting, Shape
 from etlrelay.plugins import Text
+from etlrelay.plugins.options import listed
 from etlrelay.spool import Spool
 from etlrelay.types import type_name
 from etlrelay_duckdb.binding import SqlStep
 from etlrelay_duckdb.database import ROW, Database, carried, restored
-from etlrelay_duckdb.whole import WholeInput, along, group_columns, listed
+from etlrelay_duckdb.whole import WholeInput, along, group_columns
 
 WITH, UNMATCHED = "with", "unmatched"
 

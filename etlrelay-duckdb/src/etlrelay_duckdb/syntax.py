@@ -82,6 +82,12 @@ def names_read(tree: Tree) -> set[str] | None:
     return {name for node in nodes(tree) for name in node.get("column_names", ())}
 
 
+def with_names_in(expression: str, names: frozenset[str] | None) -> frozenset[str] | None:
+    """`names` and those that `expression` reads. None stands for all."""
+    read = None if names is None else names_read(parse(f"select {expression}\n"))
+    return None if names is None or read is None else names | read
+
+
 def comparisons(tree: object, scope: Tree | None = None) -> Iterator[Comparison]:
     """Each place where DuckDB would quietly cast one value in order to compare it with another."""
     if isinstance(tree, list):
@@ -127,7 +133,7 @@ def _with_variables(sql: str, info: ValidationInfo) -> str:
 def _query(sql: str, info: ValidationInfo) -> str:
     sql = _with_variables(sql, info)
     parse(sql)
-    return re.sub(r"[;\s]+$", "", sql)
+    return re.sub(r";(?:[;\s]|--[^\n']*+)*+\Z", "", sql) + "\n"
 
 
 def _expression(sql: str, info: ValidationInfo) -> str:

@@ -9,7 +9,7 @@ from etlrelay.core.steps import MAIN, REJECTED, Operator, Output, Setting, Shape
 from etlrelay_duckdb.binding import Bound, SqlStep
 from etlrelay_duckdb.database import Database
 from etlrelay_duckdb.evaluation import Evaluator
-from etlrelay_duckdb.syntax import Expression
+from etlrelay_duckdb.syntax import Expression, with_names_in
 
 
 class Where(SqlStep):
@@ -21,6 +21,10 @@ class Where(SqlStep):
 
     condition: Expression
     """A SQL expression."""
+
+    def needs(self, wanted: frozenset[str] | None) -> frozenset[str] | None:
+        """Those of the condition too."""
+        return with_names_in(self.condition, wanted)
 
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
         """Bind the condition."""

@@ -3,30 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Annotated
 
 import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import AfterValidator, BeforeValidator
 
-from etlrelay.columns import require_distinct
 from etlrelay.core.steps import Operator, Setting, Shape
 from etlrelay.types import is_sensitive
 from etlrelay_duckdb.database import Database, gist
-
-
-def _distinct(names: list[str]) -> list[str]:
-    require_distinct(names, "the list", "name each once")
-    return names
-
-
-def listed(value: object) -> object:
-    """One name may stand for a list of it."""
-    return [value] if isinstance(value, str) else value
-
-
-Names = Annotated[list[str], BeforeValidator(listed), AfterValidator(_distinct)]
 
 
 def group_columns(shape: Shape, setting: Setting) -> list[str]:
@@ -52,7 +36,9 @@ class WholeInput(Operator):
     ) -> None:
         super().__init__(shapes)
         self._connect = connect
-        self._discreet = any(is_sensitive(f) for shape in inputs.values() for f in shape.schema)
+        self._discreet = any(
+            is_sensitive(f) for one in (*inputs.values(), *shapes.values()) for f in one.schema
+        )
 
     @cached_property
     def database(self) -> Database:

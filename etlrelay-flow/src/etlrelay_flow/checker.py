@@ -36,8 +36,6 @@ class Checker:
 
     def __post_init__(self) -> None:
         self._nodes = {node.id: node for node in self.plan.nodes}
-        contracts = (node.dataset.contract for node in self.plan.nodes if node.dataset)
-        self._secret = {f.name for one in contracts if one for f in one.fields if f.hidden}
 
     def check(self) -> None:
         """Go as far as what is known allows."""
@@ -105,7 +103,11 @@ class Checker:
     def _normal(self, column: pa.Field) -> pa.Field:
         """Nullable, and sensitive if any contract says so of a field of that name."""
         plain = pa.field(column.name, column.type)
-        return sensitive(plain) if is_sensitive(column) or column.name in self._secret else plain
+        return (
+            sensitive(plain)
+            if is_sensitive(column) or column.name in self.plan.sensitive
+            else plain
+        )
 
     def _check_write(self, node: Node, dataset: Dataset, shape: Shape) -> None:
         def refuse(

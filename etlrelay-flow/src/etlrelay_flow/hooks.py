@@ -33,7 +33,7 @@ def etlrelay_config_version(version: int) -> ConfigVersion | None:
 @hookimpl
 def etlrelay_commands(app: typer.Typer) -> None:
     """Add the commands of flows."""
-    for command in (check, plan, preview, infer, runs):
+    for command in (check, plan, preview, infer, copy, runs):
         app.command()(command)
 
 
@@ -104,6 +104,21 @@ def infer(
     from etlrelay_flow.commands.infer import infer
 
     infer(file, dataset, profile, parse_parameters(parameters), context.obj)
+
+
+def copy(
+    context: typer.Context,
+    source: Annotated[str, typer.Argument(metavar="SOURCE", help="A file, a folder or a glob.")],
+    destination: Annotated[str, typer.Argument(metavar="DEST", help="The file to write.")],
+    options: Annotated[
+        list[str] | None,
+        typer.Option("--option", metavar="KEY=VALUE", help="An option for the reader, or format."),
+    ] = None,
+) -> None:
+    """Convert a file to the format of another extension, atomically."""
+    from etlrelay_flow.commands.copy import copy
+
+    copy(source, destination, parse_parameters(options, "--option"), context.obj)
 
 
 def runs(

@@ -1,5 +1,7 @@
 """A pipeline as a plain value that holds nothing open. Every later phase reads this."""
 
+import hashlib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -53,6 +55,8 @@ class Dataset:
     def title(self) -> str:
         """How messages call it."""
         label = next((one.traits.label for one in (self.source, self.sink) if one), "")
+        if self.place.document is None:
+            return label
         return f'dataset "{self.id}" ({label})' if label else f'dataset "{self.id}"'
 
 
@@ -120,6 +124,28 @@ class Plan:
     parameters: Mapping[str, str]
     """The values of those that are not secret."""
     memory_limit: int
+    sensitive: frozenset[str] = frozenset()
+    """The names that any contract marks so."""
+
+    def recipe(self, dataset: str) -> str:
+        """A hash of all that the file says about which rows `dataset` gets."""
+        digest, needed = hashlib.sha256(), set[str]()
+        for node in reversed(self.nodes):
+            if node.id in needed or (
+                node.kind == WRITE and node.dataset and node.dataset.id == dataset
+            ):
+                needed.update(edge.node for edge in node.inputs.values() if edge)
+                bound = node.dataset and (
+                    node.dataset.contract,
+                    node.dataset.fields,
+                    node.dataset.metadata,
+                )
+                # Arrow's repr of a constraint holds an address.
+                text = re.sub(r" at 0x\w+", "", repr((node.kind, node.component, bound)))
+                digest.update(
+                    f"{text}{[edge and edge.output for edge in node.inputs.values()]}".encode()
+                )
+        return digest.hexdigest()
 
     def datasets(self, kind: str) -> list[Dataset]:
         """Those that steps of `kind` read or write, each once."""

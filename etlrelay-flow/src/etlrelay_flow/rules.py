@@ -30,7 +30,12 @@ def _check_destinations(plan: Plan, findings: Findings) -> None:
             destination = sink.traits.destination or json.dumps(
                 sink.config, sort_keys=True, default=str
             )
-            first = writers.setdefault(destination, node)
+            nested = (
+                one
+                for one in writers
+                if f"{one}/".startswith(f"{destination}/") or destination.startswith(f"{one}/")
+            )
+            first = writers.setdefault(next(nested, destination), node)
             if first is not node and first.dataset:
                 message = (
                     f'{node.dataset.title} goes where "{first.dataset.id}" is written '
@@ -70,7 +75,7 @@ def _unsafe_write(node: Node, extent: Extent, remembers: set[str]) -> str | None
         return None
     if extent is Extent.ENDLESS:
         return "this input never ends, so nothing would be published; put a limit before it"
-    if extent is Extent.PARTIAL and not node.dataset.sink.traits.appends:
+    if extent is Extent.PARTIAL and node.dataset.sink.traits.replaces_all:
         return "each run reads only what is new, so replacing would lose the rest; set mode: append"
     if node.id in remembers and not node.dataset.critical:
         return "with critical: false, rows that failed to be written would never be read again"

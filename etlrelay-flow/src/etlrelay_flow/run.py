@@ -59,7 +59,8 @@ class Run:
             self._record("succeeded")
             self._store.prune()
             self._tell("run_succeeded", datasets=self._report.datasets)
-            publisher.acknowledge()
+            if publisher is not None:
+                publisher.acknowledge()
 
     def _recover(self) -> None:
         # No other run holds the lock, so one whose record says that it is running was killed.
@@ -73,7 +74,7 @@ class Run:
             fate = "its publication is now finished" if finished else "what it left is now cleared"
             self._session.notify(Diagnostic(f"run {run} was cut short; {fate}", severity="notice"))
 
-    def _move_and_publish(self) -> Publisher:
+    def _move_and_publish(self) -> Publisher | None:
         checker, session, state = self._checker, self._session, State.load(self._store)
         with ExitStack() as stack:
             sinks = [
@@ -83,8 +84,14 @@ class Run:
             feeds = connect_sources(checker, self._context, session, stack, state.positions)
             check_sinks(checker, {one.id: sink for one, sink in sinks if one.critical}, session)
             checker.findings.settle(session)
+            if any(feed.idle for feed in feeds.values()):
+                self._report.datasets.update({name: {"rows_read": 0} for name in feeds})
+                session.notify(Diagnostic("there is nothing to read yet", severity="notice"))
+                return None
 
-            publisher = Publisher(self.id, sinks, state, self._store, session, self._tell)
+            publisher = Publisher(
+                self.id, self._plan, sinks, state, self._store, session, self._tell
+            )
             stack.callback(publisher.close)
             started = partial(self._start, publisher, state)
             folder = self._store.run_folder(self.id)

@@ -3,7 +3,7 @@
 import os
 from typing import BinaryIO
 
-from etlrelay.plugins import Format
+from etlrelay.plugins import Format, Text
 from etlrelay_json.reader import JsonReader
 from etlrelay_json.writer import JsonWriter
 
@@ -12,10 +12,14 @@ class JsonFormat(Format):
     """A JSON array of objects."""
 
     extensions = (".json",)
+    reading_only = frozenset({"path"})
+
+    path: Text | None = None
+    """The keys that lead to the array inside the document, with dots between: `data.items`."""
 
     def reader(self) -> JsonReader:
         """A reader."""
-        return JsonReader(lines=False)
+        return JsonReader(lines=False, path=self.path)
 
     def writer(self) -> JsonWriter:
         """A writer."""

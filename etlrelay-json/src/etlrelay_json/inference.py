@@ -3,6 +3,7 @@
 While values are being seen, a type is a name from `_TYPES`, a list of one type, or a dict of types.
 """
 
+import re
 from contextlib import suppress
 from functools import reduce
 from typing import Any
@@ -13,11 +14,10 @@ import pyarrow.compute as pc
 from etlrelay.contracts.conversion import LARGEST_EXACT_INTEGER, survives_as_float
 from etlrelay.core import ReaderError
 from etlrelay.jsontext import MAX_DEPTH, Number
+from etlrelay.layout import MAX_COLUMNS
 from etlrelay.types import MAX_PRECISION
 from etlrelay_json.parser import parse_quickly, parse_record
 from etlrelay_json.records import Block
-
-MAX_FIELDS = 10_000
 
 _TYPES = {
     "null": pa.string(),
@@ -33,12 +33,15 @@ _WIDER = {
     frozenset(pair): pair[1]
     for pair in (("int", "long"), ("int", "huge"), ("long", "huge"), ("int", "float"))
 }
-_RISKY_NUMBER = r"[:,\[]\s*-?([0-9.]{16}|[0-9.]+[eE][-+]?\d{3})"
+_KEY, _SAMPLE_BYTES, _MANY_KEYS = re.compile(rb'"([^"]*)"\s*:'), 32_768, 500
+_RISKY_NUMBER = r"[:,\[]\s*-?([0-9.]{16}[-+0-9.eE]*|[0-9.]+[eE][-+]?\d{3,})\s*[,}\]]"
 
 
 def block_kinds(block: Block) -> dict[str, Any]:
     """The type of each field in `block`. Malformed records are left for the reading to report."""
-    table = parse_quickly(block, None)
+    # Arrow makes a column as long as the block for each key, so a sample has to show few.
+    sample = block.data[:_SAMPLE_BYTES]
+    table = parse_quickly(block, None) if len(set(_KEY.findall(sample))) < _MANY_KEYS else None
     if table is not None:
         columns = (column.combine_chunks() for column in table.columns)
         kinds = dict(zip(table.column_names, map(_of_array, columns), strict=True))
@@ -48,7 +51,9 @@ def block_kinds(block: Block) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for _, text in block.records():
         with suppress(ValueError):
-            found = widen(found, _of_value(parse_record(text), 0))
+            kinds = _of_value(parse_record(text), 0)
+            found.update((key, widen(found.get(key, "null"), one)) for key, one in kinds.items())
+            _require_few(found)
     return found
 
 
@@ -63,17 +68,21 @@ def widen(one: Any, other: Any) -> Any:
     if one == "null":
         return other
     if isinstance(one, dict) and isinstance(other, dict):
-        if len(keys := one | other) > MAX_FIELDS:
-            raise ReaderError(
-                f"objects have more than the limit of {MAX_FIELDS:,} different keys; "
-                "read them with a contract, in which such a field can be of type json"
-            )
+        _require_few(keys := one | other)
         return {key: widen(one.get(key, "null"), other.get(key, "null")) for key in keys}
     if isinstance(one, list) and isinstance(other, list):
         return [widen(one[0], other[0])]
     if isinstance(one, str) and isinstance(other, str):
         return _WIDER.get(frozenset((one, other)), "json")
     return "json"
+
+
+def _require_few(keys: dict[str, Any]) -> None:
+    if len(keys) > MAX_COLUMNS:
+        raise ReaderError(
+            f"objects have more than the limit of {MAX_COLUMNS:,} different keys; "
+            "read them with a contract, in which such a field can be of type json"
+        )
 
 
 def arrow_type(kind: Any) -> pa.DataType:

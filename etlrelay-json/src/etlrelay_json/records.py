@@ -6,13 +6,14 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from etlrelay.core import ReaderError
+from etlrelay.diagnostics import no_such
 
 MAX_RECORD_BYTES = 64 * 1024 * 1024
 
-_BLANK_LINE = re.compile(rb"\n[ \t\r]*\n")
+_OTHER_START = re.compile(rb"\n[^{]")
 _SPACE = re.compile(r"[ \t\r\n]*")
 # It only has to find where a value ends. The strict reading comes later, a record at a time.
 _SKIPPER = json.JSONDecoder(parse_int=len, parse_float=len, strict=False)
@@ -26,10 +27,12 @@ class Block:
     data: bytes
     lines: Sequence[int]
 
-    def count(self) -> int:
-        """How many records there are."""
-        all_filled = not self.data[:1].isspace() and not _BLANK_LINE.search(self.data)
-        return len(self.lines if all_filled else self.records())
+    def count(self) -> int | None:
+        """How many records there are, or None if one plainly does not start an object."""
+        if self.data.startswith(b"{") and not _OTHER_START.search(self.data):
+            return len(self.lines)
+        records = self.records()
+        return len(records) if all(text.lstrip().startswith(b"{") for _, text in records) else None
 
     def records(self) -> list[tuple[int, bytes]]:
         """The lines that are not blank, with their numbers."""
@@ -59,7 +62,9 @@ def utf8_chunks(stream: BinaryIO, size: int) -> Iterator[bytes]:
 def line_blocks(chunks: Iterable[bytes]) -> Iterator[Block]:
     """The blocks of a JSON Lines file."""
     rest, line = b"", 1
-    for chunk in chunks:
+    for given in chunks:
+        # A lone CR ends lines only where no LF does.
+        chunk = given if b"\n" in given else re.sub(rb"(?<=})\r(?={)", b"\n", given)
         if end := chunk.rfind(b"\n") + 1:
             data, rest = rest + chunk[:end], chunk[end:]
             count = len(data) - len(data.replace(b"\n", b""))  # Twice as fast as `count`.
@@ -71,12 +76,12 @@ def line_blocks(chunks: Iterable[bytes]) -> Iterator[Block]:
         yield Block(rest, [line])
 
 
-def array_blocks(chunks: Iterable[bytes], size: int) -> Iterator[Block]:
-    """The blocks of a JSON document: the items of an array, or else one value after another."""
+def array_blocks(chunks: Iterable[bytes], size: int, path: str | None) -> Iterator[Block]:
+    """The items of the array at `path`; or with no array at all, one value after another."""
     texts: list[str] = []
     lines: list[int] = []
     length = 0
-    for line, text in _Document(chunks).records():
+    for line, text in _Document(chunks).records(path.removeprefix("$.").split(".") if path else []):
         texts.append(text.replace("\n", " ").replace("\r", " "))
         lines.append(line)
         if (length := length + len(text)) >= size:
@@ -93,21 +98,43 @@ class _Document:
         self._more = codecs.iterdecode(chunks, "utf-8", "surrogateescape")
         self._text, self._at, self._line = "", 0, 1
 
-    def records(self) -> Iterator[tuple[int, str]]:
+    def records(self, path: list[str]) -> Iterator[tuple[int, str]]:
         if not self._next():
             raise ReaderError("the file is empty; an array with no rows is written []")
-        if not self._take("["):
-            while self._next():
-                yield self._value()
-            return
-        if not self._take("]"):
-            yield self._value()
-            while self._take(","):
-                yield self._value()
-            if not self._take("]"):
-                raise self._error('expected "," or "]"; was the file cut short?')
+        yield from self._within(path) if path or self._next() == "[" else self._one_after_another()
         if self._next():
-            raise self._error("there is more after the end of the array")
+            raise self._error("there is more after the end of the document")
+
+    def _one_after_another(self) -> Iterator[tuple[int, str]]:
+        while self._next():
+            yield self._value()
+
+    def _within(self, path: list[str]) -> Iterator[tuple[int, str]]:
+        if not path:
+            yield from (self._value() for _ in self._members("[]"))
+            return
+        keys: list[Any] = []
+        for _ in self._members("{}"):
+            keys.append(json.loads(self._value()[1]) if self._next() == '"' else None)
+            if keys[-1] is None or not self._take(":"):
+                raise self._error('invalid JSON: expected a key and ":"')
+            if keys[-1] == path[0]:
+                yield from self._within(path[1:])
+            else:
+                self._value()
+        if path[0] not in keys:
+            raise ReaderError(f"path: {no_such('key', path[0], keys, 'the document has no')}")
+
+    def _members(self, brackets: str) -> Iterator[None]:
+        """Stop before each member of an array or an object, for the caller to take it."""
+        if not self._take(brackets[0]):
+            raise self._error(f'the option path leads here, where "{brackets[0]}" was expected')
+        if not self._take(brackets[1]):
+            yield
+            while self._take(","):
+                yield
+            if not self._take(brackets[1]):
+                raise self._error(f'expected "," or "{brackets[1]}"; was the file cut short?')
 
     def _next(self) -> str:
         """The next character that is not white space, or nothing at the end."""
@@ -145,7 +172,7 @@ class _Document:
         """Double what is left to look at. False at the end of the stream."""
         pieces = [self._text[self._at :]]
         if len(pieces[0]) > MAX_RECORD_BYTES:
-            raise self._error(f"this record is {_TOO_LONG}")
+            raise self._error(f"this value is {_TOO_LONG}; if it holds the rows, set path")
         for piece in self._more:
             pieces.append(piece)
             if sum(map(len, pieces)) > 2 * len(pieces[0]):

@@ -29,6 +29,14 @@ def sibling(target: Path, ending: str) -> Path:
     return target.with_name(f".etlrelay-{digest}.{ending}")
 
 
+def remove(path: Path) -> None:
+    """Remove a file or a folder, if it is there."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
 class Destination:
     """The right to write `target`, until `close`. BlockingIOError if another run has it."""
 
@@ -38,7 +46,9 @@ class Destination:
         self.target, self.part = target, sibling(target, "part")
         self._lock = _acquire(sibling(target, "lock"), target)
         try:
-            self.part.unlink(missing_ok=True)
+            remove(self.part)
+            if (old := sibling(target, "old")).exists():  # A swap of folders was cut short.
+                remove(old) if target.exists() else rename(old, target)
             for torn in target.parent.glob(sibling(target, "*.adding").name):
                 self._finish_adding(torn, int(torn.suffixes[-2][1:]))
         except BaseException:
@@ -77,7 +87,7 @@ class Destination:
     def close(self) -> None:
         """Remove `part` and the lock."""
         try:
-            self.part.unlink(missing_ok=True)
+            remove(self.part)
             with suppress(OSError):  # Windows cannot remove an open file; there it stays.
                 Path(self._lock.name).unlink()
         finally:

@@ -1,7 +1,9 @@
 """Files on local disk, under one base folder."""
 
 import errno
+import glob
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -11,8 +13,10 @@ from etlrelay.diagnostics import suggestion
 from etlrelay.plugins import Component, Context, Text
 from etlrelay.security import PathValidator
 from etlrelay.storage import FileSystemError
+from etlrelay.storage.folders import Listed, Replaced
 from etlrelay.storage.spooling import copy_when_complete
-from etlrelay_localfs.destination import Destination, sibling
+from etlrelay_localfs.destination import Destination, remove, sibling
+from etlrelay_localfs.folders import LocalStagedFolder, files_under, is_waiting, publish_folder
 from etlrelay_localfs.staging import LocalStagedFile, ready
 
 logger = logging.getLogger("etlrelay.storage.local")
@@ -71,7 +75,7 @@ class LocalFileSystem:
     def is_published(self, path: str, run: str) -> bool:
         """Whether `path` exists, and the content that `run` sealed for it no longer waits."""
         file = self.path_validator.validate(path)
-        return file.exists() and not ready(file, run).exists()
+        return file.exists() and not is_waiting(file, run)
 
     def complete(self, path: str, run: str, *, append: bool) -> None:
         """Publish what `run` sealed, or finish doing so."""
@@ -85,11 +89,50 @@ class LocalFileSystem:
         """Remove what `run` staged."""
         file = self.path_validator.validate(path)
         if file.parent.is_dir():
-            ready(file, run).unlink(missing_ok=True)
+            remove(ready(file, run))
+            remove(sibling(file, f"{run}.moving"))
             # Taking the lock clears up after a killed run. If it is held, its holder has done so.
-            if sibling(file, "lock").exists():
+            if sibling(file, "lock").exists() or sibling(file, "old").exists():
                 with suppress(BlockingIOError):
                     Destination(file).close()
+
+    def is_folder(self, path: str) -> bool:
+        """Whether `path` is a folder now."""
+        return self.path_validator.validate(path).is_dir()
+
+    def list_files(self, pattern: str) -> list[Listed]:
+        """The file of that very name; or else those under that folder, or that match that glob."""
+        base, exact = self.path_validator.base_path, self.path_validator.validate(pattern)
+        if exact.exists():
+            pattern = glob.escape(pattern.rstrip("/")) + ("/**" if exact.is_dir() else "")
+        found = []
+        for path in sorted(set(glob.glob(pattern, root_dir=base, recursive=True))):  # noqa: PTH207
+            if (file := self.path_validator.validate(path)).is_file():
+                status = file.stat()
+                found.append(
+                    Listed(path.replace(os.sep, "/"), status.st_size, str(status.st_mtime_ns))
+                )
+        return found
+
+    def all_files(self, path: str) -> list[str]:
+        """Every file under the folder, hidden or not, by its path within it."""
+        return files_under(self.path_validator.validate(path))
+
+    def stage_folder(self, path: str, run: str) -> LocalStagedFolder:
+        """Lock the folder, and start `run`'s files for it."""
+        folder = self.path_validator.validate(path)
+        if folder.exists() and not folder.is_dir():
+            raise NotADirectoryError(errno.ENOTDIR, "this is a file; name a folder", str(folder))
+        if folder == self.path_validator.base_path:
+            raise OSError(errno.EINVAL, "this is the base folder; name one inside it", str(folder))
+        return LocalStagedFolder(folder, run)
+
+    def complete_folder(self, path: str, run: str, replaced: Replaced) -> None:
+        """Publish the folder that `run` sealed, or finish doing so."""
+        folder = self.path_validator.validate(path)
+        if folder.parent.exists():
+            with closing(Destination(folder)) as destination:
+                publish_folder(destination, run, replaced)
 
 
 class LocalStorage(Component):

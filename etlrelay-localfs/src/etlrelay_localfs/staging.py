@@ -13,40 +13,49 @@ def ready(target: Path, run: str) -> Path:
     return sibling(target, f"{run}.ready")
 
 
-class LocalStagedFile:
-    """Content written beside `target`, whose folder is made if need be.
+class Staging:
+    """The lock on `target`, whose folder is made if need be."""
 
-    Once sealed under a `run`, it outlives this process.
-    """
-
-    def __init__(self, target: Path, run: str | None = None, *, append: bool = False) -> None:
+    def __init__(self, target: Path) -> None:
         self._made = list(takewhile(lambda folder: not folder.exists(), target.parents))
         target.parent.mkdir(parents=True, exist_ok=True)
-        self._destination, self._append = Destination(target), append
-        self._content = self._destination.part if run is None else ready(target, run)
+        self.destination = Destination(target)
+
+    def close(self) -> None:
+        """Release the lock, and remove any folder that was made in vain."""
+        self.destination.close()
+        with suppress(OSError):
+            for folder in self._made:
+                folder.rmdir()
+
+
+class LocalStagedFile(Staging):
+    """Content written beside `target`. Once sealed under a `run`, it outlives this process."""
+
+    def __init__(self, target: Path, run: str | None = None, *, append: bool = False) -> None:
+        super().__init__(target)
+        self._append = append
+        self._content = self.destination.part if run is None else ready(target, run)
         try:
-            self.stream = self._destination.start()
+            self.stream = self.destination.start()
         except BaseException:
-            self._destination.close()
+            super().close()
             raise
 
     def seal(self) -> None:
         """Make the content durable."""
         sync_file(self.stream)
         self.stream.close()
-        if self._content != self._destination.part:
-            rename(self._destination.part, self._content)
+        if self._content != self.destination.part:
+            rename(self.destination.part, self._content)
 
     def commit(self) -> None:
         """Put the sealed content in place."""
-        self._destination.publish(self._content, append=self._append)
+        self.destination.publish(self._content, append=self._append)
 
     def close(self) -> None:
-        """Release the file, and remove any folder that was made in vain."""
+        """Drop the content, unless it was sealed."""
         # On a full disk the last flush fails again, and would hide the first error.
         with suppress(OSError):
             self.stream.close()
-        self._destination.close()
-        with suppress(OSError):
-            for folder in self._made:
-                folder.rmdir()
+        super().close()

@@ -9,6 +9,7 @@ class ParquetFormat(Format):
     """Apache Parquet."""
 
     extensions = (".parquet", ".pq")
+    random_access = True
     writing_only = frozenset({"compression"})
 
     compression: Compression = "snappy"

@@ -7,7 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from etlrelay.contracts import match_names
 from etlrelay.core import Batch
+from etlrelay.core.scanning import Chunk, ReadRequest
 
 _BATCH_BYTES = 16 * 1024 * 1024
 _BUFFER_BYTES = 256 * 1024
@@ -24,14 +26,36 @@ class ParquetReader:
 
     def read(self, stream: BinaryIO) -> Generator[Batch, None, None]:
         """Give the rows of a seekable stream. A file with none gives one batch, for its columns."""
+        yield from (Batch(chunk.table) for chunk in self.records(stream, ReadRequest()))
+
+    def records(self, stream: BinaryIO, request: ReadRequest) -> Iterator[Chunk]:
+        """The same, of only the columns that a flow needs."""
         file = _open(stream, "ns")
         if _overflows_nanoseconds(stream, file):
             file = _open(stream, "us")
+        names = file.schema_arrow.names
+        columns = _needed(names, request)
+        skipped = [name for name in names if request.contract and columns and name not in columns]
         if not file.metadata.num_rows:
-            yield Batch(file.schema_arrow.empty_table())
-            return
-        for batch in _batches(file, self.batch_size):
-            yield Batch(pa.Table.from_batches([batch]))
+            yield Chunk(file.schema_arrow.empty_table())
+        for batch in _batches(file, self.batch_size, columns) if file.metadata.num_rows else ():
+            yield Chunk(pa.Table.from_batches([batch]), skipped=skipped)
+
+
+def _needed(names: list[str], request: ReadRequest) -> list[str] | None:
+    """None for all, also where some are missing: the error can then suggest what was meant."""
+    if request.contract is not None:
+        wanted = set(match_names(request.contract.names, names).values())
+    elif request.columns is not None:
+        folded = {name.casefold() for name in request.columns}
+        wanted = {name for name in names if name.casefold() in folded}
+        if len(wanted) < len(folded):
+            return None
+    else:
+        return None
+    # Arrow takes a dot in a name for a path into a record.
+    plain = not any("." in name for name in names) and len(set(names)) == len(names)
+    return ([name for name in names if name in wanted] or names[:1]) if plain else None
 
 
 def _open(stream: BinaryIO, int96_unit: str) -> pq.ParquetFile:

@@ -10,7 +10,7 @@ from etlrelay.columns import as_array
 from etlrelay.contracts import Spelling
 from etlrelay.contracts.conversion import convert
 from etlrelay.core.violations import Violation
-from etlrelay.types import MAX_PRECISION, is_number
+from etlrelay.types import MAX_PRECISION, is_number, is_text, type_name
 from etlrelay_sql.tables import columns_of
 
 
@@ -27,6 +27,19 @@ def fit(table: sa.Table, rows: pa.Table, dialect: str) -> tuple[pa.Table, list[V
     return pa.table(fitted, names=rows.column_names), violations
 
 
+def mismatch(column: sa.Column[Any], dtype: pa.DataType) -> str | None:
+    """Why no value of `dtype` belongs in `column`, if that is so."""
+    stored = column.type
+    numeric = isinstance(stored, sa.Integer | sa.Float | sa.Boolean) or (
+        isinstance(stored, sa.Numeric) and stored.precision is not None
+    )
+    temporal = isinstance(stored, sa.Date | sa.DateTime | sa.Time)
+    countable = is_number(dtype) or pa.types.is_boolean(dtype)
+    if pa.types.is_null(dtype) or not ((numeric and not countable) or (temporal and countable)):
+        return None
+    return f'column "{column.name}" is {type_name(dtype)}, but {stored} there; cast it with derive'
+
+
 def whole_days(values: pa.Array) -> pa.Array:
     """Timestamps as dates, with null for each that has a time of day."""
     naive = values.cast(pa.timestamp(values.type.unit))
@@ -38,6 +51,12 @@ def _exactly(values: pa.Array, stored: sa.types.TypeEngine[Any], dialect: str) -
     dtype = values.type
     if pa.types.is_timestamp(dtype) and isinstance(stored, sa.Date):
         return whole_days(values)
+    if pa.types.is_floating(dtype) and dialect != "postgresql":
+        values = pc.if_else(pc.is_nan(values), pa.scalar(None, dtype), values)  # It would be NULL.
+    if is_text(dtype) and dialect == "sqlite" and isinstance(stored, sa.Numeric):
+        # SQLite takes an unknown type, such as UUID, for NUMERIC, and stores 007 there as 7.
+        numeric = convert(values, pa.float64(), Spelling()).is_valid()
+        return pc.if_else(numeric, pa.scalar(None, dtype), values)
     wanted = dtype
     if pa.types.is_timestamp(dtype):
         # MariaDB's DATETIME has no fraction unless it is declared with one.

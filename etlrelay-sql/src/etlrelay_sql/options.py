@@ -101,7 +101,7 @@ class SqlSinkOptions(Component):
         label = _label(self.schema_name, self.table_name)
         return Traits(
             label,
-            destination=f"{label} in ${self.connection_url_env}",
+            destination=f"{label.casefold()} in ${self.connection_url_env}",
             transactional=True,
             guarantee="one transaction with the database's other tables: wholly old or wholly new",
         )

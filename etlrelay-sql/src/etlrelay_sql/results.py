@@ -5,6 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from etlrelay.columns import common_type
 from etlrelay.diagnostics import quoted
 from etlrelay.spool import Spool
 
@@ -40,13 +41,30 @@ class TypedSpool(Spool):
     A column may be null for a million rows, or a decimal may gain digits, before it shows.
     """
 
-    _schema: pa.Schema | None = None
+    def __init__(self, *, mixed_as_text: bool = False) -> None:
+        super().__init__()
+        self._schema: pa.Schema | None = None
+        self._mixed_as_text = mixed_as_text
+        self.mixed = False
+        """Whether a column has become text for want of any other type."""
 
-    def add(self, table: pa.Table) -> None:
-        """Keep `table`, and widen the common types to hold it."""
-        so_far = table.schema if self._schema is None else self._schema
-        self._schema = pa.schema(map(_wider, so_far, table.schema))
-        super().add(table)
+    def add_rows(self, names: list[str], rows: Sequence[Sequence[Any]]) -> None:
+        """Keep `rows`, and widen the common types to hold them."""
+        arrays, fields = [], []
+        for index, (name, values) in enumerate(zip(names, zip(*rows, strict=True), strict=True)):
+            try:
+                array = _to_array(name, values)
+                field = pa.field(name, array.type)
+                field = field if self._schema is None else _wider(self._schema[index], field)
+            except (pa.ArrowInvalid, pa.ArrowTypeError):
+                if not self._mixed_as_text:
+                    raise
+                array = pa.array((None if one is None else str(one) for one in values), pa.string())
+                field, self.mixed = pa.field(name, pa.string()), True
+            arrays.append(array)
+            fields.append(field)
+        self._schema = pa.schema(fields)
+        self.add(pa.table(arrays, names=names))
 
     def tables(self) -> Iterator[pa.Table]:
         """The tables again, all in the common types. A cast that would lose anything fails."""
@@ -54,13 +72,8 @@ class TypedSpool(Spool):
 
 
 def _wider(one: pa.Field, other: pa.Field) -> pa.Field:
-    types = {one.type, other.type}
-    if types == {pa.int64(), pa.uint64()}:
-        return one.with_type(pa.uint64())
-    if all(pa.types.is_timestamp(dtype) and dtype.tz for dtype in types):
-        return one
-    try:
-        both = [pa.schema([one]), pa.schema([other])]
-        return pa.unify_schemas(both, promote_options="permissive").field(0)
-    except (pa.ArrowTypeError, pa.ArrowInvalid) as error:
-        raise pa.ArrowInvalid(_no_common_type(one.name, [one.type, other.type])) from error
+    if {one.type, other.type} == {pa.int64(), pa.uint64()}:
+        return one.with_type(pa.uint64())  # As the whole result in one batch would be.
+    if (dtype := common_type(one.type, other.type)) is None:
+        raise pa.ArrowInvalid(_no_common_type(one.name, [one.type, other.type]))
+    return one.with_type(dtype)

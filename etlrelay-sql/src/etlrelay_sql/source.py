@@ -60,7 +60,7 @@ class SqlSource:
         with closing(TypedSpool()) as spool:
             with self._execute(streaming=True) as (names, result):
                 while rows := result.fetchmany(size):
-                    spool.add(to_table(names, rows))
+                    spool.add_rows(names, rows)
             yield from map(Batch, spool.tables())
 
     @contextmanager

@@ -11,7 +11,7 @@ from etlrelay.core.staging import Publication
 from etlrelay.core.violations import Violation, bad_rows
 from etlrelay.jsontext import flatten
 from etlrelay_sql.errors import explain, missing_file
-from etlrelay_sql.fitting import fit
+from etlrelay_sql.fitting import fit, mismatch
 from etlrelay_sql.tables import define, for_sqlite, insert, reflect, unknown_columns
 
 FORMAT_VERSION = 1
@@ -77,6 +77,8 @@ class TableSink:
             table = reflect(self.engine, self.table_name, self.schema)
         except sa.exc.NoSuchTableError:
             return []
+        shared = (column for column in table.columns if column.name in schema.names)
+        mismatches = filter(None, (mismatch(one, schema.field(one.name).type) for one in shared))
         unfilled = [
             f'the table requires column "{column.name}", which has no default'
             for column in table.columns
@@ -85,6 +87,7 @@ class TableSink:
         ]
         return [
             *(f"the table has an {one}" for one in unknown_columns(table, schema.names)),
+            *mismatches,
             *unfilled,
         ]
 

@@ -79,11 +79,16 @@ def _flat(given: pa.Array, dtype: pa.DataType, spelling: Spelling) -> tuple[pa.A
     if dtype == pa.json_() and pa.types.is_nested(given.type):
         return given, jsontext.encode(given).cast(dtype)
     if not (is_text(dtype) or is_binary(dtype) or dtype == pa.json_()):
-        if given.type == pa.string() and not _could_be_values(spelling, dtype):
-            with suppress(pa.ArrowInvalid):
-                return given, cast_text(given, dtype)  # So it has no such spelling.
         given = without_nulls(given, spelling)
     return given, convert(given, dtype, spelling)
+
+
+def cast_plainly(text: pa.Array, dtype: pa.DataType, spelling: Spelling) -> pa.Array:
+    """Text in which every value is plain or null, as `dtype`; ArrowInvalid for any other."""
+    if not _could_be_values(spelling, dtype):
+        with suppress(pa.ArrowInvalid):
+            return cast_text(text, dtype)  # So it has no spelling of null to look for.
+    return cast_text(without_nulls(text, spelling), dtype)
 
 
 @cache
@@ -113,7 +118,8 @@ def _nested(
         children = dict(zip((one.name for one in given.type), given.flatten(), strict=True))
         arrays, violations = [], []
         for part in field.parts:
-            values, found = _conform(children[part.name], part, f"{path}.{part.name}", spelling)
+            child = children.get(part.name, pa.nulls(len(given)))
+            values, found = _conform(child, part, f"{path}.{part.name}", spelling)
             arrays.append(values)
             violations += [replace(one, rows=pc.and_(one.rows, given.is_valid())) for one in found]
         record = pa.StructArray.from_arrays(arrays, fields=list(field.type), mask=given.is_null())

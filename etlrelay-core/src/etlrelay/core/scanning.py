@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Protocol, runtime_checkable
 
 import pyarrow as pa
 
+from etlrelay.core.reader import TabularReader
 from etlrelay.core.violations import Violation
 
 if TYPE_CHECKING:
@@ -24,6 +25,8 @@ class ReadRequest:
     """The fields that will be decoded, under the system's names. Others need not be read."""
     notify: Callable[[str], None] = lambda _: None
     """Tells the user, in one line, of something unusual that was assumed."""
+    columns: frozenset[str] | None = None
+    """With no contract, the only columns that matter, in any case of letters; or None for all."""
     position: Any = None
     """The last `Mark.position` that was published, or None to start from the beginning."""
 
@@ -58,6 +61,8 @@ class Chunk:
     skipped: Sequence[str] = ()
     """The columns that were left out because the contract has no use for them."""
     mark: Mark | None = None
+    textual: bool = False
+    """Whether the system declares no types, so that any column could be read as text."""
 
 
 @runtime_checkable
@@ -97,3 +102,10 @@ class DecodesRecords(Protocol):
     def records(self, stream: BinaryIO, request: ReadRequest) -> Iterable[Chunk]:
         """As `Scans.scan`, for one stream, which stays open."""
         ...
+
+
+def records_of(reader: TabularReader, stream: BinaryIO, request: ReadRequest) -> Iterable[Chunk]:
+    """What any reader makes of `stream`, whether or not it is one that `DecodesRecords`."""
+    if isinstance(reader, DecodesRecords):
+        return reader.records(stream, request)
+    return (Chunk(batch.table) for batch in reader.read(stream))

@@ -37,6 +37,15 @@ class Document:
         mark = (key if in_key or not isinstance(node, yaml.ScalarNode) else node).start_mark
         return mark.line + 1, mark.column + 1
 
+    def written(self, path: KeyPath) -> str | None:
+        """The scalar at `path` as it was typed, so that 1.10 and 007 keep their zeros."""
+        node = self.root
+        for part in path:
+            if (child := _child(node, part)) is None:
+                return None
+            node = child[1]
+        return str(node.value) if isinstance(node, yaml.ScalarNode) else None
+
     def error(self, message: str, code: str | None = None) -> Diagnostic:
         """Place a message that starts with a dotted path, as validators write them."""
         path, colon, rest = message.partition(": ")

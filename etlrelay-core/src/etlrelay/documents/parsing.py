@@ -3,6 +3,8 @@
 import codecs
 import re
 from collections.abc import Hashable
+from decimal import Decimal
+from math import isfinite
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import yaml
@@ -161,7 +163,17 @@ class _ModernLoader(_Loader):
     def construct_yaml_int(self, node: yaml.ScalarNode) -> int:
         return int(node.value, 0 if node.value.startswith(("0o", "0x")) else 10)
 
+    def construct_yaml_float(self, node: yaml.ScalarNode) -> Any:
+        """A number with more digits than a float keeps stays text, for its user to read exactly."""
+        number = super().construct_yaml_float(node)
+        return (
+            number
+            if not isfinite(number) or Decimal(repr(number)) == Decimal(node.value)
+            else node.value
+        )
 
+
+_ModernLoader.add_constructor("tag:yaml.org,2002:float", _ModernLoader.construct_yaml_float)
 _ModernLoader.add_constructor("tag:yaml.org,2002:int", _ModernLoader.construct_yaml_int)
 for _kind, _pattern in {
     "null": r"~|null|Null|NULL|",

@@ -39,6 +39,8 @@ class Traits:
     """Equal for sinks that write the same thing. By default, those with equal options do."""
     appends: bool = True
     """Whether a sink that is given the same rows twice would hold them twice."""
+    replaces_all: bool = False
+    """Whether a sink drops every row that it had."""
     transactional: bool = False
     """Whether a sink's stages have a `transaction`."""
     guarantee: str = (
@@ -86,6 +88,8 @@ class Format(Options):
     """The options that would do nothing on a sink."""
     writing_only: ClassVar[frozenset[str]] = frozenset()
     """The options that would do nothing on a source."""
+    random_access: ClassVar[bool] = False
+    """Whether its reader jumps about in the stream, rather than going through it once or twice."""
     appendable: ClassVar[bool] = False
     """Whether more rows can be put at the end of a file. If so, override `flow_writer`."""
 
@@ -107,6 +111,7 @@ class Context:
     """Where relative paths start."""
     contracts: Mapping[str, Contract] = field(default_factory=dict)
     parameters: Mapping[str, pa.Scalar] = field(default_factory=dict)
+    secret_parameters: frozenset[str] = frozenset()
     getenv: Callable[[str], str | None] = os.environ.get
     """For reading secrets, which are then kept out of messages."""
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     ModelWrapValidatorHandler,
     ValidationError,
@@ -15,6 +16,7 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
+from etlrelay.columns import require_distinct
 from etlrelay.diagnostics import Problem, no_such
 from etlrelay.security.redaction import is_variable_name
 
@@ -131,6 +133,16 @@ def single_value(value: object) -> object:
     return value
 
 
+def listed(value: object) -> object:
+    """A validator that lets one name stand for a list of it."""
+    return [value] if isinstance(value, str) else value
+
+
+def _distinct(names: list[str]) -> list[str]:
+    require_distinct(names, "the list", "name each once")
+    return names
+
+
 def _not_blank(text: str) -> str:
     if not text.strip():
         raise ValueError("must not be empty")
@@ -151,3 +163,6 @@ Text = Annotated[str, AfterValidator(_not_blank)]
 
 VariableName = Annotated[Text, AfterValidator(_variable_name)]
 """The name of an environment variable. A secret given in its place is refused, and not repeated."""
+
+Names = Annotated[list[str], BeforeValidator(listed), AfterValidator(_distinct)]
+"""Different names of columns. One alone may stand for a list of it."""

@@ -37,6 +37,10 @@ class Step(Component):
         """The extent of its outputs; ValueError, with the reason, if it cannot work on `given`."""
         return given
 
+    def needs(self, wanted: frozenset[str] | None) -> frozenset[str] | None:
+        """The input columns that it takes to give the `wanted` ones. None stands for all."""
+        return None
+
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
         """Check the options against the inputs, and make the operator.
 

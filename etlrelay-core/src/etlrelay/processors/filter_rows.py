@@ -1,5 +1,6 @@
 """The processor `filter_rows`."""
 
+import re
 from collections.abc import Mapping
 from datetime import time
 from decimal import Decimal
@@ -106,6 +107,8 @@ def _nanoseconds(moments: Any) -> Any:
 def _operand(value: Any, dtype: pa.DataType) -> pa.Scalar:
     """`value` for Arrow. YAML has no way to write a decimal, and often quotes its dates."""
     if isinstance(value, str):
+        if pa.types.is_decimal(dtype) and re.fullmatch(r"-?\d+\.?\d*", value):
+            return pa.scalar(Decimal(value))
         if pa.types.is_date(dtype):
             return pa.scalar(value).cast(pa.date32())
         if pa.types.is_timestamp(dtype):
@@ -145,6 +148,10 @@ class FilterRowsOptions(Step):
     """The comparison. Quote it in YAML."""
     value: Annotated[Any, AfterValidator(single_value)]
     """A number, text, true or false, or a date or time in ISO form."""
+
+    def needs(self, wanted: frozenset[str] | None) -> frozenset[str] | None:
+        """Its own column too."""
+        return None if wanted is None else wanted | {self.column}
 
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
         """The column has to be there, and comparable with the value."""

@@ -44,6 +44,10 @@ class RenameColumnsOptions(Step):
         require_distinct(mapping.values(), "the new names", "give each column its own")
         return mapping
 
+    def needs(self, wanted: frozenset[str] | None) -> frozenset[str] | None:
+        """Under their old names."""
+        return None if wanted is None else wanted - {*self.mapping.values()} | {*self.mapping}
+
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
         """Every old name has to be there, and no new one may be taken."""
         shape, fields = inputs[MAIN], {}

@@ -36,6 +36,10 @@ class SelectColumnsOptions(Step):
     def _distinct(cls, columns: list[str]) -> list[str]:
         return SelectColumns(columns).columns
 
+    def needs(self, wanted: frozenset[str] | None) -> frozenset[str] | None:
+        """Those that it names."""
+        return frozenset(self.columns)
+
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
         """Every column has to be there."""
         shape = inputs[MAIN]

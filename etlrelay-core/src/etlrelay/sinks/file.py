@@ -1,25 +1,34 @@
 """The sink `file`."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import BinaryIO, ClassVar, Literal
+from pathlib import PurePath
+from typing import Annotated, Any, BinaryIO, ClassVar, Literal, cast
+
+from pydantic import AfterValidator, Field
 
 from etlrelay.core import Batch, TabularWriter
 from etlrelay.diagnostics import Problem
 from etlrelay.file_options import FileOptions
 from etlrelay.plugins import Context, OptionsError, Traits
+from etlrelay.plugins.options import Names, single_value
 from etlrelay.sinks.file_staging import StagedFileSink
+from etlrelay.sinks.folder_staging import FolderSink
 from etlrelay.storage import AtomicFileSystem, FileSystem
+from etlrelay.storage.compression import CompressingWriter, split_codec
 from etlrelay.storage.filesystem import StagingFileSystem
+from etlrelay.storage.folders import FolderFileSystem
 from etlrelay.storage.spooling import copy_when_complete
 
 logger = logging.getLogger(__name__)
 
 _GUARANTEES = {
-    "replace": "staged beside the file and renamed into place: wholly old or wholly new",
-    "append": "staged, then appended: after a crash a torn tail may show until the next run",
+    ("replace", False): "staged beside the file and renamed into place: wholly old or wholly new",
+    ("append", False): "staged, then appended: a crash may leave a torn tail until the next run",
+    ("replace", True): "staged beside the folder and swapped into place: wholly old or wholly new",
+    ("append", True): "staged as part files: after a crash some may show before the next run",
 }
 
 
@@ -62,30 +71,80 @@ class FileSink:
 
 
 class FileSinkOptions(FileOptions):
-    """Writes a file."""
+    """Writes a file, or in flows also a folder of part files."""
 
     uses = "writer"
-    only_in_version: ClassVar[Mapping[str, int]] = {"atomic": 1, "mode": 2}
+    only_in_version: ClassVar[Mapping[str, int]] = {
+        "atomic": 1,
+        **dict.fromkeys(("mode", "partition_by", "replace_where"), 2),
+    }
 
     atomic: bool = True
     """Keep the old file until the new one is complete. Flows always do."""
     mode: Literal["replace", "append"] = "replace"
     """In flows: whether the rows take the place of the old ones, or follow them."""
+    partition_by: Names = Field(default_factory=list)
+    """In flows: the columns that name the folders, in Hive's layout. It needs an explicit mode."""
+    replace_where: Mapping[str, Annotated[Any, AfterValidator(single_value)]] = {}
+    """In flows: replace only the partitions with these values."""
 
     def traits(self, context: Context) -> Traits:
         """What is guaranteed depends on the storage and the mode."""
         destination, append = self.locate(context), self.mode == "append"
-        if append and not (destination and self.build_format(context).appendable):
-            what = f"a {self.format} file" if destination else "a file on this storage"
-            raise OptionsError([Problem(("mode",), f"{what} cannot be appended to; use replace")])
-        traits = Traits(self.path, destination=destination, appends=append)
-        return replace(traits, guarantee=_GUARANTEES[self.mode]) if destination else traits
+        folder = self._is_folder(context)
+        if problems := list(self._problems(context, folder=folder, staged=bool(destination))):
+            raise OptionsError(problems)
+        whole = not (append or self.replace_where)
+        traits = Traits(self.path, destination=destination, appends=append, replaces_all=whole)
+        return replace(traits, guarantee=_GUARANTEES[self.mode, folder]) if destination else traits
 
-    def build(self, context: Context) -> FileSink | StagedFileSink:
+    def build(self, context: Context) -> FileSink | StagedFileSink | FolderSink:
         """Make the sink."""
         file_format, storage = self.build_format(context), self.build_storage(context)
-        if context.version == 1:
-            return FileSink(self.path, storage, file_format.writer(), atomic=self.atomic)
-        if isinstance(storage, StagingFileSystem):
-            return StagedFileSink(self.path, storage, file_format, append=self.mode == "append")
-        return FileSink(self.path, storage, file_format.flow_writer(None), atomic=True)
+        (plain, codec), append = split_codec(self.path), self.mode == "append"
+
+        def writer(existing: BinaryIO | None = None) -> TabularWriter:
+            made = (
+                file_format.writer() if context.version == 1 else file_format.flow_writer(existing)
+            )
+            return CompressingWriter(made, codec) if codec else cast(TabularWriter, made)
+
+        if context.version == 1 or not isinstance(storage, StagingFileSystem):
+            return FileSink(self.path, storage, writer(), atomic=self.atomic)
+        if not self._is_folder(context):
+            return StagedFileSink(self.path, storage, writer, append=append)
+        extension = "".join(file_format.extensions[:1]) + self.path.removeprefix(plain).strip("/")
+        slices = self.partition_by, self.replace_where
+        return FolderSink(self.path, storage, writer, extension, append, *slices)
+
+    def _is_folder(self, context: Context) -> bool:
+        if self.partition_by or self.path.endswith("/"):
+            return True
+        if (
+            self.mode == "append"
+            and not PurePath(self.path).suffix
+            and not self.build_format(context).appendable
+        ):
+            return True
+        storage = self.build_storage(context)
+        return isinstance(storage, FolderFileSystem) and storage.is_folder(self.path)
+
+    def _problems(self, context: Context, *, folder: bool, staged: bool) -> Iterator[Problem]:
+        if "*" in self.path or "?" in self.path:
+            yield Problem(("path",), "a glob can be read, but not written")
+        if folder and not isinstance(self.build_storage(context), FolderFileSystem):
+            yield Problem(("path",), "this storage cannot write a folder")
+        if self.partition_by and "mode" not in self.model_fields_set:
+            yield Problem(
+                ("partition_by",), "needs an explicit mode: replace drops every partition"
+            )
+        if self.mode == "append" and self.replace_where:
+            yield Problem(("replace_where",), "needs mode: replace")
+        for name in self.replace_where.keys() - set(self.partition_by):
+            yield Problem(("replace_where", name), "has to be in partition_by too", in_key=True)
+        extensible = (
+            staged and self.build_format(context).appendable and not split_codec(self.path)[1]
+        )
+        if self.mode == "append" and not (folder or extensible):
+            message = "this file cannot be appended to; end the path with / for a folder of parts"
+            yield Problem(("mode",), message)

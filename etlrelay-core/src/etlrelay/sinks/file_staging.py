@@ -1,7 +1,7 @@
 """The sink `file`, in flows."""
 
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -10,7 +10,6 @@ from etlrelay.concurrency import Pump
 from etlrelay.core import Batch, TabularWriter, WriterError
 from etlrelay.core.staging import Publication
 from etlrelay.core.violations import Violation
-from etlrelay.plugins import Format
 from etlrelay.storage import FileSystemError
 from etlrelay.storage.filesystem import StagedFile, StagingFileSystem
 
@@ -19,9 +18,15 @@ class StagedFileSink:
     """Replaces or extends `path`, on a storage that can stage."""
 
     def __init__(
-        self, path: str, storage: StagingFileSystem, file_format: Format, *, append: bool
+        self,
+        path: str,
+        storage: StagingFileSystem,
+        writer: Callable[[BinaryIO | None], TabularWriter],
+        *,
+        append: bool,
     ) -> None:
-        self.path, self.storage, self.format, self.append = path, storage, file_format, append
+        self.path, self.storage, self.append = path, storage, append
+        self._following = writer
 
     def stage(self, publication: Publication) -> "_FileStage":
         """Lock the file, and start its next content beside it."""
@@ -54,13 +59,13 @@ class StagedFileSink:
 
     def _writer(self) -> TabularWriter:
         if not self.append:
-            return self.format.flow_writer(None)
+            return self._following(None)
         try:
             existing: BinaryIO = self.storage.open_read(self.path)
         except FileSystemError:
-            return self.format.flow_writer(None)
+            return self._following(None)
         with existing:
-            return self.format.flow_writer(existing)
+            return self._following(existing)
 
 
 class _FileStage:

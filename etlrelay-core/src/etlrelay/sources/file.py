@@ -1,15 +1,20 @@
 """The source `file`."""
 
 import logging
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping
 from copy import copy
-from typing import Self
+from typing import ClassVar, Self
 
 from etlrelay.core import Batch, Guesses, TabularReader
+from etlrelay.core.steps import Extent
+from etlrelay.diagnostics import Problem
 from etlrelay.file_options import FileOptions
-from etlrelay.plugins import Context, Traits
+from etlrelay.plugins import Context, OptionsError, Traits
 from etlrelay.sources.file_scan import METADATA, FileScan
+from etlrelay.sources.file_set import FileSet, OnChange
 from etlrelay.storage import FileSystem
+from etlrelay.storage.compression import DecompressingReader, split_codec
+from etlrelay.storage.folders import ListingFileSystem
 
 logger = logging.getLogger(__name__)
 
@@ -44,13 +49,34 @@ class FileSourceOptions(FileOptions):
     """Reads a file."""
 
     uses = "reader"
+    only_in_version: ClassVar[Mapping[str, int]] = {"incremental": 2, "on_change": 2}
+
+    incremental: bool = False
+    """In flows: read only the files that no earlier run has."""
+    on_change: OnChange = "fail"
+    """What to do about such a file that has changed since."""
 
     def traits(self, context: Context) -> Traits:
         """A file offers its name, and each record's line and text."""
         self.locate(context)
-        return Traits(self.path, metadata=METADATA)
+        if self.incremental and not isinstance(self.build_storage(context), ListingFileSystem):
+            raise OptionsError([Problem(("incremental",), "this storage cannot list its files")])
+        if self.on_change != "fail" and not self.incremental:
+            raise OptionsError([Problem(("on_change",), "needs incremental: true")])
+        return Traits(self.path, Extent.PARTIAL if self.incremental else Extent.FINITE, METADATA)
 
     def build(self, context: Context) -> FileSource | FileScan:
         """Make the source."""
-        source = FileSource if context.version == 1 else FileScan
-        return source(self.path, self.build_storage(context), self.build_format(context).reader())
+        file_format, storage = self.build_format(context), self.build_storage(context)
+
+        def reader_for(path: str) -> TabularReader:
+            reader: TabularReader = file_format.reader()
+            codec = split_codec(path)[1]
+            return (
+                DecompressingReader(reader, codec, file_format.random_access) if codec else reader
+            )
+
+        if context.version == 1:
+            return FileSource(self.path, storage, reader_for(self.path))
+        on_change = self.on_change if self.incremental else None
+        return FileScan(FileSet(self.path, storage, file_format.extensions, on_change), reader_for)

@@ -1,49 +1,188 @@
 """The source `file`, in flows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.core import TabularReader
-from etlrelay.core.scanning import Chunk, DecodesRecords, ReadRequest
-from etlrelay.storage import FileSystem
+from etlrelay.columns import as_array, common_type, require_distinct, with_column, without_views
+from etlrelay.contracts import Contract, Field, Spelling, conform, match_names, readable
+from etlrelay.contracts.conversion import convert
+from etlrelay.core import ReaderError, TabularReader
+from etlrelay.core.scanning import Chunk, Mark, ReadRequest, records_of
+from etlrelay.diagnostics import Problem, quoted, suggestion
+from etlrelay.hive import Manifest, partition_of, plain_type
+from etlrelay.plugins import OptionsError
+from etlrelay.sources.file_set import GLOB, FileSet
+from etlrelay.types import type_name
 
 METADATA = {"file": pa.string(), "line": pa.int64(), "raw": pa.string()}
 
+Partition = Mapping[str, str | None]
+
 
 class FileScan:
-    """Reads `path`, and says for each record where in the file it was."""
+    """Reads `files` as one table, and says for each record where it was."""
 
-    def __init__(self, path: str, storage: FileSystem, reader: TabularReader) -> None:
-        self.path, self.storage, self.reader = path, storage, reader
+    def __init__(self, files: FileSet, reader_for: Callable[[str], TabularReader]) -> None:
+        self.files, self._reader_for = files, reader_for
 
     def scan(self, request: ReadRequest) -> Iterator[Chunk]:
         """The records. In a format without lines, `line` is the row's number."""
-        with self.storage.open_read(self.path) as stream:
+        if self.files.is_single:
+            yield from map(_with_text_for_unknown, self._file(self.files.path, request))
+            return
+        manifest = (
+            Manifest.of(self.files.storage, self.files.path) if self.files.is_folder else None
+        )
+        chosen = self.files.select(request, may_be_empty=manifest is not None)
+        # With nothing new to read, an old file still tells what the columns are.
+        sample = chosen.paths or chosen.found[-1:]
+        contract = request.contract or self._common_columns(sample, manifest, request)
+        if not contract.fields:
+            return
+        for path in chosen.paths:
+            partition = self._partition(path)
+            in_folders = match_names(contract.names, list(partition))
+            stored = tuple(field for field in contract.fields if field.name not in in_folders)
+            wanted = replace(request, contract=Contract(contract.name, stored or contract.fields))
+            values = {name: partition[theirs] for name, theirs in in_folders.items()}
+            for chunk in self._one_of_many(path, wanted):
+                yield _aligned(chunk, path, contract, values, inferred=request.contract is None)
+        nothing = dict.fromkeys(METADATA, pa.nulls(0))
+        origin = {name: partial(nothing[name].cast, dtype) for name, dtype in METADATA.items()}
+        yield Chunk(contract.schema.empty_table(), origin=origin, mark=Mark(chosen.position))
+
+    def _partition(self, path: str) -> Partition:
+        """Of the folders that lie inside the dataset's own; for a glob, of them all."""
+        inside = (
+            path if GLOB.search(self.files.path) else path.removeprefix(self.files.path.rstrip("/"))
+        )
+        return partition_of(inside)
+
+    def _common_columns(
+        self, paths: Sequence[str], manifest: Manifest | None, request: ReadRequest
+    ) -> Contract:
+        """Every column of any file, each in a type that holds its values in all of them."""
+        types: dict[str, pa.DataType] = {}
+        names: dict[str, list[str]] = {}
+        textual = False
+        for path in paths:
+            with closing(self._one_of_many(path, replace(request, columns=None))) as chunks:
+                if (first := next(chunks, None)) is None:
+                    continue
+            textual, schema = first.textual, without_views(first.table).schema
+            names[path] = schema.names
+            for field in schema:
+                before = types.get(field.name, field.type)
+                if (wider := common_type(before, field.type)) is None and not textual:
+                    raise ReaderError(
+                        f"column {quoted(field.name)} is {type_name(field.type)} in {path}, but "
+                        f"{type_name(before)} in the files before it; read them apart"
+                    )
+                types[field.name] = pa.string() if wider is None else wider
+        if short := next(
+            (path for path, some in names.items() if some and len(some) < len(types)), None
+        ):
+            lacking = quoted(next(name for name in types if name not in names[short]))
+            request.notify(f"not every file has every column: {lacking} is null in {short}")
+        if textual:
+            types = {name: pa.string() if one == pa.null() else one for name, one in types.items()}
+        partitions = list(map(self._partition, paths))
+        for name in dict.fromkeys(name for partition in partitions for name in partition):
+            types.setdefault(name, plain_type([partition.get(name) for partition in partitions]))
+        if manifest is not None:
+            own = {
+                f.name: f.type
+                for f in manifest.schema
+                if f.name in manifest.partition_by or not paths
+            }
+            types = {name: pa.null() for name in manifest.schema.names} | types | own
+        return Contract("", tuple(Field.of(name, dtype) for name, dtype in types.items()))
+
+    def _one_of_many(self, path: str, request: ReadRequest) -> Generator[Chunk, None, None]:
+        named = replace(request, notify=lambda message: request.notify(f"{path}: {message}"))
+        try:
+            yield from self._file(path, named)
+        except (ValueError, OSError, ReaderError, pa.ArrowException) as error:
+            raise ReaderError(f"{path}: {error}") from error
+
+    def _file(self, path: str, request: ReadRequest) -> Iterator[Chunk]:
+        with self.files.storage.open_read(path) as stream:
             rows = 0
-            for chunk in self._records(stream, request):
-                yield self._placed(chunk, rows)
+            for chunk in records_of(self._reader_for(path), stream, request):
+                yield _placed(chunk, path, rows)
                 rows += chunk.table.num_rows
 
-    def _records(self, stream: BinaryIO, request: ReadRequest) -> Iterable[Chunk]:
-        if isinstance(self.reader, DecodesRecords):
-            return self.reader.records(stream, request)
-        return (Chunk(batch.table) for batch in self.reader.read(stream))
 
-    def _placed(self, chunk: Chunk, before: int) -> Chunk:
-        count = chunk.table.num_rows
-        numbers = chunk.origin.get("line", partial(pa.arange, before + 1, before + count + 1))
-        prefix = f"{self.path}:" if "line" in chunk.origin else f"{self.path} row "
+def _placed(chunk: Chunk, path: str, before: int) -> Chunk:
+    count = chunk.table.num_rows
+    numbers = chunk.origin.get("line", partial(pa.arange, before + 1, before + count + 1))
+    prefix = f"{path}:" if "line" in chunk.origin else f"{path} row "
 
-        def positions() -> pa.Array:
-            start, joint = pa.array([prefix, ""], pa.string())
-            return pc.binary_join_element_wise(start, numbers().cast(pa.string()), joint)
+    def positions() -> pa.Array:
+        start, joint = pa.array([prefix, ""], pa.string())
+        return pc.binary_join_element_wise(start, numbers().cast(pa.string()), joint)
 
-        file = partial(pa.repeat, self.path, count)
-        return replace(
-            chunk, origin={**chunk.origin, "line": numbers, "file": file, "position": positions}
+    file = partial(pa.repeat, path, count)
+    return replace(
+        chunk, origin={**chunk.origin, "line": numbers, "file": file, "position": positions}
+    )
+
+
+def _with_text_for_unknown(chunk: Chunk) -> Chunk:
+    """In a file that declares no types, a column with no values is text."""
+    table = chunk.table
+    for field in table.schema if chunk.textual else ():
+        if pa.types.is_null(field.type):
+            table = with_column(
+                table, field.with_type(pa.string()), pa.nulls(len(table), pa.string())
+            )
+    return chunk if table is chunk.table else replace(chunk, table=table)
+
+
+def _aligned(
+    chunk: Chunk, path: str, contract: Contract, partition: Partition, *, inferred: bool
+) -> Chunk:
+    """`chunk` with exactly the contract's columns, under its names."""
+    given, columns = without_views(chunk.table), {}
+    require_distinct(given.column_names, path, "give each its own")
+    matched = match_names(contract.names, given.column_names)
+    for field in contract.fields:
+        if field.name in partition:
+            columns[field.name] = _repeated(partition[field.name], field, path, given.num_rows)
+        elif field.name in matched:
+            columns[field.name] = values = as_array(given[matched[field.name]])
+            if not (inferred or chunk.textual or readable(values.type, field.type)):
+                message = f'column "{field.name}" is {type_name(values.type)} in {path}, but the'
+                message += f" contract says {type_name(field.type)}"
+                raise OptionsError([Problem((), message, "type-mismatch")])
+        elif inferred:
+            columns[field.name] = pa.nulls(given.num_rows)
+        else:
+            message = (
+                f"{path} has no column {quoted(field.name)}{suggestion(field.name, chunk.skipped)}"
+            )
+            raise OptionsError([Problem((), message, "contract-violation")])
+    ours = {theirs: name for name, theirs in matched.items()}
+    violations = [
+        replace(one, field=ours.get(one.field or "", one.field)) for one in chunk.violations
+    ]
+    if not inferred:
+        return replace(chunk, table=pa.table(columns), violations=violations)
+    differing = Contract("", tuple(f for f in contract.fields if columns[f.name].type != f.type))
+    widened, violations = conform(pa.table(columns), differing, chunk.spelling, violations)
+    table = pa.table(columns | dict(zip(widened.column_names, widened.columns, strict=True)))
+    return replace(chunk, table=table, violations=violations, spelling=None, skipped=())
+
+
+def _repeated(text: str | None, field: Field, path: str, count: int) -> pa.Array:
+    value = convert(pa.array([text], pa.string()), field.type, Spelling())[0]
+    if text is not None and not value.is_valid:
+        raise ReaderError(
+            f"{path}: its folder's {field.name} is not a valid {type_name(field.type)}"
         )
+    return pa.repeat(value, count)

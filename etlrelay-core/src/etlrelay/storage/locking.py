@@ -35,10 +35,15 @@ def sync_file(file: IO[bytes]) -> None:
 
 
 def rename(old: Path, new: Path) -> None:
-    """Give a file another name in one step, durably where the file system has a way to."""
+    """Give a file another name in one step, durably."""
     old.replace(new)
+    sync_folder(new.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the names in `folder` durable, where the file system has a way to."""
     with suppress(OSError):
-        descriptor = os.open(new.parent, os.O_RDONLY)
+        descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:

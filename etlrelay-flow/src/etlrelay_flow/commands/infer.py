@@ -43,7 +43,8 @@ def infer(
                 [sampling.declared_dataset(loader, n, session) for n in names],
             )
         else:
-            context, datasets = outer, [sampling.file_dataset(file, name, outer, session)]
+            sampling.refuse_name(file, name)
+            context, datasets = outer, [sampling.file_dataset(file, "source", outer, session)]
         for dataset in datasets:
             renames = {key: replace(one, format=None) for key, one in dataset.fields.items()}
             as_found = replace(dataset, contract=None, fields=renames, metadata={})

@@ -38,7 +38,8 @@ def preview(
     """Print the first rows of a data file, a pipeline's flow or dataset, or all of its flows."""
     with flow_context(session) as context:
         if not sampling.is_pipeline(file):
-            dataset = sampling.file_dataset(file, name, context, session)
+            sampling.refuse_name(file, name)
+            dataset = sampling.file_dataset(file, "source", context, session)
             typer.echo(_render(_head(dataset, rows, context, session)))
             return
         loader = sampling.open_loader(file, profile, parameters, context, session)

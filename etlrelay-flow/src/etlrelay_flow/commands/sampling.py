@@ -1,8 +1,10 @@
 """Reading one dataset on its own, for `preview` and `infer`."""
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -12,9 +14,9 @@ from etlrelay.core.steps import MAIN
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus, plural
 from etlrelay.plugins import Context
 from etlrelay.report import Request
+from etlrelay.storage.compression import split_codec
 from etlrelay_flow.findings import Findings, Place, blame
 from etlrelay_flow.loading.datasets import load_dataset
-from etlrelay_flow.loading.parameters import Parameters
 from etlrelay_flow.loading.pipeline import Loader
 from etlrelay_flow.loading.project import Declaration
 from etlrelay_flow.plan import Dataset
@@ -38,17 +40,41 @@ def open_loader(
     return Loader.open(Request(document, profile, parameters), context, to_run=True)
 
 
-def file_dataset(file: str, name: str | None, context: Context, session: Session) -> Dataset:
-    """A data file that was named on the command line, wherever it is."""
+def file_dataset(
+    file: str, kind: str, context: Context, session: Session, options: Mapping[str, Any] = {}
+) -> Dataset:
+    """A file, folder or glob that was named on the command line, wherever it is."""
+    storage = {"type": "local", "base_path": Path(file).absolute().anchor}
+    local = not Path(file).is_absolute() and Path(file).resolve().is_relative_to(Path.cwd())
+    path = file if local else os.path.join(Path.cwd(), file)  # noqa: PTH118
+    given = {key: value for key, value in options.items() if key != "format"}
+    value = {
+        "type": "file",
+        "path": path,
+        "options": given,
+        **({} if local else {"storage": storage}),
+    }
+    if name := options.get("format") or _format_of_folder(file, context):
+        value["format"] = name
+    findings, title = Findings(), Path(file).name.partition(".")[0] if kind == "source" else "/"
+    dataset = load_dataset(title, Declaration(value, Place()), {kind}, context, None, findings)
+    findings.settle(session)
+    return dataset
+
+
+def _format_of_folder(file: str, context: Context) -> str | None:
+    if not Path(file).is_dir():
+        return None
+    names = (split_codec(one.name)[0] for one in Path(file).rglob("[!._]*") if one.is_file())
+    # With no file in it, any format will do.
+    return next(filter(None, map(context.plugins.format_of, names)), "csv")
+
+
+def refuse_name(file: str, name: str | None) -> None:
+    """A data file has no flows or datasets to name."""
     if name is not None:
         message = f'"{name}" can only be looked up in a pipeline file, and this is data'
         raise CommandError(ExitStatus.USAGE, Diagnostic(message, file=file))
-    path, findings = Path(file).resolve(), Findings()
-    storage = {"type": "local", "base_path": str(path.parent)}
-    declared = Declaration({"type": "file", "path": path.name, "storage": storage}, Place())
-    dataset = load_dataset(path.stem, declared, {"source"}, context, Parameters(), findings)
-    findings.settle(session)
-    return dataset
 
 
 def declared_dataset(loader: Loader, name: str, session: Session) -> Dataset:

@@ -18,6 +18,7 @@ from etlrelay_flow.findings import Findings, Place
 from etlrelay_flow.loading.parameters import Parameters
 from etlrelay_flow.loading.project import Declaration
 from etlrelay_flow.plan import Binding, Dataset, External
+from etlrelay_flow.running.formats import is_format
 
 
 class FieldBinding(Options):
@@ -46,10 +47,13 @@ def load_dataset(
     declared: Declaration,
     kinds: set[str],
     context: Context,
-    parameters: Parameters,
+    parameters: Parameters | None,
     findings: Findings,
 ) -> Dataset:
-    """Bind the dataset as each of `kinds`: a source, a sink, or both."""
+    """Bind the dataset as each of `kinds`: a source, a sink, or both.
+
+    With no `parameters`, a `${name}` in it is just text.
+    """
 
     def note(problems: list[Problem]) -> None:
         for problem in problems:
@@ -63,7 +67,11 @@ def load_dataset(
     value = declared.value if isinstance(declared.value, Mapping) else {}
     try:
         common = {key: value[key] for key in Common.keys() if key in value}  # noqa: SIM118
-        dataset = _with_common(dataset, Common.parse(parameters.fill(common, frozenset())), context)
+        dataset = _with_common(
+            dataset,
+            Common.parse(parameters.fill(common, frozenset()) if parameters else common),
+            context,
+        )
     except OptionsError as error:
         note(error.problems)
     for kind in sorted(kinds):
@@ -95,7 +103,7 @@ def _with_common(dataset: Dataset, common: Common, context: Context) -> Dataset:
     )
 
 
-def _bind(kind: str, value: object, context: Context, parameters: Parameters) -> Binding:
+def _bind(kind: str, value: object, context: Context, parameters: Parameters | None) -> Binding:
     name, options = split_type(value)
     other = "sink" if kind == "source" else "source"
     offered = name in context.plugins.names(kind) or (kind, name) in KNOWN
@@ -113,7 +121,7 @@ def _bind(kind: str, value: object, context: Context, parameters: Parameters) ->
     ]
     try:
         own = {key: options[key] for key in options if key in model.keys()}  # noqa: SIM118
-        config = {"type": name, **parameters.fill(own, model.holds_sql)}
+        config = {"type": name, **(parameters.fill(own, model.holds_sql) if parameters else own)}
         component = context.parse(kind, config)
         binding = Binding(config, component, component.traits(context))
     except OptionsError as error:
@@ -148,6 +156,8 @@ def _field_problems(dataset: Dataset) -> Iterator[Problem]:
             yield Problem(
                 path, f"a format is for dates and times, and this is {type_name(types[name])}"
             )
+        elif external.format and not is_format(external.format):
+            yield Problem(path, "this is not a strptime format, such as %d.%m.%Y")
         elif external.format and ("%z" in external.format) != bool(
             getattr(types[name], "tz", None)
         ):

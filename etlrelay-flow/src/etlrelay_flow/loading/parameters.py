@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import pyarrow as pa
 from pydantic import AfterValidator
 
-from etlrelay.contracts.conversion import Spelling, convert
+from etlrelay.contracts.conversion import Spelling, convert, survives_as_float
 from etlrelay.diagnostics import KeyPath, Problem, no_such, quoted
 from etlrelay.parameters import REFERENCE, require_declared
 from etlrelay.plugins import Options, OptionsError, VariableName
@@ -67,7 +67,7 @@ class Parameters:
         if whole := REFERENCE.fullmatch(text):
             value = self.values[whole[1]]
             plain = value.type in (pa.bool_(), pa.float64()) or pa.types.is_integer(value.type)
-            if pa.types.is_decimal(value.type):
+            if pa.types.is_decimal(value.type) and survives_as_float(str(value)):
                 return float(value.as_py())
             return value.as_py() if plain else self.texts.get(whole[1], _stand_in(value, text))
         return REFERENCE.sub(lambda match: self.texts.get(match[1], match[0]), text)
@@ -96,6 +96,10 @@ def load_parameters(
                 {"type": one.value} if isinstance(one.value, str) else one.value
             )
             parameters.values[name] = next(_samples(spec.type))
+            if spec.default is not None and (document := one.place.document):
+                spec = spec.model_copy(
+                    update={"default": document.written((*one.place.path, "default"))}
+                )
             if spec.env is not None:
                 parameters.secret.add(name)
             if (text := _text(name, spec, given, getenv)) is not None:

@@ -58,7 +58,12 @@ class Loader:
         for problem in problems:
             place = project.contracts[str(problem.path[0])].place
             findings.problem(place, replace(problem, path=problem.path[1:]))
-        context = replace(context, contracts=contracts, parameters=parameters.values)
+        context = replace(
+            context,
+            contracts=contracts,
+            parameters=parameters.values,
+            secret_parameters=frozenset(parameters.secret),
+        )
         return cls(request, project, parameters, context, findings)
 
     def dataset(self, name: str, kinds: set[str]) -> Dataset:
@@ -79,6 +84,7 @@ class Loader:
         name = document.data.get("name", Path(document.file).stem)
         if not isinstance(name, str):
             self.findings.add(Place(document, ("name",)), f"name: {must_be('text', name)}")
+        contracts = self.context.contracts.values()
         return Plan(
             name=str(name),
             file=document.file,
@@ -87,6 +93,7 @@ class Loader:
             flows=ends,
             parameters=self.parameters.texts,
             memory_limit=self._memory_limit(),
+            sensitive=frozenset(f.name for one in contracts for f in one.fields if f.hidden),
         )
 
     def _flows(self) -> Flows:

@@ -57,7 +57,7 @@ class State:
     def after(self, journal: Journal, published: Sequence[Outlet]) -> "State":
         """The state once the outputs of `journal` are out."""
         same_input = self.delivered if self.fingerprint == journal.fingerprint else {}
-        appended = {one.entry.dataset: one.entry.config for one in published if one.entry.appends}
+        appended = {one.entry.dataset: one.entry.load for one in published if one.entry.appends}
         return State(self.positions | journal.positions, same_input | appended, journal.fingerprint)
 
 

@@ -25,6 +25,8 @@ class Entry:
     dataset: str
     title: str
     config: dict[str, Any]
+    recipe: str
+    """Tells a retry from a run of a flow that has been edited."""
     folder: str
     """Relative to the project, which may have been moved since."""
     publication: str
@@ -32,6 +34,11 @@ class Entry:
     appends: bool
     durable: bool
     """Whether its stage outlives the process. If not, it is finished from a copy of its rows."""
+
+    @property
+    def load(self) -> dict[str, Any]:
+        """Equal for two runs that, given the same input, put the same rows in the same place."""
+        return {"config": self.config, "recipe": self.recipe}
 
 
 class Outlet:

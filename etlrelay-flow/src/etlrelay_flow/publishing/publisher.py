@@ -14,7 +14,7 @@ from etlrelay.cli.session import Session
 from etlrelay.core.staging import Publication, Stages
 from etlrelay.core.violations import Violation
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus, plural
-from etlrelay_flow.plan import Dataset
+from etlrelay_flow.plan import Dataset, Plan
 from etlrelay_flow.publishing.journal import (
     Journal,
     State,
@@ -33,6 +33,7 @@ class Publisher:
     def __init__(
         self,
         run: str,
+        plan: Plan,
         sinks: Sequence[tuple[Dataset, Any]],
         state: State,
         store: Store,
@@ -44,7 +45,7 @@ class Publisher:
         self._publications: dict[str, Publication] = {}
         outlets = [
             outlet_for(
-                _entry(run, index, *pair, store),
+                _entry(run, index, plan, *pair, store),
                 pair[1],
                 self._publications,
                 store,
@@ -161,7 +162,7 @@ class Publisher:
             )
 
     def _maybe_delivered(self, entry: Entry) -> bool:
-        return self._state.delivered.get(entry.dataset) == entry.config
+        return self._state.delivered.get(entry.dataset) == entry.load
 
     def _skip_delivered(self, fingerprint: str | None) -> None:
         for outlet in self._live() if fingerprint == self._state.fingerprint else ():
@@ -200,13 +201,14 @@ class Publisher:
         return tolerating(outlet, self._session, failed)
 
 
-def _entry(run: str, index: int, dataset: Dataset, sink: Any, store: Store) -> Entry:
+def _entry(run: str, index: int, plan: Plan, dataset: Dataset, sink: Any, store: Store) -> Entry:
     assert dataset.sink is not None
     traits = dataset.sink.traits
     return Entry(
         dataset=dataset.id,
         title=dataset.title,
         config=dict(dataset.sink.config),
+        recipe=plan.recipe(dataset.id),
         folder=os.path.relpath(dataset.folder, store.project),
         publication=run if dataset.critical else f"{run}-{index}",
         critical=dataset.critical,

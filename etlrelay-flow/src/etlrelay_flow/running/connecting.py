@@ -7,12 +7,14 @@ from typing import Any
 
 from etlrelay.cli.session import Session
 from etlrelay.core.staging import ChecksSchema
+from etlrelay.core.steps import Extent
 from etlrelay.diagnostics import CommandError, ExitStatus
 from etlrelay.plugins import Context, OptionsError
 from etlrelay_flow.checker import Checker
 from etlrelay_flow.findings import blame
+from etlrelay_flow.loading.projection import Names, needed_columns
 from etlrelay_flow.plan import READ, Binding, Dataset, Edge
-from etlrelay_flow.running.reading import Feed
+from etlrelay_flow.running.reading import Feed, NoColumnsError
 from etlrelay_flow.running.writing import Writing
 
 
@@ -27,13 +29,21 @@ def build(dataset: Dataset, binding: Binding | None, context: Context, session: 
         raise CommandError(ExitStatus.CONFIGURATION, placed) from error
 
 
-def open_feed(dataset: Dataset, context: Context, session: Session, position: Any = None) -> Feed:
+def open_feed(
+    dataset: Dataset,
+    context: Context,
+    session: Session,
+    position: Any = None,
+    columns: Names = None,
+) -> Feed:
     """A feed that has not connected yet."""
 
     def notify(message: str) -> None:
         session.notify(dataset.place.diagnostic(f"{dataset.title}: {message}", None, "notice"))
 
-    return Feed(dataset, build(dataset, dataset.source, context, session), notify, position)
+    return Feed(
+        dataset, build(dataset, dataset.source, context, session), notify, position, columns
+    )
 
 
 def connect_sources(
@@ -45,8 +55,11 @@ def connect_sources(
 ) -> dict[str, Feed]:
     """Open every source, and check the plan against the columns that it really has."""
     feeds, failures = {}, list[CommandError]()
+    needed = needed_columns(checker.plan)
     for dataset in checker.plan.datasets(READ):
-        feed = open_feed(dataset, context, session, positions.get(dataset.id))
+        feed = open_feed(
+            dataset, context, session, positions.get(dataset.id), needed.get(dataset.id)
+        )
         feeds[dataset.id] = resources.enter_context(closing(feed))
         try:
             with blame(session, dataset.place, dataset.title, feed.source):
@@ -65,6 +78,10 @@ def _connect(feed: Feed, checker: Checker) -> None:
     try:
         schema = feed.connect()
     except OptionsError as error:
+        resumes = dataset.source and dataset.source.traits.extent is Extent.PARTIAL
+        if isinstance(error, NoColumnsError) and resumes and len(checker.plan.datasets(READ)) == 1:
+            feed.idle = True
+            return
         for problem in error.problems:
             checker.findings.add(dataset.place, f"{dataset.title}: {problem.message}", problem.code)
         return

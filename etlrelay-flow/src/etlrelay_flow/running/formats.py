@@ -1,12 +1,22 @@
 """Dates and times that a system keeps as text, in a format that `fields` gives."""
 
-from datetime import datetime
+import re
+from datetime import UTC, datetime
 from typing import Any
 
 import pyarrow as pa
 
 from etlrelay.contracts.conversion import each_distinct
 from etlrelay.types import is_text
+
+
+def is_format(pattern: str) -> bool:
+    """Whether what `pattern` writes can be read by it."""
+    try:
+        datetime.strptime(datetime(2001, 2, 3, tzinfo=UTC).strftime(pattern), pattern)
+    except (ValueError, re.error):
+        return False
+    return "%" in pattern
 
 
 def parse_times(values: pa.Array, pattern: str, dtype: pa.DataType) -> pa.Array:

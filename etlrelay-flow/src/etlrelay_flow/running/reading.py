@@ -28,6 +28,10 @@ from etlrelay_flow.running.formats import parse_times
 READ_REJECTS = pa.schema({"position": pa.string(), "input": pa.string()})
 
 
+class NoColumnsError(OptionsError):
+    """A source with no contract gave no batch."""
+
+
 def read_schema(dataset: Dataset, found: pa.Schema | None = None) -> pa.Schema:
     """The contract's fields, or else the columns `found`; and then the metadata."""
     fields = {
@@ -54,14 +58,21 @@ class Feed:
     """A dataset's rows, read once however many steps want them: `connect`, then iterate."""
 
     def __init__(
-        self, dataset: Dataset, source: Any, notify: Callable[[str], None], position: Any = None
+        self,
+        dataset: Dataset,
+        source: Any,
+        notify: Callable[[str], None],
+        position: Any = None,
+        columns: frozenset[str] | None = None,
     ) -> None:
         self.dataset, self.source = dataset, source
         self.rows = 0
         self.position = position
+        self.idle = False
+        """Set for the only source of a run if it has never had a row, and so has no columns."""
         self.digest: hashlib._Hash | None = None
         """Set this to have every row hashed into it."""
-        self._notify = notify
+        self._notify, self._columns = notify, columns
         self._resources = ExitStack()
         self._names: dict[str, str] = {}
         self._skipped: set[str] = set()
@@ -75,8 +86,10 @@ class Feed:
         if found is None or (self.dataset.contract is None and pa.null() in found.types):
             if (first := next(self._chunks, None)) is None:
                 if self.dataset.contract is None:
-                    message = "it gave no batch, so its columns are unknown; give it a contract"
-                    raise OptionsError([Problem((), message, "contract-violation")])
+                    message = (
+                        "it has nothing to read, so its columns are unknown; give it a contract"
+                    )
+                    raise NoColumnsError([Problem((), message, "contract-violation")])
                 return read_schema(self.dataset)
             self._peeked, found = [first], first.table.schema
         require_distinct(found.names, "the source", "give each its own")
@@ -110,7 +123,9 @@ class Feed:
     def _scan(self) -> Any:
         if isinstance(self.source, Scans):
             records = iter(
-                self.source.scan(ReadRequest(self._wanted(), self._notify, self.position))
+                self.source.scan(
+                    ReadRequest(self._wanted(), self._notify, self._columns, self.position)
+                )
             )
         else:
             records = iter(self.source.read())

@@ -70,6 +70,8 @@ class Rejects:
         return f"row {rows_before + output.first + 1} of its input: {fault}"
 
     def _advice(self, name: str) -> str:
+        if self._node.place.document is None:
+            return "To route such rows, write a flow"
         if name not in (side_outputs(self._node) or ()):
             return "To route such rows, compute the value with derive first"
         if "[" in self._node.id:

@@ -24,6 +24,10 @@ class Limit(Step):
             raise ValueError("the rows past the limit would count as read, and never come again")
         return Extent.FINITE
 
+    def needs(self, wanted: frozenset[str] | None) -> frozenset[str] | None:
+        """No more than are wanted."""
+        return wanted
+
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
         """There is nothing to check."""
         return _Limiting(inputs, self.count)

@@ -26,6 +26,7 @@ from etlrelay.core.steps import (
 from etlrelay.core.violations import Violation
 from etlrelay.diagnostics import no_such
 from etlrelay.plugins import Step
+from etlrelay.types import is_sensitive, sensitive
 
 _HOUR, _DAY = 3_600_000_000, 86_400_000_000
 _MICROSECONDS = {"ms": 1000, "s": 1_000_000, "m": 60_000_000, "h": _HOUR, "d": _DAY}
@@ -90,7 +91,12 @@ class Window(Step):
         for name in added.keys() & set(shape.schema.names):
             setting.report((), f'the input has a column "{name}" already', "invalid-option")
             del added[name]
-        windowed = shape.having([*shape.schema, *pa.schema(added)])
+        windowed = shape.having(
+            [
+                *shape.schema,
+                *map(sensitive if is_sensitive(found) else lambda f: f, pa.schema(added)),
+            ]
+        )
         shapes = {MAIN: replace(windowed, groups=tuple(added), regrouped=False)}
 
         def assign(table: pa.Table) -> Iterable[Output]:

@@ -1,0 +1,209 @@
+"""The sink `file`, for a folder of part files."""
+
+import io
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
+from functools import reduce
+from itertools import chain
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlrelay.columns import as_array
+from etlrelay.contracts.conversion import Spelling, convert
+from etlrelay.core import Batch, TabularWriter, WriterError
+from etlrelay.core.staging import Publication
+from etlrelay.core.violations import Violation, bad_rows
+from etlrelay.diagnostics import no_such, quoted
+from etlrelay.hive import Manifest, partition_of, segments
+from etlrelay.spool import read_tables, write_table
+from etlrelay.storage.folders import MANIFEST, Replaced, StagedFolder
+from etlrelay.types import is_binary, type_name
+
+_BUFFER_BYTES = 32 * 1024 * 1024
+_OUR_FILE = re.compile(rf"(.*/)?(part-\d{{8}}T\d{{12}}-[\w.-]+|{re.escape(MANIFEST)}|\.DS_Store)")
+
+
+@dataclass(frozen=True)
+class FolderSink:
+    """Writes one part file for each partition, in each run."""
+
+    path: str
+    storage: Any
+    writer: Callable[[], TabularWriter]
+    extension: str
+    append: bool
+    partition_by: Sequence[str]
+    replace_where: Mapping[str, Any]
+
+    def stage(self, publication: Publication) -> "_FolderStage":
+        """Lock the folder, and start its new files beside it."""
+        return _FolderStage(
+            self, self.storage.stage_folder(self.path, publication.id), publication.id
+        )
+
+    def published(self, publication: Publication) -> bool:
+        """Whether the staged files have begun to go into the folder."""
+        return bool(self.storage.is_published(self.path, publication.id))
+
+    def complete(self, publication: Publication) -> None:
+        """Put the staged files in place."""
+        manifest = Manifest.of(self.storage, self.path)
+        replaced = self.replaced(manifest.schema if manifest else None)
+        self.storage.complete_folder(self.path, publication.id, replaced)
+
+    def forget(self, publication: Publication) -> None:
+        """Remove the staged files."""
+        self.storage.discard(self.path, publication.id)
+
+    def refusals(self, schema: pa.Schema) -> Sequence[str]:
+        """Why these columns cannot be partitioned so, or this folder be written to."""
+        if unknown := [name for name in self.partition_by if name not in schema.names]:
+            return [
+                f"partition_by: {no_such('column', one, schema.names, 'no')}" for one in unknown
+            ]
+        for field in map(schema.field, self.partition_by):
+            if pa.types.is_nested(field.type) or is_binary(field.type) or field.type == pa.json_():
+                return [f"partition_by: {type_name(field.type)} cannot name a folder"]
+        if len(self.partition_by) == len(schema):
+            return ["partition_by: at least one column has to be left for the files"]
+        manifest = (
+            Manifest.of(self.storage, self.path) if self.storage.is_folder(self.path) else None
+        )
+        keeps_files = self.append or self.replace_where
+        if keeps_files and manifest and list(manifest.partition_by) != list(self.partition_by):
+            return [f"the folder is partitioned by {list(manifest.partition_by)}; replace it whole"]
+        try:
+            self.writer().write([Batch(self.stored(schema.empty_table()))], io.BytesIO())
+            replaced = self.replaced(schema)
+        except (WriterError, ValueError, pa.ArrowException) as error:
+            return [str(error)]
+        files = self.storage.all_files(self.path) if replaced else ()
+        foreign = [
+            one for one in files if replaced and replaced(one) and not _OUR_FILE.fullmatch(one)
+        ]
+        return [
+            f"replacing would delete {quoted(one)}, which ETLRelay did not write"
+            for one in foreign[:1]
+        ]
+
+    def stored(self, table: pa.Table) -> pa.Table:
+        """The columns that go into the files."""
+        return table.drop_columns(list(self.partition_by))
+
+    def slice(self, schema: pa.Schema | None) -> dict[str, pa.Array]:
+        """The one value of each column in `replace_where`, in that column's type."""
+        values = {}
+        for name, given in self.replace_where.items():
+            text = str(given).lower() if isinstance(given, bool) else given and str(given)
+            text = pa.array([None if given is None else str(text)], pa.string())
+            dtype = schema.field(name).type if schema else pa.string()
+            values[name] = convert(text, getattr(dtype, "value_type", dtype), Spelling())
+            if values[name].null_count > text.null_count:
+                raise ValueError(
+                    f"replace_where: {quoted(given)} is not a valid {type_name(dtype)}"
+                )
+        return values
+
+    def replaced(self, schema: pa.Schema | None) -> Replaced:
+        """Which old files go."""
+        if self.append:
+            return None
+        wanted = self.slice(schema)
+
+        def in_slice(path: str) -> bool:
+            found = partition_of(path)
+            return all(
+                name in found
+                and convert(pa.array([found[name]], pa.string()), value.type, Spelling()) == value
+                for name, value in wanted.items()
+            )
+
+        return in_slice
+
+
+class _FolderStage:
+    """Sorts the rows into partitions on disk, so that any number of them takes bounded memory."""
+
+    transaction = None
+
+    def __init__(self, sink: FolderSink, staged: StagedFolder, run: str) -> None:
+        self._sink, self._staged, self._name = sink, staged, f"part-{run}{sink.extension}"
+        self._resources = ExitStack()
+        self._resources.enter_context(closing(staged))
+        self._pending: list[pa.Table] = []
+        self._pending_bytes = 0
+        self._offsets: dict[str, list[int]] = defaultdict(list)
+
+    def begin(self, schema: pa.Schema) -> None:
+        if refusals := self._sink.refusals(schema):
+            raise WriterError(refusals[0])
+        self._schema, self._slice = schema, self._sink.slice(schema)
+        self._scratch = self._resources.enter_context(self._staged.scratch())
+
+    def write(self, table: pa.Table) -> Sequence[Violation]:
+        violations = [
+            Violation(
+                pc.invert(pc.is_in(as_array(table[name]), value)),
+                "replace_where",
+                f"{name} is outside the slice that replace_where gives",
+                name,
+                (name,),
+            )
+            for name, value in self._slice.items()
+        ]
+        bad = bad_rows(violations)
+        self._pending.append(table if bad is None else table.filter(pc.invert(bad)))
+        self._pending_bytes += table.nbytes
+        if self._pending_bytes >= _BUFFER_BYTES:
+            self._sort()
+        return violations
+
+    def prepare(self) -> None:
+        self._sort()
+        if not (self._sink.partition_by or self._sink.append):
+            self._offsets.setdefault("", [])  # With no rows, a part still holds the columns.
+        empty = self._sink.stored(self._schema.empty_table())
+        for folder, offsets in self._offsets.items():
+            with self._staged.create(folder + self._name) as stream:
+                self._sink.writer().write(map(Batch, chain([empty], self._read(offsets))), stream)
+        with self._staged.create(MANIFEST) as stream:
+            stream.write(Manifest(self._schema, self._sink.partition_by).encode())
+        self._staged.seal()
+
+    def commit(self) -> None:
+        self._staged.commit(self._sink.replaced(self._schema))
+
+    def close(self) -> None:
+        with suppress(OSError):  # On a full disk the last flush fails again.
+            self._resources.close()
+
+    def _sort(self) -> None:
+        table = pa.concat_tables([self._schema.empty_table(), *self._pending])
+        self._pending, self._pending_bytes = [], 0
+        for folder, rows in self._by_folder(table):
+            self._offsets[folder].append(self._scratch.tell())
+            write_table(self._scratch, self._sink.stored(rows))
+
+    def _by_folder(self, table: pa.Table) -> Iterator[tuple[str, pa.Table]]:
+        if not self._sink.partition_by or not table.num_rows:
+            yield from [("", table)] if table.num_rows else ()
+            return
+        names = (segments(name, as_array(table[name])) for name in self._sink.partition_by)
+        folders = reduce(
+            lambda a, b: pc.binary_join_element_wise(a, b, "/"), names
+        ).dictionary_encode()
+        ordered, start = table.take(pc.sort_indices(folders.indices)), 0
+        counts = pc.value_counts(folders.indices).field("counts").to_pylist()
+        for folder, count in zip(folders.dictionary.to_pylist(), counts, strict=True):
+            yield f"{folder}/", ordered.slice(start, count)
+            start += count
+
+    def _read(self, offsets: list[int]) -> Iterator[pa.Table]:
+        for offset in offsets:
+            self._scratch.seek(offset)
+            yield next(read_tables(self._scratch))

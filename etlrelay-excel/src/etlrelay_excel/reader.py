@@ -1,0 +1,130 @@
+"""Reading a sheet."""
+
+import json
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from datetime import date, datetime, time, timedelta
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+
+from etlrelay.contracts import Spelling, match_names
+from etlrelay.contracts.conversion import LARGEST_EXACT_INTEGER
+from etlrelay.core import Batch, ReaderError
+from etlrelay.core.scanning import Chunk, ReadRequest
+from etlrelay.diagnostics import quoted
+from etlrelay.layout import SAMPLE_ROWS, distinct_names, find_header
+from etlrelay_excel.sheet import load_cells
+
+logger = logging.getLogger("etlrelay.readers.excel")
+
+_BATCH_ROWS = 32_768
+_SPELLING = Spelling(("NA", "N/A", "n/a", "NULL", "null"), base64=True)
+_TYPES: dict[frozenset[type], pa.DataType] = {
+    frozenset(): pa.null(),
+    frozenset({bool}): pa.bool_(),
+    frozenset({float}): pa.float64(),
+    frozenset({date}): pa.date32(),
+    frozenset({datetime}): pa.timestamp("us"),
+    frozenset({date, datetime}): pa.timestamp("us"),
+    frozenset({time}): pa.time64("us"),
+    frozenset({timedelta}): pa.duration("us"),
+}
+
+
+class ExcelReader:
+    """Reads one sheet, which is held in memory. A column of mixed cells is text."""
+
+    def __init__(self, *, sheet: str | int | None = None, header_row: int | None = None) -> None:
+        self.sheet, self.header_row = sheet, header_row
+
+    def read(self, stream: BinaryIO) -> Iterator[Batch]:
+        """Give the rows, or no batch if there is only a header."""
+        chunks = self.records(stream, ReadRequest(notify=logger.warning))
+        return (Batch(chunk.table) for chunk in chunks if chunk.table.num_rows)
+
+    def records(self, stream: BinaryIO, request: ReadRequest) -> Iterator[Chunk]:
+        """Give the rows with their numbers. For a contract, the cells are text to decode."""
+        columns, numbers = self._columns(
+            load_cells(stream.read(), self.sheet, request.notify), request.notify
+        )
+        if request.contract is None:
+            arrays = {name: _typed(name, cells, request.notify) for name, cells in columns.items()}
+        else:
+            matched = match_names(request.contract.names, list(columns))
+            fields = (field for field in request.contract.fields if field.name in matched)
+            arrays = {
+                matched[one.name]: _text(columns[matched[one.name]], one.type) for one in fields
+            }
+        table, skipped = pa.table(arrays), [name for name in columns if name not in arrays]
+        spelling = _SPELLING if request.contract else None
+        for start in range(0, len(numbers) or 1, _BATCH_ROWS):
+            rows = range(len(numbers))[start : start + _BATCH_ROWS]
+            origin = _origin(list(columns.values()), numbers, rows)
+            yield Chunk(table.slice(start, len(rows)), (), origin, spelling, skipped, textual=True)
+
+    def _columns(
+        self, rows: list[list[Any]], notify: Callable[[str], None]
+    ) -> tuple[dict[str, Sequence[Any]], list[int]]:
+        """The cells under each name, and the number of each row. What is empty is left out."""
+        used = [n for n, cells in enumerate(zip(*rows, strict=True)) if any(c != "" for c in cells)]
+        if not used:
+            raise ReaderError("the sheet is empty; it needs at least a header row")
+        top = [[_shown(row[column]) for column in used] for row in rows[:SAMPLE_ROWS]]
+        header = find_header(top) if self.header_row is None else self.header_row - 1
+        if header >= len(rows):
+            raise ReaderError(f"the sheet ends before row {header + 1}, its header")
+        if self.header_row is None and any(map(any, top[:header])):
+            notify(
+                f"skipped what is above the header in row {header + 1}; header_row overrides that"
+            )
+        kept = [n for n in range(header + 1, len(rows)) if any(cell != "" for cell in rows[n])]
+        if kept and (empty := kept[-1] - header - len(kept)):
+            notify(f"skipped the empty rows in the table: {empty:,}")
+        cells = ([rows[n][column] for n in (header, *kept)] for column in used)
+        columns = [column for column in cells if any(cell != "" for cell in column)]
+        names = distinct_names([_shown(column[0]).strip() for column in columns], notify)
+        return dict(zip(names, (one[1:] for one in columns), strict=True)), [n + 1 for n in kept]
+
+
+def _origin(
+    columns: list[Sequence[Any]], numbers: list[int], rows: range
+) -> dict[str, Callable[[], pa.Array]]:
+    def raw() -> pa.Array:
+        shown = ([_shown(cells[row]) for cells in columns] for row in rows)
+        return pa.array((json.dumps(row, ensure_ascii=False) for row in shown), pa.string())
+
+    return {"line": lambda: pa.array((numbers[row] for row in rows), pa.int64()), "raw": raw}
+
+
+def _typed(name: str, cells: Sequence[Any], notify: Callable[[str], None]) -> pa.Array:
+    values = [None if cell == "" else cell for cell in cells]
+    kinds = frozenset(float if type(one) is int else type(one) for one in values if one is not None)
+    dtype = _TYPES.get(kinds)
+    if dtype is None:
+        if len(kinds) > 1:
+            notify(f"column {quoted(name)} has cells of several kinds, so it was read as text")
+        return _text(cells, pa.string())
+    if pa.types.is_floating(dtype) and all(one is None or _is_whole(one) for one in values):
+        return pa.array(values, dtype).cast(pa.int64())
+    if pa.types.is_timestamp(dtype):
+        values = [datetime.combine(one, time()) if type(one) is date else one for one in values]
+    return pa.array(values, dtype)
+
+
+def _text(cells: Sequence[Any], dtype: pa.DataType) -> pa.Array:
+    # Excel shows 15 digits. Those past them are what its arithmetic left, as in 0.1 + 0.2.
+    digits = ".15g" if pa.types.is_decimal(dtype) else ""
+    return pa.array((_shown(cell, digits) or None for cell in cells), pa.string())
+
+
+def _shown(cell: Any, digits: str = "") -> str:
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    if isinstance(cell, float):
+        return str(int(cell)) if _is_whole(cell) else format(cell, digits)
+    return str(cell)
+
+
+def _is_whole(number: float) -> bool:
+    return abs(number) <= LARGEST_EXACT_INTEGER and number == int(number)
