@@ -11,12 +11,13 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlrelay.columns import as_array
 from etlrelay.contracts.conversion import LARGEST_EXACT_INTEGER, survives_as_float
 from etlrelay.core import ReaderError
 from etlrelay.jsontext import MAX_DEPTH, Number
 from etlrelay.layout import MAX_COLUMNS
 from etlrelay.types import MAX_PRECISION
-from etlrelay_json.parser import parse_quickly, parse_record
+from etlrelay_json.parser import first_values, parse_quickly, parse_record
 from etlrelay_json.records import Block
 
 _TYPES = {
@@ -37,24 +38,31 @@ _KEY, _SAMPLE_BYTES, _MANY_KEYS = re.compile(rb'"([^"]*)"\s*:'), 32_768, 500
 _RISKY_NUMBER = r"[:,\[]\s*-?([0-9.]{16}[-+0-9.eE]*|[0-9.]+[eE][-+]?\d{3,})\s*[,}\]]"
 
 
-def block_kinds(block: Block) -> dict[str, Any]:
-    """The type of each field in `block`. Malformed records are left for the reading to report."""
-    # Arrow makes a column as long as the block for each key, so a sample has to show few.
-    sample = block.data[:_SAMPLE_BYTES]
-    table = parse_quickly(block, None) if len(set(_KEY.findall(sample))) < _MANY_KEYS else None
+def survey_block(block: Block) -> tuple[dict[str, Any], pa.Table | None]:
+    """The type of each field in `block`, and its rows too if Arrow has read them exactly.
+
+    Malformed records are left for the reading to report.
+    """
+    sample, table = first_values(block), None
+    # Arrow makes a column as long as the block for each key, so the sample has to show few.
+    if len(set(_KEY.findall(block.data[:_SAMPLE_BYTES]))) < _MANY_KEYS:
+        texts = pa.schema((key, pa.string()) for key, one in sample.items() if type(one) is str)
+        table = parse_quickly(block, texts, infer_others=True)
     if table is not None:
-        columns = (column.combine_chunks() for column in table.columns)
-        kinds = dict(zip(table.column_names, map(_of_array, columns), strict=True))
+        names = dict.fromkeys(
+            name for name in (*sample, *table.column_names) if name in table.column_names
+        )
+        kinds = {name: _of_array(as_array(table[name])) for name in names}
         # Arrow rounds to a float whatever does not fit an int.
         if "'float'" not in repr(kinds) or not _has_risky_number(block):
-            return kinds
+            return kinds, table
     found: dict[str, Any] = {}
     for _, text in block.records():
         with suppress(ValueError):
             kinds = _of_value(parse_record(text), 0)
             found.update((key, widen(found.get(key, "null"), one)) for key, one in kinds.items())
             _require_few(found)
-    return found
+    return found, None
 
 
 def _has_risky_number(block: Block) -> bool:
@@ -98,6 +106,8 @@ def arrow_type(kind: Any) -> pa.DataType:
 
 def _of_array(values: pa.Array, depth: int = 1) -> Any:
     dtype = values.type
+    if values.null_count == len(values) and not pa.types.is_nested(dtype):
+        return "null"
     if pa.types.is_nested(dtype) and depth >= MAX_DEPTH:
         return "json"
     if pa.types.is_struct(dtype):

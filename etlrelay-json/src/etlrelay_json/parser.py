@@ -13,12 +13,16 @@ from etlrelay.contracts import Contract
 from etlrelay.core.violations import Violation
 from etlrelay_json.records import Block
 
+_SAMPLE_BYTES = 8192
 
-def parse_quickly(block: Block, schema: pa.Schema | None) -> pa.Table | None:
-    """Arrow's reading, which infers if there is no `schema`; None if it cannot be trusted."""
+
+def parse_quickly(
+    block: Block, schema: pa.Schema, *, infer_others: bool = False
+) -> pa.Table | None:
+    """Arrow's reading of the block, or None if it cannot be trusted."""
     reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(block.data) + 1)
     parsing = pyarrow.json.ParseOptions(
-        explicit_schema=schema, unexpected_field_behavior="infer" if schema is None else "ignore"
+        explicit_schema=schema, unexpected_field_behavior="infer" if infer_others else "ignore"
     )
     with suppress(pa.ArrowException):
         table = pyarrow.json.read_json(pa.BufferReader(block.data), reading, parsing)
@@ -42,6 +46,15 @@ def parse_record(text: bytes) -> dict[str, Any]:
     if not isinstance(record, dict):
         raise ValueError("it is not an object")
     return record
+
+
+def first_values(block: Block) -> dict[str, Any]:
+    """The keys of the block's first records, each with a value. To see all would be to read all."""
+    values: dict[str, Any] = {}
+    for text in block.data[: block.data.find(b"\n", _SAMPLE_BYTES) + 1 or None].split(b"\n"):
+        with suppress(ValueError):
+            values |= parse_record(text)
+    return values
 
 
 def parse(block: Block, contract: Contract) -> tuple[pa.Table, list[Violation]]:

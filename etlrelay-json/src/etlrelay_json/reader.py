@@ -3,9 +3,9 @@
 import shutil
 import tempfile
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from dataclasses import replace
-from functools import cache, partial, reduce
+from functools import cache, partial
 from itertools import chain
 from typing import Any, BinaryIO, cast
 
@@ -18,13 +18,14 @@ from etlrelay.core import Batch, ReaderError
 from etlrelay.core.scanning import Chunk, ReadRequest
 from etlrelay.core.violations import bad_rows, describe_row
 from etlrelay.diagnostics import quoted
-from etlrelay_json.inference import arrow_type, block_kinds, widen
-from etlrelay_json.parser import parse, parse_record
+from etlrelay.spool import Spool
+from etlrelay_json.inference import arrow_type, survey_block, widen
+from etlrelay_json.parser import first_values, parse
 from etlrelay_json.records import Block, array_blocks, line_blocks, utf8_chunks
 
 BLOCK_SIZE = 2 * 1024 * 1024
 _SPELLING = Spelling(base64=True)
-_SAMPLE_BYTES = 16_384
+_NOT_PARSED = pa.table({})
 
 
 class JsonReader:
@@ -49,17 +50,25 @@ class JsonReader:
 
     def records(self, stream: BinaryIO, request: ReadRequest) -> Generator[Chunk, None, None]:
         """Give every record, bad ones too. Without a contract the stream is read twice."""
+        if request.contract is None:
+            yield from self._inferred(stream, request)
+            return
+        blocks = self._blocks(stream)
+        first = next(blocks, Block(b"", []))
+        decode = partial(_for_contract, _as_spelt_in(first, request.contract))
+        yield from ordered_map(decode, chain([first], blocks))
+
+    def _inferred(self, stream: BinaryIO, request: ReadRequest) -> Iterator[Chunk]:
+        """Parsing is most of the work, so what the survey has parsed waits in a spool."""
         with ExitStack() as stack:
-            if request.contract is None:
-                stream = stream if stream.seekable() else stack.enter_context(_copy_of(stream))
-                decode = partial(_in_inferred_types, self._infer(stream))
-            blocks = self._blocks(stream)
-            first = next(blocks, Block(b"", []))
-            if request.contract is not None:
-                decode = partial(_for_contract, _as_spelt_in(first, request.contract))
-            elif not self.lines and len(first.lines) == 1 and not self.path:
-                _suggest_path(first, request)
-            yield from ordered_map(decode, chain([first], blocks))
+            stream = stream if stream.seekable() else stack.enter_context(_copy_of(stream))
+            parsed = stack.enter_context(closing(Spool()))
+            contract = self._survey(stream, parsed)
+            pairs = zip(self._blocks(stream), parsed.drain(), strict=False)
+            first = next(pairs, (Block(b"", []), _NOT_PARSED))
+            if not self.lines and len(first[0].lines) == 1 and not self.path:
+                _suggest_path(first[0], request)
+            yield from ordered_map(lambda pair: _in_types(contract, *pair), chain([first], pairs))
 
     def _blocks(self, stream: BinaryIO) -> Iterator[Block]:
         chunks = utf8_chunks(stream, self.block_size)
@@ -67,10 +76,12 @@ class JsonReader:
             line_blocks(chunks) if self.lines else array_blocks(chunks, self.block_size, self.path)
         )
 
-    def _infer(self, stream: BinaryIO) -> Contract:
-        start = stream.tell()
-        with closing(ordered_map(block_kinds, self._blocks(stream))) as found:
-            kinds: dict[str, Any] = reduce(widen, found, {})
+    def _survey(self, stream: BinaryIO, parsed: Spool) -> Contract:
+        start, kinds = stream.tell(), dict[str, Any]()
+        with closing(ordered_map(survey_block, self._blocks(stream))) as surveyed:
+            for found, table in surveyed:
+                kinds = widen(kinds, found)
+                parsed.add(_NOT_PARSED if table is None else table)
         stream.seek(start)
         if not kinds:
             for line, _ in (one for block in self._blocks(stream) for one in block.records()):
@@ -94,13 +105,13 @@ def _copy_of(stream: BinaryIO) -> BinaryIO:
 
 
 def _as_spelt_in(block: Block, contract: Contract) -> Contract:
-    spelt = match_names(contract.names, list(_some_keys(block)))
+    spelt = match_names(contract.names, list(first_values(block)))
     fields = (replace(field, name=spelt.get(field.name, field.name)) for field in contract.fields)
     return Contract(contract.name, tuple(fields))
 
 
 def _suggest_path(block: Block, request: ReadRequest) -> None:
-    for key, value in _some_keys(block).items():
+    for key, value in first_values(block).items():
         if isinstance(value, list) and value and isinstance(value[0], dict):
             request.notify(
                 f"the document is one row; for the rows in {quoted(key)}, set the option path"
@@ -109,22 +120,16 @@ def _suggest_path(block: Block, request: ReadRequest) -> None:
 
 def _for_contract(contract: Contract, block: Block) -> Chunk:
     table, violations = parse(block, contract)
-    skipped = [name for name in _some_keys(block) if name not in contract.names]
+    skipped = [name for name in first_values(block) if name not in contract.names]
     return Chunk(table, violations, _origin(block), _SPELLING, skipped, textual=True)
 
 
-def _in_inferred_types(contract: Contract, block: Block) -> Chunk:
+def _in_types(contract: Contract, block: Block, parsed: pa.Table) -> Chunk:
+    types = dict(zip(parsed.column_names, parsed.schema.types, strict=True))
+    if types and all(types.get(field.name) == field.type for field in contract.fields):
+        return Chunk(parsed.select(contract.names), (), _origin(block), textual=True)
     table, violations = parse(block, contract)
     return Chunk(*conform(table, contract, _SPELLING, violations), _origin(block), textual=True)
-
-
-def _some_keys(block: Block) -> dict[str, Any]:
-    """The keys of the block's first records. Finding those of all would take as long as reading."""
-    keys: dict[str, Any] = {}
-    for text in block.data[: block.data.find(b"\n", _SAMPLE_BYTES) + 1 or None].split(b"\n"):
-        with suppress(ValueError):
-            keys |= parse_record(text)
-    return keys
 
 
 def _origin(block: Block) -> dict[str, Any]:
