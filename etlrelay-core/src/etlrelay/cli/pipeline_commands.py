@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -71,7 +72,8 @@ def outcome(session: Session, as_json: bool, more: dict[str, Any]) -> Iterator[N
     try:
         yield
     except CommandError as error:
-        errors = error.diagnostics
+        usual = "invalid-option" if error.status is ExitStatus.CONFIGURATION else "io-failure"
+        errors = tuple(replace(one, code=one.code or usual) for one in error.diagnostics)
         raise
     except Exception as error:
         errors = (Diagnostic(f"unexpected {type(error).__name__}: {session.explain(error)}"),)

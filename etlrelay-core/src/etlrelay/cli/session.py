@@ -69,7 +69,7 @@ class Session:
         place = {"file": diagnostic.file, "line": diagnostic.line, "column": diagnostic.column}
         return {
             "severity": diagnostic.severity,
-            "code": diagnostic.code,
+            "code": diagnostic.code or diagnostic.severity,
             "message": self.secrets.redact(diagnostic.message),
             **{key: value for key, value in place.items() if value is not None},
         }
