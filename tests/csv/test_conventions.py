@@ -56,6 +56,9 @@ def column(cells, dtype, delimiter=";", **options):
         ("Sales report\n" + BODY, "above the header on line 2"),
         ("Sales, March 2026\n\n" + BODY, "above the header on line 3"),
         ("Report,,\nAccount:,1234,\n,,\n" + BODY, "above the header on line 4"),
+        ("Account,DE123\nFrom,01.01.2026\n" + BODY, "above the header on line 3"),
+        (BODY.replace("\n", ",\n").replace(",\n", "\n", 1), ""),
+        (BODY + "\x1a", ""),
         ("Item,,Money\n" + BODY, "above the header on line 2"),
         ('id, name, price\n1,"a, b", 1234.5\n2, c, 7\n', "space after each separator"),
         ("\n,,\n" + BODY, ""),
@@ -80,10 +83,14 @@ def test_an_ordinary_file_gives_the_same_table_as_a_clean_one(text, notice, fiel
         ("name\nSmith, John\nDoe, Jane\n", ["bad", "bad"]),
         (",v\nx,y\nz,w\n", [{"": "x", "v": "y"}, {"": "z", "v": "w"}]),
         ('"a","b"\n1,2\n,\n', [{"a": 1, "b": 2}, {"a": None, "b": None}]),
+        (",v\nx,y\nz,3\n", [{"": "x", "v": "y"}, {"": "z", "v": "3"}]),
+        ("Report,,\n,,\nk,2024,2025\nN,1,2\n", [{"k": "N", "2024": 1, "2025": 2}]),
+        ("Report\nk,v\na,b\nc,d\n", [{"k": "a", "v": "b"}, {"k": "c", "v": "d"}]),
+        ("k;v, EUR\nA;1,5\n", [{"k": "A", "v, EUR": 1.5}]),
         ("a,\n1,x\n", [{"a": 1, "": "x"}]),
     ],
 )
-def test_what_only_looks_like_layout_is_data(text, rows):
+def test_layout_is_told_from_data(text, rows):
     assert read(text)[0] == rows
 
 
@@ -94,6 +101,7 @@ def test_options_override_the_header_and_the_line_end():
         "a": 1,
         "b": "x\ny",
     }
+    assert read("v\n1,50\n", decimal=",")[0] == [{"v": 1.5}]
     with pytest.raises(CsvError, match="ends before line 9"):
         read("a\n", header_line=9)
 
@@ -109,6 +117,7 @@ def test_options_override_the_header_and_the_line_end():
         (["1,5", "1.5"], None, {}, ["1,5", "1.5"]),
         (["1,5", "2,5"], None, {"delimiter": ","}, ["1,5", "2,5"]),
         (["192.168.100.200", "007"], None, {"decimal": ","}, ["192.168.100.200", "007"]),
+        (["1.250", "2,5"], "float", {"delimiter": ","}, ["bad", 2.5]),
         (["1.234", "5"], "float", {}, ["bad", 5]),
         (["1,234", "5"], "int", {"delimiter": "\t"}, ["bad", 5]),
         (

@@ -1,5 +1,5 @@
 import io
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
 
@@ -51,8 +51,8 @@ def test_the_1904_date_system():
 
 
 def test_no_value_is_nulled():
-    cells = [1, "two", 3.5, "#N/A", "=1+1", date(2026, 1, 1), "#DIV/0!"]
-    expected = ["1", "two", "3.5", "#N/A", "=1+1", "2026-01-01", "#DIV/0!"]
+    cells = [1, "two", 3.5, "#N/A", "=1+1", date(2026, 1, 1), "#DIV/0!", timedelta(hours=30)]
+    expected = ["1", "two", "3.5", "#N/A", "=1+1", "2026-01-01", "#DIV/0!", "30:00:00"]
     assert read(workbook(s=[["v"], *([cell] for cell in cells)])) == {"v": expected}
 
 

@@ -317,3 +317,41 @@ def test_only_the_needed_parquet_columns_are_read(flow, options, status):
     Path("in.parquet").write_bytes(Path("in.parquet").read_bytes().replace(b"needle", b"noodle"))
     result = flow(through(*options.get("steps", ()), contract=options.get("contract")))
     assert (result.status, "(in.parquet): could not verify" in result.err) == (status, bool(status))
+
+
+def test_a_rerun_with_no_new_file_does_not_empty_its_slice(flow, cli):
+    write({"in/a.csv": "day,n\n2,1\n"})
+    text = ONE_DAY.replace("path: in.parquet", "path: 'in/*.csv', incremental: true")
+    assert [flow(one).status for one in (text, text.replace("'in/", "'./in/"))] == [0, 0]
+    assert days(cli) == [(2, 1)]
+
+
+def test_new_files_cannot_change_what_the_old_ones_mean(flow, cli):
+    write_parquet("in.parquet", day=["02", "2"], n=[1, 2])
+    assert flow(DAYS).status == 0
+    write_parquet("in.parquet", day=[2], n=[3])
+    assert (flow(ONE_DAY).status, days(cli)) == (0, [("02", 1), ("2", 3)])
+    write_parquet("in.parquet", day=[2], n=["x"])
+    assert '"n" is text, but int in the folder' in flow(MORE_DAYS).err
+
+
+def test_a_glob_rounds_no_number_and_does_not_take_in_its_own_output(flow):
+    write({"a.csv": "v\n9007199254740995\n", "b.csv": "v\n1.5\n", "~$a.csv": ""})
+    assert "a.csv:2: v is not a valid float" in flow(moving("'*.csv'")).err
+    assert "the next run would read" in flow(moving("'*.csv'", "all.csv"), "check").err
+
+
+def test_appended_numbers_follow_the_files_decimal_mark(flow, cli):
+    write({"log.csv": "k;v\na;2,5\n", "in.csv": "k,v\nb,1.234\n"})
+    assert flow(moving("in.csv", "log.csv, mode: append")).status == 0
+    assert [row["v"] for row in rows_of(cli, "log.csv")] == [2.5, 1.234]
+
+
+@pytest.mark.parametrize("kind", ["csv", "jsonl"])
+def test_sparks_timestamps_reach_text_formats(cli, public_data, kind):
+    assert (
+        cli("copy", public_data / "parquet-testing/int96_from_spark.parquet", f"o.{kind}").status
+        == 0
+    )
+    text = Path(f"o.{kind}").read_text()
+    assert ("9999-12-31" in text, "290000-12-30" in text) == (True, True)

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -53,7 +54,8 @@ def segments(name: str, values: pa.Array) -> pa.Array:
         word = text.upper() in ("NULL", _NULL)
         return f"%{ord(text[0]):02X}{text[1:]}" if word else quote(text, safe="")
 
-    start, null, joint = pa.array([f"{quote(name, safe='')}=", _NULL, ""], pa.string())
+    visible = re.sub(r"^\.", "%2E", quote(name, safe=""))  # Readers pass hidden folders by.
+    start, null, joint = pa.array([f"{visible}=", _NULL, ""], pa.string())
     escaped = each_distinct(values.cast(pa.string()), pa.string(), escape)
     return pc.binary_join_element_wise(start, escaped.fill_null(null), joint)
 

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from etlrelay.columns import as_array
 from etlrelay.core import WriterError
 from etlrelay.diagnostics import quoted
+from etlrelay.distant_years import is_distant, with_any_year
 from etlrelay.types import is_binary, is_list, is_text
 
 MAX_DEPTH = 64
@@ -76,8 +77,9 @@ def flatten(table: pa.Table) -> pa.Table:
     for index, field in enumerate(table.schema):
         if pa.types.is_nested(field.type) or field.type == pa.json_():
             table = table.set_column(index, field.name, encode(as_array(table[index]), field.name))
-        elif pa.types.is_temporal(field.type):
-            _require_finite(as_array(table[index]), field.name)
+        elif is_distant(table[index]):
+            text = with_any_year(as_array(table[index]), field.name)
+            table = table.set_column(index, field.name, text)
     return table
 
 
@@ -105,10 +107,6 @@ def _require_finite(values: pa.Array, name: str) -> None:
             _require_finite(child, name)
     elif pa.types.is_nested(values.type):
         _require_finite(values.flatten() if is_list(values.type) else values.values, name)
-    elif pa.types.is_date(values.type) or pa.types.is_timestamp(values.type):
-        # Arrow writes "<value out of range>" for DuckDB's infinity, and for other distant years.
-        if any("<" in str(one.cast(pa.string())) for one in pc.min_max(values).values()):
-            raise WriterError(f"column {quoted(name)} holds an infinite date; make it null")
     elif pa.types.is_floating(values.type) and pc.is_finite(values).false_count:
         raise WriterError(
             f"column {quoted(name)} holds NaN or infinity, which JSON cannot; make them null"
@@ -158,7 +156,8 @@ def _flat(values: pa.Array) -> pa.Array:
 def _moments(values: pa.Array) -> pa.Array:
     """ISO 8601, in UTC if it has a zone, with no more of a fraction than it needs."""
     dtype, is_timestamp = values.type, pa.types.is_timestamp(values.type)
-    text = (values.cast(pa.timestamp(dtype.unit)) if is_timestamp else values).cast(pa.string())
+    naive = values.cast(pa.timestamp(dtype.unit)) if is_timestamp else values
+    text = with_any_year(naive, "") if is_distant(naive) else naive.cast(pa.string())
     if getattr(dtype, "unit", "s") != "s" and not pa.types.is_date(dtype):
         text = pc.ascii_rtrim(pc.ascii_rtrim(text, "0"), ".")
     if is_timestamp:

@@ -9,6 +9,7 @@ MAX_COLUMNS = 20_000
 SAMPLE_ROWS = 200
 _MOST_TITLE_ROWS = 30
 _VALUE = re.compile(r"[-+(]?[$€£]?\d[\d\s.,:/'T%)+-]*Z?|(?i:true|false)")
+_YEAR = re.compile(r"(19|20)\d\d")
 
 Row = Sequence[str]
 
@@ -19,24 +20,47 @@ def find_header(rows: Sequence[Row]) -> int:
     Rows count as a title only if they are sparse, and what follows is plainly a header: words with
     no number among them, set off by a blank row or standing over columns of values.
     """
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    filled = [len(_filled(row)) for row in rows]
     first = next((index for index, count in enumerate(filled) if count), 0)
     for index in range(first + 1, min(len(rows) - 1, _MOST_TITLE_ROWS)):
-        widest = max(filled[:index])
-        if filled[index] <= widest or any(map(_is_value, rows[index])):
-            continue
-        header, below = rows[index], [row for row in rows[index + 1 :] if any(row)]
-        set_off = not filled[index - 1]
-        typed = any(_is_value(cell) for row in below[:20] for cell in row)
-        # As when a row of group names, with gaps, stands over the columns' own.
-        grouped = typed and filled[index] == len(header) == len(rows[index - 1])
-        few = widest <= max(2, filled[index] // 2)
-        sparse = widest == 1 or (few and (set_off or grouped or _are_notes(rows[:index])))
-        fits = sum(len(row) == len(header) for row in below) * 2 > len(below)
-        whole = filled[index] * 2 > len(header) or filled[index] >= max(filled)
-        if sparse and fits and whole and (set_off or typed):
+        below = [row for row in rows[index + 1 :] if any(row)]
+        if filled[index] > max(filled[:index]) and _is_titled(
+            rows[first:index], rows[index], below
+        ):
             return index
     return first
+
+
+def _is_titled(above: Sequence[Row], header: Row, below: Sequence[Row]) -> bool:
+    names, widest = _filled(header), max(len(_filled(row)) for row in above)
+    set_off = not _filled(above[-1])
+    # Years are the one kind of number that people head columns with.
+    if any(_is_value(name) and not (set_off and _YEAR.fullmatch(name)) for name in names):
+        return False
+    fitting = sum(len(row) == len(header) for row in below)
+    whole = len(names) * 2 > len(header) or all(len(_filled(row)) <= len(names) for row in below)
+    if (
+        _is_value(names[0])
+        or not whole
+        or fitting * 2 <= len(below)
+        or widest > max(2, len(names) // 2)
+    ):
+        return False
+    if set_off:
+        return True
+    typed = any(_is_value(cell) for row in below[:20] for cell in row)
+    if len(above[-1]) == len(header):
+        # With a gap only at its start, the row above is the header of a table with an index.
+        indexed = not above[0][0] and widest == len(header) - 1
+        return typed and not indexed and (widest == 1 or len(names) == len(header))
+    if widest == 1:
+        # But for its spaces, `Smith, John` under `name` would look just the same.
+        return typed or (fitting == len(below) > 1 and not header[1].startswith(" "))
+    return typed and _are_notes(above)
+
+
+def _filled(row: Row) -> list[str]:
+    return [text for cell in row if (text := cell.strip())]
 
 
 def _is_value(cell: str) -> bool:
@@ -44,9 +68,9 @@ def _is_value(cell: str) -> bool:
 
 
 def _are_notes(rows: Sequence[Row]) -> bool:
-    """Rows such as `Account:,1234` or `# exported, today`."""
-    cells = ([cell.strip() for cell in row if cell.strip()] for row in rows)
-    return all(len(row) < 2 or row[0].endswith(":") or row[0].startswith("#") for row in cells)
+    """Rows such as `Account,1234` or `# exported, today`, of which the first is no header."""
+    first = _filled(rows[0])
+    return len(first) < 2 or first[0].endswith(":") or bool(re.search(r"^#|\d", "".join(first)))
 
 
 def distinct_names(names: Sequence[str], notify: Callable[[str], None]) -> list[str]:

@@ -39,8 +39,8 @@ def cut_blocks(chunks: Iterable[bytes], syntax: Syntax, size: int) -> Iterator[B
 def without_empty_end(
     blocks: Iterable[Block], syntax: Syntax, notify: Callable[[str], None]
 ) -> Iterator[Block]:
-    """Leave out the rows at the very end that hold nothing but separators and spaces."""
-    filler, held = f"{syntax.delimiter} \r\n".encode(), list[Block]()
+    """Leave out final rows of nothing but separators, spaces or DOS's Ctrl-Z."""
+    filler, held = f"{syntax.delimiter} \r\n\x1a".encode(), list[Block]()
     for block in blocks:
         data = block.data
         top = max(0, len(data) - 4096)  # Stripping all of it would copy all of it.

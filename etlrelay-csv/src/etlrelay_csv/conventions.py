@@ -104,6 +104,8 @@ def find_conventions(
 
 def _mark(file: CsvFile, shown: set[str], *, declared: bool) -> str | None:
     delimiter, proven = file.syntax.delimiter, shown - {"?"}
+    if proven == {","} and delimiter == "," and "?" in shown:
+        return None  # The separator speaks for a point, and some values for a comma.
     if proven == {","}:
         file.notify("numbers were read with a decimal comma; the option decimal overrides that")
         return ","

@@ -13,6 +13,7 @@ from etlrelay.layout import SAMPLE_ROWS, find_header
 
 SAMPLE_BYTES = 256 * 1024
 _CANDIDATES = ",;\t|"
+_LEFTOVER = re.compile(r"[;\t]|(?<!\d),|,(?!\d)")
 _SEP_LINE = re.compile(r'"?sep=([^\w"\r\n])"?\1*(?:\r\n|\n|\r)', re.IGNORECASE)
 
 
@@ -29,6 +30,10 @@ class Dialect:
     """Whether a space follows every separator, as when people type."""
     titled: bool
     """Whether there is text above the header."""
+    leftovers: int
+    """The cells, other than numbers, that hold what could be a separator."""
+    trailing: bool
+    """Whether every record, but not the header, ends with a separator too many."""
 
 
 def detect_dialect(
@@ -51,7 +56,13 @@ def detect_dialect(
     # so they never win on the number of columns alone.
     ranked = sorted(
         (one for one in readings.values() if one.columns > 1),
-        key=lambda one: (one.agreement, not one.titled, one.delimiter != "|", one.columns),
+        key=lambda one: (
+            one.agreement,
+            not one.titled,
+            one.delimiter != "|",
+            one.columns,
+            -one.leftovers,
+        ),
         reverse=True,
     )
     fallback = readings[delimiter or ","]
@@ -83,10 +94,14 @@ def _read(lines: list[str], delimiter: str, above: int, seek_header: bool) -> Di
     if spaced:
         rows, starts = _rows(lines, delimiter, spaced=True)
     header, *below = [row for row in rows[index:] if len(row) > 1 or "".join(row).strip()] or [[]]
-    agreement = sum(len(row) == len(header) for row in below) / len(below) if below else 1
+    trailing = len(below) > 1 and all(row[len(header) :] == [""] for row in below)
+    agreement = (
+        sum(len(row) == len(header) + trailing for row in below) / len(below) if below else 1
+    )
+    leftovers = sum(bool(_LEFTOVER.search(cell)) for row in below for cell in row)
     line = above + 1 + (starts[index] if index < len(rows) else 0)
     titled = any(cell.strip() for row in rows[:index] for cell in row)
-    return Dialect(delimiter, line, len(header), agreement, spaced, titled)
+    return Dialect(delimiter, line, len(header), agreement, spaced, titled, leftovers, trailing)
 
 
 def _rows(lines: list[str], delimiter: str, *, spaced: bool) -> tuple[list[list[str]], list[int]]:

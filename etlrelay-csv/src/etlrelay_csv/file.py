@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache
 from itertools import chain
 from typing import BinaryIO
@@ -30,6 +31,7 @@ class CsvFile:
         encoding: str | None = None,
         header_line: int | None = None,
         line_end: str | None = None,
+        decimal: str | None = None,
         block_size: int = SAMPLE_BYTES,
         notify: Callable[[str], None] = lambda _: None,
         flow: bool = False,
@@ -47,12 +49,17 @@ class CsvFile:
         sample = self._head.decode(self._encoding or "latin-1", "replace").removeprefix("\ufeff")
         sample = Syntax(",", line_end).hide_breaks(sample.encode()).decode()
         self._dialect = detect_dialect(sample, delimiter, header_line, self.notify)
+        if decimal == "," and delimiter is None and self._dialect.columns == 1:
+            self._dialect = replace(self._dialect, delimiter=";")
         self._spaced = flow and self._dialect.spaced
         self.syntax = Syntax(self._dialect.delimiter, line_end)
 
         header, blocks = self._split()
         self._unread: Iterator[Block] | None = blocks
         names = [name.strip() if flow else name for name in self._names(header)]
+        if ("" in names[:-1] and names[-1] == "") or names[1:] == [""]:
+            self.notify("some columns have no name; if the header is lower down, set header_line")
+        names += [""] * (flow and self._dialect.trailing)
         self.parser = Parser(self.syntax, distinct_names(names, self.notify), nulls=flow)
         named = max((index for index, name in enumerate(names) if name), default=0)
         self.unnamed_at_end = self.parser.names[named + 1 :] if flow else []

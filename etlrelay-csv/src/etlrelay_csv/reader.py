@@ -114,6 +114,7 @@ class CsvReader:
             encoding=self.encoding,
             header_line=self.header_line,
             line_end=self.line_end,
+            decimal=self.decimal,
             block_size=self.block_size,
             notify=notify,
             flow=flow,

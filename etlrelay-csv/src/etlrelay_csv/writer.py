@@ -12,10 +12,12 @@ from pyarrow import csv
 
 from etlrelay.columns import without_views
 from etlrelay.concurrency import ordered_map
+from etlrelay.contracts import Spelling
 from etlrelay.core import Batch, WriterError
 from etlrelay.diagnostics import quoted
 from etlrelay.jsontext import flatten
 from etlrelay.types import is_text, type_name
+from etlrelay_csv.conventions import find_conventions
 from etlrelay_csv.file import CsvFile
 from etlrelay_csv.syntax import LINE_ENDS, check_delimiter
 
@@ -82,7 +84,7 @@ class FlowCsvWriter(CsvWriter):
             delimiter=delimiter or ",", line_end=line_end or "lf", escape_formulas=escape_formulas
         )
         self._columns: list[str] | None = None
-        self._start = b""
+        self._start, self._decimal_comma = b"", False
         if existing is not None and existing.read(1):
             self.delimiter = self._follow(existing, delimiter)
 
@@ -92,6 +94,9 @@ class FlowCsvWriter(CsvWriter):
         if not file.starts_as_utf8:
             raise WriterError("rows can be appended only to a UTF-8 file; save it as that")
         self._columns, self._line_end = file.parser.names, file.line_end
+        self._decimal_comma = (
+            find_conventions(file, Spelling(), None, {}, self._columns).decimal == ","
+        )
         existing.seek(-1, os.SEEK_END)
         self._start = b"" if existing.read(1) in b"\r\n" else file.line_end.encode()
         return file.syntax.delimiter
@@ -106,10 +111,18 @@ class FlowCsvWriter(CsvWriter):
                 )
             if with_header:
                 return self._start
-            table = table.select(self._columns)
+            columns = table.select(self._columns).columns
+            table = pa.table(
+                list(map(_with_comma, columns)) if self._decimal_comma else columns, self._columns
+            )
         if table.num_columns == 1 and not is_text(table.schema.types[0]):
             return super()._encode((table, with_header))
         return self._csv(table, with_header=with_header)
+
+
+def _with_comma(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    fractional = pa.types.is_floating(values.type) or pa.types.is_decimal(values.type)
+    return pc.replace_substring(values.cast(pa.string()), ".", ",") if fractional else values
 
 
 def _escaped(table: pa.Table) -> pa.Table:

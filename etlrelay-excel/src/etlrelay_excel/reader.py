@@ -28,7 +28,6 @@ _TYPES: dict[frozenset[type], pa.DataType] = {
     frozenset({datetime}): pa.timestamp("us"),
     frozenset({date, datetime}): pa.timestamp("us"),
     frozenset({time}): pa.time64("us"),
-    frozenset({timedelta}): pa.duration("us"),
 }
 
 
@@ -123,6 +122,9 @@ def _shown(cell: Any, digits: str = "") -> str:
         return str(cell).lower()
     if isinstance(cell, float):
         return str(int(cell)) if _is_whole(cell) else format(cell, digits)
+    if isinstance(cell, timedelta):
+        hours, rest = divmod(abs(cell), timedelta(hours=1))
+        return f"{'-' * (cell.days < 0)}{hours}{str(rest).removeprefix('0')}"
     return str(cell)
 
 

@@ -127,25 +127,30 @@ class Plan:
     sensitive: frozenset[str] = frozenset()
     """The names that any contract marks so."""
 
+    def upstream(self, dataset: str) -> list[Node]:
+        """The step that writes `dataset`, and every step that its rows depend on."""
+        found, needed = [], set[str]()
+        for node in reversed(self.nodes):
+            writes = node.kind == WRITE and node.dataset and node.dataset.id == dataset
+            if writes or node.id in needed:
+                needed.update(edge.node for edge in node.inputs.values() if edge)
+                found.append(node)
+        return found
+
     def recipe(self, dataset: str) -> str:
         """A hash of all that the file says about which rows `dataset` gets."""
-        digest, needed = hashlib.sha256(), set[str]()
-        for node in reversed(self.nodes):
-            if node.id in needed or (
-                node.kind == WRITE and node.dataset and node.dataset.id == dataset
-            ):
-                needed.update(edge.node for edge in node.inputs.values() if edge)
-                bound = node.dataset and (
-                    node.dataset.contract,
-                    node.dataset.fields,
-                    node.dataset.metadata,
-                )
-                # Arrow's repr of a constraint holds an address.
-                text = re.sub(r" at 0x\w+", "", repr((node.kind, node.component, bound)))
-                digest.update(
-                    f"{text}{[edge and edge.output for edge in node.inputs.values()]}".encode()
-                )
-        return digest.hexdigest()
+        steps = [
+            (
+                node.kind,
+                node.component,
+                [edge and edge.output for edge in node.inputs.values()],
+                node.dataset
+                and (node.dataset.contract, node.dataset.fields, node.dataset.metadata),
+            )
+            for node in self.upstream(dataset)
+        ]
+        # Arrow's repr of a constraint holds an address.
+        return hashlib.sha256(re.sub(r" at 0x\w+", "", repr(steps)).encode()).hexdigest()
 
     def datasets(self, kind: str) -> list[Dataset]:
         """Those that steps of `kind` read or write, each once."""

@@ -1,6 +1,7 @@
 """What has to hold of a graph whatever its columns are."""
 
 import json
+from pathlib import PurePath
 
 from etlrelay.core.steps import LATE, REJECTED, Extent
 from etlrelay.plugins import Step
@@ -12,6 +13,7 @@ from etlrelay_flow.plan import READ, WRITE, Node, Plan
 def check_graph(plan: Plan, findings: Findings) -> None:
     """Note every rule that `plan` breaks."""
     _check_destinations(plan, findings)
+    _check_feedback(plan, findings)
     _check_extents(plan, findings)
     for node in plan.nodes:
         if node.max_rejected is None or (outputs := side_outputs(node)) is None:
@@ -42,6 +44,18 @@ def _check_destinations(plan: Plan, findings: Findings) -> None:
                     f"on line {first.place.line}; to write both, merge them with from: [a, b]"
                 )
                 findings.add(node.place, message)
+
+
+def _check_feedback(plan: Plan, findings: Findings) -> None:
+    globs = {
+        one.id: one.source.traits.destination or "" for one in plan.datasets(READ) if one.source
+    }
+    for dataset in plan.datasets(WRITE):
+        written = PurePath(dataset.sink.traits.destination or "" if dataset.sink else "")
+        for name, glob in globs.items():
+            if "*" in glob and written.match(glob):
+                message = f'the next run would read {dataset.title} as part of "{name}"; move it'
+                findings.add(dataset.place, message)
 
 
 def _check_extents(plan: Plan, findings: Findings) -> None:

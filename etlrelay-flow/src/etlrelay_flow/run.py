@@ -18,7 +18,7 @@ from etlrelay.plugins import Context
 from etlrelay.report import Report
 from etlrelay_flow.checker import Checker
 from etlrelay_flow.findings import Place, blame
-from etlrelay_flow.plan import WRITE, Node
+from etlrelay_flow.plan import READ, WRITE, Node
 from etlrelay_flow.publishing.journal import State, recover
 from etlrelay_flow.publishing.publisher import Publisher
 from etlrelay_flow.publishing.store import Store, load, new_run_id, save
@@ -107,9 +107,20 @@ class Run:
                 with closing(runner):
                     runner.run(feeds)
                     positions = _positions(feeds, runner)
+                self._spare_where_nothing_is_new(feeds, publisher)
                 digest.update(json.dumps(positions, sort_keys=True).encode())
                 publisher.publish(digest.hexdigest() if publisher.appends else None, positions)
         return publisher
+
+    def _spare_where_nothing_is_new(self, feeds: Mapping[str, Feed], publisher: Publisher) -> None:
+        """Otherwise a rerun would empty the slice that the run before it had filled."""
+        quiet = {
+            name for name, feed in feeds.items() if feed.position is not None and not feed.rows
+        }
+        for name in publisher.outlets:
+            sources = (node.dataset for node in self._plan.upstream(name) if node.kind == READ)
+            if any(one and one.id in quiet for one in sources):
+                publisher.spare(name)
 
     def _start(self, publisher: Publisher, state: State, node: Node, operator: Operator) -> None:
         if isinstance(operator, Writing):

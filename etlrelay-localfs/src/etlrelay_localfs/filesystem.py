@@ -3,7 +3,6 @@
 import errno
 import glob
 import logging
-import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -107,11 +106,10 @@ class LocalFileSystem:
             pattern = glob.escape(pattern.rstrip("/")) + ("/**" if exact.is_dir() else "")
         found = []
         for path in sorted(set(glob.glob(pattern, root_dir=base, recursive=True))):  # noqa: PTH207
-            if (file := self.path_validator.validate(path)).is_file():
+            file = self.path_validator.validate(path)
+            if file.is_file() and not file.name.startswith("~$"):  # Office's lock on an open file.
                 status = file.stat()
-                found.append(
-                    Listed(path.replace(os.sep, "/"), status.st_size, str(status.st_mtime_ns))
-                )
+                found.append(Listed(Path(path).as_posix(), status.st_size, str(status.st_mtime_ns)))
         return found
 
     def all_files(self, path: str) -> list[str]:

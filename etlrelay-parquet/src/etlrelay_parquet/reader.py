@@ -4,16 +4,15 @@ from collections.abc import Generator, Iterator
 from typing import BinaryIO
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from etlrelay.contracts import match_names
 from etlrelay.core import Batch
 from etlrelay.core.scanning import Chunk, ReadRequest
+from etlrelay_parquet.int96 import int96_paths, overflow_nanoseconds, with_signs
 
 _BATCH_BYTES = 16 * 1024 * 1024
 _BUFFER_BYTES = 256 * 1024
-_NANOSECONDS_REACH_MS = 2**63 // 10**6 - 1
 
 
 class ParquetReader:
@@ -31,15 +30,28 @@ class ParquetReader:
     def records(self, stream: BinaryIO, request: ReadRequest) -> Iterator[Chunk]:
         """The same, of only the columns that a flow needs."""
         file = _open(stream, "ns")
-        if _overflows_nanoseconds(stream, file):
-            file = _open(stream, "us")
-        names = file.schema_arrow.names
+        names, paths = file.schema_arrow.names, int96_paths(file)
         columns = _needed(names, request)
         skipped = [name for name in names if request.contract and columns and name not in columns]
         if not file.metadata.num_rows:
             yield Chunk(file.schema_arrow.empty_table())
-        for batch in _batches(file, self.batch_size, columns) if file.metadata.num_rows else ():
-            yield Chunk(pa.Table.from_batches([batch]), skipped=skipped)
+        elif paths and overflow_nanoseconds(_batches(_open(stream, "ms"), self.batch_size, paths)):
+            tables = self._in_microseconds(stream, columns, paths)
+            yield from (Chunk(table, skipped=skipped) for table in tables)
+        else:
+            for batch in _batches(file, self.batch_size, columns):
+                yield Chunk(pa.Table.from_batches([batch]), skipped=skipped)
+
+    def _in_microseconds(
+        self, stream: BinaryIO, columns: list[str] | None, paths: list[str]
+    ) -> Iterator[pa.Table]:
+        both = (_batches(_open(stream, unit), self.batch_size, columns) for unit in ("us", "ms"))
+        for fine, coarse in zip(*both, strict=True):
+            table = pa.Table.from_batches([fine])
+            for index, field in enumerate(table.schema):
+                if field.name in paths:
+                    table = table.set_column(index, field, with_signs(table[index], coarse[index]))
+            yield table
 
 
 def _needed(names: list[str], request: ReadRequest) -> list[str] | None:
@@ -79,27 +91,3 @@ def _batches(
     rows = max(1, min(most_rows, _BATCH_BYTES // max(1, row_bytes)))
     # Arrow's threads would call into the Python stream, and can outlive the interpreter.
     yield from file.iter_batches(rows, columns=columns, use_threads=False)
-
-
-def _overflows_nanoseconds(stream: BinaryIO, file: pq.ParquetFile) -> bool:
-    """Whether a Spark-style timestamp, such as 9999-12-31, would wrap around in nanoseconds."""
-    leaves = map(file.schema.column, range(file.metadata.num_columns))
-    paths = [leaf.path for leaf in leaves if leaf.physical_type == "INT96"]
-    if not paths:
-        return False
-    return any(
-        (pc.max(pc.abs(values.cast(pa.int64()))).as_py() or 0) > _NANOSECONDS_REACH_MS
-        for batch in _batches(_open(stream, "ms"), 65_536, paths)
-        for column in batch.columns
-        for values in _timestamps(column)
-    )
-
-
-def _timestamps(array: pa.Array) -> Iterator[pa.Array]:
-    if pa.types.is_timestamp(array.type):
-        yield array
-    elif pa.types.is_struct(array.type):
-        for child in array.flatten():
-            yield from _timestamps(child)
-    elif pa.types.is_nested(array.type):
-        yield from _timestamps(array.values)

@@ -36,7 +36,8 @@ class Traits:
     metadata: Mapping[str, pa.DataType] = field(default_factory=dict)
     """What a source can say about where each row came from."""
     destination: str | None = None
-    """Equal for sinks that write the same thing. By default, those with equal options do."""
+    """Equal for sinks that write the same thing. By default, those with equal options do.
+    For a source: what it reads, in the same form, which may be a glob."""
     appends: bool = True
     """Whether a sink that is given the same rows twice would hold them twice."""
     replaces_all: bool = False

@@ -114,8 +114,9 @@ class FileSinkOptions(FileOptions):
         if not self._is_folder(context):
             return StagedFileSink(self.path, storage, writer, append=append)
         extension = "".join(file_format.extensions[:1]) + self.path.removeprefix(plain).strip("/")
+        typed = not file_format.appendable
         slices = self.partition_by, self.replace_where
-        return FolderSink(self.path, storage, writer, extension, append, *slices)
+        return FolderSink(self.path, storage, writer, extension, append, *slices, typed)
 
     def _is_folder(self, context: Context) -> bool:
         if self.partition_by or self.path.endswith("/"):

@@ -13,7 +13,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.columns import as_array
+from etlrelay.columns import as_array, common_type
 from etlrelay.contracts.conversion import Spelling, convert
 from etlrelay.core import Batch, TabularWriter, WriterError
 from etlrelay.core.staging import Publication
@@ -22,7 +22,7 @@ from etlrelay.diagnostics import no_such, quoted
 from etlrelay.hive import Manifest, partition_of, segments
 from etlrelay.spool import read_tables, write_table
 from etlrelay.storage.folders import MANIFEST, Replaced, StagedFolder
-from etlrelay.types import is_binary, type_name
+from etlrelay.types import is_binary, is_text, type_name
 
 _BUFFER_BYTES = 32 * 1024 * 1024
 _OUR_FILE = re.compile(rf"(.*/)?(part-\d{{8}}T\d{{12}}-[\w.-]+|{re.escape(MANIFEST)}|\.DS_Store)")
@@ -39,6 +39,8 @@ class FolderSink:
     append: bool
     partition_by: Sequence[str]
     replace_where: Mapping[str, Any]
+    typed: bool
+    """Whether the files declare their columns' types, which then have to agree."""
 
     def stage(self, publication: Publication) -> "_FolderStage":
         """Lock the folder, and start its new files beside it."""
@@ -71,15 +73,9 @@ class FolderSink:
                 return [f"partition_by: {type_name(field.type)} cannot name a folder"]
         if len(self.partition_by) == len(schema):
             return ["partition_by: at least one column has to be left for the files"]
-        manifest = (
-            Manifest.of(self.storage, self.path) if self.storage.is_folder(self.path) else None
-        )
-        keeps_files = self.append or self.replace_where
-        if keeps_files and manifest and list(manifest.partition_by) != list(self.partition_by):
-            return [f"the folder is partitioned by {list(manifest.partition_by)}; replace it whole"]
         try:
             self.writer().write([Batch(self.stored(schema.empty_table()))], io.BytesIO())
-            replaced = self.replaced(schema)
+            replaced = self.replaced(self.merged(schema))
         except (WriterError, ValueError, pa.ArrowException) as error:
             return [str(error)]
         files = self.storage.all_files(self.path) if replaced else ()
@@ -90,6 +86,31 @@ class FolderSink:
             f"replacing would delete {quoted(one)}, which ETLRelay did not write"
             for one in foreign[:1]
         ]
+
+    def merged(self, schema: pa.Schema) -> pa.Schema:
+        """The folder's columns once these join the files that stay; ValueError if they cannot."""
+        keeps_files = (self.append or self.replace_where) and self.storage.is_folder(self.path)
+        old = Manifest.of(self.storage, self.path) if keeps_files else None
+        if old is None:
+            return schema
+        if list(old.partition_by) != list(self.partition_by):
+            raise ValueError(f"the folder is partitioned by {old.partition_by}; replace it whole")
+        types = dict(zip(old.schema.names, old.schema.types, strict=True))
+        for field in schema:
+            before = types.setdefault(field.name, field.type)
+            wider = common_type(before, field.type)
+            if field.name in self.partition_by:
+                # The folders that are there keep their meaning, so their type cannot change.
+                wider = before if is_text(before) or wider == before else None
+            elif not self.typed:
+                wider = pa.string() if wider is None else wider
+            if wider is None:
+                raise ValueError(
+                    f"column {quoted(field.name)} is {type_name(field.type)}, but "
+                    f"{type_name(before)} in the folder; give the data a contract"
+                )
+            types[field.name] = wider
+        return pa.schema(types)
 
     def stored(self, table: pa.Table) -> pa.Table:
         """The columns that go into the files."""
@@ -143,6 +164,7 @@ class _FolderStage:
         if refusals := self._sink.refusals(schema):
             raise WriterError(refusals[0])
         self._schema, self._slice = schema, self._sink.slice(schema)
+        self._merged = self._sink.merged(schema)
         self._scratch = self._resources.enter_context(self._staged.scratch())
 
     def write(self, table: pa.Table) -> Sequence[Violation]:
@@ -172,11 +194,11 @@ class _FolderStage:
             with self._staged.create(folder + self._name) as stream:
                 self._sink.writer().write(map(Batch, chain([empty], self._read(offsets))), stream)
         with self._staged.create(MANIFEST) as stream:
-            stream.write(Manifest(self._schema, self._sink.partition_by).encode())
+            stream.write(Manifest(self._merged, self._sink.partition_by).encode())
         self._staged.seal()
 
     def commit(self) -> None:
-        self._staged.commit(self._sink.replaced(self._schema))
+        self._staged.commit(self._sink.replaced(self._merged))
 
     def close(self) -> None:
         with suppress(OSError):  # On a full disk the last flush fails again.

@@ -58,12 +58,14 @@ class FileSourceOptions(FileOptions):
 
     def traits(self, context: Context) -> Traits:
         """A file offers its name, and each record's line and text."""
-        self.locate(context)
+        located = self.locate(context)
         if self.incremental and not isinstance(self.build_storage(context), ListingFileSystem):
             raise OptionsError([Problem(("incremental",), "this storage cannot list its files")])
         if self.on_change != "fail" and not self.incremental:
             raise OptionsError([Problem(("on_change",), "needs incremental: true")])
-        return Traits(self.path, Extent.PARTIAL if self.incremental else Extent.FINITE, METADATA)
+        return Traits(
+            self.path, Extent.PARTIAL if self.incremental else Extent.FINITE, METADATA, located
+        )
 
     def build(self, context: Context) -> FileSource | FileScan:
         """Make the source."""

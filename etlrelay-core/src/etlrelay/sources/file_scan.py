@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from pathlib import PurePath
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -29,6 +30,7 @@ class FileScan:
 
     def __init__(self, files: FileSet, reader_for: Callable[[str], TabularReader]) -> None:
         self.files, self._reader_for = files, reader_for
+        self._whole_numbers: dict[str, set[str]] = {}
 
     def scan(self, request: ReadRequest) -> Iterator[Chunk]:
         """The records. In a format without lines, `line` is the row's number."""
@@ -47,7 +49,15 @@ class FileScan:
         for path in chosen.paths:
             partition = self._partition(path)
             in_folders = match_names(contract.names, list(partition))
-            stored = tuple(field for field in contract.fields if field.name not in in_folders)
+            # Read as a float, a long whole number would be rounded before we could refuse it.
+            exact = self._whole_numbers.get(path, set())
+            stored = tuple(
+                Field.of(one.name, pa.int64())
+                if one.name in exact and one.type == pa.float64()
+                else one
+                for one in contract.fields
+                if one.name not in in_folders
+            )
             wanted = replace(request, contract=Contract(contract.name, stored or contract.fields))
             values = {name: partition[theirs] for name, theirs in in_folders.items()}
             for chunk in self._one_of_many(path, wanted):
@@ -59,7 +69,9 @@ class FileScan:
     def _partition(self, path: str) -> Partition:
         """Of the folders that lie inside the dataset's own; for a glob, of them all."""
         inside = (
-            path if GLOB.search(self.files.path) else path.removeprefix(self.files.path.rstrip("/"))
+            path
+            if GLOB.search(self.files.path)
+            else path.removeprefix(PurePath(self.files.path).as_posix())
         )
         return partition_of(inside)
 
@@ -76,6 +88,7 @@ class FileScan:
                     continue
             textual, schema = first.textual, without_views(first.table).schema
             names[path] = schema.names
+            self._whole_numbers[path] = {one.name for one in schema if one.type == pa.int64()}
             for field in schema:
                 before = types.get(field.name, field.type)
                 if (wider := common_type(before, field.type)) is None and not textual:
@@ -93,7 +106,11 @@ class FileScan:
             types = {name: pa.string() if one == pa.null() else one for name, one in types.items()}
         partitions = list(map(self._partition, paths))
         for name in dict.fromkeys(name for partition in partitions for name in partition):
-            types.setdefault(name, plain_type([partition.get(name) for partition in partitions]))
+            if name in types:
+                request.notify(
+                    f"column {quoted(name)} is taken from the folders' names, not the files"
+                )
+            types[name] = plain_type([partition.get(name) for partition in partitions])
         if manifest is not None:
             own = {
                 f.name: f.type

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any, Literal
 
 from etlrelay.core.scanning import ReadRequest
@@ -72,7 +73,7 @@ class FileSet:
         """Spark and others leave markers such as `_SUCCESS`, and folders such as `_temporary`."""
         ours, others = list[Listed](), list[Listed]()
         for one in files:
-            parts = one.path.removeprefix(self.path.rstrip("/")).split("/")
+            parts = one.path.removeprefix(PurePath(self.path).as_posix()).split("/")
             if any(part.startswith("_") and "=" not in part for part in parts):
                 continue
             fits = split_codec(one.path)[0].lower().endswith(self.extensions or "")

@@ -60,7 +60,7 @@ class Publisher:
         )
         self.outlets = {outlet.entry.dataset: outlet for outlet in outlets}
         self.outcomes: dict[str, str] = {}
-        """By dataset: `published`, `failed`, or `skipped` if an earlier run had delivered it."""
+        """By dataset: `published`, `failed`, or `skipped` if there was no need to."""
         self._journal = Journal(run, [outlet.entry for outlet in outlets])
         self._finished = False
 
@@ -97,6 +97,14 @@ class Publisher:
             with self._guard(self.outlets[dataset]):
                 return self.outlets[dataset].write(table)
         return ()
+
+    def spare(self, dataset: str) -> None:
+        """If this output replaces rows and has none to put in their place, leave it as it is."""
+        outlet = self.outlets[dataset]
+        if not (outlet.entry.appends or outlet.rows or dataset in self.outcomes):
+            self.outcomes[dataset] = "skipped"
+            message = f"{outlet.entry.title}: nothing new was read, so it was left as it is"
+            self._session.notify(outlet.place.diagnostic(message, None, "notice"))
 
     def publish(self, fingerprint: str | None, positions: Mapping[str, Any]) -> None:
         """Check every output and get it ready; and only then commit them, in order."""
