@@ -156,6 +156,17 @@ def test_new_input_follows_the_finished_publication(cli):
     ]
 
 
+def test_a_run_that_was_killed_early_does_not_stay_running(cli):
+    for point in itertools.count(1):
+        reset(EVERYTHING)
+        run_with_fault("kill", point, "run", "p.yaml")
+        if "running" in cli("runs").out:
+            break
+    cli("run", "p.yaml")
+    statuses = [one["status"] for one in json.loads(cli("runs", "--json").out)]
+    assert statuses == ["succeeded", "interrupted"]
+
+
 def test_an_edited_flow_is_a_new_load(flow):
     cut_short()
     assert flow(EVERYTHING.replace("read: in,", "read: in, derive: {n: n + 10},")).status == 0

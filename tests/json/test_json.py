@@ -1,5 +1,6 @@
 import io
 import json
+from contextlib import closing
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
@@ -8,7 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from etlrelay.contracts import Contract, Field
 from etlrelay.core import Batch, ReaderError, WriterError
+from etlrelay.core.scanning import ReadRequest
 from etlrelay_json import JsonReader, JsonWriter
 from tests.support.doubles import Pipe, batch, cut, encoded, joined
 
@@ -153,3 +156,19 @@ def test_a_malformed_line_is_named(line):
 def test_a_broken_document_is_refused(text, message):
     with pytest.raises(ReaderError, match=message):
         read(text, lines=False)
+
+
+def test_with_a_contract_a_decimal_is_exact_and_an_array_is_not_loaded_whole():
+    contract = Contract("", (Field.of("v", pa.decimal128(38, 19)),))
+    stream = io.BytesIO(b"[" + b'{"v": 0.1234567890123456789},' * 100_000 + b"{}]")
+    reader = JsonReader(lines=False, block_size=10_000)
+    with closing(reader.records(stream, ReadRequest(contract))) as chunks:
+        assert next(chunks).table["v"][0].as_py() == Decimal("0.1234567890123456789")
+    assert stream.tell() < len(stream.getvalue()) / 10
+
+
+def test_too_many_keys_are_refused_and_deep_values_kept():
+    with pytest.raises(ReaderError, match="limit of 20,000"):
+        read("".join(f'{{"k{n}":1}}\n' for n in range(30_000)))
+    deep = b'{"v":' + b"[" * 100 + b"]" * 100 + b"}\n"
+    assert encoded(JsonWriter(), [Batch(read(deep))]) == deep

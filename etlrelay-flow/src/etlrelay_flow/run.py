@@ -64,15 +64,19 @@ class Run:
 
     def _recover(self) -> None:
         # No other run holds the lock, so one whose record says that it is running was killed.
-        recovered = recover(self._store, self._context, self._session)
-        if recovered is not None:
+        for folder in self._store.run_folders()[-2:-1]:
+            self._amend(folder.name, "interrupted", only_if="running")
+        if recovered := recover(self._store, self._context, self._session):
             run, finished = recovered
-            file = self._store.run_folder(run) / "record.json"
-            if record := load(file):
-                stopped = "interrupted" if record["status"] == "running" else record["status"]
-                save(file, record | {"status": "recovered" if finished else stopped})
+            if finished:
+                self._amend(run, "recovered")
             fate = "its publication is now finished" if finished else "what it left is now cleared"
             self._session.notify(Diagnostic(f"run {run} was cut short; {fate}", severity="notice"))
+
+    def _amend(self, run: str, status: str, only_if: str | None = None) -> None:
+        file = self._store.run_folder(run) / "record.json"
+        if (record := load(file)) and only_if in (None, record["status"]):
+            save(file, record | {"status": status})
 
     def _move_and_publish(self) -> Publisher | None:
         checker, session, state = self._checker, self._session, State.load(self._store)

@@ -1,6 +1,6 @@
 """The source `file`, in flows."""
 
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -9,20 +9,19 @@ from pathlib import PurePath
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.columns import as_array, common_type, require_distinct, with_column, without_views
+from etlrelay.columns import as_array, require_distinct, with_column, without_views
 from etlrelay.contracts import Contract, Field, Spelling, conform, match_names, readable
 from etlrelay.contracts.conversion import convert
 from etlrelay.core import ReaderError, TabularReader
 from etlrelay.core.scanning import Chunk, Mark, ReadRequest, records_of
 from etlrelay.diagnostics import Problem, quoted, suggestion
-from etlrelay.hive import Manifest, partition_of, plain_type
+from etlrelay.hive import Manifest, partition_of
 from etlrelay.plugins import OptionsError
+from etlrelay.sources.file_columns import Partition, common_columns, with_partitions
 from etlrelay.sources.file_set import GLOB, FileSet
 from etlrelay.types import type_name
 
 METADATA = {"file": pa.string(), "line": pa.int64(), "raw": pa.string()}
-
-Partition = Mapping[str, str | None]
 
 
 class FileScan:
@@ -30,7 +29,6 @@ class FileScan:
 
     def __init__(self, files: FileSet, reader_for: Callable[[str], TabularReader]) -> None:
         self.files, self._reader_for = files, reader_for
-        self._whole_numbers: dict[str, set[str]] = {}
 
     def scan(self, request: ReadRequest) -> Iterator[Chunk]:
         """The records. In a format without lines, `line` is the row's number."""
@@ -43,18 +41,16 @@ class FileScan:
         chosen = self.files.select(request, may_be_empty=manifest is not None)
         # With nothing new to read, an old file still tells what the columns are.
         sample = chosen.paths or chosen.found[-1:]
-        contract = request.contract or self._common_columns(sample, manifest, request)
+        contract, own = (
+            (request.contract, {}) if request.contract else self._infer(sample, manifest, request)
+        )
         if not contract.fields:
             return
         for path in chosen.paths:
             partition = self._partition(path)
             in_folders = match_names(contract.names, list(partition))
-            # Read as a float, a long whole number would be rounded before we could refuse it.
-            exact = self._whole_numbers.get(path, set())
             stored = tuple(
-                Field.of(one.name, pa.int64())
-                if one.name in exact and one.type == pa.float64()
-                else one
+                _as_stored(one, own.get(path))
                 for one in contract.fields
                 if one.name not in in_folders
             )
@@ -75,50 +71,18 @@ class FileScan:
         )
         return partition_of(inside)
 
-    def _common_columns(
+    def _infer(
         self, paths: Sequence[str], manifest: Manifest | None, request: ReadRequest
-    ) -> Contract:
-        """Every column of any file, each in a type that holds its values in all of them."""
-        types: dict[str, pa.DataType] = {}
-        names: dict[str, list[str]] = {}
-        textual = False
+    ) -> tuple[Contract, dict[str, pa.Schema]]:
+        """The columns of all the files together, and those of each."""
+        schemas, textual = {}, False
         for path in paths:
             with closing(self._one_of_many(path, replace(request, columns=None))) as chunks:
-                if (first := next(chunks, None)) is None:
-                    continue
-            textual, schema = first.textual, without_views(first.table).schema
-            names[path] = schema.names
-            self._whole_numbers[path] = {one.name for one in schema if one.type == pa.int64()}
-            for field in schema:
-                before = types.get(field.name, field.type)
-                if (wider := common_type(before, field.type)) is None and not textual:
-                    raise ReaderError(
-                        f"column {quoted(field.name)} is {type_name(field.type)} in {path}, but "
-                        f"{type_name(before)} in the files before it; read them apart"
-                    )
-                types[field.name] = pa.string() if wider is None else wider
-        if short := next(
-            (path for path, some in names.items() if some and len(some) < len(types)), None
-        ):
-            lacking = quoted(next(name for name in types if name not in names[short]))
-            request.notify(f"not every file has every column: {lacking} is null in {short}")
-        if textual:
-            types = {name: pa.string() if one == pa.null() else one for name, one in types.items()}
-        partitions = list(map(self._partition, paths))
-        for name in dict.fromkeys(name for partition in partitions for name in partition):
-            if name in types:
-                request.notify(
-                    f"column {quoted(name)} is taken from the folders' names, not the files"
-                )
-            types[name] = plain_type([partition.get(name) for partition in partitions])
-        if manifest is not None:
-            own = {
-                f.name: f.type
-                for f in manifest.schema
-                if f.name in manifest.partition_by or not paths
-            }
-            types = {name: pa.null() for name in manifest.schema.names} | types | own
-        return Contract("", tuple(Field.of(name, dtype) for name, dtype in types.items()))
+                if (first := next(chunks, None)) is not None:
+                    schemas[path], textual = without_views(first.table).schema, first.textual
+        stored = common_columns(schemas, request.notify, textual=textual)
+        types = with_partitions(stored, list(map(self._partition, paths)), manifest, request.notify)
+        return Contract("", tuple(Field.of(*column) for column in types.items())), schemas
 
     def _one_of_many(self, path: str, request: ReadRequest) -> Generator[Chunk, None, None]:
         named = replace(request, notify=lambda message: request.notify(f"{path}: {message}"))
@@ -133,6 +97,12 @@ class FileScan:
             for chunk in records_of(self._reader_for(path), stream, request):
                 yield _placed(chunk, path, rows)
                 rows += chunk.table.num_rows
+
+
+def _as_stored(field: Field, own: pa.Schema | None) -> Field:
+    """Read straight as a float, a long whole number would be rounded before we could refuse it."""
+    whole = own is not None and pa.field(field.name, pa.int64()) in own
+    return Field.of(field.name, pa.int64()) if whole and field.type == pa.float64() else field
 
 
 def _placed(chunk: Chunk, path: str, before: int) -> Chunk:

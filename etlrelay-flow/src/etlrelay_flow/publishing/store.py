@@ -66,9 +66,13 @@ class Store:
         """Where the record of `run` is."""
         return self.folder / "runs" / run
 
+    def run_folders(self) -> list[Path]:
+        """Those of all the recorded runs, oldest first."""
+        return sorted((self.folder / "runs").glob("*"))
+
     def prune(self) -> None:
         """Drop the oldest records."""
-        for folder in sorted((self.folder / "runs").glob("*"))[:-KEPT_RUNS]:
+        for folder in self.run_folders()[:-KEPT_RUNS]:
             shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -1,0 +1,58 @@
+"""The columns of several files as one table, when no contract says what they are."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import pyarrow as pa
+
+from etlrelay.columns import common_type
+from etlrelay.core import ReaderError
+from etlrelay.diagnostics import quoted
+from etlrelay.hive import Manifest, plain_type
+from etlrelay.types import type_name
+
+Types = dict[str, pa.DataType]
+Partition = Mapping[str, str | None]
+
+
+def common_columns(
+    schemas: Mapping[str, pa.Schema], notify: Callable[[str], None], *, textual: bool
+) -> Types:
+    """Every column of any file, each in a type that holds its values in all of them.
+
+    If the files are `textual`, text is such a type when there is no other.
+    """
+    types: Types = {}
+    for path, schema in schemas.items():
+        for field in schema:
+            before = types.get(field.name, field.type)
+            wider = common_type(before, field.type)
+            if wider is None and not textual:
+                raise ReaderError(
+                    f"column {quoted(field.name)} is {type_name(field.type)} in {path}, but "
+                    f"{type_name(before)} in the files before it; read them apart"
+                )
+            types[field.name] = pa.string() if wider is None else wider
+    for path, schema in schemas.items():
+        if 0 < len(schema) < len(types):
+            lacking = next(name for name in types if name not in schema.names)
+            notify(f"not every file has every column: {quoted(lacking)} is null in {path}")
+            break
+    return {n: pa.string() if textual and one == pa.null() else one for n, one in types.items()}
+
+
+def with_partitions(
+    stored: Types,
+    partitions: Sequence[Partition],
+    manifest: Manifest | None,
+    notify: Callable[[str], None],
+) -> Types:
+    """The `stored` columns and those that the folders' names give, in the manifest's order."""
+    types = dict(stored)
+    for name in dict.fromkeys(name for partition in partitions for name in partition):
+        if name in stored:
+            notify(f"column {quoted(name)} is taken from the folders' names, not the files")
+        types[name] = plain_type([partition.get(name) for partition in partitions])
+    if manifest is None:
+        return types
+    recorded = {field.name: field.type for field in manifest.schema}
+    return recorded | types | {name: recorded[name] for name in manifest.partition_by}
