@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from etlrelay.diagnostics import no_such, quoted
 
@@ -75,3 +76,9 @@ def common_type(one: pa.DataType, other: pa.DataType) -> pa.DataType | None:
         return pa.unify_schemas(schemas, promote_options="permissive").types[0]
     except (pa.ArrowTypeError, pa.ArrowInvalid):
         return None
+
+
+def list_offsets(lengths: pa.Array) -> pa.Array:
+    """The offsets of lists with these lengths. A null length counts as none."""
+    counts = lengths.cast(pa.int32()).fill_null(pa.scalar(0, pa.int32()))
+    return pa.concat_arrays([pa.array([0], pa.int32()), pc.cumulative_sum(counts)])

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.columns import as_array
+from etlrelay.columns import as_array, list_offsets
 from etlrelay.core import WriterError
 from etlrelay.diagnostics import quoted
 from etlrelay.distant_years import is_distant, with_any_year
@@ -192,8 +192,7 @@ def _maps(values: pa.Array) -> pa.Array:
 
 
 def _joined(lists: pa.Array, items: pa.Array, brackets: str) -> pa.Array:
-    lengths = pc.list_value_length(lists).cast(pa.int32()).fill_null(pa.scalar(0, pa.int32()))
-    offsets = pa.concat_arrays([pa.array([0], pa.int32()), pc.cumulative_sum(lengths)])
+    offsets = list_offsets(pc.list_value_length(lists))
     regrouped = pa.ListArray.from_arrays(offsets, items, mask=lists.is_null())
     return _concat(brackets[0], pc.binary_join(regrouped, _text(",")), brackets[1])
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay import jsontext
-from etlrelay.columns import as_array
+from etlrelay.columns import as_array, list_offsets
 from etlrelay.contracts.conversion import Spelling, cast_text, convert
 from etlrelay.contracts.model import Contract, Field
 from etlrelay.core.violations import Violation
@@ -126,8 +126,7 @@ def _nested(
         return record, violations
 
     items, found = _conform(given.flatten(), field.parts[0], f"{path}[]", spelling)
-    lengths = pc.list_value_length(given).cast(pa.int32()).fill_null(pa.scalar(0, pa.int32()))
-    offsets = pa.concat_arrays([pa.array([0], pa.int32()), pc.cumulative_sum(lengths)])
+    offsets = list_offsets(pc.list_value_length(given))
     lists = pa.ListArray.from_arrays(offsets, items, field.type, mask=given.is_null())
     owners, rows = pc.list_parent_indices(lists), pa.arange(0, len(lists))
     return lists, [replace(one, rows=pc.is_in(rows, owners.filter(one.rows))) for one in found]

@@ -7,6 +7,7 @@ from functools import reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlrelay.columns import list_offsets
 from etlrelay.diagnostics import quoted
 from etlrelay.types import is_sensitive
 
@@ -52,8 +53,7 @@ def list_violations(violations: Sequence[Violation]) -> pa.Array:
     which = [pa.repeat(pa.scalar(index, pa.int32()), len(some)) for index, some in enumerate(rows)]
     ordered = pa.concat_arrays(which).take(pc.sort_indices(pa.concat_arrays(rows)))
     counts = reduce(pc.add, (one.rows.cast(pa.int32()) for one in violations))
-    offsets = pa.concat_arrays([pa.array([0], pa.int32()), pc.cumulative_sum(counts)])
-    return pa.ListArray.from_arrays(offsets, kinds.take(ordered))
+    return pa.ListArray.from_arrays(list_offsets(counts), kinds.take(ordered))
 
 
 def describe_row(table: pa.Table, violations: Sequence[Violation], row: int) -> str:
