@@ -2,14 +2,14 @@
 
 import re
 import tempfile
-from collections.abc import Iterator, Mapping
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, cached_property
 from typing import Any, cast
 
 import duckdb
 import pyarrow as pa
 
-from etlrelay.core.steps import Setting
+from etlrelay.core.steps import Operator, Setting, Shape
 
 ROW = "__etlrelay_row"
 """The column that numbers the rows of a stored table."""
@@ -130,6 +130,24 @@ class Database:
         self._connection.close()
         if self._spill is not None:
             self._spill.cleanup()
+
+
+class Connected(Operator):
+    """An operator that connects when it first uses its database."""
+
+    def __init__(self, shapes: Mapping[str, Shape], connect: Callable[[], Database]) -> None:
+        super().__init__(shapes)
+        self._connect = connect
+
+    @cached_property
+    def database(self) -> Database:
+        """The step's connection."""
+        return self._connect()
+
+    def close(self) -> None:
+        """Release the database and its files."""
+        if "database" in vars(self):
+            self.database.close()
 
 
 def _plain(dtype: pa.DataType) -> pa.DataType:

@@ -1,6 +1,6 @@
 """Computing expressions over a table, and finding the rows on which they fail."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import duckdb
@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.columns import as_array
-from etlrelay.core.steps import Operator, Output, Shape
+from etlrelay.core.steps import Output
 from etlrelay.core.violations import Violation
 from etlrelay.diagnostics import quoted
 from etlrelay_duckdb.binding import ROWS, Bound, visible
-from etlrelay_duckdb.database import Database, restored
+from etlrelay_duckdb.database import Connected, restored
 
 _OF_A_VALUE = (duckdb.DataError, duckdb.InvalidInputException, duckdb.NotImplementedException)
 
@@ -38,26 +38,12 @@ class Computed:
         return [Violation(self.failed, "expression", message, field, self.bound.reads)]
 
 
-class Evaluator(Operator):
-    """An operator that works out expressions row by row. It connects at its first table."""
-
-    def __init__(
-        self,
-        shapes: Mapping[str, Shape],
-        connect: Callable[[], Database],
-    ) -> None:
-        super().__init__(shapes)
-        self._connect = connect
-        self._database: Database | None = None
+class Evaluator(Connected):
+    """An operator that works out expressions row by row."""
 
     def push(self, table: pa.Table, port: str) -> Iterable[Output]:
         """Subclasses call `compute` here."""
         raise NotImplementedError
-
-    def close(self) -> None:
-        """Release the connection."""
-        if self._database is not None:
-            self._database.close()
 
     def compute(self, table: pa.Table, expressions: Sequence[Bound]) -> list[Computed]:
         """Each expression over `table`. Only a table that holds a bad row pays to find it."""
@@ -93,10 +79,9 @@ class Evaluator(Operator):
             return [part for half in halves for part in self._halving(half, sql, dtype)]
 
     def _select(self, rows: pa.Table, expressions: list[str]) -> list[pa.ChunkedArray]:
-        self._database = self._database or self._connect()
-        self._database.show(ROWS, rows)
+        self.database.show(ROWS, rows)
         items = ", ".join(f"{sql} as __etlrelay_{n}" for n, sql in enumerate(expressions))
-        return list(self._database.query(f"select {items} from {ROWS}").columns)
+        return list(self.database.query(f"select {items} from {ROWS}").columns)
 
 
 def _computed(bound: Bound, values: pa.ChunkedArray, failed: pa.Array | None = None) -> Computed:

@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
 
 import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.core.steps import Operator, Setting, Shape
+from etlrelay.core.steps import Setting, Shape
 from etlrelay.types import is_sensitive
-from etlrelay_duckdb.database import Database, gist
+from etlrelay_duckdb.database import Connected, Database, gist
 
 
 def group_columns(shape: Shape, setting: Setting) -> list[str]:
@@ -25,7 +24,7 @@ def group_columns(shape: Shape, setting: Setting) -> list[str]:
     return present
 
 
-class WholeInput(Operator):
+class WholeInput(Connected):
     """An operator with a database of its own, which spills to disk past the memory limit."""
 
     def __init__(
@@ -34,21 +33,10 @@ class WholeInput(Operator):
         inputs: Mapping[str, Shape],
         connect: Callable[[], Database],
     ) -> None:
-        super().__init__(shapes)
-        self._connect = connect
+        super().__init__(shapes, connect)
         self._discreet = any(
             is_sensitive(f) for one in (*inputs.values(), *shapes.values()) for f in one.schema
         )
-
-    @cached_property
-    def database(self) -> Database:
-        """Made when it is first used."""
-        return self._connect()
-
-    def close(self) -> None:
-        """Release the database and its files."""
-        if "database" in vars(self):
-            self.database.close()
 
     @contextmanager
     def explained(self) -> Iterator[None]:
