@@ -156,8 +156,8 @@ class Checker:
 
 
 def _read_shapes(dataset: Dataset, schema: pa.Schema | None) -> dict[str, Shape]:
-    # A record as it arrived holds every field, the sensitive ones too.
-    hidden = dataset.contract is not None and any(one.hidden for one in dataset.contract.fields)
     position, raw = READ_REJECTS
-    shapes = {REJECTED: Shape(pa.schema([position, sensitive(raw) if hidden else raw]))}
+    shapes = {
+        REJECTED: Shape(pa.schema([position, sensitive(raw) if dataset.hides_records else raw]))
+    }
     return shapes if schema is None else shapes | {MAIN: Shape(schema)}

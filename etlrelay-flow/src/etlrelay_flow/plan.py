@@ -52,6 +52,11 @@ class Dataset:
     """The environment variables that it needs."""
 
     @property
+    def hides_records(self) -> bool:
+        """Whether a record as it arrived is sensitive, as it is if any of its fields is."""
+        return self.contract is not None and any(one.hidden for one in self.contract.fields)
+
+    @property
     def title(self) -> str:
         """How messages call it."""
         label = next((one.traits.label for one in (self.source, self.sink) if one), "")

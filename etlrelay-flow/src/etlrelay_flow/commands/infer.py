@@ -16,6 +16,7 @@ from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
 from etlrelay.types import TYPES, is_binary, is_list, type_name
 from etlrelay_flow.commands import sampling
 from etlrelay_flow.commands.version2 import flow_context
+from etlrelay_flow.findings import Findings
 from etlrelay_flow.loading.pipeline import Loader
 from etlrelay_flow.plan import READ, Dataset
 
@@ -61,7 +62,7 @@ def infer(
 
 def _read_by_flows(loader: Loader) -> list[str]:
     """The rest of the file may well be unfinished, so its mistakes are not reported here."""
-    draft = replace(loader, findings=type(loader.findings)())
+    draft = replace(loader, findings=Findings())
     if names := [dataset.id for dataset in draft.plan().datasets(READ)]:
         return names
     raise CommandError(

@@ -37,11 +37,11 @@ def read_schema(dataset: Dataset, found: pa.Schema | None = None) -> pa.Schema:
     fields = {
         one.name: one for one in (dataset.contract.schema if dataset.contract else found or ())
     }
-    hidden = dataset.contract is not None and any(one.hidden for one in dataset.contract.fields)
     offered = dataset.source.traits.metadata if dataset.source else {}
     for name, fact in dataset.metadata.items():
         column = pa.field(name, offered.get(fact, pa.null()))
-        fields.setdefault(name, sensitive(column) if hidden and fact == "raw" else column)
+        hidden = fact == "raw" and dataset.hides_records
+        fields.setdefault(name, sensitive(column) if hidden else column)
     return pa.schema(fields.values())
 
 
