@@ -36,11 +36,6 @@ ROWS = [
 ]
 
 
-@pytest.fixture(autouse=True)
-def _url(database_url, monkeypatch):
-    monkeypatch.setenv("DB_URL", database_url)
-
-
 def test_a_missing_table_is_created_and_reads_back_the_same(flow):
     write_jsonl("in.jsonl", ROWS)
     assert flow(LOAD).status == 0
@@ -51,7 +46,7 @@ def test_a_missing_table_is_created_and_reads_back_the_same(flow):
 def test_a_failed_run_leaves_no_rows(flow, engine):
     write_jsonl("in.jsonl", ROWS)
     assert flow(LOAD.replace("my table,", "t, min_rows: 3,")).status == 4
-    assert not sa.inspect(engine).has_table("t") or execute(engine, "SELECT * FROM t") == []
+    assert not sa.inspect(engine).has_table("t")
 
 
 def test_a_query_with_parameters_feeds_its_own_database_and_nothing_is_rounded(flow, engine):
@@ -84,7 +79,7 @@ def test_text_does_not_go_into_a_column_of_numbers(flow, engine):
     )
     write_jsonl("in.jsonl", [{"id": "007"}])
     result = flow(LOAD.replace(", contract: Row", ""))
-    assert (result.status, 'column "id" is text, but INTEGER there' in result.err) == (3, True)
+    assert (result.status, 'column "id" is text, but int' in result.err.lower()) == (3, True)
 
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)

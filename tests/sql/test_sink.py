@@ -1,5 +1,5 @@
 import logging
-from datetime import datetime, time
+from datetime import date, datetime, time
 from decimal import Decimal
 from unittest.mock import Mock
 
@@ -11,6 +11,7 @@ from etlrelay.core import Batch
 from etlrelay.pipeline import Pipeline
 from etlrelay.sinks import SqlSink
 from etlrelay.sources import SqlSource
+from tests.support.databases import on
 from tests.support.doubles import batch
 from tests.support.servers import execute
 
@@ -124,3 +125,21 @@ def test_a_time_of_day_is_not_dropped(engine):
     execute(engine, "CREATE TABLE v (v DATE)")
     with pytest.raises(ValueError, match="times of day"):
         SqlSink(engine, "v").write([batch(v=[datetime(2026, 1, 2, 3)])])
+
+
+@on("postgres")
+def test_postgresql_is_loaded_with_copy_and_other_values_by_its_own_rules(engine):
+    execute(engine, "CREATE TABLE v (n int, j json, how text DEFAULT left(current_query(), 4))")
+    SqlSink(engine, "v").write([batch(n=[1]), batch(n=[2.0]), batch(n=[3], j=[{"a": 1}])])
+    found = execute(engine, "SELECT * FROM v")
+    assert found == [(1, None, "COPY"), (2, None, "COPY"), (3, {"a": 1}, "INSE")]
+
+
+def test_a_batch_of_plain_values_arrives_exactly(engine):
+    declared = "n DECIMAL(12,6), s TEXT, day DATE, ok BOOLEAN, f DOUBLE PRECISION"
+    execute(engine, f"CREATE TABLE v ({declared})")
+    row = {"n": Decimal("81.654329"), "s": "\\.'\n%s", "day": date(1, 2, 3), "ok": True, "f": 0.5}
+    SqlSink(engine, "v").write([Batch(pa.Table.from_pylist([row]))])
+    with engine.connect() as connection:
+        table = sa.Table("v", sa.MetaData(), autoload_with=connection)
+        assert connection.execute(table.select()).one()._asdict() == row

@@ -137,3 +137,19 @@ def test_engines_of_the_users_own_making(folder):
     engine.dispose()
     with pytest.raises(OSError, match="mine"):
         SqlSource(Mock(sa.Engine, connect=Mock(side_effect=OSError("mine"))), "SELECT 1").read()
+
+
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+@pytest.mark.parametrize("size", [None, 1])
+def test_copy_gives_what_the_driver_would(engine, size):
+    query = """
+        SELECT 1::int2 AS n, 1.1::real AS r, 1.5::numeric(2,1) AS d, true AS b, 'x'::char(2) AS c,
+               '\\xff'::bytea AS y, now()::date AS day, to_timestamp(0) AS at, :text AS p,
+               '5%' AS s, current_query() LIKE 'COPY%' AS copied
+    """
+    bulk, plain = (
+        joined(SqlSource(engine, query, parameters={"text": "'", **more}, batch_size=size).read())
+        for more in ({}, {"unplain": 1.5})
+    )
+    assert (bulk["copied"].to_pylist(), plain["copied"].to_pylist()) == ([True], [False])
+    assert bulk.drop_columns("copied") == plain.drop_columns("copied")

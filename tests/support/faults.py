@@ -16,17 +16,25 @@ _CONTEXT.set_forkserver_preload(
 NO_FAULT_LEFT = 99
 
 
-def run_with_fault(fault, point, *arguments):
-    """The exit status, or NO_FAULT_LEFT if the run succeeded with fewer points than that."""
-    child = _CONTEXT.Process(
-        target=_child, args=(fault, point, arguments, Path.cwd(), dict(os.environ))
-    )
-    child.start()
+def run_with_fault(fault, point, *arguments, statements=False):
+    """The exit status, or NO_FAULT_LEFT if the run succeeded with fewer points than that.
+
+    With `statements`, each SQL statement is a point too.
+    """
+    child = start(*arguments, fault=fault, point=point, statements=statements)
     child.join()
     return child.exitcode
 
 
-def _child(fault, point, arguments, folder, environment):
+def start(*arguments, fault=None, point=0, statements=False):
+    """A child that is running the command."""
+    details = (fault, point, statements, arguments, Path.cwd(), dict(os.environ))
+    child = _CONTEXT.Process(target=_child, args=details)
+    child.start()
+    return child
+
+
+def _child(fault, point, statements, arguments, folder, environment):
     import sqlalchemy as sa
 
     from etlrelay.cli import main
@@ -57,5 +65,7 @@ def _child(fault, point, arguments, folder, environment):
     os.fsync = fsync
     sys.addaudithook(audit)
     sa.event.listen(sa.Engine, "commit", step)
+    if statements:
+        sa.event.listen(sa.Engine, "before_cursor_execute", step)
     status = main(list(arguments))
     os._exit(NO_FAULT_LEFT if left[0] > 0 and not status else status)

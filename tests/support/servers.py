@@ -33,6 +33,9 @@ def postgres():
         subprocess.run(
             [initdb, *options, home / "data"], check=True, capture_output=True, **account
         )
+        # So that there is an account whose password can be wrong.
+        rules = home / "data" / "pg_hba.conf"
+        rules.write_text("host all guarded 127.0.0.1/32 scram-sha-256\n" + rules.read_text())
         port = free_port()
         command = [initdb.with_name("postgres"), "-D", home / "data", "-p", str(port), "-k", home]
         command += ["-c", "listen_addresses=127.0.0.1", "-c", "fsync=off"]

@@ -55,6 +55,14 @@ def with_column(table: pa.Table, field: pa.Field, values: pa.Array | pa.ChunkedA
     return table.append_column(field, values)
 
 
+def null_where(values: pa.Array, mask: pa.Array) -> pa.Array:
+    """`values`, of any type, with null wherever `mask` is true."""
+    if not mask.true_count:
+        return values
+    kept = pc.if_else(mask.fill_null(False), pa.scalar(None, pa.int64()), pa.arange(0, len(values)))
+    return values.take(kept)
+
+
 def without_views(table: pa.Table) -> pa.Table:
     """`table` with plain text and bytes in place of the view layouts, which few kernels take."""
     plain = {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}

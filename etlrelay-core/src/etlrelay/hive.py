@@ -56,7 +56,7 @@ def segments(name: str, values: pa.Array) -> pa.Array:
 
     visible = re.sub(r"^\.", "%2E", quote(name, safe=""))  # Readers pass hidden folders by.
     start, null, joint = pa.array([f"{visible}=", _NULL, ""], pa.string())
-    escaped = each_distinct(values.cast(pa.string()), pa.string(), escape)
+    escaped = each_distinct(convert(values, pa.string(), Spelling()), pa.string(), escape)
     return pc.binary_join_element_wise(start, escaped.fill_null(null), joint)
 
 

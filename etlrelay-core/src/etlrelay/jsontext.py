@@ -11,6 +11,7 @@ from etlrelay.columns import as_array, list_offsets
 from etlrelay.core import WriterError
 from etlrelay.diagnostics import quoted
 from etlrelay.distant_years import is_distant, with_any_year
+from etlrelay.hexadecimal import uuids_as_text
 from etlrelay.types import is_binary, is_list, is_text
 
 MAX_DEPTH = 64
@@ -73,10 +74,12 @@ def as_text(value: Any, dtype: pa.DataType) -> str | None:
 
 
 def flatten(table: pa.Table) -> pa.Table:
-    """`table` with each nested or `json` column as JSON text."""
+    """`table` with each nested or `json` column as JSON text, and UUIDs as text."""
     for index, field in enumerate(table.schema):
         if pa.types.is_nested(field.type) or field.type == pa.json_():
             table = table.set_column(index, field.name, encode(as_array(table[index]), field.name))
+        elif field.type == pa.uuid():
+            table = table.set_column(index, field.name, uuids_as_text(as_array(table[index])))
         elif is_distant(table[index]):
             text = with_any_year(as_array(table[index]), field.name)
             table = table.set_column(index, field.name, text)
@@ -121,7 +124,7 @@ def _encode(values: pa.Array) -> pa.Array:
         # Outside strings a line break is only white space, and inside them it is escaped.
         return pc.replace_substring_regex(values.storage, r"[\r\n]", " ")
     if dtype == pa.uuid():
-        return _strings(_in_python(values, str))
+        return _strings(uuids_as_text(values))
     if isinstance(dtype, pa.BaseExtensionType):
         return _encode(values.storage)
     if pa.types.is_struct(dtype):

@@ -28,3 +28,6 @@ class Request:
     state_dir: str | None = None
     memory_limit: str | None = None
     report: Report = field(default_factory=Report)
+    full_refresh: bool = False
+    replace: bool = False
+    """Whether a full refresh may empty the destinations that are appended to."""

@@ -61,6 +61,8 @@ def type_name(dtype: pa.DataType) -> str:
         return f"decimal({dtype.precision},{dtype.scale})"
     if pa.types.is_timestamp(dtype):
         return "timestamptz" if dtype.tz else "timestamp"
+    if dtype == pa.uuid():
+        return "uuid"
     if pa.types.is_time(dtype):
         return "time"
     if is_text(dtype):
@@ -70,6 +72,11 @@ def type_name(dtype: pa.DataType) -> str:
     if pa.types.is_struct(dtype):
         return "{" + ", ".join(f"{one.name}: {type_name(one.type)}" for one in dtype) + "}"
     return next((name for name, known in TYPES.items() if known == dtype), str(dtype))
+
+
+def value_type(dtype: pa.DataType) -> pa.DataType:
+    """That of the values, whether or not they are in a dictionary."""
+    return dtype.value_type if pa.types.is_dictionary(dtype) else dtype
 
 
 def is_text(dtype: pa.DataType) -> bool:

@@ -10,6 +10,7 @@ import duckdb
 import pyarrow as pa
 
 from etlrelay.core.steps import Operator, Setting, Shape
+from etlrelay.hexadecimal import uuids_from_text
 
 ROW = "__etlrelay_row"
 """The column that numbers the rows of a stored table."""
@@ -178,8 +179,5 @@ def restored(values: pa.ChunkedArray, dtype: pa.DataType) -> pa.ChunkedArray:
     if pa.types.is_null(dtype):
         return pa.chunked_array([pa.nulls(len(values))])
     if dtype == pa.uuid():
-        import uuid
-
-        raw = [one and uuid.UUID(one).bytes for one in values.to_pylist()]
-        return pa.chunked_array([pa.array(raw, pa.binary(16)).cast(dtype)])
+        return pa.chunked_array(map(uuids_from_text, values.cast(pa.string()).chunks), dtype)
     return values.cast(dtype)

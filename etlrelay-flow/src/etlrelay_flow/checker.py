@@ -46,6 +46,12 @@ class Checker:
                 self._visited.add(node.id)
                 self._publish(node, self._visit(node, known))
 
+    def anew(self, plan: Plan) -> "Checker":
+        """A checker of `plan` with the same settings, whose operators have seen no row."""
+        checker = Checker(plan, self.setting, self.findings)
+        checker.check()
+        return checker
+
     def learn(self, node: Node, schema: pa.Schema) -> None:
         """Take the real columns of a step that could not declare them."""
         if node.kind == READ and node.dataset:
@@ -68,7 +74,10 @@ class Checker:
             self.operators[node.id] = Merging({MAIN: merged_shape(node, inputs, self.findings)})
         elif node.kind == WRITE and node.dataset:
             self._check_write(node, node.dataset, inputs[MAIN])
-            self.operators[node.id] = Writing(node.dataset, inputs[MAIN])
+            self.operators[node.id] = writing = Writing(node.dataset, inputs[MAIN])
+            sink = node.dataset.sink
+            for objection in sink.component.objections(writing.schema) if sink else ():
+                self.findings.add(node.place, f"{node.title}: {objection}", "contract-violation")
         elif isinstance(node.component, Step):
             self._prepare(node, node.component, inputs)
         elif node.kind == WRITE or getattr(node.model, "keeps_columns", False):

@@ -35,6 +35,10 @@ def etlrelay_commands(app: typer.Typer) -> None:
     """Add the commands of flows."""
     for command in (check, plan, preview, infer, copy, runs):
         app.command()(command)
+    state = typer.Typer(help="Look at or reset the positions of sources.", no_args_is_help=True)
+    state.command("show")(show_state)
+    state.command("reset")(reset_state)
+    app.add_typer(state, name="state")
 
 
 def check(
@@ -119,6 +123,30 @@ def copy(
     from etlrelay_flow.commands.copy import copy
 
     copy(source, destination, parse_parameters(options, "--option"), context.obj)
+
+
+def show_state(
+    context: typer.Context,
+    file: File,
+    profile: Profile = None,
+    state_dir: StateDir = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show where each source will resume."""
+    from etlrelay_flow.commands.state import show
+
+    document, _ = open_pipeline(file, context.obj)
+    show(Request(document, profile, state_dir=state_dir), context.obj, as_json=as_json)
+
+
+def reset_state(
+    context: typer.Context, file: File, profile: Profile = None, state_dir: StateDir = None
+) -> None:
+    """Make the next run read every source from its start."""
+    from etlrelay_flow.commands.state import reset
+
+    document, _ = open_pipeline(file, context.obj)
+    reset(Request(document, profile, state_dir=state_dir), context.obj)
 
 
 def runs(

@@ -142,6 +142,12 @@ class Plan:
                 found.append(node)
         return found
 
+    def sources_of(self, dataset: str) -> set[str]:
+        """The ids of the datasets that the rows of `dataset` depend on."""
+        return {
+            one.dataset.id for one in self.upstream(dataset) if one.kind == READ and one.dataset
+        }
+
     def recipe(self, dataset: str) -> str:
         """A hash of all that the file says about which rows `dataset` gets."""
         steps = [

@@ -90,7 +90,10 @@ def _unsafe_write(node: Node, extent: Extent, remembers: set[str]) -> str | None
     if extent is Extent.ENDLESS:
         return "this input never ends, so nothing would be published; put a limit before it"
     if extent is Extent.PARTIAL and node.dataset.sink.traits.replaces_all:
-        return "each run reads only what is new, so replacing would lose the rest; set mode: append"
+        return (
+            "each run reads only what is new, so replacing would lose the rest, as would "
+            "delete_missing; set mode: append, or on a table upsert"
+        )
     if node.id in remembers and not node.dataset.critical:
         return "with critical: false, rows that failed to be written would never be read again"
     return None

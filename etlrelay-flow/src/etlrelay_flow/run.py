@@ -5,22 +5,25 @@ import json
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
 from etlrelay.cli.progress import show_progress
 from etlrelay.cli.session import Session
-from etlrelay.core.steps import KeepsState, Operator
+from etlrelay.core.staging import WriteRequest
+from etlrelay.core.steps import REJECTED, KeepsState, Operator
 from etlrelay.diagnostics import CommandError, Diagnostic
 from etlrelay.hooks import Event
 from etlrelay.plugins import Context
 from etlrelay.report import Report
 from etlrelay_flow.checker import Checker
 from etlrelay_flow.findings import Place, blame
-from etlrelay_flow.plan import READ, WRITE, Node
+from etlrelay_flow.plan import WRITE, Node
 from etlrelay_flow.publishing.journal import State, recover
-from etlrelay_flow.publishing.publisher import Publisher
+from etlrelay_flow.publishing.positions import kept_by_sinks, reconcile
+from etlrelay_flow.publishing.publisher import NoRetryError, Publisher
 from etlrelay_flow.publishing.store import Store, load, new_run_id, save
 from etlrelay_flow.running.connecting import build, check_sinks, connect_sources
 from etlrelay_flow.running.reading import Feed
@@ -39,15 +42,19 @@ class Run:
         self._store, self._session, self._report = store, session, report
         self._started, self._clock = datetime.now(UTC), time.monotonic()
 
-    def execute(self) -> None:
-        """Run the plan; CommandError if that fails."""
+    def execute(self, *, from_start: bool = False) -> None:
+        """Run the plan, with the sources resuming unless `from_start`; CommandError if it fails."""
         state_folder = f"the state folder {self._store.folder}"
         with blame(self._session, Place(), state_folder), self._store.locked():
             self._tell("run_started", profile=self._plan.profile)
             try:
                 self._record("running")
                 self._recover()
-                publisher = self._move_and_publish()
+                try:
+                    publisher = self._move_and_publish(from_start)
+                except NoRetryError:
+                    self._checker = self._checker.anew(self._plan)
+                    publisher = self._move_and_publish(from_start)
             except BaseException as error:
                 errors = error.diagnostics if isinstance(error, CommandError) else ()
                 with suppress(OSError):  # As on a full disk, which is then the error to report.
@@ -78,14 +85,24 @@ class Run:
         if (record := load(file)) and only_if in (None, record["status"]):
             save(file, record | {"status": status})
 
-    def _move_and_publish(self) -> Publisher | None:
+    def _move_and_publish(self, from_start: bool) -> Publisher | None:
         checker, session, state = self._checker, self._session, State.load(self._store)
         with ExitStack() as stack:
             sinks = [
                 (one, build(one, one.sink, self._context, session))
                 for one in self._plan.datasets(WRITE)
             ]
-            feeds = connect_sources(checker, self._context, session, stack, state.positions)
+            built = {one.id: sink for one, sink in sinks}
+            if from_start:
+                state = replace(state, positions={})
+            else:
+                kept = kept_by_sinks(self._plan, built, self._store.name, session)
+                state = replace(
+                    state, positions=reconcile(self._plan, state.positions, kept, session)
+                )
+            feeds = connect_sources(
+                checker, self._context, session, stack, state.positions, list(built.values())
+            )
             check_sinks(checker, {one.id: sink for one, sink in sinks if one.critical}, session)
             checker.findings.settle(session)
             if any(feed.idle for feed in feeds.values()):
@@ -122,14 +139,14 @@ class Run:
             name for name, feed in feeds.items() if feed.position is not None and not feed.rows
         }
         for name in publisher.outlets:
-            sources = (node.dataset for node in self._plan.upstream(name) if node.kind == READ)
-            if any(one and one.id in quiet for one in sources):
+            if quiet & self._plan.sources_of(name):
                 publisher.spare(name)
 
     def _start(self, publisher: Publisher, state: State, node: Node, operator: Operator) -> None:
         if isinstance(operator, Writing):
             operator.write = partial(publisher.write, operator.dataset.id)
-            publisher.begin(operator.dataset.id, operator.schema)
+            request = WriteRequest(operator.schema, REJECTED in node.consumed, operator.sensitive)
+            publisher.begin(operator.dataset.id, request)
         if isinstance(operator, KeepsState) and _state_key(node) in state.positions:
             operator.restore(state.positions[_state_key(node)])
 

@@ -6,7 +6,6 @@ from typing import BinaryIO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from etlrelay.contracts import match_names
 from etlrelay.core import Batch
 from etlrelay.core.scanning import Chunk, ReadRequest
 from etlrelay_parquet.int96 import int96_paths, overflow_nanoseconds, with_signs
@@ -55,19 +54,9 @@ class ParquetReader:
 
 
 def _needed(names: list[str], request: ReadRequest) -> list[str] | None:
-    """None for all, also where some are missing: the error can then suggest what was meant."""
-    if request.contract is not None:
-        wanted = set(match_names(request.contract.names, names).values())
-    elif request.columns is not None:
-        folded = {name.casefold() for name in request.columns}
-        wanted = {name for name in names if name.casefold() in folded}
-        if len(wanted) < len(folded):
-            return None
-    else:
-        return None
     # Arrow takes a dot in a name for a path into a record.
     plain = not any("." in name for name in names) and len(set(names)) == len(names)
-    return ([name for name in names if name in wanted] or names[:1]) if plain else None
+    return request.needed(names) if plain else None
 
 
 def _open(stream: BinaryIO, int96_unit: str) -> pq.ParquetFile:

@@ -9,17 +9,36 @@ import sqlalchemy as sa
 
 def explain(error: BaseException) -> str | None:
     """One line for an error of SQLAlchemy's, or None for any other."""
-    if isinstance(error, sa.exc.StatementError) and error.orig is not None:
-        cause = error.orig
-    elif isinstance(error, sa.exc.SQLAlchemyError):
-        cause = error
-    else:
+    if not isinstance(error, sa.exc.SQLAlchemyError):
         return None
-    # MySQL drivers give a number and then the text. Later lines quote the statement or the row.
-    text = next((part for part in cause.args if isinstance(part, str)), type(cause).__name__)
-    line = " ".join(text.strip().partition("\n")[0].split())
+    line = first_line(error)
     advice = next((fix for sign, fix in _ADVICE.items() if sign in line.lower()), None)
+    if getattr(error, "connection_invalidated", False):
+        line = f"the connection was lost: {line}"
     return f"{line}; {advice}" if advice else line
+
+
+def first_line(error: sa.exc.SQLAlchemyError) -> str:
+    """Of the driver's message. Later ones quote the statement or the row."""
+    cause = getattr(error, "orig", None) or error
+    # MySQL drivers give a number and then the text.
+    text = next((part for part in cause.args if isinstance(part, str)), type(cause).__name__)
+    return " ".join(text.strip().partition("\n")[0].partition(" with text '")[0].split())
+
+
+@contextmanager
+def driver_errors(connection: sa.Connection) -> Iterator[None]:
+    """Raise SQLAlchemy's errors for work that is done on the driver's own connection."""
+    dialect, driver = connection.dialect, connection.connection
+    base = dialect.loaded_dbapi.Error
+    try:
+        yield
+    except base as error:
+        if gone := dialect.is_disconnect(error, driver, None):
+            connection.invalidate()
+        raise sa.exc.DBAPIError.instance(
+            None, None, error, base, connection_invalidated=gone, dialect=dialect
+        ) from error
 
 
 _NO_WRITING = "a source can only read, so its query should be a SELECT"
@@ -31,6 +50,12 @@ _ADVICE = {
     "required for bind parameter": "add it to parameters, or write a literal colon as \\:",
     "connection failed": _CHECK_URL,
     "can't connect": _CHECK_URL,
+    "connection timeout expired": _CHECK_URL,
+    "during query (timed out)": _CHECK_URL,
+    "failed to resolve host": _CHECK_URL,
+    "unknown database": _CHECK_URL,
+    "database is locked": "another program is using the file; ?timeout=60 in the URL waits longer",
+    "could not decode to utf-8": "select it as CAST(... AS BLOB)",
     "access denied": _CHECK_URL,
     "unable to open database": _CHECK_URL,
     "file is not a database": _CHECK_URL,

@@ -1,83 +1,111 @@
 """Finding the values that a column would round or cut, before the database does so in silence."""
 
-from typing import Any
+from collections.abc import Iterator
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import sqlalchemy as sa
 
-from etlrelay.columns import as_array
-from etlrelay.contracts import Spelling
-from etlrelay.contracts.conversion import convert
+from etlrelay import jsontext
+from etlrelay.columns import as_array, null_where, without_views
+from etlrelay.contracts.conversion import assignable, convert
 from etlrelay.core.violations import Violation
-from etlrelay.types import MAX_PRECISION, is_number, is_text, type_name
-from etlrelay_sql.tables import columns_of
+from etlrelay.diagnostics import quoted
+from etlrelay.distant_years import is_distant, with_any_year
+from etlrelay.types import is_binary, is_list, is_number, is_text, type_name, value_type
+from etlrelay_sql.dialects import Dialect
+from etlrelay_sql.tables import MICROSECOND_DIGITS, Column, Table
+from etlrelay_sql.values import PLAIN, in_calendar, lost, text_of, whole_days, with_items
 
 
-def fit(table: sa.Table, rows: pa.Table, dialect: str) -> tuple[pa.Table, list[Violation]]:
-    """`rows` in the types that the table stores, and the rows that do not fit them."""
+def mismatch(column: Column, dtype: pa.DataType, dialect: Dialect) -> str | None:
+    """Why no value of `dtype` belongs in `column`, if that is so."""
+    dtype = value_type(dtype)
+    held = dialect.holding(column, dtype)
+    spelt = is_text(dtype) or pa.types.is_null(dtype) or pa.types.is_interval(dtype)
+    if _belongs(dtype, held) and (spelt or not column.opaque):
+        return None
+    zones = pa.types.is_timestamp(dtype) and pa.types.is_timestamp(held)
+    fix = "say which zone is meant, with timezone() in a derive" if zones else "cast it with derive"
+    return f"column {quoted(column.name)} is {type_name(dtype)}, but {column.declared} there; {fix}"
+
+
+def _belongs(dtype: pa.DataType, held: pa.DataType) -> bool:
+    if is_list(dtype) and is_list(held):
+        return _belongs(dtype.value_type, held.value_type)
+    if is_text(held):
+        return not (is_binary(dtype) or pa.types.is_duration(dtype))
+    if is_text(dtype):
+        return not (is_number(held) or is_list(held) or is_binary(held))
+    if pa.types.is_boolean(dtype) or pa.types.is_boolean(held):
+        if pa.types.is_integer(dtype) or pa.types.is_integer(held):
+            return True
+    elif pa.types.is_timestamp(dtype) and pa.types.is_date(held):
+        return True
+    return held == pa.json_() or assignable(dtype, held)
+
+
+def fit(table: Table, rows: pa.Table, dialect: Dialect) -> tuple[pa.Table, list[Violation]]:
+    """`rows` in the types that the table holds, and the rows that do not fit them."""
     fitted, violations = [], []
-    for column, given in zip(columns_of(table, rows.column_names), rows.columns, strict=True):
-        values = as_array(given)
-        fitted.append(_exactly(values, column.type, dialect))
+    for name, given in zip(rows.column_names, without_views(rows).columns, strict=True):
+        column, values = table.by_name[name], as_array(given)
+        fitted.append(fit_column(values, column, dialect))
         if fitted[-1].null_count > values.null_count:
-            lost = pc.and_(values.is_valid(), fitted[-1].is_null())
-            message = f"{column.name} does not fit the table's {column.type} exactly"
-            violations.append(Violation(lost, "type", message, column.name, (column.name,)))
+            message = f"{name} does not fit the table's {column.declared or 'column'} exactly"
+            violations.append(Violation(lost(values, fitted[-1]), "type", message, name, (name,)))
     return pa.table(fitted, names=rows.column_names), violations
 
 
-def mismatch(column: sa.Column[Any], dtype: pa.DataType) -> str | None:
-    """Why no value of `dtype` belongs in `column`, if that is so."""
-    stored = column.type
-    numeric = isinstance(stored, sa.Integer | sa.Float | sa.Boolean) or (
-        isinstance(stored, sa.Numeric) and stored.precision is not None
-    )
-    temporal = isinstance(stored, sa.Date | sa.DateTime | sa.Time)
-    countable = is_number(dtype) or pa.types.is_boolean(dtype)
-    if pa.types.is_null(dtype) or not ((numeric and not countable) or (temporal and countable)):
-        return None
-    return f'column "{column.name}" is {type_name(dtype)}, but {stored} there; cast it with derive'
+def fit_column(values: pa.Array, column: Column, dialect: Dialect) -> pa.Array:
+    """`values` in the type that `column` holds, with null for each that it would change."""
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary_decode()
+    return _fit(values, dialect.holding(column, values.type), column, dialect)
 
 
-def whole_days(values: pa.Array) -> pa.Array:
-    """Timestamps as dates, with null for each that has a time of day."""
-    naive = values.cast(pa.timestamp(values.type.unit))
-    dates = naive.cast(pa.date32())
-    return pc.if_else(pc.equal(dates.cast(naive.type), naive), dates, pa.scalar(None, pa.date32()))
+def _fit(values: pa.Array, held: pa.DataType, column: Column, dialect: Dialect) -> pa.Array:
+    if is_list(held) and is_list(values.type):
+        return with_items(values, _fit(values.flatten(), held.value_type, column, dialect))
+    values = _converted(values, held)
+    for mask in (*_cut(values, column), *dialect.spoilt(column, values)):
+        values = null_where(values, mask)
+    return values
 
 
-def _exactly(values: pa.Array, stored: sa.types.TypeEngine[Any], dialect: str) -> pa.Array:
+def _converted(values: pa.Array, held: pa.DataType) -> pa.Array:
     dtype = values.type
-    if pa.types.is_timestamp(dtype) and isinstance(stored, sa.Date):
-        return whole_days(values)
-    if pa.types.is_floating(dtype) and dialect != "postgresql":
-        values = pc.if_else(pc.is_nan(values), pa.scalar(None, dtype), values)  # It would be NULL.
-    if is_text(dtype) and dialect == "sqlite" and isinstance(stored, sa.Numeric):
-        # SQLite takes an unknown type, such as UUID, for NUMERIC, and stores 007 there as 7.
-        numeric = convert(values, pa.float64(), Spelling()).is_valid()
-        return pc.if_else(numeric, pa.scalar(None, dtype), values)
-    wanted = dtype
-    if pa.types.is_timestamp(dtype):
-        # MariaDB's DATETIME has no fraction unless it is declared with one.
-        digits = getattr(stored, "fsp", getattr(stored, "precision", None))
-        digits = digits if digits is not None else 0 if hasattr(stored, "fsp") else 6
-        wanted = pa.timestamp(("s", "ms", "us")[digits // 3], dtype.tz and "UTC")
-    elif is_number(dtype):
-        wanted = _number(dtype, stored, dialect)
-    return convert(values, wanted, Spelling())
+    if pa.types.is_null(dtype):
+        return pa.nulls(len(values), held)
+    if is_text(held):
+        return with_any_year(values, "") if is_distant(values) else text_of(values)
+    if held == pa.json_() and not (is_text(dtype) or dtype == held):
+        return jsontext.encode(values, "a JSON column").cast(held)
+    if pa.types.is_timestamp(dtype) and pa.types.is_date(held):
+        return in_calendar(whole_days(values))
+    if pa.types.is_boolean(dtype) and pa.types.is_integer(held):
+        return values.cast(held)
+    if held == pa.float32() and dtype != held:
+        return _single(convert(values, pa.float64(), PLAIN))
+    values = convert(values, held, PLAIN)
+    return in_calendar(values) if _dated(held) else values
 
 
-def _number(dtype: pa.DataType, stored: sa.types.TypeEngine[Any], dialect: str) -> pa.DataType:
-    if isinstance(stored, sa.Integer):
-        return pa.uint64() if getattr(stored, "unsigned", False) else pa.int64()
-    if isinstance(stored, sa.Float):
-        return pa.float64()
-    if not isinstance(stored, sa.Numeric):
-        return dtype
-    if dialect == "sqlite":  # It ignores the declared scale, and keeps an integer or a float.
-        whole = pa.types.is_integer(dtype) or (pa.types.is_decimal(dtype) and not dtype.scale)
-        return pa.int64() if whole else pa.float64()
-    if stored.precision and 0 <= (stored.scale or 0) <= stored.precision <= MAX_PRECISION:
-        return pa.decimal128(stored.precision, stored.scale or 0)
-    return dtype
+def _dated(dtype: pa.DataType) -> bool:
+    return bool(pa.types.is_date(dtype) or pa.types.is_timestamp(dtype))
+
+
+def _single(doubles: pa.Array) -> pa.Array:
+    """Those that a 32-bit float is equal to, or prints as."""
+    singles = doubles.cast(pa.float32(), safe=False)
+    printed = singles.cast(pa.string()).cast(pa.float64())
+    same = pc.or_(pc.equal(singles.cast(pa.float64()), doubles), pc.equal(printed, doubles))
+    return null_where(singles, pc.invert(pc.or_(same, pc.is_nan(doubles))))
+
+
+def _cut(values: pa.Array, column: Column) -> Iterator[pa.Array]:
+    """Masks of the values that are longer, or finer, than the column."""
+    if column.length is not None and is_text(values.type):
+        yield pc.greater(pc.utf8_length(values), column.length)
+    if column.digits < MICROSECOND_DIGITS and getattr(values.type, "unit", None) == "us":
+        ticks, step = values.view(pa.int64()), 10 ** (MICROSECOND_DIGITS - column.digits)
+        yield pc.not_equal(pc.multiply(pc.divide(ticks, step), step), ticks)

@@ -1,23 +1,33 @@
 """The options of the source and the sink `sql`."""
 
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Iterator, Mapping
+from datetime import timedelta
+from decimal import Decimal
+from pathlib import PurePath
 from typing import Annotated, Any, ClassVar, Literal
 
+import pyarrow as pa
 import sqlalchemy as sa
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
 
+from etlrelay.core.steps import Extent
 from etlrelay.diagnostics import Problem
 from etlrelay.parameters import bind_in_sql
 from etlrelay.plugins import (
     Component,
     Context,
+    Options,
     OptionsError,
     Text,
     Traits,
     VariableName,
     context_of,
 )
-from etlrelay.plugins.options import single_value
+from etlrelay.plugins.options import Names, microseconds, single_value
+from etlrelay_sql.cursor import Cursor
+from etlrelay_sql.modes import Mode, ModeName
+from etlrelay_sql.retries import DEFAULT_RETRIES
 from etlrelay_sql.scan import TableScan
 from etlrelay_sql.sink import SqlSink
 from etlrelay_sql.source import SqlSource
@@ -25,28 +35,61 @@ from etlrelay_sql.staging import TableSink
 
 _BOUND = "etlrelay_parameter_"
 
+SingleValues = Mapping[str, Annotated[Any, AfterValidator(single_value)]]
 
-class SqlSourceOptions(Component):
+
+def _lookback(given: object) -> timedelta | Decimal | None:
+    if isinstance(given, int | float) and not isinstance(given, bool) and 0 <= given < 1e30:
+        return Decimal(str(given)) or None
+    return None if given is None else timedelta(microseconds=microseconds(given))
+
+
+class CursorOptions(Options):
+    """How a source tells which rows are new."""
+
+    column: Text
+    """A number or a time that grows as rows are added or changed."""
+    lookback: Annotated[Any, BeforeValidator(_lookback, json_schema_input_type=str | float)] = None
+    """How far behind the greatest value a row may still turn up: a number, or such as `10m`."""
+
+
+def _column_alone(given: object) -> object:
+    return {"column": given} if isinstance(given, str) else given
+
+
+class _SqlOptions(Component):
+    connection_url_env: VariableName
+    """The environment variable that holds the database's URL."""
+    schema_name: Text | None = Field(default=None, alias="schema")
+    """The schema that the table is in, if it is not the default one."""
+    key: Names = Field(default_factory=list)
+    """In flows: the columns that tell one row from another."""
+    retries: int = Field(default=DEFAULT_RETRIES, ge=0, le=20)
+    """How often to try again after a passing fault of the connection, where that is safe."""
+
+    def _label(self, table: str) -> str:
+        return f"table {self.schema_name}.{table}" if self.schema_name else f"table {table}"
+
+
+class SqlSourceOptions(_SqlOptions):
     """Reads a table, or the result of a query. It cannot change the database."""
 
-    only_in_version: ClassVar[Mapping[str, int]] = {"table_name": 2, "schema": 2}
+    only_in_version: ClassVar[Mapping[str, int]] = dict.fromkeys(
+        ("table_name", "schema", "key", "cursor"), 2
+    )
     required_in_version_1 = ("query",)
     holds_sql = frozenset({"query"})
 
-    connection_url_env: VariableName
-    """The environment variable that holds the SQLAlchemy URL."""
     query: Text | None = None
     """One SQL query. `:name` stands for one of `parameters`."""
-    parameters: Mapping[str, Annotated[Any, AfterValidator(single_value)]] = Field(
-        default_factory=dict
-    )
+    parameters: SingleValues = Field(default_factory=dict)
     """The value of each parameter. They are bound, never pasted into the query."""
     table_name: Text | None = None
-    """In flows: a table to read whole, in place of a query."""
-    schema_name: Text | None = Field(default=None, alias="schema")
-    """The schema that the table is in, if it is not the default one."""
+    """In flows: a table to read, in place of a query."""
+    cursor: Annotated[CursorOptions | None, BeforeValidator(_column_alone)] = None
+    """In flows: read only the rows that no earlier run has, as `{column, lookback}`."""
     batch_size: Annotated[int, Field(ge=1)] | None = None
-    """Rows per batch. Without it, version 1 holds the whole result in memory as one batch."""
+    """The most rows in a batch. Without it, version 1 holds the whole result in memory."""
 
     @field_validator("query")
     @classmethod
@@ -60,59 +103,115 @@ class SqlSourceOptions(Component):
         """It needs either a query or a table."""
         if (self.query is None) == (self.table_name is None):
             raise OptionsError([Problem((), "to be read, it needs one of table_name and query")])
-        return Traits(_label(self.schema_name, self.table_name) if self.table_name else "a query")
+        label = self._label(self.table_name) if self.table_name else "a query"
+        return Traits(label, Extent.PARTIAL if self.cursor else Extent.FINITE)
+
+    def describe_position(self, position: Any) -> str:
+        """The greatest value that has been read."""
+        return f"{position['column']} = {position['last']}" if "last" in position else "no rows yet"
 
     def build(self, context: Context) -> SqlSource | TableScan:
         """Make the source."""
         engine = context.sql_engines.create(self.connection_url_env)
         if context.version == 1:
-            query = str(self.query)
-            return SqlSource(engine, query, parameters=self.parameters, batch_size=self.batch_size)
-        if self.query is None:
-            table = sa.table(str(self.table_name), schema=self.schema_name)
-            return TableScan(
-                engine, sa.select(sa.text("*")).select_from(table), {}, self.batch_size
+            return SqlSource(
+                engine,
+                str(self.query),
+                parameters=self.parameters,
+                batch_size=self.batch_size,
+                retries=self.retries,
             )
-        bound: list[sa.BindParameter[Any]] = [
-            sa.bindparam(f"{_BOUND}{name}", value.as_py())
+        values = {name: pa.scalar(value) for name, value in self.parameters.items()}
+        values |= {
+            _BOUND + name: value
             for name, value in context.parameters.items()
-            if f":{_BOUND}{name} " in self.query
-        ]
-        statement = sa.text(self.query).bindparams(*bound)
-        return TableScan(engine, statement, dict(self.parameters), self.batch_size)
+            if f":{_BOUND}{name} " in (self.query or "")
+        }
+        cursor = None
+        if self.cursor is not None:
+            source = self._what(engine, values, context)
+            cursor = Cursor(self.cursor.column, self.cursor.lookback, self.key, source)
+        where = self.table_name, self.schema_name, self.query
+        return TableScan(engine, *where, values, cursor, self.batch_size, self.retries)
+
+    def _what(self, engine: sa.Engine, values: Mapping[str, pa.Scalar], context: Context) -> str:
+        """A hash of what is read. The server may move, and the query's wording change."""
+        secret = {_BOUND + name for name in context.secret_parameters}
+        plain = sorted((name, str(value)) for name, value in values.items() if name not in secret)
+        facts = (PurePath(engine.url.database or "").name, self.schema_name, self.table_name, plain)
+        return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 
-class SqlSinkOptions(Component):
-    """Appends to a table: in version 1 a batch at a time, in flows in one transaction."""
+class SqlSinkOptions(_SqlOptions):
+    """Writes to a table: in version 1 a batch at a time, in flows in one transaction."""
 
-    only_in_version: ClassVar[Mapping[str, int]] = {"mode": 2}
+    only_in_version: ClassVar[Mapping[str, int]] = dict.fromkeys(
+        (
+            "mode",
+            "key",
+            "replace_where",
+            "newer_by",
+            "delete_when",
+            "delete_missing",
+            "new_columns",
+        ),
+        2,
+    )
 
-    connection_url_env: VariableName
-    """The environment variable that holds the SQLAlchemy URL."""
     table_name: Text
     """The table. Flows create it if it is missing; in version 1 it has to exist."""
-    schema_name: Text | None = Field(default=None, alias="schema")
-    """The schema that the table is in, if it is not the default one."""
-    mode: Literal["append"] = "append"
-    """In flows: how the rows join those in the table."""
+    mode: ModeName = "append"
+    """In flows: how the rows join those in the table. `upsert` and `scd2` need a key."""
+    replace_where: SingleValues = Field(default_factory=dict)
+    """With `replace`: replace only the rows that have these values."""
+    newer_by: Text | None = None
+    """With `upsert` or `scd2`: a column by which an older row never overwrites a newer one."""
+    delete_when: Text | None = None
+    """With `upsert` or `scd2`: a bool column, not itself stored, that deletes the row's key."""
+    delete_missing: bool = False
+    """With `upsert` or `scd2`: delete the keys that the run does not write."""
+    new_columns: Literal["fail", "add"] = "fail"
+    """In flows: what to do about a column that the table lacks."""
 
     def traits(self, context: Context) -> Traits:
         """One transaction for each database."""
-        label = _label(self.schema_name, self.table_name)
+        if problems := list(self._problems()):
+            raise OptionsError(problems)
+        label = self._label(self.table_name)
         return Traits(
             label,
             destination=f"{label.casefold()} in ${self.connection_url_env}",
+            appends=self.mode == "append",
+            replaces_all=self.delete_missing or (self.mode == "replace" and not self.replace_where),
+            replaces_slice=bool(self.replace_where),
+            emptying={"mode": "replace"},
             transactional=True,
             guarantee="one transaction with the database's other tables: wholly old or wholly new",
         )
+
+    def objections(self, schema: pa.Schema) -> list[str]:
+        """Whether the columns that the options name are there."""
+        return self._mode().refusals(schema)
 
     def build(self, context: Context) -> SqlSink | TableSink:
         """Make the sink."""
         engine = context.sql_engines.create(self.connection_url_env)
         if context.version == 1:
-            return SqlSink(engine, self.table_name, schema=self.schema_name)
-        return TableSink(engine, self.table_name, self.schema_name)
+            return SqlSink(engine, self.table_name, schema=self.schema_name, retries=self.retries)
+        return TableSink(engine, self.table_name, self.schema_name, self._mode(), self.retries)
 
+    def _mode(self) -> Mode:
+        merging = self.newer_by, self.delete_when, self.delete_missing
+        return Mode(self.mode, self.key, self.replace_where, *merging, self.new_columns == "add")
 
-def _label(schema: str | None, table: str) -> str:
-    return f"table {schema}.{table}" if schema else f"table {table}"
+    def _problems(self) -> Iterator[Problem]:
+        merges = self._mode().merges
+        if merges and not self.key:
+            yield Problem(("mode",), f"{self.mode} needs a key, such as key: [id]")
+        if self.replace_where and self.mode != "replace":
+            yield Problem(("replace_where",), "needs mode: replace")
+        for option in ("newer_by", "delete_when", "delete_missing"):
+            if getattr(self, option) and not merges:
+                yield Problem((option,), "needs mode: upsert or scd2")
+        if self.delete_when is not None and self.delete_when in self.key:
+            yield Problem(("delete_when",), "cannot be part of the key")

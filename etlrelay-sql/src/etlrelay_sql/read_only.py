@@ -95,6 +95,14 @@ _ESCAPES = re.compile(
 )
 
 
+def embeddable(query: str, engine: sa.Engine) -> str:
+    """`query` without its final semicolon, and safe from its last comment, to go in brackets."""
+    pattern = _LITERALS_AND_COMMENTS.get(dialect_of(engine), _STANDARD)
+    if dialect_of(engine) in _GUARDS:  # Where the one statement has no semicolon of its own.
+        query = re.sub(f"{pattern}|;", lambda m: m[0] * (m[0] != ";"), query, flags=re.DOTALL)
+    return query.rstrip("; \t\r\n") + "\n"
+
+
 def _refuse_escapes(query: str, dialect: str) -> None:
     """Refuse what a read-only mode lets through: a COMMIT and more, settings, and files."""
     bare = re.sub(_LITERALS_AND_COMMENTS[dialect], " ", query, flags=re.DOTALL)

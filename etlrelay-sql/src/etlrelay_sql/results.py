@@ -1,13 +1,23 @@
-"""A driver's rows as Arrow tables, whose types do not depend on where batches are cut."""
+"""Results in version 1, as Arrow tables whose types do not depend on where batches are cut."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from datetime import date, datetime
 from typing import Any
 
 import pyarrow as pa
+import sqlalchemy as sa
 
-from etlrelay.columns import common_type
+from etlrelay.columns import common_type, require_distinct
+from etlrelay.concurrency import ordered_map
 from etlrelay.diagnostics import quoted
 from etlrelay.spool import Spool
+from etlrelay_sql.decoding import decode, schema_of
+from etlrelay_sql.dialects import dialect_for
+from etlrelay_sql.read_only import embeddable
+from etlrelay_sql.tables import Column
+from etlrelay_sql.values import UTC
 
 
 def to_table(names: list[str], rows: Sequence[Sequence[Any]]) -> pa.Table:
@@ -41,30 +51,14 @@ class TypedSpool(Spool):
     A column may be null for a million rows, or a decimal may gain digits, before it shows.
     """
 
-    def __init__(self, *, mixed_as_text: bool = False) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self._schema: pa.Schema | None = None
-        self._mixed_as_text = mixed_as_text
-        self.mixed = False
-        """Whether a column has become text for want of any other type."""
 
-    def add_rows(self, names: list[str], rows: Sequence[Sequence[Any]]) -> None:
-        """Keep `rows`, and widen the common types to hold them."""
-        arrays, fields = [], []
-        for index, (name, values) in enumerate(zip(names, zip(*rows, strict=True), strict=True)):
-            try:
-                array = _to_array(name, values)
-                field = pa.field(name, array.type)
-                field = field if self._schema is None else _wider(self._schema[index], field)
-            except (pa.ArrowInvalid, pa.ArrowTypeError):
-                if not self._mixed_as_text:
-                    raise
-                array = pa.array((None if one is None else str(one) for one in values), pa.string())
-                field, self.mixed = pa.field(name, pa.string()), True
-            arrays.append(array)
-            fields.append(field)
-        self._schema = pa.schema(fields)
-        self.add(pa.table(arrays, names=names))
+    def add(self, table: pa.Table) -> None:
+        """Keep `table`, and widen the common types to hold it."""
+        self._schema = pa.schema(map(_wider, self._schema or table.schema, table.schema))
+        super().add(table)
 
     def tables(self) -> Iterator[pa.Table]:
         """The tables again, all in the common types. A cast that would lose anything fails."""
@@ -77,3 +71,59 @@ def _wider(one: pa.Field, other: pa.Field) -> pa.Field:
     if (dtype := common_type(one.type, other.type)) is None:
         raise pa.ArrowInvalid(_no_common_type(one.name, [one.type, other.type]))
     return one.with_type(dtype)
+
+
+def regrouped(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
+    """The same rows, `size` at a time."""
+    held: pa.Table | None = None
+    for table in tables:
+        held = table if held is None else pa.concat_tables([held, table])
+        while held.num_rows >= size:
+            yield held.slice(0, size)
+            held = held.slice(size)
+    if held is not None and held.num_rows:
+        yield held
+
+
+@contextmanager
+def in_bulk(
+    connection: sa.Connection, query: str, parameters: Mapping[str, Any]
+) -> Iterator[Iterator[pa.Table] | None]:
+    """The result through COPY; or None unless that gives the values that the driver would."""
+    plain = all(isinstance(one, str | int | date | None) for one in parameters.values())
+    selects = re.match(r"(?is)(\s|--[^\n]*|/\*.*?\*/)*+(select|with)\b", query)
+    if not (plain and selects and connection.dialect.driver == "psycopg"):
+        yield None
+        return
+    dialect, statement = dialect_for(connection), sa.text(embeddable(query, connection.engine))
+    values = (
+        sa.bindparam(name, parameters[name], sa.types.NullType())
+        for name in statement.compile().params.keys() & parameters.keys()
+    )
+    driver: Any = connection.connection.driver_connection
+    moments = pa.scalar(datetime.now(driver.info.timezone)).type
+    with dialect.select(statement.bindparams(*values)) as result:
+        if not all(map(_is_plain, result.columns)):
+            yield None
+            return
+        dialect.prepare_to_read()
+        schema = schema_of(result.columns)
+        require_distinct(schema.names, "the query's result", "tell them apart with AS")
+        wide = {pa.int16(): pa.int64(), pa.int32(): pa.int64(), pa.float32(): pa.float64()}
+        schema = pa.schema(one.with_type(wide.get(one.type, one.type)) for one in schema)
+        zoned = pa.schema(one.with_type(moments) if one.type == UTC else one for one in schema)
+
+        def decoded(sent: pa.Table) -> pa.Table:
+            chunk = decode(sent, schema, dialect.decode)
+            if chunk.violations:
+                raise pa.ArrowInvalid(f"{chunk.violations[0].message}; CAST it in the query")
+            return chunk.table.cast(zoned)
+
+        with closing(ordered_map(decoded, result.tables)) as tables:
+            yield tables
+
+
+def _is_plain(column: Column) -> bool:
+    """The driver makes objects of the others, such as a dict of JSON."""
+    made = pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType)
+    return not (made or column.opaque or column.guess)

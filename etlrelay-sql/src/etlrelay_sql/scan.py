@@ -1,58 +1,162 @@
 """The source `sql`, in flows."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import closing
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from datetime import timedelta
+from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 import sqlalchemy as sa
 
 from etlrelay.columns import require_distinct
-from etlrelay.contracts import Spelling
-from etlrelay.core.scanning import Chunk, ReadRequest
+from etlrelay.concurrency import ordered_map
+from etlrelay.contracts import match_names
+from etlrelay.core.scanning import Chunk, Mark, ReadRequest
+from etlrelay.diagnostics import Problem, no_such, quoted
+from etlrelay.plugins import OptionsError
+from etlrelay.spool import Spool
+from etlrelay_sql.cursor import Cursor, Progress
+from etlrelay_sql.decoding import MIXED, decode, schema_of, settle
+from etlrelay_sql.dialects import Dialect, dialect_for
+from etlrelay_sql.dialects.generic import Expression, Statement
 from etlrelay_sql.errors import explain
-from etlrelay_sql.read_only import read_only
-from etlrelay_sql.results import TypedSpool
+from etlrelay_sql.read_only import embeddable, read_only
+from etlrelay_sql.retries import resumed
+from etlrelay_sql.tables import Column, Table
 
-BATCH_ROWS = 50_000
 
-
+@dataclass(frozen=True)
 class TableScan:
-    """Reads the result of `statement` in bounded memory.
+    """Reads a table, or else `query`, in bounded memory."""
 
-    The connection is given back before the first chunk, so the flow may write to the database.
-    """
-
-    def __init__(
-        self,
-        engine: sa.Engine,
-        statement: sa.Executable,
-        parameters: Mapping[str, Any],
-        batch_size: int | None,
-    ) -> None:
-        self.engine, self.statement, self.parameters = engine, statement, parameters
-        self.batch_size = batch_size or BATCH_ROWS
+    engine: sa.Engine
+    table_name: str | None
+    schema: str | None
+    query: str | None
+    parameters: Mapping[str, pa.Scalar]
+    cursor: Cursor | None
+    batch_size: int | None
+    retries: int
 
     def scan(self, request: ReadRequest) -> Iterator[Chunk]:
-        """The rows, each column typed by all of its values."""
-        streaming = self.statement.execution_options(stream_results=True)
-        # SQLite lets any column hold anything. A contract then judges each value on its own.
-        lenient = request.contract is not None and self.engine.dialect.name == "sqlite"
-        with closing(TypedSpool(mixed_as_text=lenient)) as spool:
-            with (
-                read_only(self.engine, getattr(self.statement, "text", "")) as connection,
-                closing(connection.execute(streaming, self.parameters)) as result,
-            ):
-                names = list(result.keys())
-                require_distinct(names, "the query's result", "tell them apart with AS")
-                while rows := result.fetchmany(self.batch_size):
-                    spool.add_rows(names, rows)
-            if not spool.rows:
-                yield Chunk(pa.schema(dict.fromkeys(names, pa.null())).empty_table())
-            yield from (
-                Chunk(one, spelling=Spelling() if spool.mixed else None) for one in spool.tables()
-            )
+        """The columns, and then the rows. A read is retried only until it has given one."""
+        return resumed(partial(self._chunks, request), self.retries, _has_rows)
 
     def explain(self, error: BaseException) -> str | None:
         """Word SQLAlchemy's errors without the statement and its values."""
         return explain(error)
+
+    def _chunks(self, request: ReadRequest) -> Generator[Chunk, None, None]:
+        progress = Progress(self.cursor, request.position) if self.cursor else None
+        with closing(Spool()) as spool, ExitStack() as connected:
+            dialect = dialect_for(connected.enter_context(read_only(self.engine, self.query or "")))
+            dialect.prepare_to_read()
+            table = None if self.table_name is None else self._table(dialect, self.table_name)
+            statement = self._statement(dialect, table, request)
+            if progress is not None:
+                statement = self._resuming(statement, progress, dialect, table)
+            result = connected.enter_context(dialect.select(statement))
+            columns, tables = self._typed(result.columns, table, request, dialect), result.tables
+            if request.at_once or any(column.guess for column in columns):
+                columns, tables = settle(columns, tables, spool), spool.drain()
+                connected.close()
+            self._note_doubts(columns, request, dialect)
+
+            schema = schema_of(columns)
+            left_out = [name for name in table.by_name if name not in schema.names] if table else []
+            yield Chunk(schema.empty_table(), skipped=left_out if request.contract else ())
+            decoding = partial(decode, schema=schema, decoder=dialect.decode)
+            with closing(ordered_map(decoding, _sized(tables, self.batch_size))) as chunks:
+                for chunk in chunks:
+                    yield chunk if progress is None else chunk.only(progress.fresh(chunk.table))
+        if progress is not None:
+            yield Chunk(schema.empty_table(), mark=Mark(progress.position()))
+
+    def _table(self, dialect: Dialect, name: str) -> Table:
+        if (table := dialect.describe(name, self.schema)) is None:
+            known = sa.inspect(dialect.connection).get_table_names(self.schema)
+            raise sa.exc.NoSuchTableError(no_such("table", name, known, "there is no"))
+        return table
+
+    def _statement(self, dialect: Dialect, table: Table | None, request: ReadRequest) -> Statement:
+        if table is None:
+            query = sa.text(embeddable(str(self.query), self.engine))
+            used = query.compile().params.keys() & self.parameters.keys()
+            return query.bindparams(*(dialect.parameter(self.parameters[one], one) for one in used))
+        # A cursor may know its rows by all of their columns.
+        names = None if self.cursor else request.needed(list(table.by_name))
+        return sa.select(
+            *(dialect.readable(table, table.by_name[n]) for n in names or table.by_name)
+        )
+
+    def _resuming(
+        self, statement: Statement, progress: Progress, dialect: Dialect, table: Table | None
+    ) -> Statement:
+        """The rows from where the last run left off, in order."""
+        assert self.cursor is not None
+        whole = statement.columns() if isinstance(statement, sa.TextClause) else statement
+        rows = sa.select(sa.text("*")).select_from(whole.subquery("q"))
+        if table is None:
+            with dialect.select(rows.where(sa.literal_column("1 = 0"))) as result:
+                table = Table("q", None, result.columns)
+                list(result.tables)  # There are none, but the connection is busy until it hears so.
+        if unknown := [n for n in (self.cursor.column, *self.cursor.key) if n not in table.by_name]:
+            message = f"cursor: {no_such('column', unknown[0], table.by_name, 'no')}"
+            raise OptionsError([Problem((), message, "unknown-name")])
+        column = table.by_name[self.cursor.column]
+        if isinstance(self.cursor.lookback, timedelta) and not pa.types.is_temporal(column.type):
+            column = dialect.as_moments(column)
+        stored: Expression = sa.column(sa.quoted_name(column.name, True))
+        value = dialect.ordered(stored, column)
+        if progress.since is not None:
+            since = dialect.ordered(dialect.parameter(_scalar(progress.since)), column)
+            rows = rows.where(sa.or_(value >= since, value.is_(None)))
+        return rows.order_by(value)
+
+    def _typed(
+        self, found: Sequence[Column], table: Table | None, request: ReadRequest, dialect: Dialect
+    ) -> list[Column]:
+        names = [column.name for column in found]
+        require_distinct(names, "the query's result", "tell them apart with AS")
+        columns = {c.name: dialect.merged(c, table.by_name[c.name]) if table else c for c in found}
+        wanted = request.contract.schema if request.contract else pa.schema([])
+        for ours, theirs in match_names(wanted.names, names).items():
+            column = dialect.as_wanted(columns[theirs], wanted.field(ours).type)
+            # A cursor has to sort here as it does in the database.
+            is_cursor = self.cursor and self.cursor.column == theirs
+            if not is_cursor or pa.types.is_timestamp(column.type):
+                columns[theirs] = column
+        return list(columns.values())
+
+    def _note_doubts(
+        self, columns: Sequence[Column], request: ReadRequest, dialect: Dialect
+    ) -> None:
+        for column in columns:
+            name = quoted(column.name)
+            if column.type == MIXED and self.cursor and self.cursor.column == column.name:
+                raise ValueError(
+                    f"cursor: {name} holds values of several types; CAST it in a query"
+                )
+            if column.type == MIXED:
+                request.notify(f"no one type holds every value of {name}, so it is read as text")
+            elif column.type == pa.float32() and self.query and dialect.shortens_floats:
+                request.notify(f"the server sends only six digits of {name}; CAST it AS DOUBLE")
+
+
+def _has_rows(chunk: Chunk) -> bool:
+    return bool(chunk.table.num_rows)
+
+
+def _scalar(value: Any) -> pa.Scalar:
+    if isinstance(value, Decimal) and value == int(value) and abs(value) < 2**63:
+        return pa.scalar(int(value))  # A decimal would keep an index on integers from being used.
+    return pa.scalar(value)
+
+
+def _sized(tables: Iterator[pa.Table], most: int | None) -> Iterator[pa.Table]:
+    for table in tables:
+        size = most or table.num_rows
+        yield from (table.slice(start, size) for start in range(0, table.num_rows, size))

@@ -6,14 +6,20 @@ from collections.abc import Iterable
 import pyarrow as pa
 import sqlalchemy as sa
 
-from etlrelay.columns import as_array, require_distinct
+from etlrelay.columns import require_distinct
+from etlrelay.contracts import assignable
 from etlrelay.core import Batch
-from etlrelay.diagnostics import no_such, plural, quoted
+from etlrelay.diagnostics import no_such, plural
+from etlrelay_sql.dialects import Dialect, dialect_for
 from etlrelay_sql.errors import dialect_of, existing_database, explain
-from etlrelay_sql.fitting import whole_days
-from etlrelay_sql.tables import columns_of, for_sqlite, insert, reflect
+from etlrelay_sql.fitting import fit, mismatch
+from etlrelay_sql.reflected import columns_of, for_sqlite, insert, reflect
+from etlrelay_sql.retries import DEFAULT_RETRIES, retrying
+from etlrelay_sql.tables import Column, Table
 
 logger = logging.getLogger("etlrelay.sinks.sql")
+
+_WITH_BULK_PATH = ("sqlite", "postgresql", "mysql", "mariadb")
 
 
 class SqlSink:
@@ -22,7 +28,15 @@ class SqlSink:
     When a batch fails, none of it is stored, and the batches before it stay.
     """
 
-    def __init__(self, engine: sa.Engine, table_name: str, *, schema: str | None = None) -> None:
+    def __init__(
+        self,
+        engine: sa.Engine,
+        table_name: str,
+        *,
+        schema: str | None = None,
+        retries: int = DEFAULT_RETRIES,
+    ) -> None:
+        self.retries = retries
         self.engine = engine
         self.table_name = table_name
         self.schema = schema
@@ -34,13 +48,13 @@ class SqlSink:
             ValueError: A batch has a column twice, or one that the table lacks.
             sqlalchemy.exc.SQLAlchemyError: There is no such table, or a row was refused.
         """
-        table: sa.Table | None = None
+        table: tuple[sa.Table, Table | None] | None = None
         committed = 0
         try:
             for rows in (batch.table for batch in batches if batch.table.num_rows):
                 require_distinct(rows.column_names, "the batch", "rename or drop one")
-                table = self._reflect() if table is None else table
-                self._append(table, rows)
+                table = table or retrying(self._reflect, self.retries)
+                self._append(*table, rows)
                 committed += rows.num_rows
                 logger.debug("Committed %d row(s)", rows.num_rows)
         except BaseException:
@@ -59,55 +73,66 @@ class SqlSink:
         """Word SQLAlchemy's errors without the statement and its values."""
         return explain(error)
 
-    def _reflect(self) -> sa.Table:
+    def _reflect(self) -> tuple[sa.Table, Table | None]:
+        """The table as SQLAlchemy sees it; and where there is a bulk path, as that does."""
         try:
             with existing_database(self.engine):
-                return reflect(self.engine, self.table_name, self.schema)
+                reflected = reflect(self.engine, self.table_name, self.schema)
         except sa.exc.NoSuchTableError as error:
             tables = sa.inspect(self.engine).get_table_names(self.schema)
             message = f"this sink creates no tables: {no_such('table', self.table_name, tables)}"
             raise sa.exc.NoSuchTableError(message) from error
+        if dialect_of(self.engine) not in _WITH_BULK_PATH:
+            return reflected, None
+        with self.engine.connect() as connection:
+            return reflected, dialect_for(connection).describe(self.table_name, self.schema)
 
-    def _append(self, table: sa.Table, rows: pa.Table) -> None:
-        converted = None
-        columns_of(table, rows.column_names)
-        if dialect_of(self.engine) == "sqlite":
-            rows, converted = _for_sqlite(table, rows)
-        with self.engine.begin() as connection:
-            insert(connection, table, rows, converted)
+    def _append(self, reflected: sa.Table, described: Table | None, rows: pa.Table) -> None:
+        columns_of(reflected, rows.column_names)
+        untouched = True
 
+        def attempt() -> None:
+            nonlocal untouched
+            with self.engine.begin() as connection:
+                # From the commit on, or where each statement is one, the rows may have landed.
+                untouched = not _autocommits(connection)
+                if described is None or not _in_bulk(dialect_for(connection), described, rows):
+                    lite = dialect_of(self.engine) == "sqlite"
+                    adapted, converted = for_sqlite(reflected, rows) if lite else (rows, None)
+                    insert(connection, reflected, adapted, converted)
+                untouched = False
 
-def _for_sqlite(table: sa.Table, rows: pa.Table) -> tuple[pa.Table, set[str]]:
-    """The rows as SQLite can take them, and the columns to leave to SQLAlchemy.
-
-    Those are the ones whose values are just what the column is declared for. On any other it would
-    take a number through a float, drop a time of day, or refuse a date that is written as text.
-    """
-    converted, adapted = set(), []
-    for column, values in zip(columns_of(table, rows.column_names), rows.columns, strict=True):
-        dtype, stored = values.type, column.type
-        if isinstance(stored, sa.Date) and pa.types.is_timestamp(dtype):
-            adapted.append(for_sqlite(whole_days(as_array(values))))
-            if adapted[-1].null_count > values.null_count:
-                raise ValueError(f"column {quoted(column.name)} has times of day, but is a DATE")
-        elif (
-            (
-                isinstance(stored, sa.DateTime)
-                and (pa.types.is_date(dtype) or _in_microseconds(values))
-            )
-            or (isinstance(stored, sa.Time) and pa.types.is_time(dtype))
-            or (isinstance(stored, sa.JSON) and pa.types.is_nested(dtype))
-        ):
-            converted.add(column.name)
-            adapted.append(values)
-        else:
-            adapted.append(for_sqlite(values))
-    return pa.table(adapted, names=rows.column_names), converted
+        retrying(
+            attempt, self.retries, lambda: untouched and bool(described and described.transactional)
+        )
 
 
-def _in_microseconds(values: pa.ChunkedArray) -> bool:
-    """Whether these are timestamps that Python's datetime can hold."""
-    try:
-        return pa.types.is_timestamp(values.type) and values.cast(pa.timestamp("us")) is not None
-    except pa.ArrowInvalid:
-        return False
+def _autocommits(connection: sa.Connection) -> bool:
+    driver = getattr(connection, "connection", None)
+    setting = getattr(getattr(driver, "dbapi_connection", None), "autocommit", False)
+    return getattr(driver, "autocommit_mode", setting) is not False
+
+
+def _in_bulk(dialect: Dialect, table: Table, rows: pa.Table) -> bool:
+    """Insert the rows if they fit as they are. Others are left to the database's own rules."""
+    for field in rows.schema:
+        column = table.by_name.get(field.name)
+        if column is None or not _is_plain(field.type, column, dialect):
+            return False
+    fitted, violations = fit(table, rows, dialect)
+    if not violations:
+        dialect.insert(table, fitted)
+    return not violations
+
+
+def _is_plain(dtype: pa.DataType, column: Column, dialect: Dialect) -> bool:
+    """Whether the column holds the same kind of value, so that it matters not who converts."""
+    held = dialect.holding(column, dtype)
+    if (
+        pa.types.is_timestamp(dtype)
+        and dtype.tz
+        and dialect.connection.dialect.name != "postgresql"
+    ):
+        return False  # Those drivers store the time on the value's own clock.
+    alike = assignable(dtype, held) and (held != pa.json_() or dtype == held)
+    return alike and not (pa.types.is_nested(dtype) or mismatch(column, dtype, dialect))

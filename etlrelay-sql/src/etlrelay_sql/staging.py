@@ -1,161 +1,209 @@
-"""The sink `sql`, in flows: all of a run's tables in one database share one transaction."""
+"""The sink `sql`, in flows."""
 
-from collections.abc import Hashable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from etlrelay.core.staging import Publication
+from etlrelay.core.staging import Publication, WriteRequest
 from etlrelay.core.violations import Violation, bad_rows
-from etlrelay.jsontext import flatten
+from etlrelay_sql import replacing, shaping
+from etlrelay_sql.dialects import Dialect, dialect_for
 from etlrelay_sql.errors import explain, missing_file
-from etlrelay_sql.fitting import fit, mismatch
-from etlrelay_sql.tables import define, for_sqlite, insert, reflect, unknown_columns
+from etlrelay_sql.fitting import fit
+from etlrelay_sql.merging import History, Upsert
+from etlrelay_sql.modes import Mode
+from etlrelay_sql.refusing import REFUSED, load_what_fits
+from etlrelay_sql.retries import retrying
+from etlrelay_sql.scan import TableScan
+from etlrelay_sql.state import StateTable
+from etlrelay_sql.tables import Table
+from etlrelay_sql.transaction import Transaction, database_of, is_marked
 
-FORMAT_VERSION = 1
-
-# A journal cannot tell whether a commit went through before a crash. A row in this table, written
-# in the same transaction, can. It is deleted once the run is over.
-_STATE = sa.Table(
-    "_etlrelay_state",
-    sa.MetaData(),
-    sa.Column("name", sa.String(255), primary_key=True),
-    sa.Column("pipeline", sa.Text, nullable=False),
-    sa.Column("format_version", sa.Integer, nullable=False),
-    sa.Column("value", sa.Text),
-)
+T = TypeVar("T")
 
 
-def _marker(publication: Publication) -> str:
-    return f"published:{publication.id}"
-
-
+@dataclass
 class TableSink:
-    """Appends to a table, which is created if it is missing."""
+    """Writes to a table, which is created if it is missing."""
 
-    def __init__(self, engine: sa.Engine, table_name: str, schema: str | None) -> None:
-        self.engine, self.table_name, self.schema = engine, table_name, schema
+    engine: sa.Engine
+    table_name: str
+    schema: str | None
+    mode: Mode
+    retries: int
+    resumed_from: dict[str, Any] | None = None
+    """The positions that this run was told of, which no other may change before it commits."""
 
     def stage(self, publication: Publication) -> "_TableStage":
         """Join this database's transaction, starting it if need be."""
-        key = _database(self.engine)
+        key = database_of(self.engine)
         if key not in publication.shared:
-            publication.shared[key] = _Transaction(self.engine, publication)
-        return _TableStage(self, publication.shared[key])
+            publication.shared[key] = Transaction(self.engine, publication, self.retries)
+        return _TableStage(self, publication.shared[key], publication)
 
     def published(self, publication: Publication) -> bool:
         """Whether the marker was committed."""
-        if missing_file(self.engine):
-            return False
-        with self.engine.connect() as connection:
-            if not sa.inspect(connection).has_table(_STATE.name):
-                return False
-            # Unlike a SELECT, this waits for a commit that the server is still carrying out.
-            try:
-                _mark(connection, publication)
-            except sa.exc.IntegrityError:
-                return True
-            return False
+        return retrying(partial(is_marked, self.engine, self.schema, publication), self.retries)
 
     def complete(self, publication: Publication) -> None:
         """Nothing: a transaction does not outlive its process, so the runner writes again."""
 
     def forget(self, publication: Publication) -> None:
-        """Delete the marker."""
-        if not missing_file(self.engine):
-            with self.engine.begin() as connection:
-                if sa.inspect(connection).has_table(_STATE.name):
-                    connection.execute(_STATE.delete().where(_STATE.c.name == _marker(publication)))
+        """Delete the marker. It does no harm, so a server that is down is not waited for."""
+        replace(self, retries=0)._with_state(lambda state, _: state.unmark(publication))
+
+    def positions(self, pipeline: str) -> dict[str, Any]:
+        """Those that were committed with the rows. They go with the table, if that is dropped."""
+
+        def stored(state: StateTable, dialect: Dialect) -> dict[str, Any]:
+            exists = dialect.describe(self.table_name, self.schema)
+            return state.positions(self.table_name, pipeline) if exists else {}
+
+        self.resumed_from = self._with_state(stored) or {}
+        return self.resumed_from
+
+    def forget_positions(self, pipeline: str) -> None:
+        """Delete those."""
+        self._with_state(lambda state, _: state.forget(self.table_name, pipeline))
+
+    def obstructs(self, source: object) -> bool:
+        """A writer keeps readers out of a SQLite file, and out of any table that it alters."""
+        if not isinstance(source, TableScan) or source.engine.name != self.engine.name:
+            return False
+        if self.engine.name == "sqlite":
+            return database_of(source.engine) == database_of(self.engine)
+        return self.mode.adds_columns
 
     def refusals(self, schema: pa.Schema) -> Sequence[str]:
         """Compare the columns with those of the table, if it exists."""
-        if missing_file(self.engine):
-            return []
-        try:
-            table = reflect(self.engine, self.table_name, self.schema)
-        except sa.exc.NoSuchTableError:
-            return []
-        shared = (column for column in table.columns if column.name in schema.names)
-        mismatches = filter(None, (mismatch(one, schema.field(one.name).type) for one in shared))
-        unfilled = [
-            f'the table requires column "{column.name}", which has no default'
-            for column in table.columns
-            if column.name not in schema.names
-            and not (column.nullable or column.server_default or column.primary_key)
-        ]
-        return [
-            *(f"the table has an {one}" for one in unknown_columns(table, schema.names)),
-            *mismatches,
-            *unfilled,
-        ]
+        return self._connected(lambda dialect: self.objections(schema, dialect)) or []
+
+    def objections(self, schema: pa.Schema, dialect: Dialect) -> list[str]:
+        """What the database has against the columns."""
+        stored = self.mode.stored(schema)
+        if overlong := list(shaping.overlong([self.table_name, *stored.names], dialect)):
+            return overlong
+        table = dialect.describe(self.table_name, self.schema)
+        return list(shaping.objections(table, stored, self.mode, dialect)) if table else []
 
     def explain(self, error: BaseException) -> str | None:
         """Word SQLAlchemy's errors without the statement and its values."""
         return explain(error)
 
+    def _connected(self, work: Callable[[Dialect], T]) -> T | None:
+        """Do some work that may be repeated, unless it would create a SQLite file."""
 
-def _database(engine: sa.Engine) -> Hashable:
-    """Equal for two engines that reach one database in the same way."""
-    if engine.dialect.name == "sqlite" and engine.url.database:
-        return Path(engine.url.database).resolve()
-    return engine.url
+        def attempt() -> T:
+            with self.engine.begin() as connection:
+                return work(dialect_for(connection))
 
+        return None if missing_file(self.engine) else retrying(attempt, self.retries)
 
-def _mark(connection: sa.Connection, publication: Publication) -> None:
-    row = {"name": _marker(publication), "pipeline": publication.pipeline}
-    connection.execute(_STATE.insert(), row | {"format_version": FORMAT_VERSION})
+    def _with_state(self, work: Callable[[StateTable, Dialect], T]) -> T | None:
+        def if_there(dialect: Dialect) -> T | None:
+            state = StateTable(dialect.connection, self.schema)
+            return work(state, dialect) if state.exists() else None
 
-
-class _Transaction:
-    def __init__(self, engine: sa.Engine, publication: Publication) -> None:
-        self.connection, self.dialect = engine.connect(), engine.dialect.name
-        try:
-            if self.dialect == "sqlite":
-                # Its driver would leave CREATE TABLE outside the transaction.
-                self.connection.exec_driver_sql("BEGIN IMMEDIATE")
-            self.create(_STATE)
-            _mark(self.connection, publication)
-        except BaseException:
-            self.connection.close()
-            raise
-
-    def create(self, table: sa.Table) -> None:
-        if self.dialect in ("sqlite", "postgresql"):
-            table.create(self.connection, checkfirst=True)
-        else:  # Elsewhere DDL may commit whatever came before it.
-            table.create(self.connection.engine, checkfirst=True)
+        return self._connected(if_there)
 
 
 class _TableStage:
-    def __init__(self, sink: TableSink, transaction: _Transaction) -> None:
-        self._sink, self.transaction = sink, transaction
-        self._connection, self._dialect = transaction.connection, transaction.dialect
+    def __init__(self, sink: TableSink, transaction: Transaction, publication: Publication) -> None:
+        self.transaction = transaction
+        self._sink, self._mode, self._publication = sink, sink.mode, publication
+        self._dialect = transaction.dialect
+        self._merge: Upsert | None = None
+        self._empty: Callable[[], None] = lambda: None
 
-    def begin(self, schema: pa.Schema) -> None:
-        name, within = self._sink.table_name, self._sink.schema
-        self.transaction.create(define(name, within, schema, self._dialect))
-        self._table = reflect(self._connection, name, within)
+    def begin(self, request: WriteRequest) -> None:
+        sink, mode, schema = self._sink, self._mode, request.schema
+        if unfit := sink.objections(schema, self._dialect):
+            raise ValueError(unfit[0])
+        self._request, self._slice = request, mode.slice(schema)
+        self._state = self.transaction.state(sink.schema)
+        self._names = mode.stored(schema).names
+        self._table = self._shaped(mode.stored(schema))
+        if mode.name != "append":
+            self._dialect.lock(self._table)
+        if mode.merges:
+            merge = History if mode.name == "scd2" else Upsert
+            self._merge = merge(self.transaction, self._table, self._names, mode)
+        elif mode.name == "replace":
+            # Not yet: a slice is left alone if the run turns out to have read nothing new.
+            self._empty = cache(
+                partial(replacing.empty, self._table, self._slice, self.transaction)
+            )
+            if not self._slice:
+                within = sink.schema or sink.engine.dialect.default_schema_name
+                self.transaction.unemptied[within, sink.table_name] = self._empty
+
+    def _shaped(self, schema: pa.Schema) -> Table:
+        """The table, once it has every column."""
+        name, within, mode = self._sink.table_name, self._sink.schema, self._mode
+        table = self._dialect.describe(name, within)
+        if table is None:
+            columns = shaping.new_columns(pa.schema([*schema, *mode.history]), mode, self._dialect)
+            new = Table(name, within, columns)
+            with self.transaction.altering(created=new) as dialect:
+                StateTable(dialect.connection, within).forget(name)
+                dialect.create(new, shaping.primary_key(mode))
+        elif missing := pa.schema(one for one in schema if one.name not in table.by_name):
+            with self.transaction.altering() as dialect:
+                for column in shaping.new_columns(missing, mode, dialect):
+                    dialect.add_column(table, column)
+        else:
+            return table
+        table = self._dialect.describe(name, within)
+        assert table is not None
+        return table
 
     def write(self, table: pa.Table) -> Sequence[Violation]:
-        rows, violations = fit(self._table, flatten(table), self._dialect)
-        if (bad := bad_rows(violations)) is not None:
-            rows = rows.filter(pc.invert(bad))
-        if self._dialect == "sqlite":
-            rows = pa.table(list(map(for_sqlite, rows.columns)), names=rows.column_names)
-        insert(self._connection, self._table, rows, converted=set())
-        return violations
+        if not table.num_rows:
+            return ()
+        self._empty()
+        rows, unfit = fit(self._table, table.select(self._names), self._dialect)
+        violations = [*self._mode.violations(table, self._slice), *unfit]
+        if self._mode.delete_when is not None:
+            rows = rows.append_column(self._mode.delete_when, table[self._mode.delete_when])
+        if self._merge is not None and self._mode.delete_missing:
+            # A bad row still shows that its key exists.
+            keyless = [one for one in violations if one.field in self._mode.key]
+            load_what_fits(self._merge.see, rows, _good(rows, keyless), self._dialect, go_on=True)
+        load = self._merge.apply if self._merge else partial(self._dialect.insert, self._table)
+        refused = load_what_fits(
+            load, rows, _good(rows, violations), self._dialect, go_on=self._request.routes
+        )
+        if self._request.sensitive:  # A trigger's own message may quote anything.
+            refused = [replace(one, message=REFUSED) for one in refused]
+        return [*violations, *refused]
 
     def prepare(self) -> None:
-        if self._dialect == "postgresql":
-            self._connection.exec_driver_sql("SET CONSTRAINTS ALL IMMEDIATE")
+        self._empty()
+        if self._merge is not None:
+            self._merge.finish()
+        if self._publication.positions:
+            self._store_positions()
+        self._dialect.check_deferred()
+
+    def _store_positions(self) -> None:
+        sink, pipeline = self._sink, self._publication.pipeline
+        stored = self._state.positions(sink.table_name, pipeline, lock=True)
+        if sink.resumed_from not in (None, stored):
+            raise ValueError("another run has loaded these rows meanwhile; run again")
+        self._state.store(sink.table_name, pipeline, self._publication.positions)
 
     def commit(self) -> None:
-        self._connection.commit()
+        self.transaction.commit()
 
     def close(self) -> None:
-        # After a failed commit SQLite's transaction is still open, and the pool would keep it so.
-        if not self._connection.closed:
-            self._connection.invalidate()
-            self._connection.close()
+        self.transaction.close()
+
+
+def _good(rows: pa.Table, violations: Sequence[Violation]) -> pa.Array:
+    bad = bad_rows(violations)
+    return pa.repeat(pa.scalar(True), rows.num_rows) if bad is None else pc.invert(bad)

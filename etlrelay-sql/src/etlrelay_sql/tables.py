@@ -1,104 +1,94 @@
-"""Finding, creating and filling tables."""
+"""What a database says of a table or a result, in Arrow's terms."""
 
-from collections.abc import Iterator
-from itertools import count
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 import sqlalchemy as sa
-from sqlalchemy.dialects import mysql
 
-from etlrelay.diagnostics import no_such
-from etlrelay.types import is_binary
+from etlrelay.types import MAX_PRECISION
 
-_ROWS_AT_A_TIME = 10_000
-FLOAT_DIGITS = 15
-"""SQLite keeps a fraction as a float, which is exact to this many digits."""
+WIDEST_PRECISION = 76
+MICROSECOND_DIGITS = 6
 
-
-def reflect(bind: sa.Engine | sa.Connection, name: str, schema: str | None) -> sa.Table:
-    """The table, with the keys `c0`, `c1`, ... for its columns; NoSuchTableError otherwise."""
-    numbers = count()
-
-    # SQLAlchemy would make bind names from the columns' own, where "a b" and "a_b" collide.
-    def give_plain_key(_inspector: object, _table: object, column: dict[str, Any]) -> None:
-        column["key"] = f"c{next(numbers)}"
-
-    return sa.Table(
-        name,
-        sa.MetaData(),
-        schema=schema,
-        autoload_with=bind,
-        resolve_fks=False,
-        listeners=[("column_reflect", give_plain_key)],
-    )
+Guess = Callable[[pa.DataType, pa.Array], pa.DataType]
+"""From a column's type so far, which starts as null, and more of its values: its type now."""
 
 
-def unknown_columns(table: sa.Table, names: list[str]) -> list[str]:
-    """A message for each of `names` that the table does not have."""
-    known = [column.name for column in table.columns]
-    return [no_such("column", name, known) for name in names if name not in known]
+@dataclass(frozen=True)
+class Column:
+    """One column."""
+
+    name: str
+    declared: str = ""
+    """The type, in the database's words."""
+    type: pa.DataType = field(default_factory=pa.null)
+    guess: Guess | None = None
+    """Set where the declaration leaves the type open. `type` is then for one with no values."""
+    length: int | None = None
+    """The most characters that it keeps."""
+    digits: int = MICROSECOND_DIGITS
+    """How many of a second's fraction it keeps."""
+    opaque: bool = False
+    """Of a type that Arrow lacks, which is read and written in the database's own spelling."""
+    required: bool = False
+    """Whether every new row has to give it a value."""
 
 
-def columns_of(table: sa.Table, names: list[str]) -> list[sa.Column[Any]]:
-    """The table's columns of these names; ValueError if it lacks any."""
-    if unknown := unknown_columns(table, names):
-        raise ValueError(f"the rows have columns that the table does not: {'. '.join(unknown)}")
-    by_name = {column.name: column for column in table.columns}
-    return [by_name[name] for name in names]
+@dataclass(frozen=True)
+class Table:
+    """A table or a view."""
 
+    name: str
+    schema: str | None
+    columns: Sequence[Column]
+    plain: bool = True
+    """False if it has to be filled with INSERT, as a view does."""
+    transactional: bool = True
 
-def insert(
-    connection: sa.Connection, table: sa.Table, rows: pa.Table, converted: set[str] | None
-) -> None:
-    """Insert `rows`. SQLAlchemy converts the values of the `converted` columns, or of all if None.
+    @cached_property
+    def by_name(self) -> dict[str, Column]:
+        """The columns, in order."""
+        return {column.name: column for column in self.columns}
 
-    The others go to the driver as they are, since SQLAlchemy takes some through a float.
-    """
-    columns = columns_of(table, rows.column_names)
-    if converted is not None:
-        plain = (
-            sa.Column(one.name, one.type if one.name in converted else None, key=one.key)
-            for one in columns
+    @cached_property
+    def sql(self) -> sa.Table:
+        """For building statements. It has no types, so values reach the driver as they are."""
+        # SQLAlchemy would make bind names from the columns' own, where "a b" and "a_b" collide.
+        columns = (
+            sa.Column[Any](one.name, key=f"c{index}", quote=True)
+            for index, one in enumerate(self.columns)
         )
-        table = sa.Table(table.name, sa.MetaData(), *plain, schema=table.schema)
-    for part in rows.rename_columns([one.key for one in columns]).to_batches(_ROWS_AT_A_TIME):
-        # Given an empty list, SQLAlchemy would insert one row of defaults.
-        if part.num_rows:
-            connection.execute(table.insert(), part.to_pylist())
+        return sa.Table(self.name, sa.MetaData(), *columns, schema=self.schema)
+
+    @cached_property
+    def c(self) -> dict[str, sa.Column[Any]]:
+        """The columns of `sql`, by name."""
+        return {column.name: column for column in self.sql.columns}
 
 
-def for_sqlite(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Decimals and times as text, since its driver has no way to take them."""
-    if pa.types.is_decimal(values.type) or pa.types.is_temporal(values.type):
-        return values.cast(pa.string())
-    return values
+@dataclass(frozen=True)
+class Result:
+    """The answer to a query."""
+
+    columns: Sequence[Column]
+    tables: Iterator[pa.Table]
+    """The values as the database sent them, mostly as text. Their types may vary."""
 
 
-def define(name: str, schema: str | None, columns: pa.Schema, dialect: str) -> sa.Table:
-    """A new table that holds `columns` exactly. Nested values are kept as JSON text."""
-    defined = (sa.Column(field.name, next(_types(field.type, dialect))) for field in columns)
-    return sa.Table(name, sa.MetaData(), *defined, schema=schema)
+def decimal_type(precision: int, scale: int) -> pa.DataType:
+    """The narrower of Arrow's decimals that has room."""
+    return (pa.decimal128 if precision <= MAX_PRECISION else pa.decimal256)(precision, scale)
 
 
-def _types(dtype: pa.DataType, dialect: str) -> Iterator[sa.types.TypeEngine[Any]]:
-    """The candidates for `dtype`, best first."""
-    is_mysql = dialect in ("mysql", "mariadb")
-    if pa.types.is_boolean(dtype):
-        yield sa.Boolean()
-    if pa.types.is_integer(dtype):
-        yield sa.Numeric(20, 0) if dtype == pa.uint64() else sa.BigInteger()
-    if pa.types.is_floating(dtype):
-        yield sa.Double()
-    if pa.types.is_decimal(dtype):
-        too_fine = dialect == "sqlite" and dtype.scale and dtype.precision > FLOAT_DIGITS
-        yield sa.Text() if too_fine else sa.Numeric(dtype.precision, dtype.scale)
-    if pa.types.is_date(dtype):
-        yield sa.Date()
-    if pa.types.is_time(dtype):
-        yield mysql.TIME(fsp=6) if is_mysql else sa.Time()
-    if pa.types.is_timestamp(dtype):
-        yield mysql.DATETIME(fsp=6) if is_mysql else sa.DateTime(timezone=bool(dtype.tz))
-    if is_binary(dtype):
-        yield mysql.LONGBLOB() if is_mysql else sa.LargeBinary()
-    yield mysql.LONGTEXT() if is_mysql else sa.Text()
+def split_declaration(declared: str) -> tuple[str, list[int]]:
+    """`time(3) with time zone` as `time with time zone` and `[3]`."""
+    name, _, rest = declared.lower().partition("(")
+    inside, _, after = rest.rpartition(")")
+    try:
+        numbers = [int(one) for one in inside.split(",")]
+    except ValueError:
+        numbers = []
+    return " ".join(f"{name} {after}".split()), numbers

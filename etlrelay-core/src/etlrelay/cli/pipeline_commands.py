@@ -31,13 +31,23 @@ def run(
         str | None,
         typer.Option(metavar="SIZE", help="What a whole-input step may hold, such as 512MB."),
     ] = None,
+    full_refresh: Annotated[
+        bool, typer.Option("--full-refresh", help="Forget the sources' positions, and reload.")
+    ] = False,
+    may_empty: Annotated[
+        bool, typer.Option("--replace", help="Let --full-refresh empty what is appended to.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Run a pipeline."""
+    if may_empty and not full_refresh:
+        raise typer.BadParameter("it goes with --full-refresh", param_hint="--replace")
     given, report = parse_parameters(parameters), Report()
     with outcome(context.obj, as_json, vars(report)):
         document, version = open_pipeline(file, context.obj)
-        request = Request(document, profile, given, state_dir, memory_limit, report)
+        request = Request(
+            document, profile, given, state_dir, memory_limit, report, full_refresh, may_empty
+        )
         _prefer_jemalloc()
         try:
             version.run(request, context.obj)

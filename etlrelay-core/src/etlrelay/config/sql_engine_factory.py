@@ -110,9 +110,9 @@ class SqlEngineFactory:
 
 
 def _create_engine(url: str) -> Engine:
-    import sqlalchemy
+    from etlrelay.config.sql_urls import create_engine
 
-    return sqlalchemy.create_engine(url)
+    return create_engine(url)
 
 
 _DRIVER_ADVICE = {
@@ -127,4 +127,4 @@ _DRIVER_ADVICE = {
 def _advice(error: Exception) -> str:
     if isinstance(error, ImportError):
         return _DRIVER_ADVICE.get(error.name or "", "install the database's driver")
-    return "it should hold a URL such as sqlite:///data.db or postgresql+psycopg://HOST/DATABASE"
+    return "it should hold a URL such as sqlite:///data.db or postgresql://HOST/DATABASE"

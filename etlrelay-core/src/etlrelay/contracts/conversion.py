@@ -14,8 +14,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlrelay.diagnostics import quoted
+from etlrelay.hexadecimal import uuids_as_text, uuids_from_text
 from etlrelay.jsontext import loads
-from etlrelay.types import is_binary, is_list, is_number, is_text
+from etlrelay.types import is_binary, is_list, is_number, is_text, type_name, value_type
 
 Cast = Callable[[pa.Array], pa.Array]
 
@@ -56,7 +58,7 @@ def assignable(actual: pa.DataType, wanted: pa.DataType) -> bool:
         return pa.types.is_date(actual) and not wanted.tz
     if wanted == pa.json_():
         return is_text(actual) or bool(pa.types.is_nested(actual))
-    if actual == pa.json_():
+    if actual in (pa.json_(), pa.uuid()):
         return is_text(wanted)
     families = (is_number, is_text, is_binary, pa.types.is_date, pa.types.is_time)
     return any(family(actual) and family(wanted) for family in families)
@@ -99,11 +101,23 @@ def convert(values: pa.Array, dtype: pa.DataType, spelling: Spelling) -> pa.Arra
         return pa.nulls(len(values), dtype)
     if values.type == pa.json_():
         return convert(values.storage, dtype, spelling)
+    if values.type == pa.uuid():
+        return convert(uuids_as_text(values), dtype, spelling)
     if is_text(values.type):
         return _from_text(values.cast(pa.string()), dtype, spelling)
     if pa.types.is_boolean(dtype):
         return _from_text(values.cast(pa.string()), dtype, spelling)
     return _where_possible(values, dtype, lambda some: _exactly(some, dtype))
+
+
+def convert_option(given: object, dtype: pa.DataType, option: str) -> pa.Array:
+    """A value from YAML as an array of one; ValueError if it is not of type `dtype`."""
+    written = str(given).lower() if isinstance(given, bool) else str(given)
+    text = pa.array([None if given is None else written], pa.string())
+    value = convert(text, pa.string() if dtype == pa.null() else value_type(dtype), Spelling())
+    if value.null_count > text.null_count:
+        raise ValueError(f"{option}: {quoted(given)} is not a valid {type_name(dtype)}")
+    return value
 
 
 def _exactly(values: pa.Array, dtype: pa.DataType) -> pa.Array:
@@ -122,6 +136,8 @@ def _from_text(text: pa.Array, dtype: pa.DataType, spelling: Spelling) -> pa.Arr
         return text
     if dtype == pa.json_():
         return each_distinct(text, pa.string(), _valid_json).cast(dtype)
+    if dtype == pa.uuid():
+        return uuids_from_text(text)
     if pa.types.is_binary(dtype):
         return each_distinct(text, dtype, _from_base64) if spelling.base64 else text.cast(dtype)
     if pa.types.is_boolean(dtype):

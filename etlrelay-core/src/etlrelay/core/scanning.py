@@ -5,7 +5,8 @@ rows are known by number, and each run reads all of it.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, BinaryIO, Protocol, runtime_checkable
 
 import pyarrow as pa
@@ -29,6 +30,26 @@ class ReadRequest:
     """With no contract, the only columns that matter, in any case of letters; or None for all."""
     position: Any = None
     """The last `Mark.position` that was published, or None to start from the beginning."""
+    at_once: bool = False
+    """Whether to be done with the system before the first chunk, since a sink is to lock it."""
+
+    def needed(self, names: Sequence[str]) -> list[str] | None:
+        """Which of a system's columns to read, and at least one.
+
+        None for all, also where some are missing: the error can then suggest what was meant.
+        """
+        from etlrelay.contracts import match_names
+
+        if self.contract is not None:
+            wanted = set(match_names(self.contract.names, names).values())
+        elif self.columns is not None:
+            folded = {name.casefold() for name in self.columns}
+            wanted = {name for name in names if name.casefold() in folded}
+            if len(wanted) < len(folded):
+                return None
+        else:
+            return None
+        return [name for name in names if name in wanted] or list(names[:1])
 
 
 @dataclass(frozen=True)
@@ -63,6 +84,24 @@ class Chunk:
     mark: Mark | None = None
     textual: bool = False
     """Whether the system declares no types, so that any column could be read as text."""
+    undecoded: pa.Table | None = None
+    """The same columns as the system sent them, to show the values behind `violations`."""
+
+    def only(self, kept: pa.Array) -> "Chunk":
+        """The records in the mask `kept`."""
+        if not kept.false_count:
+            return self
+        return replace(
+            self,
+            table=self.table.filter(kept),
+            violations=[one.among(kept) for one in self.violations],
+            origin={name: partial(_among, make, kept) for name, make in self.origin.items()},
+            undecoded=None if self.undecoded is None else self.undecoded.filter(kept),
+        )
+
+
+def _among(make: Callable[[], pa.Array], kept: pa.Array) -> pa.Array:
+    return make().filter(kept)
 
 
 @runtime_checkable

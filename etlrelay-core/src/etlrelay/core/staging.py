@@ -7,7 +7,7 @@ A sink with only `write()` works in a flow too. Its rows are kept on disk until 
 checked, but a failure while it writes may leave part of them.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
@@ -23,11 +23,23 @@ class Publication:
     id: str
     """Unique, and safe in a file name."""
     pipeline: str
+    """Its path in the project, and its profile."""
     positions: dict[str, Any] = field(default_factory=dict)
     """By the time of `prepare`, where each resumable source stands. A sink with transactions may
     store these with the rows."""
     shared: dict[Hashable, Any] = field(default_factory=dict)
     """Where the sinks of one system meet, to share a transaction."""
+
+
+@dataclass(frozen=True)
+class WriteRequest:
+    """What a flow is about to give a stage."""
+
+    schema: pa.Schema
+    routes: bool = False
+    """Whether the run goes on past a refused row. If not, a stage need find only the first."""
+    sensitive: bool = False
+    """Whether some values have to stay out of messages."""
 
 
 class Stage(Protocol):
@@ -39,7 +51,7 @@ class Stage(Protocol):
         that, once prepared, outlives it and can be finished by `Stages.complete`."""
         ...
 
-    def begin(self, schema: pa.Schema) -> None:
+    def begin(self, request: WriteRequest) -> None:
         """Learn the columns. It is called once, before any rows, and even if none follow."""
         ...
 
@@ -78,6 +90,28 @@ class Stages(Protocol):
 
     def forget(self, publication: Publication) -> None:
         """Remove every trace of the staging, committed or not."""
+        ...
+
+
+@runtime_checkable
+class KeepsPositions(Protocol):
+    """A sink that commits `Publication.positions` with its rows, so that no disk is needed."""
+
+    def positions(self, pipeline: str) -> Mapping[str, Any]:
+        """Those of the pipeline's last publication here."""
+        ...
+
+    def forget_positions(self, pipeline: str) -> None:
+        """Delete them."""
+        ...
+
+
+@runtime_checkable
+class Obstructs(Protocol):
+    """A sink whose stage may keep a source of the same run from being read."""
+
+    def obstructs(self, source: object) -> bool:
+        """If so, that source is asked to read `at_once`."""
         ...
 
 

@@ -1,6 +1,6 @@
 """Why rows are bad, kept as masks so that finding them takes no Python object per row."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -36,6 +36,18 @@ class Violation:
     def among(self, kept: pa.Array) -> "Violation":
         """The same fault, in the table filtered by the mask `kept`."""
         return replace(self, rows=self.rows.filter(kept))
+
+    def renamed(self, names: Mapping[str, str]) -> "Violation":
+        """The same fault, once some columns have new `names`."""
+        shows = tuple(names.get(name, name) for name in self.shows)
+        return replace(self, field=names.get(self.field or "", self.field), shows=shows)
+
+
+def outside_slice(values: pa.Array, wanted: pa.Array, name: str) -> Violation:
+    """The rows whose column `name` is not the one value that `replace_where` gives."""
+    values, wanted = (getattr(one, "storage", one) for one in (values, wanted))
+    message = f"{name} is outside the slice that replace_where gives"
+    return Violation(pc.invert(pc.is_in(values, wanted)), "replace_where", message, name, (name,))
 
 
 def bad_rows(violations: Sequence[Violation]) -> pa.Array | None:

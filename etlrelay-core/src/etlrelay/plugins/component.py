@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import json
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar
@@ -41,7 +42,11 @@ class Traits:
     appends: bool = True
     """Whether a sink that is given the same rows twice would hold them twice."""
     replaces_all: bool = False
-    """Whether a sink drops every row that it had."""
+    """Whether a sink drops every row that it had and is not given again."""
+    replaces_slice: bool = False
+    """Whether it does that to some of them. It is left alone when nothing new has been read."""
+    emptying: Mapping[str, Any] | None = None
+    """The options that make a sink that appends replace its rows instead, for a full refresh."""
     transactional: bool = False
     """Whether a sink's stages have a `transaction`."""
     guarantee: str = (
@@ -69,6 +74,14 @@ class Component(Options):
     def traits(self, context: Context) -> Traits:
         """Describe a source or sink, touching no system; OptionsError for a mistake found so."""
         return Traits()
+
+    def objections(self, schema: pa.Schema) -> Sequence[str]:
+        """Why a sink with these options cannot take these columns, touching no system."""
+        return ()
+
+    def describe_position(self, position: Any) -> str:
+        """A source's position in a few words, for `state show`."""
+        return json.dumps(position)
 
     def build(self, context: Context) -> Any:
         """Make the object that does the work. It should open nothing yet."""

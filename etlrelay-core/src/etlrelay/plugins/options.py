@@ -1,6 +1,7 @@
 """Options as pydantic models, with mistakes worded for someone who is editing YAML."""
 
 import logging
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
 from typing import Annotated, Any, Self
@@ -72,6 +73,7 @@ class Options(BaseModel):
             raise OptionsError(_problems(error, cls.keys())) from None
 
 
+_MILLISECONDS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
 _EXPECTED = {
     "bool_type": "true or false",
     "dict_type": "a mapping",
@@ -136,6 +138,15 @@ def single_value(value: object) -> object:
 def listed(value: object) -> object:
     """A validator that lets one name stand for a list of it."""
     return [value] if isinstance(value, str) else value
+
+
+def microseconds(duration: object) -> int:
+    """A validator for a length of time, such as `15m`."""
+    if duration == 0:
+        return 0
+    if found := re.fullmatch(r"(\d{1,6}) ?(ms|s|m|h|d)", str(duration)):
+        return int(found[1]) * _MILLISECONDS[found[2]] * 1000
+    raise ValueError("must be a whole number and a unit (ms, s, m, h or d), such as 15m or 1d")
 
 
 def _distinct(names: list[str]) -> list[str]:

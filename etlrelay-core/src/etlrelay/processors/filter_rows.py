@@ -6,6 +6,7 @@ from datetime import time
 from decimal import Decimal
 from math import isfinite
 from typing import Annotated, Any, Literal
+from uuid import UUID
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -80,6 +81,8 @@ class FilterRows:
 
 
 def _compare(column: pa.ChunkedArray, operator: str, operand: pa.Scalar) -> pa.ChunkedArray:
+    if column.type == pa.uuid():
+        column = column.cast(column.type.storage_type)
     try:
         return pc.call_function(_KERNELS[operator], [column, operand])
     except pa.ArrowInvalid:
@@ -109,6 +112,8 @@ def _operand(value: Any, dtype: pa.DataType) -> pa.Scalar:
     if isinstance(value, str):
         if pa.types.is_decimal(dtype) and re.fullmatch(r"-?\d+\.?\d*", value):
             return pa.scalar(Decimal(value))
+        if dtype == pa.uuid():
+            return pa.scalar(UUID(value).bytes, dtype.storage_type)
         if pa.types.is_date(dtype):
             return pa.scalar(value).cast(pa.date32())
         if pa.types.is_timestamp(dtype):

@@ -94,8 +94,14 @@ class FileSinkOptions(FileOptions):
         folder = self._is_folder(context)
         if problems := list(self._problems(context, folder=folder, staged=bool(destination))):
             raise OptionsError(problems)
-        whole = not (append or self.replace_where)
-        traits = Traits(self.path, destination=destination, appends=append, replaces_all=whole)
+        traits = Traits(
+            self.path,
+            destination=destination,
+            appends=append,
+            replaces_all=not (append or self.replace_where),
+            replaces_slice=bool(self.replace_where),
+            emptying={"mode": "replace", "path": self.path.removesuffix("/") + "/" * folder},
+        )
         return replace(traits, guarantee=_GUARANTEES[self.mode, folder]) if destination else traits
 
     def build(self, context: Context) -> FileSink | StagedFileSink | FolderSink:

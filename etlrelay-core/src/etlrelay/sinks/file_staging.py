@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from etlrelay.concurrency import Pump
 from etlrelay.core import Batch, TabularWriter, WriterError
-from etlrelay.core.staging import Publication
+from etlrelay.core.staging import Publication, WriteRequest
 from etlrelay.core.violations import Violation
 from etlrelay.storage import FileSystemError
 from etlrelay.storage.filesystem import StagedFile, StagingFileSystem
@@ -78,8 +78,8 @@ class _FileStage:
     def _encode(self, tables: Iterable[pa.Table]) -> None:
         self._writer.write(map(Batch, tables), self._staged.stream)
 
-    def begin(self, schema: pa.Schema) -> None:
-        self._pump.put(schema.empty_table())
+    def begin(self, request: WriteRequest) -> None:
+        self._pump.put(request.schema.empty_table())
 
     def write(self, table: pa.Table) -> Sequence[Violation]:
         self._pump.put(table)

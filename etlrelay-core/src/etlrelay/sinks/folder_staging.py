@@ -14,10 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.columns import as_array, common_type
-from etlrelay.contracts.conversion import Spelling, convert
+from etlrelay.contracts.conversion import Spelling, convert, convert_option
 from etlrelay.core import Batch, TabularWriter, WriterError
-from etlrelay.core.staging import Publication
-from etlrelay.core.violations import Violation, bad_rows
+from etlrelay.core.staging import Publication, WriteRequest
+from etlrelay.core.violations import Violation, bad_rows, outside_slice
 from etlrelay.diagnostics import no_such, quoted
 from etlrelay.hive import Manifest, partition_of, segments
 from etlrelay.spool import read_tables, write_table
@@ -118,17 +118,12 @@ class FolderSink:
 
     def slice(self, schema: pa.Schema | None) -> dict[str, pa.Array]:
         """The one value of each column in `replace_where`, in that column's type."""
-        values = {}
-        for name, given in self.replace_where.items():
-            text = str(given).lower() if isinstance(given, bool) else given and str(given)
-            text = pa.array([None if given is None else str(text)], pa.string())
-            dtype = schema.field(name).type if schema else pa.string()
-            values[name] = convert(text, getattr(dtype, "value_type", dtype), Spelling())
-            if values[name].null_count > text.null_count:
-                raise ValueError(
-                    f"replace_where: {quoted(given)} is not a valid {type_name(dtype)}"
-                )
-        return values
+        return {
+            name: convert_option(
+                given, schema.field(name).type if schema else pa.string(), "replace_where"
+            )
+            for name, given in self.replace_where.items()
+        }
 
     def replaced(self, schema: pa.Schema | None) -> Replaced:
         """Which old files go."""
@@ -160,7 +155,8 @@ class _FolderStage:
         self._pending_bytes = 0
         self._offsets: dict[str, list[int]] = defaultdict(list)
 
-    def begin(self, schema: pa.Schema) -> None:
+    def begin(self, request: WriteRequest) -> None:
+        schema = request.schema
         if refusals := self._sink.refusals(schema):
             raise WriterError(refusals[0])
         self._schema, self._slice = schema, self._sink.slice(schema)
@@ -169,14 +165,7 @@ class _FolderStage:
 
     def write(self, table: pa.Table) -> Sequence[Violation]:
         violations = [
-            Violation(
-                pc.invert(pc.is_in(as_array(table[name]), value)),
-                "replace_where",
-                f"{name} is outside the slice that replace_where gives",
-                name,
-                (name,),
-            )
-            for name, value in self._slice.items()
+            outside_slice(as_array(table[name]), value, name) for name, value in self._slice.items()
         ]
         bad = bad_rows(violations)
         self._pending.append(table if bad is None else table.filter(pc.invert(bad)))

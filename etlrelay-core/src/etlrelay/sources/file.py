@@ -3,11 +3,11 @@
 import logging
 from collections.abc import Callable, Generator, Mapping
 from copy import copy
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from etlrelay.core import Batch, Guesses, TabularReader
 from etlrelay.core.steps import Extent
-from etlrelay.diagnostics import Problem
+from etlrelay.diagnostics import Problem, plural
 from etlrelay.file_options import FileOptions
 from etlrelay.plugins import Context, OptionsError, Traits
 from etlrelay.sources.file_scan import METADATA, FileScan
@@ -66,6 +66,10 @@ class FileSourceOptions(FileOptions):
         return Traits(
             self.path, Extent.PARTIAL if self.incremental else Extent.FINITE, METADATA, located
         )
+
+    def describe_position(self, position: Any) -> str:
+        """How many files."""
+        return f"{plural(len(position), 'file')} read"
 
     def build(self, context: Context) -> FileSource | FileScan:
         """Make the source."""

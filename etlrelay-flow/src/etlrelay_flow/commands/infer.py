@@ -121,6 +121,7 @@ def _type(dtype: pa.DataType, title: str, contracts: Contracts) -> str:
     nearest = (
         (pa.types.is_map, "json"),
         (pa.types.is_null, "text"),
+        (pa.uuid().equals, "text"),
         (pa.types.is_unsigned_integer, "int"),
         (pa.types.is_floating, "float"),
         (is_binary, "bytes"),

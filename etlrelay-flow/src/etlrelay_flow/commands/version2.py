@@ -16,6 +16,7 @@ from etlrelay_flow.checker import Checker
 from etlrelay_flow.engines import Engines
 from etlrelay_flow.loading.pipeline import Loader, new_context
 from etlrelay_flow.plan import READ, WRITE, Edge, Plan
+from etlrelay_flow.publishing.positions import refreshing
 from etlrelay_flow.publishing.store import Store
 from etlrelay_flow.rules import check_graph
 from etlrelay_flow.run import Run
@@ -64,7 +65,8 @@ def run(request: Request, session: Session) -> None:
     store = Store(request.document.file, request.profile, request.state_dir)
     with flow_context(session) as context:
         loader, checker = _ready_to_connect(request, context, session, store.work)
-        Run(checker, loader.context, store, session, request.report).execute()
+        execution = Run(checker, loader.context, store, session, request.report)
+        execution.execute(from_start=request.full_refresh)
     session.say(f"{_counts(request.report)}\nDone in {time.monotonic() - started:.1f} s")
 
 
@@ -73,6 +75,9 @@ def _ready_to_connect(
 ) -> tuple[Loader, Checker]:
     loader = Loader.open(request, context, to_run=True)
     checker = checked(loader, loader.plan(), scratch)
+    if request.full_refresh:
+        plan = refreshing(checker.plan, loader.context, loader.findings, may_empty=request.replace)
+        checker = checker.anew(plan)
     loader.require_variables([*checker.plan.datasets(READ), *checker.plan.datasets(WRITE)])
     loader.findings.settle(session)
     return loader, checker

@@ -42,7 +42,8 @@ class State:
 
     positions: dict[str, Any] = field(default_factory=dict)
     delivered: dict[str, Any] = field(default_factory=dict)
-    """The sinks that a run appended to, by dataset, if that run did not get to report success."""
+    """The sinks that a run appended to, by dataset, if that run did not get to report success.
+    With them are the other sinks of that run, some of which hold the rows that those refused."""
     fingerprint: str | None = None
 
     @classmethod
@@ -57,8 +58,8 @@ class State:
     def after(self, journal: Journal, published: Sequence[Outlet]) -> "State":
         """The state once the outputs of `journal` are out."""
         same_input = self.delivered if self.fingerprint == journal.fingerprint else {}
-        appended = {one.entry.dataset: one.entry.load for one in published if one.entry.appends}
-        return State(self.positions | journal.positions, same_input | appended, journal.fingerprint)
+        loads = {one.entry.dataset: one.entry.load for one in published if journal.fingerprint}
+        return State(self.positions | journal.positions, same_input | loads, journal.fingerprint)
 
 
 def outlet_for(
@@ -71,7 +72,7 @@ def outlet_for(
 ) -> Outlet:
     """An outlet that shares its publication with the others of the same id."""
     publication = publications.setdefault(
-        entry.publication, Publication(entry.publication, store.key)
+        entry.publication, Publication(entry.publication, store.name)
     )
     copy = store.work / f"{entry.dataset.encode().hex()[:200]}.rows"
     return Outlet(entry, sink, publication, copy, session, place)
@@ -145,7 +146,10 @@ def recover(store: Store, context: Context, session: Session) -> tuple[str, bool
 def _outlets(
     journal: Journal, store: Store, context: Context, session: Session
 ) -> Iterator[Outlet]:
-    publications: dict[str, Publication] = {}
+    publications = {
+        one.publication: Publication(one.publication, store.name, journal.positions)
+        for one in journal.entries
+    }
     for entry in journal.entries:
         try:
             with blame(session, Place(), entry.title):

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from etlrelay.cli.session import Session
 from etlrelay.core import Batch
-from etlrelay.core.staging import Publication, Stage, Stages
+from etlrelay.core.staging import Publication, Stage, Stages, WriteRequest
 from etlrelay.core.violations import Violation, bad_rows
 from etlrelay.spool import read_tables, write_table
 from etlrelay.storage.locking import sync_file
@@ -57,6 +57,7 @@ class Outlet:
         self.plain = not isinstance(sink, Stages)
         self.sink: Stages = _Unstaged(sink, copy) if self.plain else sink
         self.stage: Stage | None = None
+        self.request: WriteRequest | None = None
         self.rows = 0
         self._session, self._component, self._copy_path = session, sink, copy
         self._copy: BinaryIO | None = None
@@ -78,12 +79,13 @@ class Outlet:
         """Also put the rows on disk, from where they can be staged later."""
         self._copy = self._copy_path.open("wb")
 
-    def begin(self, schema: pa.Schema) -> None:
+    def begin(self, request: WriteRequest) -> None:
         """Learn the columns."""
+        self.request = request
         if self.stage is not None:
-            self.stage.begin(schema)
+            self.stage.begin(request)
         if self._copy is not None:
-            write_table(self._copy, schema.empty_table())
+            write_table(self._copy, request.schema.empty_table())
 
     def write(self, table: pa.Table) -> Sequence[Violation]:
         """Take the rows, apart from those that the violations name."""
@@ -105,7 +107,9 @@ class Outlet:
         if self.stage is None:
             self.stage = self.sink.stage(self.publication)
             tables = _tables(self._copy_path)
-            self.stage.begin(next(tables).schema)
+            # In recovery nothing is known of the columns' secrecy, so the worst is assumed.
+            sensitive = self.request is None or self.request.sensitive
+            self.stage.begin(WriteRequest(next(tables).schema, sensitive=sensitive))
             for table in tables:
                 if refused := [one for one in self.stage.write(table) if one.rows.true_count]:
                     raise ValueError(refused[0].message)
@@ -152,7 +156,7 @@ class _Unstaged:
     def forget(self, publication: Publication) -> None:
         """Nothing: the copy goes with the work folder."""
 
-    def begin(self, schema: pa.Schema) -> None:
+    def begin(self, request: WriteRequest) -> None:
         """Nothing: the copy starts with the columns."""
 
     def write(self, table: pa.Table) -> Sequence[Violation]:

@@ -11,10 +11,11 @@ from typing import Any
 import pyarrow as pa
 
 from etlrelay.cli.session import Session
-from etlrelay.core.staging import Publication, Stages
+from etlrelay.core.staging import Publication, Stages, WriteRequest
+from etlrelay.core.steps import REJECTED
 from etlrelay.core.violations import Violation
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus, plural
-from etlrelay_flow.plan import Dataset, Plan
+from etlrelay_flow.plan import WRITE, Dataset, Plan
 from etlrelay_flow.publishing.journal import (
     Journal,
     State,
@@ -25,6 +26,10 @@ from etlrelay_flow.publishing.journal import (
 )
 from etlrelay_flow.publishing.outlet import Entry, Outlet
 from etlrelay_flow.publishing.store import Store
+
+
+class NoRetryError(Exception):
+    """A run held its rows back as if it were a retry, and has to start over now that it is not."""
 
 
 class Publisher:
@@ -63,6 +68,7 @@ class Publisher:
         """By dataset: `published`, `failed`, or `skipped` if there was no need to."""
         self._journal = Journal(run, [outlet.entry for outlet in outlets])
         self._finished = False
+        self._unjudged = self._following_a_delivery(plan)
 
     @property
     def appends(self) -> bool:
@@ -78,7 +84,7 @@ class Publisher:
             entry = outlet.entry
             with self._guard(outlet):
                 # One that is not critical must not be able to spoil the others' transaction.
-                if (entry.critical or entry.durable) and not self._maybe_delivered(entry):
+                if (entry.critical or entry.durable) and not self._held_back(entry):
                     outlet.open()
                 stage, first = outlet.stage, outlets[0].stage
                 # The transaction that commits first needs no copy: without it all is discarded.
@@ -87,9 +93,9 @@ class Publisher:
                     outlet.keep_copy()
                 self._tell("output_started", dataset=entry.dataset)
 
-    def begin(self, dataset: str, schema: pa.Schema) -> None:
+    def begin(self, dataset: str, request: WriteRequest) -> None:
         """Give an output its columns."""
-        self._each([self.outlets[dataset]], lambda outlet: outlet.begin(schema))
+        self._each([self.outlets[dataset]], lambda outlet: outlet.begin(request))
 
     def write(self, dataset: str, table: pa.Table) -> Sequence[Violation]:
         """Give an output some rows, and learn which of them it refused."""
@@ -99,9 +105,9 @@ class Publisher:
         return ()
 
     def spare(self, dataset: str) -> None:
-        """If this output replaces rows and has none to put in their place, leave it as it is."""
-        outlet = self.outlets[dataset]
-        if not (outlet.entry.appends or outlet.rows or dataset in self.outcomes):
+        """If this output replaces a slice and has no rows to put there, leave it as it is."""
+        outlet, sink = self.outlets[dataset], self._datasets[dataset].sink
+        if sink and sink.traits.replaces_slice and not (outlet.rows or dataset in self.outcomes):
             self.outcomes[dataset] = "skipped"
             message = f"{outlet.entry.title}: nothing new was read, so it was left as it is"
             self._session.notify(outlet.place.diagnostic(message, None, "notice"))
@@ -111,9 +117,9 @@ class Publisher:
         for publication in self._publications.values():
             publication.positions.update(positions)
         self._each(self._live(), Outlet.seal_copy)
+        self._skip_delivered(fingerprint)
         for outlet in self._live():
             self._require_min_rows(outlet)
-        self._skip_delivered(fingerprint)
         ahead = [one for one in self._live() if one.entry.critical or one.entry.durable]
         self._each(ahead, Outlet.prepare)
         for outlet in self._live():
@@ -172,13 +178,39 @@ class Publisher:
     def _maybe_delivered(self, entry: Entry) -> bool:
         return self._state.delivered.get(entry.dataset) == entry.load
 
+    def _following_a_delivery(self, plan: Plan) -> set[str]:
+        """A sink that is held back refuses nothing, so those after it get the wrong rows."""
+        delivered = {
+            name
+            for name, outlet in self.outlets.items()
+            if outlet.entry.appends and self._maybe_delivered(outlet.entry)
+        }
+        routing = {
+            node.id
+            for node in plan.nodes
+            if node.kind == WRITE
+            and node.dataset
+            and node.dataset.id in delivered
+            and REJECTED in node.consumed
+        }
+        return {name for name in self.outlets if routing & {one.id for one in plan.upstream(name)}}
+
+    def _held_back(self, entry: Entry) -> bool:
+        """Whether its rows wait on disk until it is known if this run is a retry."""
+        return entry.dataset in self._unjudged or (entry.appends and self._maybe_delivered(entry))
+
     def _skip_delivered(self, fingerprint: str | None) -> None:
-        for outlet in self._live() if fingerprint == self._state.fingerprint else ():
-            if self._maybe_delivered(outlet.entry):
+        if fingerprint != self._state.fingerprint:
+            if self._unjudged:
+                State(self._state.positions).save(self._store)
+                raise NoRetryError
+            return
+        for outlet in self._live():
+            if self._held_back(outlet.entry) and self._maybe_delivered(outlet.entry):
                 self.outcomes[outlet.entry.dataset] = "skipped"
                 message = (
                     f"{outlet.entry.title}: the interrupted run has delivered the rows of this "
-                    "same input, so they were not appended again"
+                    "same input, so they were not written again"
                 )
                 self._session.notify(outlet.place.diagnostic(message, None, "notice"))
 

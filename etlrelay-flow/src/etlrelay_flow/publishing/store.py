@@ -41,6 +41,7 @@ class Store:
         pipeline = Path(file).absolute()
         self.project = project_folder(pipeline.parent)
         self.key = (pipeline.parent.resolve() / pipeline.name).relative_to(self.project).as_posix()
+        self.name = self.key if profile is None else f"{self.key} --profile {profile}"
         self.root = Path(state_dir) if state_dir else _shown(self.project / STATE_FOLDER)
         self.pipeline_folder = self.root / quote(self.key, safe="")
         own = "default" if profile is None else f"profile-{quote(profile, safe='')}"

@@ -1,12 +1,13 @@
 """Asking the real systems for their columns, before any row moves."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import Any
 
 from etlrelay.cli.session import Session
-from etlrelay.core.staging import ChecksSchema
+from etlrelay.core.scanning import ReadRequest
+from etlrelay.core.staging import ChecksSchema, Obstructs
 from etlrelay.core.steps import Extent
 from etlrelay.diagnostics import CommandError, ExitStatus
 from etlrelay.plugins import Context, OptionsError
@@ -35,15 +36,16 @@ def open_feed(
     session: Session,
     position: Any = None,
     columns: Names = None,
+    sinks: Sequence[Any] = (),
 ) -> Feed:
-    """A feed that has not connected yet."""
+    """A feed that has not connected yet, in a run that writes to `sinks`."""
 
     def notify(message: str) -> None:
         session.notify(dataset.place.diagnostic(f"{dataset.title}: {message}", None, "notice"))
 
-    return Feed(
-        dataset, build(dataset, dataset.source, context, session), notify, position, columns
-    )
+    source = build(dataset, dataset.source, context, session)
+    at_once = any(isinstance(sink, Obstructs) and sink.obstructs(source) for sink in sinks)
+    return Feed(dataset, source, ReadRequest(None, notify, columns, position, at_once))
 
 
 def connect_sources(
@@ -52,13 +54,14 @@ def connect_sources(
     session: Session,
     resources: ExitStack,
     positions: Mapping[str, Any],
+    sinks: Sequence[Any] = (),
 ) -> dict[str, Feed]:
     """Open every source, and check the plan against the columns that it really has."""
     feeds, failures = {}, list[CommandError]()
     needed = needed_columns(checker.plan)
     for dataset in checker.plan.datasets(READ):
         feed = open_feed(
-            dataset, context, session, positions.get(dataset.id), needed.get(dataset.id)
+            dataset, context, session, positions.get(dataset.id), needed.get(dataset.id), sinks
         )
         feeds[dataset.id] = resources.enter_context(closing(feed))
         try:

@@ -1,7 +1,7 @@
 """Reading a dataset: from a source's records to rows that meet the contract, and rejects."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -57,24 +57,18 @@ class _Decoded:
 class Feed:
     """A dataset's rows, read once however many steps want them: `connect`, then iterate."""
 
-    def __init__(
-        self,
-        dataset: Dataset,
-        source: Any,
-        notify: Callable[[str], None],
-        position: Any = None,
-        columns: frozenset[str] | None = None,
-    ) -> None:
+    def __init__(self, dataset: Dataset, source: Any, request: ReadRequest) -> None:
         self.dataset, self.source = dataset, source
         self.rows = 0
-        self.position = position
+        self.position = request.position
         self.idle = False
         """Set for the only source of a run if it has never had a row, and so has no columns."""
         self.digest: hashlib._Hash | None = None
         """Set this to have every row hashed into it."""
-        self._notify, self._columns = notify, columns
+        self._request = replace(request, contract=self._wanted())
         self._resources = ExitStack()
         self._names: dict[str, str] = {}
+        self._ours: dict[str, str] = {}
         self._skipped: set[str] = set()
         self._chunks = self._resources.enter_context(closing(self._scan()))
         self._peeked: list[Chunk] = []
@@ -83,7 +77,11 @@ class Feed:
         """The columns that the flow will see; OptionsError if the system has others."""
         found = self.source.declared_schema() if isinstance(self.source, DeclaresSchema) else None
         first = None
-        if found is None or (self.dataset.contract is None and pa.null() in found.types):
+        if (
+            found is None
+            or self._request.at_once
+            or (self.dataset.contract is None and pa.null() in found.types)
+        ):
             if (first := next(self._chunks, None)) is None:
                 if self.dataset.contract is None:
                     message = (
@@ -95,11 +93,8 @@ class Feed:
         require_distinct(found.names, "the source", "give each its own")
         if problems := list(self._match(found, first)):
             raise OptionsError(problems)
-        ours = {theirs: name for name, theirs in self._names.items()}
-        plain = without_views(found.empty_table()).schema
-        return read_schema(
-            self.dataset, pa.schema(f.with_name(ours.get(f.name, f.name)) for f in plain)
-        )
+        self._ours = {theirs: name for name, theirs in self._names.items()}
+        return read_schema(self.dataset, self._as_ours(found.empty_table()).schema)
 
     def __iter__(self) -> Iterator[tuple[list[Output], Mark | None]]:
         chunks, self._peeked = chain(self._peeked, self._chunks), []
@@ -122,11 +117,7 @@ class Feed:
 
     def _scan(self) -> Any:
         if isinstance(self.source, Scans):
-            records = iter(
-                self.source.scan(
-                    ReadRequest(self._wanted(), self._notify, self._columns, self.position)
-                )
-            )
+            records = iter(self.source.scan(self._request))
         else:
             records = iter(self.source.read())
         try:
@@ -181,18 +172,18 @@ class Feed:
         else:
             self._note_skipped([*spare, *(first.skipped if first else ())])
 
-    def _decode(self, chunk: Chunk) -> _Decoded:
-        ours = {theirs: name for name, theirs in self._names.items()}
-        given = without_views(chunk.table)
+    def _as_ours(self, table: pa.Table) -> pa.Table:
         if self.dataset.contract is not None:
-            given = given.select(list(ours))
-        given = given.rename_columns([ours.get(name, name) for name in given.column_names])
+            table = table.select(list(self._ours))
+        names = [self._ours.get(name, name) for name in table.column_names]
+        return without_views(table).rename_columns(names)
+
+    def _decode(self, chunk: Chunk) -> _Decoded:
+        given, ours = self._as_ours(chunk.table), self._ours
         for name, fact in self.dataset.metadata.items():
             values = self._origin(chunk, fact)
             given = with_column(given, pa.field(name, values.type), values)
-        violations = [
-            replace(one, field=ours.get(one.field or "", one.field)) for one in chunk.violations
-        ]
+        violations = [one.renamed(ours) for one in chunk.violations]
         if self.dataset.contract is None:
             return _Decoded(chunk, given, given, violations)
         parsed = self._with_formats(given, chunk, violations)
@@ -224,9 +215,10 @@ class Feed:
         else:
             numbers = pc.indices_nonzero(bad).to_pylist()
             positions = pa.array([f"row {self.rows + row + 1}" for row in numbers], pa.string())
-        marked = {one.name: one for one in read_schema(self.dataset, decoded.given.schema)}
-        schema = pa.schema(marked[one.name].with_type(one.type) for one in decoded.given.schema)
-        fault = describe_row(pa.table(decoded.given.columns, schema=schema), violations, first)
+        given = decoded.given if chunk.undecoded is None else self._as_ours(chunk.undecoded)
+        marked = {one.name: one for one in read_schema(self.dataset, given.schema)}
+        schema = pa.schema(marked[one.name].with_type(one.type) for one in given.schema)
+        fault = describe_row(pa.table(given.columns, schema=schema), violations, first)
         rejects = pa.table([positions, self._origin(chunk, "raw", bad)], schema=READ_REJECTS)
         reasons = [one.among(bad) for one in violations]
         yield Output(rejects, REJECTED, reasons, first, f"{positions[0]}: {fault}")
@@ -234,9 +226,8 @@ class Feed:
 
     def _origin(self, chunk: Chunk, fact: str, rows: pa.Array | None = None) -> pa.Array:
         if fact == "raw" and fact not in chunk.origin:
-            return encode_rows(
-                chunk.table if rows is None else chunk.table.filter(rows), strict=False
-            )
+            table = chunk.table if chunk.undecoded is None else chunk.undecoded
+            return encode_rows(table if rows is None else table.filter(rows), strict=False)
         return chunk.origin[fact]() if rows is None else chunk.origin[fact]().filter(rows)
 
     def _account(self, chunk: Chunk) -> None:
@@ -250,4 +241,4 @@ class Feed:
     def _note_skipped(self, names: list[str]) -> None:
         if new := [name for name in dict.fromkeys(names) if name not in self._skipped]:
             self._skipped.update(new)
-            self._notify(f"the contract leaves out {', '.join(map(quoted, new))}")
+            self._request.notify(f"the contract leaves out {', '.join(map(quoted, new))}")

@@ -10,6 +10,7 @@ from etlrelay.columns import as_array
 from etlrelay.contracts import Contract, Uniqueness, conform
 from etlrelay.core.steps import MAIN, REJECTED, Operator, Output, Shape, route
 from etlrelay.core.violations import Violation, bad_rows
+from etlrelay.types import is_sensitive
 from etlrelay_flow.plan import Dataset, External
 from etlrelay_flow.running.formats import format_times
 
@@ -30,6 +31,11 @@ class Writing(Operator):
         ours = self.dataset.contract or self.shapes[MAIN]
         return self._external(ours.schema.empty_table()).schema
 
+    @property
+    def sensitive(self) -> bool:
+        """Whether any column is."""
+        return any(map(is_sensitive, self.shapes[MAIN].schema))
+
     def push(self, table: pa.Table, port: str) -> Iterable[Output]:
         """The contract judges first, and then the system."""
         rows, violations = table, list[Violation]()
@@ -41,9 +47,7 @@ class Writing(Operator):
         ours = {external.name: name for name, external in self.dataset.fields.items()}
         for one in self.write(self._external(rows if good is None else rows.filter(good))):
             refused = one.rows if good is None else pc.replace_with_mask(good, good, one.rows)
-            shows = tuple(ours.get(name, name) for name in one.shows)
-            field = ours.get(one.field or "", one.field)
-            violations.append(replace(one, rows=refused, field=field, shows=shows))
+            violations.append(replace(one.renamed(ours), rows=refused))
         return route(table, table, violations)
 
     def _external(self, table: pa.Table) -> pa.Table:

@@ -1,6 +1,5 @@
 """The step `window`."""
 
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Annotated
@@ -26,19 +25,11 @@ from etlrelay.core.steps import (
 from etlrelay.core.violations import Violation
 from etlrelay.diagnostics import no_such
 from etlrelay.plugins import Step
+from etlrelay.plugins.options import microseconds
 from etlrelay.types import is_sensitive, sensitive
 
 _HOUR, _DAY = 3_600_000_000, 86_400_000_000
-_MICROSECONDS = {"ms": 1000, "s": 1_000_000, "m": 60_000_000, "h": _HOUR, "d": _DAY}
 _NAIVE, _UTC = pa.timestamp("us"), pa.timestamp("us", "UTC")
-
-
-def _duration(text: object) -> int:
-    if text == 0:
-        return 0
-    if found := re.fullmatch(r"(\d{1,6}) ?(ms|s|m|h|d)", str(text)):
-        return int(found[1]) * _MICROSECONDS[found[2]]
-    raise ValueError("must be a whole number and a unit (ms, s, m, h or d), such as 15m or 1d")
 
 
 def _zone(name: str) -> str:
@@ -49,7 +40,7 @@ def _zone(name: str) -> str:
     return name
 
 
-Duration = Annotated[int, BeforeValidator(_duration, json_schema_input_type=str)]
+Duration = Annotated[int, BeforeValidator(microseconds, json_schema_input_type=str)]
 
 
 class Window(Step):

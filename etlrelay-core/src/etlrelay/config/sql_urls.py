@@ -1,0 +1,54 @@
+"""From a URL as people write it to an engine that does not wait for ever."""
+
+from importlib.util import find_spec
+from typing import Any
+
+import sqlalchemy as sa
+
+CONNECT_SECONDS = 10
+
+# For a URL that names no driver: the first that is installed, or else the one that our extra has.
+_DRIVERS = {
+    "postgresql": {"psycopg": "psycopg", "psycopg2": "psycopg2"},
+    "mysql": {"pymysql": "pymysql", "mysqldb": "MySQLdb"},
+    "mariadb": {"pymysql": "pymysql", "mysqldb": "MySQLdb"},
+}
+# The keepalives find a server that has vanished, in two minutes rather than two hours.
+_LIBPQ = {"connect_timeout": CONNECT_SECONDS, "keepalives_idle": 60, "keepalives_interval": 10}
+_DEFAULTS = {
+    "psycopg": _LIBPQ,
+    "psycopg2": _LIBPQ,
+    "pymysql": {"connect_timeout": CONNECT_SECONDS},
+    "mysqldb": {"connect_timeout": CONNECT_SECONDS},
+}
+
+
+def create_engine(text: str) -> sa.Engine:
+    """Whatever the URL itself sets is kept."""
+    url = sa.make_url(text.strip())
+    backend, _, driver = url.drivername.partition("+")
+    backend = "postgresql" if backend == "postgres" else backend
+    if backend not in _DRIVERS:
+        in_a_file = backend == "sqlite" and url.database not in (None, "", ":memory:")
+        return sa.create_engine(
+            url, **({"poolclass": sa.QueuePool, "max_overflow": -1} if in_a_file else {})
+        )
+    installed = (name for name, module in _DRIVERS[backend].items() if find_spec(module))
+    driver = driver or next(installed, next(iter(_DRIVERS[backend])))
+    defaults = {
+        key: value for key, value in _DEFAULTS.get(driver, {}).items() if key not in url.query
+    }
+    # Each source of a flow holds a connection, so a limit on their number could only deadlock.
+    engine = sa.create_engine(
+        url.set(drivername=f"{backend}+{driver}"), connect_args=defaults, max_overflow=-1
+    )
+    if driver == "pymysql" and "read_timeout" not in url.query:
+        sa.event.listen(engine, "do_connect", _connect_within_timeout)
+    return engine
+
+
+def _connect_within_timeout(dialect: Any, _record: object, args: Any, options: Any) -> Any:
+    """PyMySQL's own limit does not cover a server that accepts a connection and says nothing."""
+    connection = dialect.connect(*args, **options, read_timeout=options["connect_timeout"])
+    connection._read_timeout = None
+    return connection

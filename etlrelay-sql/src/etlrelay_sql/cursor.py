@@ -1,0 +1,181 @@
+"""Reading only the rows that no earlier run has.
+
+Going on from just after the greatest value would skip rows that tie with it, or that commit late.
+So each run reads the last stretch again, and knows the rows that it has had there by their hashes.
+"""
+
+import base64
+import hashlib
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from decimal import ROUND_CEILING, Context, Decimal
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlrelay.columns import as_array, null_where
+from etlrelay.contracts.conversion import convert
+from etlrelay.diagnostics import quoted
+from etlrelay.jsontext import encode_rows
+from etlrelay.types import is_number, is_text, type_name
+from etlrelay_sql.tables import WIDEST_PRECISION
+from etlrelay_sql.values import NAIVE, PLAIN, UTC, in_calendar, text_of
+
+Value = Any
+"""A datetime, a date, a Decimal or a str, according to the cursor's kind."""
+
+_HASH_BYTES = 8
+_EXACT = Context(prec=1000)
+_PARSERS: dict[str, Callable[[str], Value]] = {
+    "timestamp": datetime.fromisoformat,
+    "timestamptz": datetime.fromisoformat,
+    "date": date.fromisoformat,
+    "number": Decimal,
+    "text": str,
+}
+_START_OVER = "to start over, run with --full-refresh"
+
+
+@dataclass(frozen=True)
+class Cursor:
+    """How a source resumes."""
+
+    column: str
+    lookback: timedelta | Decimal | None
+    key: Sequence[str]
+    source: str
+    """A hash of what is read. A position holds only for that."""
+
+
+class Progress:
+    """One run's way through the rows, starting from `position`."""
+
+    def __init__(self, cursor: Cursor, position: Mapping[str, Any] | None) -> None:
+        self._cursor, stored = cursor, dict(position or {})
+        if stored and (stored["column"], stored["source"]) != (cursor.column, cursor.source):
+            raise ValueError(
+                "the stored cursor is that of another column, table, database or parameter value; "
+                f"give each its own profile, or {_START_OVER}"
+            )
+        self._kind: str | None = stored.get("kind")
+        self.since, self._last_before = (
+            _PARSERS[self._kind](stored[name]) if self._kind else None for name in ("since", "last")
+        )
+        self._last = self._last_before
+        seen = base64.b64decode(stored.get("seen", ""))
+        self._had = Counter(seen[at : at + _HASH_BYTES] for at in range(0, len(seen), _HASH_BYTES))
+        self._known_by: list[str] = stored.get("identity", [])
+        self._identity = self._known_by
+        self._recent: list[tuple[pa.Array, pa.Array]] = []
+
+    def fresh(self, table: pa.Table) -> pa.Array:
+        """The mask of the rows that have not been read before. One with no value is read once."""
+        cursor, values = self._cursor, self._ordered(as_array(table[self._cursor.column]))
+        self._identity = [*cursor.key, cursor.column] if cursor.key else table.column_names
+        fresh = _from(values, self.since)
+        if self._had:
+            again = pc.and_(fresh, _from(values, self._last_before, comparison="less_equal"))
+            new = map(self._is_new, self._hashes(table.filter(again), self._known_by))
+            fresh = pc.replace_with_mask(fresh, again, pa.array(new, pa.bool_()))
+        if (greatest := pc.max(values).as_py() if self._kind else None) is not None:
+            greatest = Decimal(str(greatest)) if self._kind == "number" else greatest
+            self._last = greatest if self._last is None else max(self._last, greatest)
+        self._remember(values, table)
+        return fresh
+
+    def position(self) -> dict[str, Any]:
+        """Where the next run is to start."""
+        since, last = self._next_since(), self._last
+        hashes = [one for _, some in self._recent for one in some.to_pylist()]
+        place = {} if last is None else {"kind": self._kind, "since": str(since), "last": str(last)}
+        return {
+            "column": self._cursor.column,
+            "source": self._cursor.source,
+            **place,
+            "identity": self._identity if hashes else [],
+            "seen": base64.b64encode(b"".join(sorted(hashes))).decode(),
+        }
+
+    def _is_new(self, digest: bytes) -> bool:
+        self._had[digest] -= 1  # Counted, since rows without a key may be alike.
+        return self._had[digest] < 0
+
+    def _remember(self, values: pa.Array, table: pa.Table) -> None:
+        since, kept = self._next_since(), []
+        for earlier, hashes in self._recent:
+            if (still := _from(earlier, since)).true_count:
+                kept.append((earlier.filter(still), hashes.filter(still)))
+        recent = _from(values, since)
+        hashes = pa.array(self._hashes(table.filter(recent), self._identity), pa.binary())
+        self._recent = [*kept, (values.filter(recent), hashes)]
+
+    def _next_since(self) -> Value:
+        lookback = self._cursor.lookback
+        since: Value = self._last
+        if since is not None and isinstance(lookback, Decimal):
+            since = _EXACT.subtract(since, lookback)
+        elif since is not None and isinstance(lookback, timedelta):
+            whole_days = timedelta(math.ceil(lookback / timedelta(1)))
+            back = whole_days if self._kind == "date" else lookback
+            since -= min(back, timedelta(since.toordinal() - 1))
+        # Nothing is known of the rows before the last start, so a longer lookback grows into them.
+        return since if self.since is None else max(since, self.since)
+
+    def _ordered(self, values: pa.Array) -> pa.Array:
+        """The cursor's values in a type that Python holds, or null."""
+        name, lookback = quoted(self._cursor.column), self._cursor.lookback
+        if is_text(values.type) and isinstance(lookback, timedelta):
+            naive, zoned = (convert(values, dtype, PLAIN) for dtype in (NAIVE, UTC))
+            values = pc.coalesce(zoned, naive.cast(UTC))
+        if values.null_count == len(values):
+            return pa.nulls(len(values))
+        kind = "number" if is_number(values.type) else type_name(values.type)
+        if kind not in _PARSERS:
+            raise ValueError(f"cursor: {name} is {kind}; use a number, a date or a timestamp")
+        if self._kind not in (None, kind):
+            raise ValueError(f"cursor: {name} was {self._kind}, and is {kind} now; {_START_OVER}")
+        if lookback and (kind == "text" or (kind == "number") != isinstance(lookback, Decimal)):
+            example = "a number" if kind == "number" else "a duration, such as 10m"
+            raise ValueError(f"cursor: {name} is {kind}, so lookback has to be {example}")
+        self._kind = kind
+        if pa.types.is_floating(values.type):
+            return null_where(values.cast(pa.float64()), pc.invert(pc.is_finite(values)))
+        return values if kind in ("number", "text") else in_calendar(values)
+
+    def _hashes(self, table: pa.Table, names: Sequence[str]) -> list[bytes]:
+        if gone := [name for name in names if name not in table.column_names]:
+            raise ValueError(
+                f"the cursor knows its last rows by {quoted(gone[0])} too, which is gone; "
+                f"{_START_OVER}, and set a key"
+            )
+        rows = pa.table({name: _steady(as_array(table[name])) for name in sorted(set(names))})
+        texts = encode_rows(rows, strict=False).cast(pa.binary()).to_pylist()
+        return [hashlib.blake2b(text, digest_size=_HASH_BYTES).digest() for text in texts]
+
+
+def _steady(values: pa.Array) -> pa.Array:
+    """Numbers written alike in any type, since that of an open column may differ between runs."""
+    if not is_number(values.type):
+        return values
+    text = text_of(values)
+    return (
+        pc.ascii_rtrim(pc.ascii_rtrim(text, "0"), ".") if getattr(values.type, "scale", 0) else text
+    )
+
+
+def _from(values: pa.Array, bound: Value, comparison: str = "greater_equal") -> pa.Array:
+    """The mask of `values` that are null, or compare so with `bound`."""
+    dtype = values.type
+    if bound is None or pa.types.is_null(dtype):
+        return pa.repeat(pa.scalar(True), len(values))
+    if pa.types.is_floating(dtype):
+        bound = float(bound)
+    elif is_number(dtype):  # In a type with room for any lookback.
+        scale = getattr(dtype, "scale", 0)
+        bound = bound.quantize(Decimal(1).scaleb(-scale), ROUND_CEILING, _EXACT)
+        values = values.cast(pa.decimal256(WIDEST_PRECISION, scale))
+    return pc.call_function(comparison, [values, pa.scalar(bound, values.type)]).fill_null(True)

@@ -1,0 +1,88 @@
+"""From the values that a database sent to columns of one type each."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+
+from etlrelay.columns import as_array, common_type
+from etlrelay.contracts.conversion import convert, readable
+from etlrelay.core.scanning import Chunk
+from etlrelay.core.violations import Violation
+from etlrelay.spool import Spool
+from etlrelay.types import MAX_PRECISION, is_binary, is_text, type_name
+from etlrelay_sql.tables import Column
+from etlrelay_sql.values import PLAIN, lost, text_of
+
+MIXED = pa.large_string()
+"""Stands for values that have no type in common, and so were written out."""
+
+
+def as_sent(values: Sequence[Any]) -> pa.Array:
+    """A driver's values for one column."""
+    try:
+        return pa.array(values)
+    except (pa.ArrowTypeError, pa.ArrowInvalid, OverflowError):
+        written = [one if one is None or isinstance(one, bytes) else str(one) for one in values]
+    try:
+        return pa.array(written, MIXED)
+    except pa.ArrowInvalid:
+        return pa.array(written, pa.binary())
+
+
+def by_values(so_far: pa.DataType, values: pa.Array) -> pa.DataType:
+    """The guess for a column that may hold anything."""
+    common = common_type(so_far, values.type)
+    if common is None:
+        return pa.binary() if is_binary(so_far) or is_binary(values.type) else MIXED
+    return common
+
+
+def settle(columns: Sequence[Column], tables: Iterable[pa.Table], spool: Spool) -> list[Column]:
+    """Put all of `tables` into `spool`, and give each open column the type of its values."""
+    types = {column.name: pa.null() for column in columns}
+    for table in tables:
+        for column in columns:
+            if column.guess is not None:
+                types[column.name] = column.guess(types[column.name], as_array(table[column.name]))
+        spool.add(table)
+    return [_settled(column, types[column.name]) for column in columns]
+
+
+def _settled(column: Column, dtype: pa.DataType) -> Column:
+    if pa.types.is_decimal128(dtype):  # So that the next run's larger numbers fit too.
+        dtype = pa.decimal128(MAX_PRECISION, dtype.scale)
+    return column if pa.types.is_null(dtype) else replace(column, type=dtype)
+
+
+def schema_of(columns: Sequence[Column]) -> pa.Schema:
+    """What `decode` gives."""
+    return pa.schema((c.name, pa.string() if c.type == MIXED else c.type) for c in columns)
+
+
+def decode(
+    sent: pa.Table, schema: pa.Schema, decoder: Callable[[pa.Array, pa.DataType], pa.Array]
+) -> Chunk:
+    """The rows in `schema`, and a violation for each value that its column's type cannot hold."""
+    columns, violations = [], list[Violation]()
+    for field, column in zip(schema, sent.columns, strict=True):
+        given = as_array(column)
+        columns.append(decoder(given, field.type))
+        violations += _unfit(field, given, columns[-1])
+    return Chunk(pa.table(columns, schema=schema), violations, undecoded=sent)
+
+
+def _unfit(field: pa.Field, given: pa.Array, decoded: pa.Array) -> Iterator[Violation]:
+    if decoded.null_count > given.null_count:
+        message = f"{field.name} is not a valid {type_name(field.type)}"
+        yield Violation(lost(given, decoded), "type", message, field.name, (field.name,))
+
+
+def decode_values(sent: pa.Array, dtype: pa.DataType) -> pa.Array:
+    """`sent` as `dtype`, with null for each value that is not one."""
+    if sent.type == dtype or pa.types.is_null(sent.type):
+        return convert(sent, dtype, PLAIN)
+    if is_text(dtype) or not readable(sent.type, dtype):
+        sent = text_of(sent)  # Arrow would take a number for a date.
+    return convert(sent, dtype, PLAIN)

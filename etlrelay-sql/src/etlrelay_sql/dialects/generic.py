@@ -1,0 +1,299 @@
+"""Any database that SQLAlchemy reaches."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import pyarrow as pa
+import sqlalchemy as sa
+
+from etlrelay.columns import as_array
+from etlrelay.types import is_binary, is_number, is_text
+from etlrelay_sql.decoding import as_sent, by_values, decode_values
+from etlrelay_sql.errors import first_line
+from etlrelay_sql.tables import WIDEST_PRECISION, Column, Result, Table, decimal_type
+from etlrelay_sql.values import NAIVE, UTC, text_of
+
+Expression = sa.ColumnElement[Any]
+Statement = sa.TextClause | sa.Select[Any]
+
+_MOST_ROWS, _BATCH_BYTES = 20_000, 4 * 1024 * 1024
+_LONGEST_KEY = 255
+
+
+class Dialect:
+    """One connection, and how to read and write through it."""
+
+    has_savepoints: ClassVar[bool] = False
+    """Whether that is certain. If not, they are tried only where refused rows are wanted."""
+    ddl_commits: ClassVar[bool] = True
+    """Whether creating a table may commit whatever came before it."""
+    longest_name: ClassVar[int | None] = None
+    """In bytes, where longer ones are cut without an error."""
+    shortens_floats: ClassVar[bool] = False
+    """Whether a query's 32-bit floats arrive with too few digits."""
+
+    def __init__(self, connection: sa.Connection) -> None:
+        self.connection = connection
+
+    def run(self, sql: str) -> sa.CursorResult[Any]:
+        """Execute SQL that has no parameters, just as it is."""
+        return self.connection.exec_driver_sql(sql, execution_options={"no_parameters": True})
+
+    def quote(self, *parts: str | None) -> str:
+        """A name, perhaps after its schema's, for `run`."""
+        preparer = self.connection.dialect.identifier_preparer
+        names = ".".join(preparer.quote_identifier(part) for part in parts if part is not None)
+        doubled = preparer.quote_identifier("%").count("%") > 1
+        return names.replace("%%", "%") if doubled else names
+
+    def listed(self, names: Iterable[str]) -> str:
+        """Several names, for `run`."""
+        return ", ".join(map(self.quote, names))
+
+    # The catalogue
+
+    def describe(self, name: str, schema: str | None) -> Table | None:
+        """The table or view, if there is one."""
+        inspector = sa.inspect(self.connection)
+        if not inspector.has_table(name, schema):
+            return None
+        columns = [
+            replace(
+                _column(one["name"], one["type"]),
+                required=not (one["nullable"] or one["default"] or one.get("autoincrement")),
+            )
+            for one in inspector.get_columns(name, schema)
+        ]
+        return Table(name, schema, columns)
+
+    def referrers(self, table: Table) -> Sequence[Any]:
+        """Of each other table with a foreign key to `table`: its schema, its name, and whether
+        deleting a row of `table` changes it."""
+        return []
+
+    def has_rows(self, table: sa.Table, *where: Expression) -> bool:
+        """Whether any row meets the conditions."""
+        query = sa.select(sa.text("1")).select_from(table).where(*where).limit(1)
+        return self.connection.execute(query).first() is not None
+
+    # Reading
+
+    def prepare_to_read(self) -> None:
+        """Set the session up, so that values arrive whole and in a known spelling."""
+
+    def readable(self, table: Table, column: Column) -> Expression:
+        """How to select one of a table's columns."""
+        return table.c[column.name]
+
+    @contextmanager
+    def select(self, statement: Statement) -> Iterator[Result]:
+        """Run a query, whose rows are fetched as they are wanted."""
+        streaming = statement.execution_options(stream_results=True)
+        with closing(self.connection.execute(streaming)) as result:
+            names = list(result.keys())
+            columns = [Column(name, guess=by_values) for name in names]
+            yield Result(columns, fetched(names, result.fetchmany))
+
+    def merged(self, found: Column, known: Column) -> Column:
+        """A column of a result, given what the catalogue says of the one that it comes from."""
+        return known if found.guess is not None and not pa.types.is_null(known.type) else found
+
+    def as_wanted(self, column: Column, wanted: pa.DataType) -> Column:
+        """`column` in a contract's type, if the database leaves that to the reader."""
+        if column.guess is None or pa.types.is_nested(wanted):
+            return column
+        return replace(column, type=wanted, guess=None)
+
+    def decode(self, sent: pa.Array, dtype: pa.DataType) -> pa.Array:
+        """Values from `select` as `dtype`, with null for each that is not one."""
+        return decode_values(sent, dtype)
+
+    # Comparing
+
+    def ordered(self, value: Expression, column: Column) -> Expression:
+        """An expression that sorts as the column's values do in Arrow."""
+        return self.exact(value, column) if is_text(column.type) else value
+
+    def exact(self, value: Expression, column: Column) -> Expression:
+        """An expression that is equal only for the very same values, whatever the collation."""
+        return value
+
+    def differs(self, one: Expression, other: Expression, column: Column) -> Expression:
+        """Whether two values are not the very same, either of which may be null."""
+        return self.exact(one, column).is_distinct_from(self.exact(other, column))
+
+    def as_moments(self, column: Column) -> Column:
+        """A cursor with a duration for its lookback, though it is not declared as a time."""
+        if not is_text(column.type):
+            return column
+        raise ValueError("cursor: the column is text; CAST it to a timestamp in a query")
+
+    def parameter(self, value: pa.Scalar, name: str | None = None) -> sa.BindParameter[Any]:
+        """`value`, to be bound with no conversion of SQLAlchemy's."""
+        plain = str(value.as_py()) if value.type == pa.uuid() else value.as_py()
+        return sa.bindparam(name, plain, sa.types.NullType())
+
+    # Writing
+
+    def begin(self) -> None:
+        """Start the transaction of a run."""
+        self.limit_waiting()
+
+    def limit_waiting(self) -> None:
+        """Give up on a lock in the end."""
+
+    def lock(self, table: Table) -> None:
+        """Keep other loads out until the transaction ends. Readers go on."""
+
+    def declaration(self, dtype: pa.DataType, key_columns: int = 0) -> str:
+        """The type of a new column for `dtype`. If it is part of a key, of how many columns."""
+        length = _LONGEST_KEY if key_columns else None
+        return _portable(dtype, length).compile(self.connection.dialect)
+
+    def create(self, table: Table, key: Sequence[str]) -> None:
+        """Make `table`."""
+        self.run(f"CREATE TABLE {self.definition(table, key)}")
+
+    def definition(self, table: Table, key: Sequence[str]) -> str:
+        """The name and columns of `table`, as CREATE TABLE takes them."""
+        parts = [f"{self.quote(one.name)} {one.declared}" for one in table.columns]
+        parts += [f"PRIMARY KEY ({self.listed(key)})"] if key else []
+        return f"{self.quote(table.schema, table.name)} ({', '.join(parts)})"
+
+    def add_column(self, table: Table, column: Column) -> None:
+        """Give `table` one more."""
+        name = self.quote(table.schema, table.name)
+        self.run(f"ALTER TABLE {name} ADD {self.quote(column.name)} {column.declared}")
+
+    def create_scratch(self, scratch: Table, like: Table, key: Sequence[str], unique: bool) -> None:
+        """Make a temporary table of some of the columns of `like`, with an index on `key`."""
+        name, index = self.quote(scratch.name), self.quote(f"{scratch.name}_key")
+        self.run(f"CREATE TEMPORARY TABLE {name} AS {self.no_rows(like, scratch.by_name)}")
+        self.run(f"CREATE {'UNIQUE' * unique} INDEX {index} ON {name} ({self.listed(key)})")
+
+    def no_rows(self, table: Table, names: Iterable[str]) -> str:
+        """A query that has only the columns."""
+        source = self.quote(table.schema, table.name)
+        return f"SELECT {self.listed(names)} FROM {source} WHERE 1 = 0"
+
+    def refill(self, scratch: Table, rows: pa.Table) -> None:
+        """Make `rows` all that a temporary table holds."""
+        self.connection.execute(scratch.sql.delete())
+        self.insert(scratch, rows)
+
+    def delete_matching(
+        self, table: Table, other: Table, key: Sequence[str], *where: Expression
+    ) -> None:
+        """Delete the rows of `table` whose key is in `other`, which is much the smaller."""
+        matches = sa.exists().where(*same_key(table, other, key))
+        self.connection.execute(table.sql.delete().where(matches, *where))
+
+    def holding(self, column: Column, dtype: pa.DataType) -> pa.DataType:
+        """The type that values of `dtype` have once they are in `column`."""
+        if pa.types.is_null(column.type):
+            return pa.string() if pa.types.is_nested(dtype) else dtype
+        return dtype if column.guess is not None and is_number(dtype) else column.type
+
+    def spoilt(self, column: Column, values: pa.Array) -> Iterator[pa.Array]:
+        """Masks of further values, of the type that `column` holds, that it would change."""
+        yield from ()
+
+    def insert(self, table: Table, rows: pa.Table) -> None:
+        """Add rows that have been fitted to `table`."""
+        keys = [table.c[name].key for name in rows.column_names]
+        for start in range(0, rows.num_rows, _MOST_ROWS):
+            part = rows.slice(start, _MOST_ROWS)
+            columns = [self.for_driver(as_array(one)).to_pylist() for one in part.columns]
+            records = [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
+            self.connection.execute(table.sql.insert(), records)
+
+    def for_driver(self, values: pa.Array) -> pa.Array:
+        """`values` in a type whose Python objects the driver takes."""
+        return text_of(values) if isinstance(values.type, pa.BaseExtensionType) else values
+
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """Undo the block's work if it fails."""
+        if not self.has_savepoints:
+            with self.connection.begin_nested():
+                yield
+            return
+        # SQLAlchemy keeps a savepoint that it has rolled back to, so thousands would pile up.
+        self.run("SAVEPOINT etlrelay")
+        try:
+            yield
+        except sa.exc.DBAPIError as error:
+            if self.refusal(error) is not None:
+                self.run("ROLLBACK TO SAVEPOINT etlrelay")
+                self.run("RELEASE SAVEPOINT etlrelay")
+            raise
+        self.run("RELEASE SAVEPOINT etlrelay")
+
+    def refusal(self, error: sa.exc.DBAPIError) -> str | None:
+        """The database's reason, if `error` is the fault of a row."""
+        about_a_row = isinstance(error, sa.exc.IntegrityError | sa.exc.DataError)
+        return first_line(error) if about_a_row else None
+
+    def check_deferred(self) -> None:
+        """Fail now over any constraint that would otherwise make the commit fail."""
+
+
+def same_key(one: Table, other: Table, key: Sequence[str]) -> list[Expression]:
+    """The conditions that join two tables."""
+    return [one.c[name] == other.c[name] for name in key]
+
+
+def fetched(
+    names: list[str], fetch: Callable[[int], Sequence[Sequence[Any]]]
+) -> Iterator[pa.Table]:
+    """A cursor's rows, in batches of a few megabytes however wide they are."""
+    size = 16
+    while rows := fetch(size):
+        table = pa.table(list(map(as_sent, zip(*rows, strict=True))), names=names)
+        size = max(1, min(size * 8, _MOST_ROWS, _BATCH_BYTES * len(rows) // (table.nbytes + 1)))
+        yield table
+
+
+def _column(name: str, stored: sa.types.TypeEngine[Any]) -> Column:
+    column = Column(name, type(stored).__name__)
+    if isinstance(stored, sa.String):
+        return replace(column, type=pa.string(), length=stored.length)
+    if isinstance(stored, sa.DateTime):
+        digits = getattr(stored, "precision", None)
+        column = column if digits is None else replace(column, digits=digits)
+        return replace(column, type=UTC if stored.timezone else NAIVE)
+    kinds = {
+        sa.Boolean: pa.bool_(),
+        sa.Integer: pa.int64(),
+        sa.REAL: pa.float32(),
+        sa.Float: pa.float64(),
+        sa.Date: pa.date32(),
+        sa.Time: pa.time64("us"),
+        sa.LargeBinary: pa.binary(),
+    }
+    for kind, dtype in kinds.items():
+        if isinstance(stored, kind):
+            return replace(column, type=dtype)
+    if isinstance(stored, sa.Numeric) and 0 < (stored.precision or 0) <= WIDEST_PRECISION:
+        return replace(column, type=decimal_type(stored.precision or 0, stored.scale or 0))
+    return replace(column, guess=by_values)
+
+
+def _portable(dtype: pa.DataType, length: int | None) -> sa.types.TypeEngine[Any]:
+    if pa.types.is_decimal(dtype):
+        return sa.Numeric(dtype.precision, dtype.scale)
+    if pa.types.is_timestamp(dtype):
+        return sa.DateTime(timezone=bool(dtype.tz))
+    kinds: list[tuple[Callable[[pa.DataType], bool], sa.types.TypeEngine[Any]]] = [
+        (pa.types.is_boolean, sa.Boolean()),
+        (pa.types.is_uint64, sa.Numeric(20, 0)),
+        (pa.types.is_integer, sa.BigInteger()),
+        (pa.types.is_floating, sa.Double()),
+        (pa.types.is_date, sa.Date()),
+        (pa.types.is_time, sa.Time()),
+        (is_binary, sa.LargeBinary(length)),
+    ]
+    text = sa.String(length) if length else sa.Text()
+    return next((kind for applies, kind in kinds if applies(dtype)), text)

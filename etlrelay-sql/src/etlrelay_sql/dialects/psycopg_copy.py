@@ -1,0 +1,155 @@
+"""PostgreSQL through psycopg, which can COPY."""
+
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import partial
+from typing import Any, cast
+
+import psycopg
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlrelay.concurrency import ordered_map
+from etlrelay.contracts.conversion import each_distinct
+from etlrelay.hexadecimal import from_hex
+from etlrelay.types import is_binary, is_list
+from etlrelay_sql.dialects import copy_formats
+from etlrelay_sql.dialects.generic import Statement
+from etlrelay_sql.dialects.postgres import Postgres, column_of
+from etlrelay_sql.errors import driver_errors
+from etlrelay_sql.tables import Column, Result, Table
+from etlrelay_sql.values import NAIVE, UTC, with_items
+
+_BLOCK_BYTES = 2 * 1024 * 1024
+_SLICE_BYTES = 1024 * 1024
+_TYPE_NAMES = """
+    SELECT format_type(oid, modifier)
+    FROM unnest(%s::oid[], %s::int[]) WITH ORDINALITY AS found (oid, modifier, place) ORDER BY place
+"""
+
+
+class PostgresWithCopy(Postgres):
+    """Rows move in bulk, on the connection that holds the transaction."""
+
+    @property
+    def driver(self) -> psycopg.Connection[Any]:
+        """The connection, as psycopg has it."""
+        return cast(psycopg.Connection[Any], self.connection.connection.driver_connection)
+
+    def prepare_to_read(self) -> None:
+        """For this transaction only. The time zone stays, since a query's meaning depends on it."""
+        self.run("""
+            SELECT set_config('DateStyle', 'ISO', true), set_config('bytea_output', 'hex', true),
+                   set_config('IntervalStyle', 'iso_8601', true),
+                   set_config('extra_float_digits', '3', true)
+        """)
+
+    @contextmanager
+    def select(self, statement: Statement) -> Iterator[Result]:
+        """The query starts only once its first rows are wanted."""
+        with driver_errors(self.connection), psycopg.ClientCursor(self.driver) as cursor:
+            query = self._with_values(statement, cursor)
+            columns = self._columns(query, cursor)
+        parse = partial(copy_formats.parse_csv, names=[column.name for column in columns])
+        with (
+            closing(self._blocks(self._in_utc(query, columns), len(columns))) as blocks,
+            closing(ordered_map(parse, blocks)) as tables,
+        ):
+            yield Result(columns, tables)
+
+    def _with_values(self, statement: Statement, cursor: psycopg.ClientCursor[Any]) -> str:
+        """COPY takes no parameters, so the driver has to quote them."""
+        compiled = statement.compile(dialect=self.connection.dialect)
+        query, values = str(compiled), compiled.construct_params() or {}
+        for name, value in values.items():
+            if isinstance(value, float):  # It would be taken for a numeric.
+                query = query.replace(f"%({name})s", f"(%({name})s::float8)")
+        return cursor.mogrify(query, values)
+
+    def _columns(self, query: str, cursor: psycopg.ClientCursor[Any]) -> list[Column]:
+        cursor.execute(f"SELECT * FROM ({query}) AS q LIMIT 0")
+        names, found = [one.name for one in cursor.description or ()], cursor.pgresult
+        assert found is not None
+        types = [list(map(fact, range(len(names)))) for fact in (found.ftype, found.fmod)]
+        return list(map(column_of, names, (row[0] for row in cursor.execute(_TYPE_NAMES, types))))
+
+    def _in_utc(self, query: str, columns: Sequence[Column]) -> str:
+        """In other zones, old offsets have seconds, and the end of 9999 may fall in 10000."""
+        if UTC not in (column.type for column in columns):
+            return query
+        parts = (self.quote(c.name) + " AT TIME ZONE 'UTC'" * (c.type == UTC) for c in columns)
+        return f"SELECT {', '.join(parts)} FROM ({query}) AS q"
+
+    def _blocks(self, query: str, width: int) -> Generator[bytearray, None, None]:
+        with (
+            driver_errors(self.connection),
+            self.driver.cursor() as cursor,
+            cursor.copy(f"COPY ({query}) TO STDOUT (FORMAT csv, ENCODING 'UTF8')") as rows,
+        ):
+            block = copy_formats.csv_header(width)
+            empty = len(block)
+            for row in rows:
+                block += row
+                if len(block) > _BLOCK_BYTES:
+                    yield block
+                    block = copy_formats.csv_header(width)
+        if len(block) > empty:
+            yield block
+
+    def merged(self, found: Column, known: Column) -> Column:
+        """The result says all that there is to know."""
+        return found
+
+    def decode(self, sent: pa.Array, dtype: pa.DataType) -> pa.Array:
+        """From PostgreSQL's own spelling."""
+        if is_list(dtype):
+            lists = each_distinct(sent, pa.list_(pa.string()), self._array_parser())
+            decode = super().decode if dtype.value_type == UTC else self.decode
+            return with_items(lists, decode(lists.flatten(), dtype.value_type))
+        if dtype == UTC:
+            return self.decode(sent, NAIVE).cast(UTC)
+        if is_binary(dtype):
+            return from_hex(pc.utf8_slice_codeunits(sent, len(r"\x")))
+        if dtype == pa.json_():
+            return sent.cast(dtype)
+        return super().decode(sent, dtype)
+
+    @staticmethod
+    def _array_parser() -> Callable[[str], list[str | None] | None]:
+        oid = psycopg.postgres.types["text"].array_oid
+        loader = psycopg.adapt.Transformer().get_loader(oid, psycopg.pq.Format.TEXT)
+
+        def parse(text: str) -> list[str | None] | None:
+            # A list has one dimension, and no lower bound of its own.
+            return None if text.startswith(("{{", "[")) else loader.load(text.encode())
+
+        return parse
+
+    def insert(self, table: Table, rows: pa.Table) -> None:
+        """Each slice is encoded while the server takes the one before."""
+        if not (table.plain and rows.num_rows):
+            return super().insert(table, rows)
+        columns = [table.by_name[name] for name in rows.column_names]
+        binary = all(map(copy_formats.has_binary_form, columns)) and self._speaks_utf8
+        target = f"{self.quote(table.schema, table.name)} ({self.listed(rows.column_names)})"
+        options = "FORMAT binary" if binary else "ENCODING 'UTF8'"
+        size = max(1, _SLICE_BYTES * rows.num_rows // (rows.nbytes + 1))
+        with (
+            driver_errors(self.connection),
+            self.driver.cursor() as cursor,
+            cursor.copy(f"COPY {target} FROM STDIN ({options})") as copy,
+        ):
+            copy.write(copy_formats.BINARY_START * binary)
+            for part in (rows.slice(start, size) for start in range(0, rows.num_rows, size)):
+                copy.write(
+                    copy_formats.binary_rows(part, columns)
+                    if binary
+                    else copy_formats.text_rows(part)
+                )
+            copy.write(copy_formats.BINARY_END * binary)
+        return None
+
+    @property
+    def _speaks_utf8(self) -> bool:
+        """Text in binary rows is taken to be in the session's encoding."""
+        return self.driver.info.encoding == "utf-8"

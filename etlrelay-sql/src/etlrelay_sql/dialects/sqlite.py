@@ -1,0 +1,278 @@
+"""SQLite, where any column may hold anything and a declared type is only a hint."""
+
+import re
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from datetime import UTC as UTC_ZONE
+from datetime import datetime, timedelta
+from itertools import chain, islice
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import sqlalchemy as sa
+
+from etlrelay.columns import as_array
+from etlrelay.contracts.conversion import convert
+from etlrelay.types import is_binary, is_number, is_text
+from etlrelay_sql.decoding import by_values, decode_values
+from etlrelay_sql.dialects.generic import Dialect, Expression, Statement, fetched
+from etlrelay_sql.errors import driver_errors
+from etlrelay_sql.tables import (
+    WIDEST_PRECISION,
+    Column,
+    Result,
+    Table,
+    decimal_type,
+    split_declaration,
+)
+from etlrelay_sql.values import NAIVE, PLAIN, UTC, lost, text_of
+
+_FLOAT_DIGITS, _INTEGER_DIGITS = 15, 18
+_MOST_VARIABLES = 999
+_ROWS_AT_A_TIME = 10_000
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC_ZONE)
+_NATIVE = (pa.int64(), pa.float64(), pa.string(), pa.binary())
+
+# A name with TEXT in it keeps SQLite from making a number of whatever looks like one.
+_NAMED = {
+    "BOOLEAN": pa.bool_(),
+    "BOOL": pa.bool_(),
+    "DATE": pa.date32(),
+    "TIME": pa.time64("us"),
+    "TIMESTAMPTZ": UTC,
+    "TIMESTAMP WITH TIME ZONE": UTC,
+    "JSON_TEXT": pa.json_(),
+    "JSON": pa.json_(),
+}
+
+
+class Sqlite(Dialect):
+    """Dates and times are ISO 8601 text, and so are decimals that a float would round."""
+
+    has_savepoints = True
+    ddl_commits = False
+
+    def describe(self, name: str, schema: str | None) -> Table | None:
+        """From the table's own declaration, since SQLAlchemy drops the names it does not know."""
+        query = sa.text("""
+            SELECT name, type, "notnull" AND dflt_value IS NULL AND NOT pk AND NOT hidden
+            FROM pragma_table_xinfo(:name, :schema) WHERE hidden <> 1
+        """)
+        rows = self.connection.execute(query, {"name": name, "schema": schema or "main"})
+        columns = [replace(_column(row[0], row[1]), required=bool(row[2])) for row in rows]
+        return Table(name, schema, columns) if columns else None
+
+    def prepare_to_read(self) -> None:
+        """Offer the function that `ordered` calls."""
+        driver = self.connection.connection.driver_connection
+        assert driver is not None
+        driver.create_function("etlrelay_moment", 1, _microseconds, deterministic=True)
+
+    @contextmanager
+    def select(self, statement: Statement) -> Iterator[Result]:
+        """Columns that come straight from a table have its types."""
+        declared = self._declared_types(statement)
+        with closing(self.connection.execute(statement)) as result:
+            names = list(result.keys())
+            columns = list(map(_column, names, declared or [""] * len(names)))
+
+            def tables() -> Iterator[pa.Table]:
+                with driver_errors(self.connection):
+                    yield from fetched(names, result.cursor.fetchmany)
+
+            yield Result(columns, tables())
+
+    def _declared_types(self, statement: Statement) -> list[str]:
+        """The driver hides them, but a view shows them. Defining one runs nothing."""
+        compiled = statement.compile(dialect=self.connection.dialect)
+        nulls = statement.params(dict.fromkeys(compiled.binds))
+        with suppress(sa.exc.SQLAlchemyError):
+            query = nulls.compile(
+                dialect=self.connection.dialect, compile_kwargs={"literal_binds": True}
+            )
+            self.run("PRAGMA query_only = 0")
+            try:
+                self.run(f"CREATE TEMPORARY VIEW _etlrelay_query AS {query}")
+                return [row.type for row in self.run("PRAGMA temp.table_info(_etlrelay_query)")]
+            finally:
+                self.run("DROP VIEW IF EXISTS temp._etlrelay_query")
+                self.run("PRAGMA query_only = 1")
+        return []
+
+    def merged(self, found: Column, known: Column) -> Column:
+        """The table's own word."""
+        return known
+
+    def as_wanted(self, column: Column, wanted: pa.DataType) -> Column:
+        """A contract also overrules any type that is only our reading of a name."""
+        if column.guess is None and column.type in _NATIVE:
+            return column
+        return replace(
+            column, type=pa.string() if pa.types.is_nested(wanted) else wanted, guess=None
+        )
+
+    def ordered(self, value: Expression, column: Column) -> Expression:
+        """Programs spell one moment in many ways, which do not sort alike as text."""
+        if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
+            return sa.func.etlrelay_moment(value)
+        if pa.types.is_decimal(column.type) and _affinity(column.declared) == "TEXT":
+            return sa.cast(value, sa.Numeric(asdecimal=False))
+        return super().ordered(value, column)
+
+    def exact(self, value: Expression, column: Column) -> Expression:
+        """Apart from NOCASE and RTRIM."""
+        return sa.collate(value, "BINARY")
+
+    def as_moments(self, column: Column) -> Column:
+        """Text is the usual way to keep them."""
+        return column if is_number(column.type) else replace(column, type=UTC)
+
+    def parameter(self, value: pa.Scalar, name: str | None = None) -> sa.BindParameter[Any]:
+        """As it would be stored."""
+        values = pa.repeat(value, 1)
+        if pa.types.is_decimal(value.type) and not (number := _as_number(values)).null_count:
+            values = number
+        return super().parameter(self.for_driver(values)[0], name)
+
+    def begin(self) -> None:
+        """Its driver would leave CREATE TABLE outside the transaction."""
+        self.prepare_to_read()
+        self.run("BEGIN IMMEDIATE")
+
+    def declaration(self, dtype: pa.DataType, key_columns: int = 0) -> str:
+        """A name from which `describe` gets `dtype` back."""
+        if dtype == pa.uint64():
+            dtype = pa.decimal128(20, 0)
+        if pa.types.is_decimal(dtype):
+            exact = dtype.precision <= (_FLOAT_DIGITS if dtype.scale else _INTEGER_DIGITS)
+            return f"{'DECIMAL' if exact else 'DECIMAL_TEXT'}({dtype.precision},{dtype.scale})"
+        if pa.types.is_timestamp(dtype):
+            return "TIMESTAMPTZ" if dtype.tz else "TIMESTAMP"
+        if pa.types.is_nested(dtype) or dtype == pa.json_():
+            return "JSON_TEXT"
+        if pa.types.is_integer(dtype):
+            return "INTEGER"
+        return "UUID_TEXT" if dtype == pa.uuid() else super().declaration(dtype)
+
+    def delete_matching(
+        self, table: Table, other: Table, key: Sequence[str], *where: Expression
+    ) -> None:
+        """With EXISTS it would go through the whole table."""
+        keys = sa.select(*(other.c[name] for name in key))
+        matches = sa.tuple_(*(table.c[name] for name in key)).in_(keys)
+        self.connection.execute(table.sql.delete().where(matches, *where))
+
+    def holding(self, column: Column, dtype: pa.DataType) -> pa.DataType:
+        """A column with no firm type takes each value in the nearest that SQLite has."""
+        if column.guess is None:
+            return column.type
+        if pa.types.is_timestamp(column.type) and not is_text(dtype):
+            return UTC if getattr(dtype, "tz", None) else NAIVE
+        if pa.types.is_integer(dtype) or pa.types.is_boolean(dtype):
+            return pa.int64()
+        if is_number(dtype):
+            return pa.int64() if getattr(dtype, "scale", None) == 0 else pa.float64()
+        return pa.binary() if is_binary(dtype) else pa.string()
+
+    def spoilt(self, column: Column, values: pa.Array) -> Iterator[pa.Array]:
+        """NaN becomes NULL; and unless a column is for text, 007 becomes 7 and digits are lost."""
+        if pa.types.is_floating(values.type):
+            yield pc.is_nan(values)
+        if _affinity(column.declared) not in ("TEXT", "BLOB"):
+            if pa.types.is_decimal(values.type):
+                yield lost(values, _as_number(values))
+            elif is_text(values.type) or values.type == pa.json_():
+                yield convert(text_of(values), pa.float64(), PLAIN).is_valid()
+
+    def insert(self, table: Table, rows: pa.Table) -> None:
+        """Many rows to a statement, which halves the driver's work."""
+        stored = [table.by_name[name] for name in rows.column_names]
+        target = f"{self.quote(table.schema, table.name)} ({self.listed(rows.column_names)})"
+        row = f"({','.join('?' * len(stored))})"
+        together = max(1, _MOST_VARIABLES // len(stored))
+        for start in range(0, rows.num_rows, _ROWS_AT_A_TIME):
+            part = rows.slice(start, _ROWS_AT_A_TIME)
+            columns = map(self._for_column, map(as_array, part.columns), stored)
+            cells = chain.from_iterable(zip(*(one.to_pylist() for one in columns), strict=True))
+            whole, rest = divmod(part.num_rows, together)
+            for statements, size in ((whole, together), (rest, 1)):
+                if values := [tuple(islice(cells, size * len(stored))) for _ in range(statements)]:
+                    sql = f"INSERT INTO {target} VALUES {','.join([row] * size)}"
+                    self.connection.exec_driver_sql(sql, values)
+
+    def _for_column(self, values: pa.Array, column: Column) -> pa.Array:
+        if pa.types.is_decimal(values.type) and _affinity(column.declared) != "TEXT":
+            return _as_number(values)  # SQLite's own parser may be off in the last bit.
+        return self.for_driver(values)
+
+    def for_driver(self, values: pa.Array) -> pa.Array:
+        """It takes only what SQLite stores."""
+        spelt = pa.types.is_decimal(values.type) or pa.types.is_temporal(values.type)
+        return text_of(values) if spelt else super().for_driver(values)
+
+    def refusal(self, error: sa.exc.DBAPIError) -> str | None:
+        """Unless the table says ON CONFLICT ROLLBACK, and so has ended the transaction."""
+        driver = None if self.connection.invalidated else self.connection.connection
+        going_on = isinstance(error.orig, sqlite3.Error) and getattr(driver, "in_transaction", True)
+        return super().refusal(error) if going_on else None
+
+
+def _as_number(decimals: pa.Array) -> pa.Array:
+    return convert(decimals, pa.float64() if decimals.type.scale else pa.int64(), PLAIN)
+
+
+def _affinity(declared: str) -> str:
+    """By the rules of https://sqlite.org/datatype3.html."""
+    signs = {
+        "INTEGER": "INT",
+        "TEXT": "CHAR|CLOB|TEXT",
+        "BLOB": "BLOB|^$",
+        "REAL": "REAL|FLOA|DOUB",
+    }
+    found = (name for name, sign in signs.items() if re.search(sign, declared.upper()))
+    return next(found, "NUMERIC")
+
+
+def _column(name: str, declared: str) -> Column:
+    kind, numbers = split_declaration(declared)
+    kind, column = kind.upper(), Column(name, declared)
+    if kind in _NAMED or kind == "UUID_TEXT":
+        return replace(column, type=_NAMED.get(kind, pa.uuid()))
+    if kind in ("DATETIME", "TIMESTAMP"):
+        return replace(column, type=NAIVE, guess=_moments)
+    if kind in ("DECIMAL", "NUMERIC", "DECIMAL_TEXT") and numbers:
+        precision, scale = [*numbers, 0][:2]
+        if 0 <= scale <= precision <= WIDEST_PRECISION and precision:
+            return replace(column, type=decimal_type(precision, scale))
+    firm = {"INTEGER": pa.int64(), "REAL": pa.float64(), "TEXT": pa.string()}
+    if (affinity := _affinity(declared)) in firm:
+        return replace(column, type=firm[affinity])
+    return replace(column, type=pa.binary() if kind == "BLOB" else pa.null(), guess=by_values)
+
+
+def _moments(so_far: pa.DataType, values: pa.Array) -> pa.DataType:
+    """The guess for a timestamp: with a zone, without one, or a number, as the first one is."""
+    if not pa.types.is_null(so_far) or values.null_count == len(values):
+        return by_values(so_far, values) if is_number(so_far) and is_number(values.type) else so_far
+    if is_number(values.type):
+        return values.type
+    for index in range(len(values)):
+        for dtype in (NAIVE, UTC):
+            if not decode_values(values[index : index + 1], dtype).null_count:
+                return dtype
+    return so_far
+
+
+def _microseconds(value: object) -> object:
+    """A moment as a number, if it is written as text; None for text that is no moment."""
+    if not isinstance(value, str):
+        return value
+    try:
+        moment = datetime.fromisoformat(value.strip())
+    except ValueError:
+        return None
+    moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC_ZONE)
+    return (moment - _EPOCH) // timedelta(microseconds=1)

@@ -1,0 +1,167 @@
+"""The modes `upsert` and `scd2`.
+
+Each batch goes into a temporary table, and from there into the target with a few statements. That
+needs no unique index. The databases' own upserts do, and MariaDB's matches on any such index.
+"""
+
+import time
+from collections.abc import Sequence
+from datetime import UTC as UTC_ZONE
+from datetime import datetime, timedelta
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import sqlalchemy as sa
+
+from etlrelay.columns import as_array
+from etlrelay_sql.dialects.generic import Expression, same_key
+from etlrelay_sql.modes import VALID_FROM, VALID_TO, Mode
+from etlrelay_sql.tables import MICROSECOND_DIGITS, Table
+from etlrelay_sql.transaction import Transaction
+
+
+class Upsert:
+    """Keeps one row for each key: the last to come, or with `newer_by` the newest."""
+
+    def __init__(
+        self, transaction: Transaction, table: Table, names: Sequence[str], mode: Mode
+    ) -> None:
+        self._transaction, self._dialect = transaction, transaction.dialect
+        self._execute = transaction.dialect.connection.execute
+        self._table, self._names, self._mode, self._key = table, list(names), mode, list(mode.key)
+        versioned = list(dict.fromkeys(filter(None, [*mode.key, mode.newer_by])))
+        self._incoming = self._scratch(names, unique=True)
+        self._leaving = self._scratch(versioned, unique=True) if mode.delete_when else None
+        # Without it, an older row in a later batch would bring a deleted one back.
+        self._gone = self._scratch(versioned) if mode.delete_when and mode.newer_by else None
+        self._seen = self._scratch(self._key) if mode.delete_missing else None
+
+    def see(self, rows: pa.Table) -> None:
+        """Keep these keys from counting as missing."""
+        assert self._seen is not None
+        self._dialect.insert(self._seen, rows.select(self._key))
+
+    def apply(self, rows: pa.Table) -> None:
+        """Bring the table to where taking `rows` one by one would."""
+        rows = self._winners(rows)
+        if self._leaving is not None:
+            leaves = as_array(rows[self._mode.delete_when]).cast(pa.bool_()).fill_null(False)
+            if leaves.true_count:
+                self._remove(self._staged(self._leaving, rows.filter(leaves)))
+                rows = rows.filter(pc.invert(leaves))
+        if rows.num_rows:
+            self._put(self._staged(self._incoming, rows))
+
+    def finish(self) -> None:
+        """Deal with the keys that did not come."""
+        if self._seen is not None:
+            self._retire(~sa.exists().where(*same_key(self._table, self._seen, self._key)))
+
+    def _scratch(self, names: Sequence[str], *, unique: bool = False) -> Table:
+        # Keys that only the collation makes equal break a unique index. The batch is then halved
+        # like any that is refused, until they come one after the other.
+        columns = [self._table.by_name[name] for name in names]
+        scratch = Table(self._transaction.scratch_name(), None, columns)
+        self._dialect.create_scratch(scratch, self._table, self._key, unique)
+        return scratch
+
+    def _winners(self, rows: pa.Table) -> pa.Table:
+        order = pa.arange(0, rows.num_rows)
+        if self._mode.newer_by is not None:
+            order = pc.sort_indices(as_array(rows[self._mode.newer_by]))  # It is stable.
+        keys = (as_array(rows[name]) for name in self._key)
+        named = {str(n): getattr(one, "storage", one).take(order) for n, one in enumerate(keys)}
+        groups = pa.table(named | {"row": order}).group_by(list(named), use_threads=False)
+        last = as_array(groups.aggregate([("row", "last")])["row_last"])
+        return rows if len(last) == rows.num_rows else rows.take(last.sort())
+
+    def _staged(self, scratch: Table, rows: pa.Table) -> Table:
+        """`scratch`, holding those of `rows` that nothing newer has come before."""
+        self._dialect.refill(scratch, rows.select(list(scratch.by_name)))
+        if (name := self._mode.newer_by) is not None:
+            column, ordered = self._table.by_name[name], self._dialect.ordered
+            for other in filter(None, (self._table, self._gone)):
+                newer = ordered(other.c[name], column) > ordered(scratch.c[name], column)
+                stale = sa.exists().where(*same_key(other, scratch, self._key), newer)
+                self._execute(scratch.sql.delete().where(stale))
+        if self._gone is not None and scratch is self._leaving:
+            self._execute(
+                self._gone.sql.insert().from_select(list(self._gone.sql.c), scratch.sql.select())
+            )
+        return scratch
+
+    def _put(self, rows: Table) -> None:
+        table = self._table
+        if values := {table.c[n]: rows.c[n] for n in self._names if n not in self._key}:
+            changed = [*same_key(table, rows, self._key), self._changed(rows)]
+            self._execute(table.sql.update().where(*changed).values(values))
+        self._insert_absent(rows, {})
+
+    def _remove(self, keys: Table) -> None:
+        self._dialect.delete_matching(self._table, keys, self._key)
+
+    def _retire(self, condition: Expression) -> None:
+        self._execute(self._table.sql.delete().where(condition))
+
+    def _changed(self, rows: Table) -> Expression:
+        columns = (self._table.by_name[name] for name in self._names if name not in self._key)
+        differences = (
+            self._dialect.differs(self._table.c[one.name], rows.c[one.name], one) for one in columns
+        )
+        return sa.or_(sa.false(), *differences)
+
+    def _insert_absent(self, rows: Table, more: dict[str, Expression], *among: Expression) -> None:
+        table = self._table
+        joined = rows.sql.outerjoin(table.sql, sa.and_(*same_key(table, rows, self._key), *among))
+        absent = sa.select(*rows.sql.c, *more.values()).select_from(joined)
+        absent = absent.where(table.c[self._key[0]].is_(None))
+        self._execute(
+            table.sql.insert().from_select([table.c[n] for n in (*rows.c, *more)], absent)
+        )
+
+
+class History(Upsert):
+    """Keeps every version of a row. A run makes at most one for each key."""
+
+    def __init__(
+        self, transaction: Transaction, table: Table, names: Sequence[str], mode: Mode
+    ) -> None:
+        super().__init__(transaction, table, names, mode)
+        self._from, self._to = table.c[VALID_FROM], table.c[VALID_TO]
+        self._now = self._after_every_version()
+
+    def _after_every_version(self) -> Expression:
+        columns = [self._table.by_name[name] for name in (VALID_FROM, VALID_TO)]
+        step = 10 ** (MICROSECOND_DIGITS - min(column.digits for column in columns))
+        ordered = self._dialect.ordered
+        for _ in range(2):
+            clock = datetime.now(UTC_ZONE)
+            clock -= timedelta(microseconds=clock.microsecond % step)
+            now = self._dialect.parameter(pa.scalar(clock).cast(columns[0].type))
+            later = (ordered(self._table.c[one.name], one) >= ordered(now, one) for one in columns)
+            if not self._dialect.has_rows(self._table.sql, sa.or_(*later)):
+                return now
+            time.sleep(step / 1e6)  # The last run may have been within the same tick.
+        raise ValueError(
+            "the table has versions that are dated after this machine's clock; "
+            f"check the clock, and that {VALID_TO} is null in current rows"
+        )
+
+    def _put(self, rows: Table) -> None:
+        self._undo(rows)
+        self._retire(sa.and_(*same_key(self._table, rows, self._key), self._changed(rows)))
+        self._insert_absent(rows, {VALID_FROM: self._now}, self._to.is_(None))
+
+    def _remove(self, keys: Table) -> None:
+        self._undo(keys)
+        self._retire(sa.and_(*same_key(self._table, keys, self._key)))
+
+    def _retire(self, condition: Expression) -> None:
+        current = self._table.sql.update().where(condition, self._to.is_(None))
+        self._execute(current.values({self._to: self._now}))
+
+    def _undo(self, keys: Table) -> None:
+        """Take back what earlier batches of this run did to these keys."""
+        self._dialect.delete_matching(self._table, keys, self._key, self._from == self._now)
+        closed = [*same_key(self._table, keys, self._key), self._to == self._now]
+        self._execute(self._table.sql.update().where(*closed).values({self._to: None}))

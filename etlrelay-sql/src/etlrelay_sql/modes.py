@@ -1,0 +1,94 @@
+"""How rows join those of a table, and what that asks of their columns."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import pyarrow as pa
+
+from etlrelay.columns import as_array
+from etlrelay.contracts.conversion import convert_option
+from etlrelay.core.violations import Violation, outside_slice
+from etlrelay.diagnostics import no_such, quoted
+from etlrelay.types import is_number, is_text, type_name, value_type
+from etlrelay_sql.values import UTC
+
+ModeName = Literal["append", "replace", "upsert", "scd2"]
+VALID_FROM, VALID_TO = "valid_from", "valid_to"
+
+
+@dataclass(frozen=True)
+class Mode:
+    """A sink's options of these names."""
+
+    name: ModeName = "append"
+    key: Sequence[str] = ()
+    replace_where: Mapping[str, Any] = field(default_factory=dict)
+    newer_by: str | None = None
+    delete_when: str | None = None
+    delete_missing: bool = False
+    adds_columns: bool = False
+
+    @property
+    def merges(self) -> bool:
+        """Whether rows find their place by key."""
+        return self.name in ("upsert", "scd2")
+
+    @property
+    def history(self) -> pa.Schema:
+        """The columns that the table has besides those of the rows."""
+        return pa.schema({VALID_FROM: UTC, VALID_TO: UTC} if self.name == "scd2" else {})
+
+    def stored(self, schema: pa.Schema) -> pa.Schema:
+        """The columns of the rows that go into the table."""
+        return pa.schema(one for one in schema if one.name != self.delete_when)
+
+    def slice(self, schema: pa.Schema) -> dict[str, pa.Array]:
+        """The one value of each column in `replace_where`, in that column's type."""
+        return {
+            name: convert_option(given, schema.field(name).type, "replace_where")
+            for name, given in self.replace_where.items()
+        }
+
+    def refusals(self, schema: pa.Schema) -> list[str]:
+        """Why rows with these columns cannot be written so, to any table."""
+        if not (found := list(self._misfits(schema))):
+            try:
+                self.slice(schema)
+            except ValueError as error:
+                found.append(str(error))
+        return found
+
+    def _misfits(self, schema: pa.Schema) -> Iterator[str]:
+        roles = {
+            "key": (self.key, _is_flat, "a plain value"),
+            "replace_where": (self.replace_where, _is_flat, "a plain value"),
+            "newer_by": ([self.newer_by], _is_ordered, "a number, a time or text"),
+            "delete_when": ([self.delete_when], pa.types.is_boolean, "a bool"),
+        }
+        for option, (names, fits, needed) in roles.items():
+            for name in filter(None, names):
+                if name not in schema.names:
+                    yield f"{option}: {no_such('column', name, schema.names, 'no')}"
+                elif not (fits(dtype := value_type(schema.field(name).type)) or dtype == pa.null()):
+                    yield f"{option}: {quoted(name)} is {type_name(dtype)}, not {needed}"
+        for name in sorted({*self.history.names} & {*schema.names}):
+            yield f"scd2 fills {quoted(name)} itself; rename that column"
+
+    def violations(self, rows: pa.Table, within: Mapping[str, pa.Array]) -> Iterator[Violation]:
+        """The rows that have no place: with no key, no version, or outside the slice."""
+        for name in (*self.key, *filter(None, [self.newer_by])):
+            if rows[name].null_count:
+                role = "part of the key" if name in self.key else "what newer_by goes by"
+                message = f"{name} is null, but is {role}"
+                yield Violation(as_array(rows[name]).is_null(), "required", message, name)
+        for name, value in within.items():
+            yield outside_slice(as_array(rows[name]), value, name)
+
+
+def _is_flat(dtype: pa.DataType) -> bool:
+    return not (pa.types.is_nested(dtype) or dtype == pa.json_())
+
+
+def _is_ordered(dtype: pa.DataType) -> bool:
+    return is_number(dtype) or is_text(dtype) or bool(pa.types.is_temporal(dtype))

@@ -1,0 +1,73 @@
+"""Trying again after a passing fault of the connection."""
+
+import logging
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from typing import TypeVar
+
+import sqlalchemy as sa
+import tenacity
+
+from etlrelay_sql.errors import first_line
+
+logger = logging.getLogger("etlrelay.sql")
+
+T = TypeVar("T")
+
+DEFAULT_RETRIES = 3
+LOCK_SECONDS = 60
+"""How long a load waits for another's lock."""
+
+_FIRST_WAIT, _LONGEST_WAIT = 0.25, 30
+_PASSING = (
+    "connection refused",
+    "connection reset",
+    "server closed the connection",
+    "lost connection",
+    "timed out",
+    "timeout expired",
+    "the database system is",  # Starting up, shutting down, in recovery.
+    "too many c",  # Clients, connections.
+    "remaining connection slots",
+)
+
+
+def is_passing(error: BaseException) -> bool:
+    """Whether the connection failed in a way that may mend itself. A wrong password does not."""
+    if not isinstance(error, sa.exc.DBAPIError):
+        return False
+    unreached = error.statement is None and isinstance(error, sa.exc.OperationalError)
+    return error.connection_invalidated or (
+        unreached and any(sign in first_line(error).lower() for sign in _PASSING)
+    )
+
+
+def retrying(work: Callable[[], T], retries: int, safe: Callable[[], bool] = lambda: True) -> T:
+    """Call `work`, and again after each passing fault for as long as it is `safe` to."""
+    return _policy(retries, safe)(work)
+
+
+def resumed(
+    start: Callable[[], Generator[T, None, None]], retries: int, binding: Callable[[T], bool]
+) -> Iterator[T]:
+    """The items of `start()`, which begins again after a passing fault until one is `binding`."""
+    bound = False
+    attempts = _policy(retries, lambda: not bound)
+    for attempt in attempts:
+        with attempt, closing(start()) as items:
+            for item in items:
+                bound = bound or binding(item)
+                yield item
+
+
+def _policy(retries: int, safe: Callable[[], bool]) -> tenacity.Retrying:
+    def announce(state: tenacity.RetryCallState) -> None:
+        logger.info("The connection failed; retry %d of %d", state.attempt_number, retries)
+
+    return tenacity.Retrying(
+        retry=tenacity.retry_if_exception(lambda error: is_passing(error) and safe()),
+        stop=tenacity.stop_after_attempt(retries + 1),
+        wait=tenacity.wait_exponential(_FIRST_WAIT, max=_LONGEST_WAIT),
+        before_sleep=announce,
+        reraise=True,
+    )

@@ -1,0 +1,55 @@
+"""Whether a table can take some columns, and making one that can."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from etlrelay.diagnostics import quoted, suggestion
+from etlrelay.types import value_type
+from etlrelay_sql.dialects import Dialect
+from etlrelay_sql.fitting import mismatch
+from etlrelay_sql.modes import VALID_FROM, Mode
+from etlrelay_sql.tables import Column, Table
+
+
+def new_columns(schema: pa.Schema, mode: Mode, dialect: Dialect) -> list[Column]:
+    """Columns that hold these exactly."""
+    return [
+        Column(
+            one.name,
+            dialect.declaration(value_type(one.type), len(mode.key) * (one.name in mode.key)),
+        )
+        for one in schema
+    ]
+
+
+def primary_key(mode: Mode) -> list[str]:
+    """That of a new table."""
+    return [*mode.key, VALID_FROM] if mode.name == "scd2" else list(mode.key)
+
+
+def overlong(names: list[str], dialect: Dialect) -> Iterator[str]:
+    """A message for each name that the database would cut short."""
+    most = dialect.longest_name
+    for name in names:
+        if most is not None and len(name.encode()) > most:
+            yield f"the name {quoted(name)} is longer than the database's limit of {most} bytes"
+
+
+def objections(table: Table, schema: pa.Schema, mode: Mode, dialect: Dialect) -> Iterator[str]:
+    """Why rows with these columns cannot go into `table`."""
+    if not table.transactional:
+        yield "the table's engine cannot roll back; change it with ALTER TABLE ... ENGINE = InnoDB"
+    folded = {name.casefold() for name in table.by_name}
+    for field in schema:
+        if (column := table.by_name.get(field.name)) is not None:
+            yield from filter(None, [mismatch(column, field.type, dialect)])
+        elif field.name.casefold() in folded or not mode.adds_columns:
+            fix = suggestion(field.name, table.by_name) or "; to add it, set new_columns: add"
+            yield f"the table has an unknown column {quoted(field.name)}{fix}"
+    for name in mode.history.names:
+        if name not in table.by_name or not pa.types.is_timestamp(table.by_name[name].type):
+            yield f"scd2 needs a timestamp column {quoted(name)}; add it, or use a new table"
+    for column in table.columns:
+        if column.required and column.name not in (*schema.names, *mode.history.names):
+            yield f"the table requires column {quoted(column.name)}, which has no default"

@@ -1,0 +1,101 @@
+"""The table `_etlrelay_state`: what has to commit together with the rows.
+
+A journal cannot tell whether a commit went through before a crash. A marker in here can; it is
+deleted once the run is over. The positions of sources stay, beside the rows that they led to.
+"""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from etlrelay.core.staging import Publication
+
+FORMAT_VERSION = 1
+NAME = "_etlrelay_state"
+
+_PIECE = 60_000
+"""MariaDB's TEXT holds little more, so a longer value takes several rows."""
+
+
+class StateTable:
+    """That of one schema."""
+
+    def __init__(self, connection: sa.Connection, schema: str | None) -> None:
+        self._connection = connection
+        self._table = sa.Table(
+            NAME,
+            sa.MetaData(),
+            sa.Column("name", sa.String(255), primary_key=True),
+            sa.Column("pipeline", sa.Text, nullable=False),
+            sa.Column("format_version", sa.Integer, nullable=False),
+            sa.Column("value", sa.Text),
+            schema=schema,
+            mysql_engine="InnoDB",
+            mysql_charset="utf8mb4",
+        )
+
+    def exists(self) -> bool:
+        """Whether any run has made it."""
+        return sa.inspect(self._connection).has_table(NAME, self._table.schema)
+
+    def create(self) -> None:
+        """Make it, unless it is there."""
+        self._table.create(self._connection, checkfirst=True)
+
+    def mark(self, publication: Publication) -> None:
+        """Add the marker; IntegrityError if it has been committed."""
+        self._insert(_marker(publication), publication.pipeline, None)
+
+    def unmark(self, publication: Publication) -> None:
+        """Delete the marker."""
+        self._delete(_marker(publication))
+
+    def positions(self, table: str, pipeline: str, *, lock: bool = False) -> dict[str, Any]:
+        """Where the sources stood when `pipeline` last wrote to `table`."""
+        columns, rows = self._table.c, list[Any]()
+        for name in self._names(table, pipeline):
+            query = sa.select(columns.format_version, columns.value).where(columns.name == name)
+            rows += self._connection.execute(query.with_for_update() if lock else query)
+        if later := {row[0] for row in rows} - {FORMAT_VERSION}:
+            raise ValueError(
+                f"{NAME} has format version {max(later)}, from a later ETLRelay; upgrade"
+            )
+        return dict(json.loads("".join(row[1] for row in rows) or "{}"))
+
+    def store(self, table: str, pipeline: str, positions: dict[str, Any]) -> None:
+        """Replace those."""
+        self.forget(table, pipeline)
+        text = json.dumps(positions)
+        for index, start in enumerate(range(0, len(text), _PIECE)):
+            name = f"{_positions(table, pipeline)}{index:06}"
+            self._insert(name, pipeline, text[start : start + _PIECE])
+
+    def forget(self, table: str, pipeline: str | None = None) -> None:
+        """Delete those of one pipeline, or of all."""
+        for name in self._names(table, pipeline):
+            self._delete(name)
+
+    def _names(self, table: str, pipeline: str | None) -> Sequence[str]:
+        """Rows are then taken one by one. To lock a range, MariaDB waits for every run's marker."""
+        name = self._table.c.name
+        query = sa.select(name).where(name.like(_positions(table, pipeline) + "%")).order_by(name)
+        return self._connection.scalars(query).all()
+
+    def _delete(self, name: str) -> None:
+        self._connection.execute(self._table.delete().where(self._table.c.name == name))
+
+    def _insert(self, name: str, pipeline: str, value: str | None) -> None:
+        row = {"name": name, "pipeline": pipeline, "format_version": FORMAT_VERSION, "value": value}
+        self._connection.execute(self._table.insert(), row)
+
+
+def _marker(publication: Publication) -> str:
+    return f"published:{publication.id}"
+
+
+def _positions(table: str, pipeline: str | None) -> str:
+    parts = [table] if pipeline is None else [table, pipeline]
+    return "positions:" + "".join(f"{hashlib.sha256(p.encode()).hexdigest()[:32]}:" for p in parts)

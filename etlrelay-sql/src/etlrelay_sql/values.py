@@ -1,0 +1,85 @@
+"""Small conversions of whole columns, which reading and writing share."""
+
+from datetime import date
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlrelay import jsontext
+from etlrelay.columns import list_offsets, null_where
+from etlrelay.contracts.conversion import Spelling, convert, each_distinct
+from etlrelay.types import is_binary
+
+PLAIN = Spelling()
+NAIVE, UTC = pa.timestamp("us"), pa.timestamp("us", "UTC")
+
+
+def text_of(values: pa.Array) -> pa.Array:
+    """Each value written out in full. Nested ones become JSON, and bytes are taken for UTF-8."""
+    dtype = values.type
+    if dtype == pa.json_():
+        return values.storage
+    if pa.types.is_nested(dtype):
+        return jsontext.encode(values, "a nested column")
+    if pa.types.is_interval(dtype):
+        return pc.utf8_trim(jsontext.encode(values), '"')
+    if pa.types.is_timestamp(dtype) and dtype.tz:
+        return concat(text_of(without_zone(values)), "Z")  # Arrow's own way is ten times slower.
+    text = convert(values, pa.string(), PLAIN)
+    if pa.types.is_decimal(dtype) and (tiny := pc.match_substring(text, "E")).true_count:
+        spelt = each_distinct(text.filter(tiny), pa.string(), lambda one: f"{Decimal(one):f}")
+        return pc.replace_with_mask(text, tiny.fill_null(False), spelt)
+    return text
+
+
+def without_zone(values: pa.Array) -> pa.Array:
+    """Timestamps as what a clock in UTC shows. Other values stay as they are."""
+    zoned = pa.types.is_timestamp(values.type) and values.type.tz
+    return values.cast(pa.timestamp(values.type.unit)) if zoned else values
+
+
+def concat(*pieces: str | bytes | pa.Array, separator: str = "") -> pa.Array:
+    """Join text, or bytes, row by row. A null piece makes the row null."""
+    sample = next(one for one in pieces if isinstance(one, pa.Array))
+    dtype = pa.binary() if is_binary(sample.type) else pa.string()
+    typed = (one if isinstance(one, pa.Array) else pa.scalar(one, dtype) for one in pieces)
+    return pc.binary_join_element_wise(*typed, pa.scalar(separator, dtype))
+
+
+def joined(values: pa.Array, separator: str = "") -> memoryview:
+    """Text or bytes with no nulls, end to end."""
+    whole = pa.ListArray.from_arrays(pa.array([0, len(values)], pa.int32()), values)
+    return memoryview(pc.binary_join(whole, pa.scalar(separator, values.type))[0].as_buffer())
+
+
+def with_items(lists: pa.Array, items: pa.Array) -> pa.Array:
+    """`lists` holding `items`, which were converted from its own. Null where one was lost."""
+    offsets = list_offsets(pc.list_value_length(lists))
+    rebuilt = pa.ListArray.from_arrays(offsets, items, mask=lists.is_null())
+    owners = pc.list_parent_indices(rebuilt).filter(lost(lists.flatten(), items))
+    return null_where(rebuilt, pc.is_in(pa.arange(0, len(lists)), owners))
+
+
+def lost(given: pa.Array, converted: pa.Array) -> pa.Array:
+    """The mask of the values that a conversion made null."""
+    return pc.and_(given.is_valid(), converted.is_null())
+
+
+def in_calendar(values: pa.Array) -> pa.Array:
+    """Dates or timestamps, with null outside the years 1 to 9999 that all databases share."""
+    per_day = 1 if values.type == pa.date32() else 86_400 * 10**6
+    days = ((one - date(1970, 1, 1)).days for one in (date.min, date.max))
+    first, last = next(days) * per_day, (next(days) + 1) * per_day - 1
+    numbers = values.view(pa.int32() if per_day == 1 else pa.int64())
+    least, most = (one.as_py() or 0 for one in pc.min_max(numbers).values())
+    if first <= least and most <= last:
+        return values
+    return null_where(values, pc.or_(pc.less(numbers, first), pc.greater(numbers, last)))
+
+
+def whole_days(values: pa.Array) -> pa.Array:
+    """Timestamps as dates, with null for each that has a time of day."""
+    naive = without_zone(values)
+    dates = naive.cast(pa.date32())
+    return null_where(dates, pc.not_equal(dates.cast(naive.type), naive))

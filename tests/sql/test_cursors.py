@@ -1,0 +1,246 @@
+"""Loads that resume neither skip nor repeat a row."""
+
+import json
+import shutil
+from collections import Counter
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.support.databases import on
+from tests.support.flows import jsonl, write_jsonl
+from tests.support.servers import execute
+
+
+def resuming(cursor="at", source="table_name: src", sink="", steps="write: t"):
+    return f"""
+        params: {{low: {{type: int, default: 0}}}}
+        datasets:
+          src: {{type: sql, connection_url_env: DB_URL, cursor: {cursor}, {source}}}
+          t: {{type: sql, connection_url_env: DB_URL, table_name: t, {sink}}}
+          more: {{type: sql, connection_url_env: DB_URL, table_name: more}}
+          log: {{type: file, path: log.jsonl, mode: append}}
+        flows: {{a: [read: src, {steps}]}}
+    """
+
+
+@pytest.fixture(autouse=True)
+def _source(engine):
+    kind = "DATETIME(6)" if engine.name == "mysql" else "TIMESTAMP"
+    execute(engine, f"CREATE TABLE src (id INTEGER, at {kind}, s TEXT)")
+
+
+@pytest.fixture
+def add(engine):
+    def insert(*rows):
+        for key, clock in rows:
+            at = clock and f"'2026-01-02 {clock}'".replace(":", "\\:")
+            execute(engine, f"INSERT INTO src (id, at) VALUES ({key}, {at or 'NULL'})")
+
+    return insert
+
+
+def ids(engine, table="t"):
+    return [key for (key,) in execute(engine, f"SELECT id FROM {table} ORDER BY id")]
+
+
+def rows_read(result):
+    return json.loads(result.out)["datasets"]["src"]["rows_read"]
+
+
+SOURCES = [
+    "table_name: src",
+    "table_name: src, key: id",
+    "query: 'SELECT * FROM src WHERE id > ${low};'",
+]
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_ties_late_rows_and_nulls_each_arrive_once(ok, engine, add, source):
+    text = resuming("{column: at, lookback: 10m}", source, steps="write: t, write: log")
+    add((1, "02:00:00"), (2, "03:04:05.678912"), (3, None))
+    assert [rows_read(ok(text, "run", "--json")) for _ in range(2)] == [3, 0]
+    add((4, "03:04:05.678912"), (5, "03:00:00"), (6, "09:00:00"), (7, None))
+    assert [rows_read(ok(text, "run", "--json")) for _ in range(2)] == [4, 0]
+    assert ids(engine) == sorted(row["id"] for row in jsonl("log.jsonl")) == [1, 2, 3, 4, 5, 6, 7]
+
+
+@settings(max_examples=8)
+@given(
+    st.lists(st.lists(st.integers(-3, 2), max_size=4), min_size=3, max_size=3),
+    st.sampled_from(["INTEGER", "DECIMAL(9,2)", "NUMERIC", "DOUBLE PRECISION"]),
+)
+def test_any_arrivals_within_the_lookback_come_once_even_if_alike(ok, engine, runs, kind):
+    execute(
+        engine,
+        "DROP TABLE src",
+        "DROP TABLE IF EXISTS t",
+        f"CREATE TABLE src (id {kind})",
+        "CREATE TABLE t (id INTEGER)",
+    )
+    ok(resuming("id"), "run", "--full-refresh", "--replace")
+    every = []
+    for steps in runs:
+        every += (new := [max(every, default=0) + step for step in steps])
+        for key in new:
+            execute(engine, f"INSERT INTO src VALUES ({key})")
+        ok(resuming("{column: id, lookback: 3}", "table_name: src, batch_size: 2"))
+        assert Counter(ids(engine)) == Counter(every)
+
+
+def test_changed_rows_come_again_and_an_upsert_takes_them(ok, engine, add):
+    text = resuming(source="table_name: src, key: id", sink="mode: upsert, key: id")
+    add((1, "01:00:00"), (2, "02:00:00"))
+    ok(text)
+    execute(engine, "UPDATE src SET s = 'paid', at = '2026-01-03' WHERE id = 1")
+    assert rows_read(ok(text, "run", "--json")) == 1
+    assert execute(engine, "SELECT id, s FROM t ORDER BY id") == [(1, "paid"), (2, None)]
+    assert rows_read(ok(text, "run", "--json", "--full-refresh")) == 2
+
+
+def test_a_cursor_of_text_ignores_the_collation(ok, engine):
+    for key, text in enumerate(["B", "a", "b"]):
+        execute(engine, f"INSERT INTO src (id, s) VALUES ({key}, '{text}')")
+        ok(resuming("s"))
+    assert ids(engine) == [0, 1, 2]
+
+
+@on("sqlite")
+@pytest.mark.parametrize("declared", ["TEXT", "DATETIME"])
+def test_sqlite_may_spell_its_moments_in_any_way(ok, engine, declared):
+    execute(engine, "DROP TABLE src", f"CREATE TABLE src (id INTEGER, at {declared})")
+    for key, at in enumerate(
+        ["2026-01-02T03:00Z", "2026-01-02 04:00:00Z", "2026-01-01T23:59:00-04:00"]
+    ):
+        with engine.begin() as connection:
+            connection.exec_driver_sql("INSERT INTO src VALUES (?, ?)", (key, at))
+        ok(resuming("{column: at, lookback: 5m}"))
+    assert ids(engine) == [0, 1, 2]
+
+
+def test_the_cursor_lives_with_the_rows(ok, cli, engine, add):
+    add((1, "01:00:00"))
+    ok(resuming())
+    shutil.rmtree(".etlrelay")
+    add((2, "02:00:00"))
+    assert "at = 2026-01-02 01:00:00" in cli("state", "show", "p.yaml").out
+    ok(resuming())
+    assert ids(engine) == [1, 2]
+    execute(engine, "DROP TABLE t")
+    assert "read from its start" in ok(resuming()).err
+    assert ids(engine) == [1, 2]
+
+
+def test_a_large_position_is_stored_whole(ok, engine):
+    write_jsonl("in.jsonl", [{"id": key} for key in range(12_000)])
+    ok("""
+        datasets: {in: {type: file, path: in.jsonl},
+                   src: {type: sql, connection_url_env: DB_URL, table_name: src}}
+        flows: {a: [read: in, write: src]}
+    """)
+    ok(resuming("{column: id, lookback: 100000}"))
+    shutil.rmtree(".etlrelay")
+    assert rows_read(ok(resuming("{column: id, lookback: 100000}"), "run", "--json")) == 0
+
+
+def test_a_failed_run_does_not_move_the_cursor(flow, ok, engine, add):
+    add((1, "01:00:00"))
+    assert flow(resuming(sink="min_rows: 2")).status == 4
+    ok(resuming())
+    assert ids(engine) == [1]
+
+
+def test_a_full_refresh_empties_what_is_appended_to_only_if_allowed(flow, ok, engine, add):
+    text = resuming(steps="write: t, write: log")
+    add((1, "01:00:00"), (2, "02:00:00"))
+    ok(text)
+    execute(engine, "DELETE FROM src WHERE id = 2")
+    refused = flow(text, "run", "--full-refresh")
+    assert (refused.status, refused.err.count("add --replace"), ids(engine)) == (3, 2, [1, 2])
+    assert flow(text, "run", "--replace").status == 2
+    ok(text, "run", "--full-refresh", "--replace")
+    add((3, "01:30:00"))
+    ok(text)
+    assert ids(engine) == [row["id"] for row in jsonl("log.jsonl")] == [1, 3]
+
+
+def test_state_can_be_shown_and_reset(ok, cli, engine, add):
+    add((1, "01:00:00"))
+    ok(resuming())
+    [shown] = json.loads(cli("state", "show", "p.yaml", "--json").out)
+    assert shown == {
+        "dataset": "src",
+        "position": "at = 2026-01-02 01:00:00",
+        "stored_in": ["the state folder", 'dataset "t"'],
+    }
+    assert "will append them again" in cli("state", "reset", "p.yaml").err
+    assert "not read yet" in cli("state", "show", "p.yaml").out
+    ok(resuming())
+    assert ids(engine) == [1, 1]
+
+
+@on("sqlite")
+def test_incremental_files_resume_from_the_database_too(ok, cli, engine):
+    text = """
+        datasets:
+          in: {type: file, path: "in*.jsonl", incremental: true}
+          t: {type: sql, connection_url_env: DB_URL, table_name: t}
+        flows: {a: [read: in, write: t]}
+    """
+    for key in (1, 2):
+        write_jsonl(f"in{key}.jsonl", [{"id": key}])
+        ok(text)
+        shutil.rmtree(".etlrelay")
+    assert (ids(engine), "2 files read" in cli("state", "show", "p.yaml").out) == ([1, 2], True)
+
+
+@on("sqlite")
+def test_outputs_that_stand_at_different_points_stop_the_run(flow, ok, engine, add):
+    add((1, "01:00:00"))
+    ok(resuming())
+    both = resuming(steps="write: t, write: more")
+    result = flow(both)
+    assert (result.status, "--full-refresh --replace" in result.err) == (4, True)
+    ok(both, "run", "--full-refresh", "--replace")
+    assert ids(engine) == ids(engine, "more") == [1]
+
+
+@on("postgres")
+def test_of_two_machines_that_run_at_once_only_one_loads(flow, ok, engine, add, install_plugin):
+    add((1, "01:00:00"))
+    ok(resuming())
+    add((2, "02:00:00"))
+    code = """
+        import subprocess, sys
+        from etlrelay.hooks import hookimpl
+
+        @hookimpl
+        def etlrelay_event(event):
+            if event.kind == "output_started" and "elsewhere" not in sys.argv:
+                command = ["-m", "etlrelay", "run", "p.yaml", "--state-dir", "elsewhere"]
+                subprocess.run([sys.executable, *command], check=True)
+    """
+    install_plugin("rival", "[etlrelay.hooks]\nrival = rival", code)
+    assert "another run has loaded these rows" in flow(resuming()).err
+    assert ids(engine) == [1, 2]
+
+
+@on("sqlite")
+@pytest.mark.parametrize(
+    ("text", "flags", "status", "message"),
+    [
+        (resuming("id", SOURCES[2]), [], 4, "that of another column"),
+        (resuming(source=SOURCES[2]), ["--param", "low=5"], 4, "parameter value"),
+        (resuming("{column: at, lookback: 5}", SOURCES[2]), [], 4, "has to be a duration"),
+        (resuming("{column: at, lookback: soon}"), [], 3, "such as 15m"),
+        (resuming(source=SOURCES[2] + ", key: di"), [], 3, 'no column "di"'),
+        (resuming(sink="mode: replace"), [], 3, "unbounded"),
+        (resuming(sink="mode: upsert, key: id, delete_missing: true"), [], 3, "unbounded"),
+    ],
+)
+def test_mistakes(flow, ok, engine, add, text, flags, status, message):
+    add((1, "01:00:00"))
+    ok(resuming(source=SOURCES[2]))
+    result = flow(text, "run", *flags)
+    assert (result.status, message in result.err, ids(engine)) == (status, True, [1]), result.err
