@@ -7,6 +7,7 @@ import statistics
 import tempfile
 from pathlib import Path
 
+from tests.benchmarks.databases import open_database
 from tests.benchmarks.environments import Environments
 from tests.benchmarks.jobs import JOBS
 from tests.benchmarks.make_orders import make_orders
@@ -16,36 +17,52 @@ from tests.benchmarks.measure import fingerprint, measure
 def main():
     parser = argparse.ArgumentParser(prog="nox -s bench --", description=__doc__)
     parser.add_argument("jobs", nargs="*", help=f"any of {', '.join(JOBS)}; by default all")
-    parser.add_argument("--rows", type=int, default=3_000_000)
+    parser.add_argument("--rows", type=int, help="by default 3 million, or for databases 1")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--peers", choices=["all", "baseline", "none"], default="all")
     options = parser.parse_args()
     if unknown := set(options.jobs) - set(JOBS):
         parser.error(f"no such job: {', '.join(unknown)}")
 
-    print(f"{os.cpu_count()} cores, {platform.machine()}, {options.rows:,} rows")
+    print(f"{os.cpu_count()} cores, {platform.machine()}")
     with tempfile.TemporaryDirectory() as scratch:
-        folder, environments = Path(scratch), Environments(Path(scratch) / "environments")
+        environments = Environments(Path(scratch) / "environments")
         for name in options.jobs or JOBS:
             job = JOBS[name]
-            make_orders(options.rows, folder, job.inputs)
+            rows = options.rows or job.rows
+            folder = Path(scratch) / str(rows)
+            folder.mkdir(exist_ok=True)
+            make_orders(rows, folder, job.inputs)
             count = {"all": None, "baseline": 2, "none": 1}[options.peers]
-            run_job(job, job.contenders[:count], environments, folder, options.rounds)
+            print(f"\n## {job.title}, {rows:,} rows\n")
+            with open_database(job.database, folder) as database:
+                run_job(job, job.contenders[:count], environments, folder, options.rounds, database)
 
 
-def run_job(job, contenders, environments, folder, rounds):
-    print(f"\n## {job.title}\n")
+def run_job(job, contenders, environments, folder, rounds, database):
+    loads = database and not job.outputs
+    if database and not loads:
+        database.reset()
+        filling = JOBS[f"to-{job.database}"].contenders[0]
+        measure(filling.command(environments), folder, folder / "out" / "filling")
+    workspaces = {one: folder / "out" / str(index) for index, one in enumerate(contenders)}
     commands = {one: command for one in contenders if (command := one.command(environments))}
     samples = {one: [] for one in commands}
-    for _ in range(1 + rounds * job.repeats):
+    for turn in range(1 + rounds * job.repeats):
         for one, command in commands.items():
-            samples[one].append(measure(command, folder, folder / "out" / one.tool))
+            if loads:
+                database.reset()
+            samples[one].append(
+                measure(command, folder, workspaces[one], linked=loads or not database)
+            )
+            if loads and not turn:
+                database.require_the_rows_of(folder / "orders.parquet", one.name)
     for one in samples:
         del samples[one][0]  # The first round only warms the caches.
 
     ours = contenders[0]
     for output in job.outputs:
-        found = {one.name: fingerprint(folder / "out" / one.tool, output) for one in commands}
+        found = {workspaces[one]: fingerprint(workspaces[one], output) for one in commands}
         if len(set(found.values())) != 1:
             raise SystemExit(f"the tools disagree about {output}: {found}")
 
@@ -54,7 +71,7 @@ def run_job(job, contenders, environments, folder, rounds):
         seconds = [run.seconds for run in runs]
         ratios = [a.seconds / b.seconds for a, b in zip(samples[ours], runs, strict=True)]
         ratio = "" if one is ours else f"{statistics.median(ratios):.2f} ×"
-        target = f" (target {job.target})" if one is job.contenders[1] else ""
+        target = f" (target {job.target})" if job.target and one is job.contenders[1] else ""
         print(
             f"| {one.name} {environments.version(one.tool)} | {statistics.median(seconds):.2f} s "
             f"| {min(seconds):.2f} to {max(seconds):.2f} s "

@@ -6,15 +6,20 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+DLT_WITH_DRIVERS = "dlt[parquet,postgres,sql-database,sqlalchemy]"
+DLT_EXTRAS = ["adbc-driver-sqlite", "connectorx", "numpy", "pymysql"]
 
 # The distribution whose version is reported, the Python to use, and what to install.
 TOOLS = {
-    "ours": ("etlrelay-core", sys.executable, ["--reinstall", "--no-cache", str(ROOT)]),
+    "ours": ("etlrelay-core", sys.executable, ["--reinstall", "--no-cache", f"{ROOT}[all]"]),
     "pyarrow": ("pyarrow", sys.executable, ["pyarrow"]),
     "duckdb": ("duckdb", sys.executable, ["duckdb"]),
     "polars": ("polars", sys.executable, ["polars"]),
     "dlt": ("dlt", sys.executable, ["dlt[parquet]"]),
-    "original": ("etlrelay", "3.12", ["etlrelay==1.0.1"]),
+    "dlt_sql": ("dlt", sys.executable, [DLT_WITH_DRIVERS, "adbc-driver-postgresql", *DLT_EXTRAS]),
+    "adbc": ("adbc-driver-postgresql", sys.executable, ["adbc-driver-postgresql", "pyarrow"]),
+    "connectorx": ("connectorx", sys.executable, ["connectorx", "pyarrow"]),
+    "original": ("etlrelay", "3.12", ["etlrelay==1.0.1", "psycopg[binary]"]),
 }
 
 

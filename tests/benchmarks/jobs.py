@@ -21,21 +21,44 @@ class Contender:
 @dataclass(frozen=True)
 class Job:
     title: str
-    target: float
+    target: float | None
     contenders: list
     inputs: tuple = ()
     outputs: tuple = ()
     repeats: int = 1
+    database: str | None = None
+    """Its table `orders` is the job's output if it has no other, and otherwise its input."""
+    rows: int = 3_000_000
 
 
 def ours(*arguments):
     return Contender("ETLRelay", "ours", "etlrelay", arguments)
 
 
-def peer(name, job):
+def peer(name, job, tool=None):
     """The function `job` of the peer's script."""
-    tool = name.lower()
-    return Contender(name, tool, "python", (HERE / "peers" / f"with_{tool}.py", job))
+    script = HERE / "peers" / f"with_{name.lower()}.py"
+    return Contender(name, tool or name.lower(), "python", (script, job))
+
+
+def database_job(direction, database):
+    """Parquet `to` a database, or `from` one."""
+    name = {"postgres": "PostgreSQL", "sqlite": "SQLite", "mariadb": "MariaDB"}[database]
+    pipelines, loads = HERE / "pipelines", direction == "to"
+    contenders = [
+        ours("run", pipelines / f"{direction}_table.yaml"),
+        peer("dlt", direction, "dlt_sql"),
+    ]
+    target = None
+    if database == "postgres":
+        version_1 = ("run", pipelines / f"{direction}_table_1.yaml")
+        contenders.insert(1, peer("ADBC" if loads else "ConnectorX", direction))
+        contenders.append(Contender("ETLRelay, version 1 file,", "ours", "etlrelay", version_1))
+        contenders.append(Contender("ETLRelay", "original", "etlrelay", version_1))
+        target = 1.3 if loads else 1.5
+    title = f"Parquet to {name}" if loads else f"{name} to Parquet"
+    outputs = () if loads else ("*.parquet",)
+    return Job(title, target, contenders, ("parquet",), outputs, database=database, rows=1_000_000)
 
 
 IMPORT_PYARROW = Contender("import pyarrow", "pyarrow", "python", ("-c", "import pyarrow"))
@@ -83,6 +106,11 @@ JOBS = {
         inputs=("parquet",),
         outputs=("copy.csv",),
     ),
+    **{
+        f"{direction}-{database}": database_job(direction, database)
+        for database in ("postgres", "sqlite", "mariadb")
+        for direction in ("to", "from")
+    },
     "check": Job(
         "etlrelay check, of the customers example",
         8,

@@ -24,11 +24,11 @@ class Sample(NamedTuple):
     megabytes: float
 
 
-def measure(command, inputs, workspace):
-    """Run `command` in an emptied `workspace` that has links to the inputs."""
+def measure(command, inputs, workspace, *, linked=True):
+    """Run `command` in an emptied `workspace`, to which the inputs are `linked`."""
     shutil.rmtree(workspace, ignore_errors=True)
     workspace.mkdir(parents=True)
-    for file in inputs.glob("orders.*"):
+    for file in inputs.glob("orders.*") if linked else ():
         (workspace / file.name).hardlink_to(file)
     # Pipelines whose paths follow their own file have to stand beside the data.
     arguments = [

@@ -7,7 +7,7 @@ aborts the process.
 
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import Generic, TypeVar
 
@@ -49,6 +49,15 @@ def ordered_map(work: Callable[[T], R], items: Iterable[T]) -> Generator[R, None
             raise failure
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def ahead(items: Iterator[T]) -> Generator[T, None, None]:
+    """`items`, none of which is None, with the next being made on a thread meanwhile."""
+    with ThreadPoolExecutor(1, thread_name_prefix="etlrelay") as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
 
 
 class Background:

@@ -1,11 +1,13 @@
 """Reading Parquet."""
 
 from collections.abc import Generator, Iterator
+from contextlib import closing, nullcontext
 from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from etlrelay.concurrency import ahead
 from etlrelay.core import Batch
 from etlrelay.core.scanning import Chunk, ReadRequest
 from etlrelay_parquet.int96 import int96_paths, overflow_nanoseconds, with_signs
@@ -24,10 +26,15 @@ class ParquetReader:
 
     def read(self, stream: BinaryIO) -> Generator[Batch, None, None]:
         """Give the rows of a seekable stream. A file with none gives one batch, for its columns."""
-        yield from (Batch(chunk.table) for chunk in self.records(stream, ReadRequest()))
+        yield from (
+            Batch(chunk.table) for chunk in self._chunks(stream, ReadRequest(), prefetch=False)
+        )
 
     def records(self, stream: BinaryIO, request: ReadRequest) -> Iterator[Chunk]:
-        """The same, of only the columns that a flow needs."""
+        """The same, of only the columns that a flow needs, and a batch ahead of it."""
+        return self._chunks(stream, request, prefetch=True)
+
+    def _chunks(self, stream: BinaryIO, request: ReadRequest, *, prefetch: bool) -> Iterator[Chunk]:
         file = _open(stream, "ns")
         names, paths = file.schema_arrow.names, int96_paths(file)
         columns = _needed(names, request)
@@ -38,8 +45,10 @@ class ParquetReader:
             tables = self._in_microseconds(stream, columns, paths)
             yield from (Chunk(table, skipped=skipped) for table in tables)
         else:
-            for batch in _batches(file, self.batch_size, columns):
-                yield Chunk(pa.Table.from_batches([batch]), skipped=skipped)
+            batches = _batches(file, self.batch_size, columns)
+            with closing(ahead(batches)) if prefetch else nullcontext(batches) as batches:
+                for batch in batches:
+                    yield Chunk(pa.Table.from_batches([batch]), skipped=skipped)
 
     def _in_microseconds(
         self, stream: BinaryIO, columns: list[str] | None, paths: list[str]

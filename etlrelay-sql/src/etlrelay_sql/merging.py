@@ -44,6 +44,7 @@ class Upsert:
     def apply(self, rows: pa.Table) -> None:
         """Bring the table to where taking `rows` one by one would."""
         rows = self._winners(rows)
+        self._dialect.plan_joins(self._table, self._key)
         if self._leaving is not None:
             leaves = as_array(rows[self._mode.delete_when]).cast(pa.bool_()).fill_null(False)
             if leaves.true_count:

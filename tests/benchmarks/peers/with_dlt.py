@@ -1,3 +1,4 @@
+import os
 import sys
 from pathlib import Path
 
@@ -14,12 +15,43 @@ def filter_orders():
         for batch in csv.open_csv("orders.csv", csv.ReadOptions(block_size=8 << 20)):
             yield pa.table(batch).filter(pc.field("quantity") >= 5)
 
+    _to_files(large())
+
+
+def to_table():
+    from pyarrow import parquet
+    from sqlalchemy import make_url
+
+    url = make_url(os.environ["DB_URL"])
+    if url.get_backend_name() == "postgresql":
+        # dlt insists on a password, though the throw-away server asks for none.
+        plain = url.set(drivername="postgresql", password=url.password or "none").render_as_string(
+            hide_password=False
+        )
+        destination, dataset = dlt.destinations.postgres(plain, create_indexes=False), "public"
+    else:
+        destination = dlt.destinations.sqlalchemy(os.environ["DB_URL"])
+        dataset = "main" if url.get_backend_name() == "sqlite" else url.database
+    # Parquet goes in through ADBC where dlt has a driver, which is its fastest way.
+    batches = parquet.ParquetFile("orders.parquet").iter_batches()
+    pipeline = dlt.pipeline("bench", ".dlt_work_dlt", destination=destination, dataset_name=dataset)
+    pipeline.run(batches, table_name="orders", loader_file_format="parquet")
+
+
+def from_table():
+    from dlt.sources.sql_database import sql_table
+
+    table = sql_table(os.environ["DB_URL"], "orders", backend="connectorx")
+    _to_files(table)
+
+
+def _to_files(resource):
     destination = dlt.destinations.filesystem(Path("loaded").absolute().as_uri())
     pipeline = dlt.pipeline(
         "bench", ".dlt_work_dlt", destination=destination, dataset_name="orders"
     )
     dlt.config["load.delete_completed_jobs"] = True
-    pipeline.run(large(), loader_file_format="parquet")
+    pipeline.run(resource, loader_file_format="parquet")
 
 
-{"filter": filter_orders}[sys.argv[1]]()
+{"filter": filter_orders, "to": to_table, "from": from_table}[sys.argv[1]]()

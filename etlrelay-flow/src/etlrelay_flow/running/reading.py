@@ -52,6 +52,7 @@ class _Decoded:
     """The values as the source had them, under our names."""
     table: pa.Table
     violations: list[Violation]
+    digest: bytes = b""
 
 
 class Feed:
@@ -101,14 +102,14 @@ class Feed:
         endless = self.dataset.source and self.dataset.source.traits.extent is Extent.ENDLESS
         # Decoding ahead would hold a stream's rows back until the next ones came.
         decoded: Iterator[_Decoded] = (
-            map(self._decode, chunks)
+            map(self._digest, chunks)
             if endless
-            else self._resources.enter_context(closing(ordered_map(self._decode, chunks)))
+            else self._resources.enter_context(closing(ordered_map(self._digest, chunks)))
         )
         uniqueness = Uniqueness(self.dataset.contract or Contract("", ()))
         for one in decoded:
             outputs = list(self._split(one, uniqueness.check(one.table, one.violations)))
-            self._account(one.chunk)
+            self._account(one.chunk, one.digest)
             yield outputs, one.chunk.mark
 
     def close(self) -> None:
@@ -178,6 +179,10 @@ class Feed:
         names = [self._ours.get(name, name) for name in table.column_names]
         return without_views(table).rename_columns(names)
 
+    def _digest(self, chunk: Chunk) -> _Decoded:
+        hashed = b"" if self.digest is None else hashlib.sha256(serialize(chunk.table)).digest()
+        return replace(self._decode(chunk), digest=hashed)
+
     def _decode(self, chunk: Chunk) -> _Decoded:
         given, ours = self._as_ours(chunk.table), self._ours
         for name, fact in self.dataset.metadata.items():
@@ -230,13 +235,13 @@ class Feed:
             return encode_rows(table if rows is None else table.filter(rows), strict=False)
         return chunk.origin[fact]() if rows is None else chunk.origin[fact]().filter(rows)
 
-    def _account(self, chunk: Chunk) -> None:
+    def _account(self, chunk: Chunk, digest: bytes) -> None:
         self.rows += chunk.table.num_rows
         self._note_skipped(list(chunk.skipped))
         if chunk.mark is not None and chunk.mark.position is not None:
             self.position = chunk.mark.position
         if self.digest is not None:
-            self.digest.update(serialize(chunk.table))
+            self.digest.update(digest)
 
     def _note_skipped(self, names: list[str]) -> None:
         if new := [name for name in dict.fromkeys(names) if name not in self._skipped]:

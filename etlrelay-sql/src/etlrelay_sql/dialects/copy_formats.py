@@ -2,6 +2,8 @@
 
 import sys
 from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,11 +13,19 @@ from etlrelay.columns import as_array
 from etlrelay.types import is_list
 from etlrelay_sql.dialects.postgres import spelt
 from etlrelay_sql.tables import Column
-from etlrelay_sql.values import concat, joined
+from etlrelay_sql.values import NAIVE, UTC, concat, joined
+
+Part = Any
+"""Of a binary row: bytes that all rows have, or an array."""
 
 BINARY_START, BINARY_END = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
 _NULL = pa.scalar(b"\xff" * 4, pa.binary())
+_NO_LENGTH, _NO_BYTES = pa.scalar(-1, pa.int32()), pa.scalar(b"", pa.binary())
 _DAYS_TO_2000 = 10_957
+_PARSED_AS = {
+    UTC: NAIVE,
+    **{one: one for one in (pa.int16(), pa.int32(), pa.int64(), pa.float64(), pa.date32(), NAIVE)},
+}
 _ESCAPES = {"\\": r"\\", "\t": r"\t", "\n": r"\n", "\r": r"\r"}
 
 
@@ -28,19 +38,23 @@ def has_binary_form(column: Column) -> bool:
 
 def binary_rows(rows: pa.Table, columns: Sequence[Column]) -> memoryview:
     """Rows in exactly the types of `columns`: a count of fields, then each after its length."""
-    pieces: list[bytes | pa.Array] = [rows.num_columns.to_bytes(2)]
+    parts: list[Part] = [rows.num_columns.to_bytes(2)]
     for column, values in zip(columns, rows.columns, strict=True):
-        field = _field(as_array(values), column)
-        pieces += [concat(*field).fill_null(_NULL)] if values.null_count else field
+        parts += _field(as_array(values), column)
+    # Joining takes time for each piece, so neighbours of fixed width are first made one.
+    pieces: list[pa.Array] = []
+    for varies, run in groupby(parts, lambda one: getattr(one, "type", None) == pa.binary()):
+        some = list(run)
+        pieces += some if varies else [_packed(some, rows.num_rows)]
     return joined(concat(*pieces))
 
 
-def _field(values: pa.Array, column: Column) -> list[bytes | pa.Array]:
+def _field(values: pa.Array, column: Column) -> list[Part]:
     dtype = values.type
     if isinstance(dtype, pa.BaseExtensionType) or dtype in (pa.string(), pa.binary()):
         data = getattr(values, "storage", values).cast(pa.binary())
         data = concat(b"\1", data) if column.declared == "jsonb" else data  # Its format's version.
-        return [_big_endian(pc.binary_length(data)), data]
+        return [pc.binary_length(data).fill_null(_NO_LENGTH), data.fill_null(_NO_BYTES)]
     if pa.types.is_boolean(dtype):
         values = values.cast(pa.int8())
     elif pa.types.is_date(dtype):
@@ -48,11 +62,25 @@ def _field(values: pa.Array, column: Column) -> list[bytes | pa.Array]:
     elif pa.types.is_timestamp(dtype):
         offset = pa.scalar(_DAYS_TO_2000 * 86_400 * 10**6, pa.int64())
         values = pc.subtract(values.view(pa.int64()), offset)
-    return [values.type.byte_width.to_bytes(4), _big_endian(values)]
+    parts = [values.type.byte_width.to_bytes(4), values]
+    if values.null_count:
+        return [pc.if_else(values.is_valid(), _packed(parts, len(values)), _NULL)]
+    return parts
 
 
-def _big_endian(numbers: pa.Array) -> pa.Array:
-    return pc.binary_reverse(numbers.view(pa.binary(numbers.type.byte_width)).cast(pa.binary()))
+def _packed(parts: Sequence[Part], count: int) -> pa.Array:
+    """Constants and numbers side by side, with the bytes of each number in reverse."""
+    row = b"".join(one if isinstance(one, bytes) else bytes(one.type.byte_width) for one in parts)
+    packed, at = bytearray(row) * count, 0
+    for part in parts:
+        width = len(part) if isinstance(part, bytes) else part.type.byte_width
+        at += width
+        if not isinstance(part, bytes):
+            data = part.buffers()[1].slice(part.offset * width, count * width).to_pybytes()
+            for index in range(width):
+                packed[at - 1 - index :: len(row)] = data[index::width]
+    buffers = [None, pa.py_buffer(packed)]
+    return pa.Array.from_buffers(pa.binary(len(row)), count, buffers).cast(pa.binary())
 
 
 def text_rows(rows: pa.Table) -> memoryview:
@@ -73,17 +101,25 @@ def csv_header(count: int) -> bytearray:
     return bytearray(",".join(map(str, range(count))) + "\n", "ascii")
 
 
-def parse_csv(block: bytearray, names: list[str]) -> pa.Table:
-    """Whole rows after `csv_header`, as text. Only an empty field without quotes is null."""
-    table = csv.read_csv(
+def parse_csv(block: bytearray, columns: Sequence[Column]) -> pa.Table:
+    """Whole rows after `csv_header`: in their types where that is quick, and otherwise as text."""
+    try:
+        table = _parse(block, [_PARSED_AS.get(one.type, pa.string()) for one in columns])
+    except pa.ArrowInvalid:  # Such as a date of infinity.
+        table = _parse(block, [pa.string()] * len(columns))
+    return table.rename_columns([one.name for one in columns])
+
+
+def _parse(block: bytearray, types: list[pa.DataType]) -> pa.Table:
+    """Only an empty field without quotes is null."""
+    return csv.read_csv(
         pa.BufferReader(block),
         csv.ReadOptions(use_threads=False, block_size=len(block) + 1),
         csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
         csv.ConvertOptions(
-            column_types=dict.fromkeys(map(str, range(len(names))), pa.string()),
+            column_types={str(index): dtype for index, dtype in enumerate(types)},
             null_values=[""],
             strings_can_be_null=True,
             quoted_strings_can_be_null=False,
         ),
     )
-    return table.rename_columns(names)

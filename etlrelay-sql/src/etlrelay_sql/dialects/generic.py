@@ -178,6 +178,9 @@ class Dialect:
         source = self.quote(table.schema, table.name)
         return f"SELECT {self.listed(names)} FROM {source} WHERE 1 = 0"
 
+    def plan_joins(self, table: Table, key: Sequence[str]) -> None:
+        """Have batches joined to `table` in a time that does not grow with it, if that can be."""
+
     def refill(self, scratch: Table, rows: pa.Table) -> None:
         """Make `rows` all that a temporary table holds."""
         self.connection.execute(scratch.sql.delete())

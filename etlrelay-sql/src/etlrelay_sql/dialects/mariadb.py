@@ -176,6 +176,11 @@ class MariaDb(Dialect):
             f"ENGINE = InnoDB {self.no_rows(like, scratch.by_name)}"
         )
 
+    def plan_joins(self, table: Table, key: Sequence[str]) -> None:
+        """Where there is no index, hash rather than compare every pair of rows."""
+        if self._is_mariadb:
+            self.run("SET join_cache_level = 4")
+
     def delete_matching(
         self, table: Table, other: Table, key: Sequence[str], *where: Expression
     ) -> None:

@@ -58,6 +58,16 @@ _REFERRERS = sa.text("""
     WHERE k.confrelid = to_regclass(:name) AND k.conrelid <> k.confrelid
 """)
 
+_LOOK_UP = sa.text("""
+    SELECT set_config('jit', 'off', true), set_config('enable_hashjoin', unindexed, true),
+           set_config('enable_mergejoin', unindexed, true)
+    FROM (SELECT (count(*) = 0)::text AS unindexed FROM pg_index i
+          WHERE i.indrelid = to_regclass(:name) AND i.indisvalid AND i.indpred IS NULL
+            AND CAST(:key AS text[]) <@ ARRAY(
+                SELECT attname::text FROM pg_attribute WHERE attrelid = i.indrelid
+                AND attnum = ANY (i.indkey[0 : cardinality(CAST(:key AS text[])) - 1]))) AS found
+""")
+
 
 class Postgres(Dialect):
     """Values go in as text, which the server parses by the column's type."""
@@ -112,6 +122,11 @@ class Postgres(Dialect):
         dtype = {pa.int8(): pa.int16(), pa.uint8(): pa.int16()}.get(dtype, dtype)
         named = (name for name, known in _TYPES.items() if known == dtype)
         return next(named, None) or super().declaration(dtype)
+
+    def plan_joins(self, table: Table, key: Sequence[str]) -> None:
+        """Left alone, the planner hashes the whole table for each batch, though it has an index."""
+        name = self.quote(table.schema, table.name)
+        self.connection.execute(_LOOK_UP, {"name": name, "key": list(key)})
 
     def refill(self, scratch: Table, rows: pa.Table) -> None:
         """Nothing else vacuums a temporary table, or tells the planner its size."""

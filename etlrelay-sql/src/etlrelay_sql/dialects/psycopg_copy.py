@@ -50,7 +50,7 @@ class PostgresWithCopy(Postgres):
         with driver_errors(self.connection), psycopg.ClientCursor(self.driver) as cursor:
             query = self._with_values(statement, cursor)
             columns = self._columns(query, cursor)
-        parse = partial(copy_formats.parse_csv, names=[column.name for column in columns])
+        parse = partial(copy_formats.parse_csv, columns=columns)
         with (
             closing(self._blocks(self._in_utc(query, columns), len(columns))) as blocks,
             closing(ordered_map(parse, blocks)) as tables,
@@ -88,13 +88,28 @@ class PostgresWithCopy(Postgres):
         ):
             block = copy_formats.csv_header(width)
             empty = len(block)
-            for row in rows:
-                block += row
+            while self._receive(rows, block):
                 if len(block) > _BLOCK_BYTES:
                     yield block
                     block = copy_formats.csv_header(width)
         if len(block) > empty:
             yield block
+
+    def _receive(self, rows: psycopg.Copy, block: bytearray) -> bool:
+        """Wait for a row, then add all that have arrived. Gives whether more may follow."""
+        if not (row := rows.read()):
+            return False
+        # Straight from libpq's buffer, in a third of the time that `read` takes for each.
+        libpq, size = self.driver.pgconn, len(row)
+        take = libpq.get_copy_data
+        while size > 0:
+            block += row
+            size, row = take(1)
+        while size < 0 and (outcome := libpq.get_result()):
+            if outcome.status != psycopg.pq.ExecStatus.COMMAND_OK:
+                list(iter(libpq.get_result, None))
+                raise psycopg.errors.error_from_result(outcome)
+        return size == 0
 
     def merged(self, found: Column, known: Column) -> Column:
         """The result says all that there is to know."""
