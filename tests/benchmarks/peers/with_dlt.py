@@ -41,7 +41,9 @@ def to_table():
 def from_table():
     from dlt.sources.sql_database import sql_table
 
-    table = sql_table(os.environ["DB_URL"], "orders", backend="connectorx")
+    table = sql_table(
+        os.environ["DB_URL"].replace("+psycopg", "+psycopg2"), "orders", backend="connectorx"
+    )
     _to_files(table)
 
 
