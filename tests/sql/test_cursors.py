@@ -244,3 +244,18 @@ def test_mistakes(flow, ok, engine, add, text, flags, status, message):
     ok(resuming(source=SOURCES[2]))
     result = flow(text, "run", *flags)
     assert (result.status, message in result.err, ids(engine)) == (status, True, [1]), result.err
+
+
+@on("postgres")
+def test_a_type_that_does_not_sort_as_its_text_is_no_cursor(flow, engine):
+    execute(engine, "ALTER TABLE src ADD age interval")
+    assert 'cursor: "age" is interval' in flow(resuming("age")).err
+
+
+@on("sqlite")
+def test_what_may_surprise_is_pointed_out(ok, add):
+    add((1, "01:00:00"))
+    ok(resuming(source="query: SELECT * FROM src"))
+    assert "query has changed" in ok(resuming(source="query: SELECT * FROM src WHERE id")).err
+    counting = resuming(steps="aggregate: {columns: {n: count(*)}}, write: t")
+    assert "aggregate sees only the rows that are new" in ok(counting, "check").err

@@ -337,3 +337,83 @@ def test_mistakes_in_the_options_are_found_with_no_connection(flow, monkeypatch,
     monkeypatch.delenv("DB_URL")
     result = flow(loading(options, contract=ROW), "check")
     assert (result.status, message in result.err) == (3, True)
+
+
+@on("sqlite")
+@pytest.mark.parametrize("mode", ["upsert", "scd2"])
+@pytest.mark.parametrize("key", ["id", "[id, at]"])
+def test_a_moment_that_another_program_spelt_is_the_same_moment(ok, engine, mode, key):
+    execute(
+        engine, "CREATE TABLE t (id INT, at DATETIME, valid_from TIMESTAMP, valid_to TIMESTAMP)"
+    )
+    spelt = [(1, "2026-01-01 10:00:00"), (2, "2026-01-01T10:00")]
+    with engine.begin() as connection:
+        connection.exec_driver_sql("INSERT INTO t (id, at) VALUES (?, ?)", spelt)
+    write_jsonl("in.jsonl", [{"id": key, "at": "2026-01-01T10:00:00"} for key in (1, 2)])
+    ok(
+        loading(
+            f"mode: {mode}, key: {key}, delete_missing: true", contract="{id: int, at: timestamp}"
+        )
+    )
+    assert execute(engine, "SELECT id, at, valid_to FROM t") == [(*row, None) for row in spelt]
+
+
+def test_an_upsert_may_leave_out_a_required_column_for_keys_that_exist(load, engine):
+    execute(
+        engine,
+        "CREATE TABLE t (id INT, s TEXT, o INT NOT NULL)",
+        "INSERT INTO t VALUES (1, 'a', 9)",
+    )
+    assert load("mode: upsert, key: id", (1, "b"), (2, "c"), columns="*") == [(1, "b", 9)]
+    assert reasons() == [(2, "refused")]
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "message"),
+    [
+        ("n INT, id INT GENERATED ALWAYS AS (n + 1) STORED", "", 'computes "id"'),
+        ("id INT PRIMARY KEY", "mode: scd2, key: id", "only one version"),
+    ],
+)
+def test_a_table_that_cannot_work_is_refused_before_any_row(
+    flow, engine, columns, options, message
+):
+    execute(engine, f"CREATE TABLE t ({columns})")
+    write_jsonl("in.jsonl", [{"id": 1}])
+    result = flow(loading(options), "check", "--connect")
+    assert (result.status, message in result.err) == (3, True)
+
+
+@on("postgres")
+def test_an_identity_column_takes_the_keys_given(load, engine):
+    execute(engine, "CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY, s text)")
+    assert load("mode: upsert, key: id", (7, "a")) == [(7, "a")]
+
+
+@on("postgres")
+def test_a_replace_that_cannot_delete_fails(flow, engine):
+    family(engine)
+    execute(engine, "CREATE RULE keep AS ON DELETE TO t DO INSTEAD NOTHING")
+    assert "old rows were not deleted" in flow(loading("mode: replace")).err
+
+
+@on(*SERVERS)
+def test_missing_keys_go_from_a_child_before_its_parent(ok, engine):
+    family(engine)
+    ok(TWO_TABLES.replace("mode: replace", "mode: upsert, key: id, delete_missing: true"))
+    assert execute(engine, "SELECT t.id, child.id FROM t, child") == [(2, 2)]
+
+
+@on(*SERVERS)
+def test_one_database_under_two_urls_and_one_table_under_two_names(
+    flow, ok, engine, database_url, monkeypatch
+):
+    monkeypatch.setenv("AGAIN", f"{database_url}?connect_timeout=30")
+    write_jsonl("in.jsonl", [{"id": 1}])
+    ok(TWO_TABLES.replace("DB_URL, table_name: child", "AGAIN, table_name: child"))
+    schema = sa.inspect(engine).default_schema_name
+    assert (
+        "this same table"
+        in flow(TWO_TABLES.replace("name: child", f"name: t, schema: {schema}")).err
+    )
+    assert execute(engine, "SELECT t.id, child.id FROM t, child") == [(1, 1)]

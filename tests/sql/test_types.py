@@ -242,6 +242,15 @@ NARROWING = [
     ("UUID", [str(uuid.UUID(int=7)), "seven"], SERVERS),
     ("UUID", ["abc", "007"], ["sqlite"]),
     ("JSON", ["{}", "{"], None),
+    ("NUMERIC(5,-2)", [1200, 1234], ["postgres"]),
+    ("money", ["1.230", "1.239"], ["postgres"]),
+    ("name", ["x" * 63, "x" * 64], ["postgres"]),
+    ("interval(0)", ["1 s", "1.6 s"], ["postgres"]),
+    ("information_schema.yes_or_no[]", [["NO"], ["YES "]], ["postgres"]),
+    ("ENUM('a', 'b ''c')", ["b 'c", "2"], ["mariadb"]),
+    ("SET('x', 'y')", ["x,y", "3"], ["mariadb"]),
+    ("TINYTEXT", ["x" * 255, "x" * 255 + " "], ["mariadb"]),
+    ("TIMESTAMP NOT NULL DEFAULT now()", [datetime(2026, 1, 2, tzinfo=UTC), None], ["mariadb"]),
 ]
 
 
@@ -289,7 +298,8 @@ POSTGRES = """
         ARRAY['\\x00ff'::bytea] AS bs,
         ARRAY['2026-01-01 00:00Z'::timestamptz] AS ats, '\\x00ff'::bytea AS b, 'ok'::mood AS m,
         1.5::cents AS c, 12.345::numeric AS n, 1.5::numeric(50,10) AS wide,
-        '1 mon 2 sec'::interval AS i, '10.0.0.1'::inet AS ip, 'NaN'::float8 AS f, 1.1::real AS r
+        '1 mon 2 sec'::interval AS i, '10.0.0.1'::inet AS ip, 'NaN'::float8 AS f, 1.1::real AS r,
+        ARRAY[gen_random_uuid()] AS us, ARRAY['{}'::jsonb] AS js
 """
 
 
@@ -309,7 +319,7 @@ def test_the_types_of_postgresql(ok, engine, database_url):
         ),
         *(pa.list_(pa.timestamp("us", "UTC")), pa.binary(), pa.string(), pa.decimal128(6, 2)),
         *(pa.decimal128(38, 3), pa.decimal256(50, 10), pa.string(), pa.string()),
-        *(pa.float64(), pa.float32()),
+        *(pa.float64(), pa.float32(), pa.list_(pa.string()), pa.list_(pa.string())),
     ]
     assert table["texts"].to_pylist() == [['a,"b', "NULL", None]]
     ok(loading(source="out.parquet", routed=False).replace("table_name: t", "table_name: same"))

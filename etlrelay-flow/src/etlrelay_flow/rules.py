@@ -78,6 +78,12 @@ def _check_extents(plan: Plan, findings: Findings) -> None:
                     f"{node.kind} needs all of an input that never ends; put a limit before it"
                 )
                 findings.add(node.place, message, "unbounded", in_key=True)
+            partial = any(inputs.get(port) is Extent.PARTIAL for port in step.whole_inputs())
+            if partial and step.rows == "reshaped":
+                message = (
+                    f"{node.kind} sees only the rows that are new in each run, not all of them"
+                )
+                findings.add(node.place, message, "unbounded", "warning", in_key=True)
             try:
                 extents[node.id] = step.extent(extents[node.id])
             except ValueError as error:

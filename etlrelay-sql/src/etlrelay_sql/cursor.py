@@ -49,6 +49,8 @@ class Cursor:
     key: Sequence[str]
     source: str
     """A hash of what is read. A position holds only for that."""
+    wording: str
+    """A hash of the query, which may be edited."""
 
 
 class Progress:
@@ -61,6 +63,7 @@ class Progress:
                 "the stored cursor is that of another column, table, database or parameter value; "
                 f"give each its own profile, or {_START_OVER}"
             )
+        self.reworded = stored.get("wording", cursor.wording) != cursor.wording
         self._kind: str | None = stored.get("kind")
         self.since, self._last_before = (
             _PARSERS[self._kind](stored[name]) if self._kind else None for name in ("since", "last")
@@ -95,6 +98,7 @@ class Progress:
         return {
             "column": self._cursor.column,
             "source": self._cursor.source,
+            "wording": self._cursor.wording,
             **place,
             "identity": self._identity if hashes else [],
             "seen": base64.b64encode(b"".join(sorted(hashes))).decode(),

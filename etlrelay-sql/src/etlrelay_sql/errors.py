@@ -56,7 +56,9 @@ _ADVICE = {
     "unknown database": _CHECK_URL,
     "database is locked": "another program is using the file; ?timeout=60 in the URL waits longer",
     "could not decode to utf-8": "select it as CAST(... AS BLOB)",
-    "access denied": _CHECK_URL,
+    "(using password": _CHECK_URL,
+    "access denied": "check the URL's database; upsert and scd2 also need CREATE TEMPORARY TABLES",
+    'at or near ":"': "write a parameter's cast as CAST(:name AS type)",
     "unable to open database": _CHECK_URL,
     "file is not a database": _CHECK_URL,
 }

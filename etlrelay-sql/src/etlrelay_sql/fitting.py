@@ -50,6 +50,8 @@ def fit(table: Table, rows: pa.Table, dialect: Dialect) -> tuple[pa.Table, list[
     for name, given in zip(rows.column_names, without_views(rows).columns, strict=True):
         column, values = table.by_name[name], as_array(given)
         fitted.append(fit_column(values, column, dialect))
+        if column.replaces_null and values.null_count:
+            violations.append(Violation(values.is_null(), "required", f"{name} is required", name))
         if fitted[-1].null_count > values.null_count:
             message = f"{name} does not fit the table's {column.declared or 'column'} exactly"
             violations.append(Violation(lost(values, fitted[-1]), "type", message, name, (name,)))

@@ -56,6 +56,7 @@ class Upsert:
     def finish(self) -> None:
         """Deal with the keys that did not come."""
         if self._seen is not None:
+            self._dialect.respell(self._seen, self._table, self._key)
             self._retire(~sa.exists().where(*same_key(self._table, self._seen, self._key)))
 
     def _scratch(self, names: Sequence[str], *, unique: bool = False) -> Table:
@@ -79,6 +80,7 @@ class Upsert:
     def _staged(self, scratch: Table, rows: pa.Table) -> Table:
         """`scratch`, holding those of `rows` that nothing newer has come before."""
         self._dialect.refill(scratch, rows.select(list(scratch.by_name)))
+        self._dialect.respell(scratch, self._table, self._key)
         if (name := self._mode.newer_by) is not None:
             column, ordered = self._table.by_name[name], self._dialect.ordered
             for other in filter(None, (self._table, self._gone)):
@@ -114,11 +116,12 @@ class Upsert:
     def _insert_absent(self, rows: Table, more: dict[str, Expression], *among: Expression) -> None:
         table = self._table
         joined = rows.sql.outerjoin(table.sql, sa.and_(*same_key(table, rows, self._key), *among))
-        absent = sa.select(*rows.sql.c, *more.values()).select_from(joined)
-        absent = absent.where(table.c[self._key[0]].is_(None))
-        self._execute(
-            table.sql.insert().from_select([table.c[n] for n in (*rows.c, *more)], absent)
-        )
+        absent, names = table.c[self._key[0]].is_(None), [*rows.c, *more]
+        # For want of a required column, MariaDB refuses even to insert no rows.
+        partial = any(one.required and one.name not in names for one in table.columns)
+        if not partial or self._dialect.has_rows(joined, absent):
+            query = sa.select(*rows.sql.c, *more.values()).select_from(joined).where(absent)
+            self._dialect.insert_from(table, names, query)
 
 
 class History(Upsert):

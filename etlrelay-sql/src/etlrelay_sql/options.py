@@ -130,7 +130,13 @@ class SqlSourceOptions(_SqlOptions):
         cursor = None
         if self.cursor is not None:
             source = self._what(engine, values, context)
-            cursor = Cursor(self.cursor.column, self.cursor.lookback, self.key, source)
+            cursor = Cursor(
+                self.cursor.column,
+                self.cursor.lookback,
+                self.key,
+                source,
+                _digest((self.query or "").split()),
+            )
         where = self.table_name, self.schema_name, self.query
         return TableScan(engine, *where, values, cursor, self.batch_size, self.retries)
 
@@ -139,7 +145,11 @@ class SqlSourceOptions(_SqlOptions):
         secret = {_BOUND + name for name in context.secret_parameters}
         plain = sorted((name, str(value)) for name, value in values.items() if name not in secret)
         facts = (PurePath(engine.url.database or "").name, self.schema_name, self.table_name, plain)
-        return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+        return _digest(facts)
+
+
+def _digest(facts: object) -> str:
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 
 class SqlSinkOptions(_SqlOptions):

@@ -30,6 +30,8 @@ def empty(table: Table, within: Mapping[str, pa.Array], transaction: Transaction
                 "foreign key; use mode: upsert with delete_missing, which keeps the rows that stay"
             )
     dialect.connection.execute(table.sql.delete().where(*doomed))
+    if dialect.has_rows(table.sql, *doomed):
+        raise ValueError("the old rows were not deleted; a trigger, a rule or a policy keeps them")
 
 
 def _equals(table: Table, name: str, value: pa.Array, dialect: Dialect) -> Expression:

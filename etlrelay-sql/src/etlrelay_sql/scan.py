@@ -18,6 +18,7 @@ from etlrelay.core.scanning import Chunk, Mark, ReadRequest
 from etlrelay.diagnostics import Problem, no_such, quoted
 from etlrelay.plugins import OptionsError
 from etlrelay.spool import Spool
+from etlrelay.types import type_name
 from etlrelay_sql.cursor import Cursor, Progress
 from etlrelay_sql.decoding import MIXED, decode, schema_of, settle
 from etlrelay_sql.dialects import Dialect, dialect_for
@@ -51,6 +52,8 @@ class TableScan:
 
     def _chunks(self, request: ReadRequest) -> Generator[Chunk, None, None]:
         progress = Progress(self.cursor, request.position) if self.cursor else None
+        if progress is not None and progress.reworded:
+            request.notify("its query has changed, but the cursor stays; see --full-refresh")
         with closing(Spool()) as spool, ExitStack() as connected:
             dialect = dialect_for(connected.enter_context(read_only(self.engine, self.query or "")))
             dialect.prepare_to_read()
@@ -86,8 +89,10 @@ class TableScan:
             query = sa.text(embeddable(str(self.query), self.engine))
             used = query.compile().params.keys() & self.parameters.keys()
             return query.bindparams(*(dialect.parameter(self.parameters[one], one) for one in used))
-        # A cursor may know its rows by all of their columns.
-        names = None if self.cursor else request.needed(list(table.by_name))
+        names = request.needed(list(table.by_name))
+        if self.cursor is not None:  # With no key, it knows its rows by all of their columns.
+            wanted = {*(names or table.by_name), self.cursor.column, *self.cursor.key}
+            names = [name for name in table.by_name if name in wanted or not self.cursor.key]
         return sa.select(
             *(dialect.readable(table, table.by_name[n]) for n in names or table.by_name)
         )
@@ -107,6 +112,10 @@ class TableScan:
             message = f"cursor: {no_such('column', unknown[0], table.by_name, 'no')}"
             raise OptionsError([Problem((), message, "unknown-name")])
         column = table.by_name[self.cursor.column]
+        if column.opaque:
+            raise ValueError(
+                f"cursor: {quoted(column.name)} is {column.declared}; use a number or a time"
+            )
         if isinstance(self.cursor.lookback, timedelta) and not pa.types.is_temporal(column.type):
             column = dialect.as_moments(column)
         stored: Expression = sa.column(sa.quoted_name(column.name, True))
@@ -142,6 +151,11 @@ class TableScan:
                 )
             if column.type == MIXED:
                 request.notify(f"no one type holds every value of {name}, so it is read as text")
+            elif column.guess and pa.types.is_decimal(column.type):
+                request.notify(
+                    f"{name} has no declared size, so it is read as {type_name(column.type)}, "
+                    "which may differ between runs; a contract fixes it"
+                )
             elif column.type == pa.float32() and self.query and dialect.shortens_floats:
                 request.notify(f"the server sends only six digits of {name}; CAST it AS DOUBLE")
 

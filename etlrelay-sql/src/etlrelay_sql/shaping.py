@@ -44,12 +44,17 @@ def objections(table: Table, schema: pa.Schema, mode: Mode, dialect: Dialect) ->
     for field in schema:
         if (column := table.by_name.get(field.name)) is not None:
             yield from filter(None, [mismatch(column, field.type, dialect)])
+            if column.generated:
+                yield f"the table computes {quoted(field.name)}; leave it out with select_columns"
         elif field.name.casefold() in folded or not mode.adds_columns:
             fix = suggestion(field.name, table.by_name) or "; to add it, set new_columns: add"
             yield f"the table has an unknown column {quoted(field.name)}{fix}"
     for name in mode.history.names:
         if name not in table.by_name or not pa.types.is_timestamp(table.by_name[name].type):
             yield f"scd2 needs a timestamp column {quoted(name)}; add it, or use a new table"
-    for column in table.columns:
+    if mode.name == "scd2" and set() < set(dialect.primary_key(table)) <= set(mode.key):
+        yield f"the primary key allows only one version of a row; add {VALID_FROM} to it"
+    # An upsert may only ever update. If not, its new rows are refused.
+    for column in table.columns if mode.name != "upsert" else ():
         if column.required and column.name not in (*schema.names, *mode.history.names):
             yield f"the table requires column {quoted(column.name)}, which has no default"

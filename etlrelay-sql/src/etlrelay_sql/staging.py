@@ -22,7 +22,7 @@ from etlrelay_sql.retries import retrying
 from etlrelay_sql.scan import TableScan
 from etlrelay_sql.state import StateTable
 from etlrelay_sql.tables import Table
-from etlrelay_sql.transaction import Transaction, database_of, is_marked
+from etlrelay_sql.transaction import Place, Transaction, database_of, is_marked
 
 T = TypeVar("T")
 
@@ -39,6 +39,11 @@ class TableSink:
     resumed_from: dict[str, Any] | None = None
     """The positions that this run was told of, which no other may change before it commits."""
 
+    @property
+    def place(self) -> Place:
+        """The table's schema and name."""
+        return self.schema, self.table_name
+
     def stage(self, publication: Publication) -> "_TableStage":
         """Join this database's transaction, starting it if need be."""
         key = database_of(self.engine)
@@ -48,7 +53,7 @@ class TableSink:
 
     def published(self, publication: Publication) -> bool:
         """Whether the marker was committed."""
-        return retrying(partial(is_marked, self.engine, self.schema, publication), self.retries)
+        return retrying(partial(is_marked, self.engine, self.place, publication), self.retries)
 
     def complete(self, publication: Publication) -> None:
         """Nothing: a transaction does not outlive its process, so the runner writes again."""
@@ -62,14 +67,14 @@ class TableSink:
 
         def stored(state: StateTable, dialect: Dialect) -> dict[str, Any]:
             exists = dialect.describe(self.table_name, self.schema)
-            return state.positions(self.table_name, pipeline) if exists else {}
+            return state.positions(pipeline) if exists else {}
 
         self.resumed_from = self._with_state(stored) or {}
         return self.resumed_from
 
     def forget_positions(self, pipeline: str) -> None:
         """Delete those."""
-        self._with_state(lambda state, _: state.forget(self.table_name, pipeline))
+        self._with_state(lambda state, _: state.forget(pipeline))
 
     def obstructs(self, source: object) -> bool:
         """A writer keeps readers out of a SQLite file, and out of any table that it alters."""
@@ -106,7 +111,7 @@ class TableSink:
 
     def _with_state(self, work: Callable[[StateTable, Dialect], T]) -> T | None:
         def if_there(dialect: Dialect) -> T | None:
-            state = StateTable(dialect.connection, self.schema)
+            state = StateTable(dialect.connection, *self.place)
             return work(state, dialect) if state.exists() else None
 
         return self._connected(if_there)
@@ -119,13 +124,14 @@ class _TableStage:
         self._dialect = transaction.dialect
         self._merge: Upsert | None = None
         self._empty: Callable[[], None] = lambda: None
+        self._finish: Callable[[], None] = lambda: None
 
     def begin(self, request: WriteRequest) -> None:
         sink, mode, schema = self._sink, self._mode, request.schema
         if unfit := sink.objections(schema, self._dialect):
             raise ValueError(unfit[0])
         self._request, self._slice = request, mode.slice(schema)
-        self._state = self.transaction.state(sink.schema)
+        self._state = self.transaction.claim(sink.place)
         self._names = mode.stored(schema).names
         self._table = self._shaped(mode.stored(schema))
         if mode.name != "append":
@@ -133,14 +139,15 @@ class _TableStage:
         if mode.merges:
             merge = History if mode.name == "scd2" else Upsert
             self._merge = merge(self.transaction, self._table, self._names, mode)
+            self._finish = cache(self._delete_missing)
+            self.transaction.unfinished[self.transaction.in_full(sink.place)] = self._finish
         elif mode.name == "replace":
             # Not yet: a slice is left alone if the run turns out to have read nothing new.
             self._empty = cache(
                 partial(replacing.empty, self._table, self._slice, self.transaction)
             )
             if not self._slice:
-                within = sink.schema or sink.engine.dialect.default_schema_name
-                self.transaction.unemptied[within, sink.table_name] = self._empty
+                self.transaction.unemptied[self.transaction.in_full(sink.place)] = self._empty
 
     def _shaped(self, schema: pa.Schema) -> Table:
         """The table, once it has every column."""
@@ -150,7 +157,7 @@ class _TableStage:
             columns = shaping.new_columns(pa.schema([*schema, *mode.history]), mode, self._dialect)
             new = Table(name, within, columns)
             with self.transaction.altering(created=new) as dialect:
-                StateTable(dialect.connection, within).forget(name)
+                StateTable(dialect.connection, within, name).forget()
                 dialect.create(new, shaping.primary_key(mode))
         elif missing := pa.schema(one for one in schema if one.name not in table.by_name):
             with self.transaction.altering() as dialect:
@@ -184,18 +191,25 @@ class _TableStage:
 
     def prepare(self) -> None:
         self._empty()
-        if self._merge is not None:
-            self._merge.finish()
+        self._finish()
         if self._publication.positions:
             self._store_positions()
         self._dialect.check_deferred()
 
+    def _delete_missing(self) -> None:
+        """First from the tables that refer to this one."""
+        if self._merge is not None and self._mode.delete_missing:
+            for schema, name, _ in self._dialect.referrers(self._table):
+                if finish := self.transaction.unfinished.pop((schema, name), None):
+                    finish()
+            self._merge.finish()
+
     def _store_positions(self) -> None:
         sink, pipeline = self._sink, self._publication.pipeline
-        stored = self._state.positions(sink.table_name, pipeline, lock=True)
+        stored = self._state.positions(pipeline, lock=True)
         if sink.resumed_from not in (None, stored):
             raise ValueError("another run has loaded these rows meanwhile; run again")
-        self._state.store(sink.table_name, pipeline, self._publication.positions)
+        self._state.store(pipeline, self._publication.positions)
 
     def commit(self) -> None:
         self.transaction.commit()

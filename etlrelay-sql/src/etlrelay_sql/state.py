@@ -21,10 +21,11 @@ _PIECE = 60_000
 
 
 class StateTable:
-    """That of one schema."""
+    """What the state table of `schema` holds about `table`."""
 
-    def __init__(self, connection: sa.Connection, schema: str | None) -> None:
+    def __init__(self, connection: sa.Connection, schema: str | None, table: str) -> None:
         self._connection = connection
+        self._subject = _hashed(table.lower() if connection.dialect.name == "sqlite" else table)
         self._table = sa.Table(
             NAME,
             sa.MetaData(),
@@ -47,16 +48,19 @@ class StateTable:
 
     def mark(self, publication: Publication) -> None:
         """Add the marker; IntegrityError if it has been committed."""
-        self._insert(_marker(publication), publication.pipeline, None)
+        self._insert(self._marker(publication), publication.pipeline, None)
 
     def unmark(self, publication: Publication) -> None:
         """Delete the marker."""
-        self._delete(_marker(publication))
+        self._delete(self._marker(publication))
 
-    def positions(self, table: str, pipeline: str, *, lock: bool = False) -> dict[str, Any]:
-        """Where the sources stood when `pipeline` last wrote to `table`."""
+    def _marker(self, publication: Publication) -> str:
+        return f"published:{publication.id}:{self._subject}"
+
+    def positions(self, pipeline: str, *, lock: bool = False) -> dict[str, Any]:
+        """Where the sources stood when `pipeline` last wrote to the table."""
         columns, rows = self._table.c, list[Any]()
-        for name in self._names(table, pipeline):
+        for name in self._names(pipeline):
             query = sa.select(columns.format_version, columns.value).where(columns.name == name)
             rows += self._connection.execute(query.with_for_update() if lock else query)
         if later := {row[0] for row in rows} - {FORMAT_VERSION}:
@@ -65,23 +69,23 @@ class StateTable:
             )
         return dict(json.loads("".join(row[1] for row in rows) or "{}"))
 
-    def store(self, table: str, pipeline: str, positions: dict[str, Any]) -> None:
+    def store(self, pipeline: str, positions: dict[str, Any]) -> None:
         """Replace those."""
-        self.forget(table, pipeline)
+        self.forget(pipeline)
         text = json.dumps(positions)
         for index, start in enumerate(range(0, len(text), _PIECE)):
-            name = f"{_positions(table, pipeline)}{index:06}"
+            name = f"{self._prefix(pipeline)}{index:06}"
             self._insert(name, pipeline, text[start : start + _PIECE])
 
-    def forget(self, table: str, pipeline: str | None = None) -> None:
+    def forget(self, pipeline: str | None = None) -> None:
         """Delete those of one pipeline, or of all."""
-        for name in self._names(table, pipeline):
+        for name in self._names(pipeline):
             self._delete(name)
 
-    def _names(self, table: str, pipeline: str | None) -> Sequence[str]:
+    def _names(self, pipeline: str | None) -> Sequence[str]:
         """Rows are then taken one by one. To lock a range, MariaDB waits for every run's marker."""
         name = self._table.c.name
-        query = sa.select(name).where(name.like(_positions(table, pipeline) + "%")).order_by(name)
+        query = sa.select(name).where(name.like(self._prefix(pipeline) + "%")).order_by(name)
         return self._connection.scalars(query).all()
 
     def _delete(self, name: str) -> None:
@@ -91,11 +95,9 @@ class StateTable:
         row = {"name": name, "pipeline": pipeline, "format_version": FORMAT_VERSION, "value": value}
         self._connection.execute(self._table.insert(), row)
 
+    def _prefix(self, pipeline: str | None) -> str:
+        return f"positions:{self._subject}:" + ("" if pipeline is None else f"{_hashed(pipeline)}:")
 
-def _marker(publication: Publication) -> str:
-    return f"published:{publication.id}"
 
-
-def _positions(table: str, pipeline: str | None) -> str:
-    parts = [table] if pipeline is None else [table, pipeline]
-    return "positions:" + "".join(f"{hashlib.sha256(p.encode()).hexdigest()[:32]}:" for p in parts)
+def _hashed(name: str) -> str:
+    return hashlib.sha256(name.encode()).hexdigest()[:32]

@@ -35,6 +35,10 @@ class Column:
     """Of a type that Arrow lacks, which is read and written in the database's own spelling."""
     required: bool = False
     """Whether every new row has to give it a value."""
+    generated: bool = False
+    """Whether the database computes it, so that no row may."""
+    replaces_null: bool = False
+    """Whether it would store something else in place of a null."""
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,13 @@ import sqlalchemy as sa
 
 from etlrelay.core.staging import Publication
 from etlrelay_sql.dialects import Dialect, dialect_for
-from etlrelay_sql.errors import missing_file
+from etlrelay_sql.errors import first_line, missing_file
 from etlrelay_sql.retries import is_passing, retrying
-from etlrelay_sql.state import StateTable
+from etlrelay_sql.state import NAME, StateTable
 from etlrelay_sql.tables import Table
+
+Place = tuple[str | None, str]
+"""A table's schema and name."""
 
 
 def database_of(engine: sa.Engine) -> Hashable:
@@ -22,12 +25,12 @@ def database_of(engine: sa.Engine) -> Hashable:
     return engine.url
 
 
-def is_marked(engine: sa.Engine, schema: str | None, publication: Publication) -> bool:
-    """Whether the transaction of `publication` was committed."""
+def is_marked(engine: sa.Engine, place: Place, publication: Publication) -> bool:
+    """Whether `publication` was committed to that table."""
     if missing_file(engine):
         return False
     with engine.connect() as connection:
-        state = StateTable(connection, schema)
+        state = StateTable(connection, *place)
         if not state.exists():
             return False
         dialect_for(connection).limit_waiting()
@@ -44,11 +47,13 @@ class Transaction:
 
     def __init__(self, engine: sa.Engine, publication: Publication, retries: int) -> None:
         self._engine, self._publication, self._retries = engine, publication, retries
-        self._marked: dict[str | None, str | None] = {}
+        self._claimed: dict[Place, Place] = {}
         self._numbers = count()
         self._left_on_failure: list[Table] = []
-        self.unemptied: dict[tuple[str | None, str], Callable[[], None]] = {}
-        """By schema and name, how to empty each table that is replaced whole. It acts once."""
+        self.unemptied: dict[Place, Callable[[], None]] = {}
+        """How to empty each table that is replaced whole. It acts once."""
+        self.unfinished: dict[Place, Callable[[], None]] = {}
+        """Likewise, how to delete the keys that are missing."""
         self.dialect = retrying(self._connect, retries)
 
     def _connect(self) -> Dialect:
@@ -60,28 +65,32 @@ class Transaction:
             raise
         return dialect
 
-    def state(self, schema: str | None) -> StateTable:
-        """The state table of `schema`, with this run's marker in it."""
-        state = StateTable(self.dialect.connection, schema)
-        named = schema or self._engine.dialect.default_schema_name
-        if named not in self._marked:
-            if not state.exists():
-                self._create_state(state, schema)
-            state.mark(self._publication)
-            self._marked[named] = schema
+    def in_full(self, place: Place) -> Place:
+        """With the name of the default schema."""
+        return place[0] or self._engine.dialect.default_schema_name, place[1]
+
+    def claim(self, place: Place) -> StateTable:
+        """The table's state, with this run's marker in it."""
+        if self.in_full(place) in self._claimed:
+            raise ValueError("another dataset is this same table; merge them with from: [a, b]")
+        self._claimed[self.in_full(place)] = place
+        state = StateTable(self.dialect.connection, *place)
+        if not state.exists():
+            self._create_state(state, place)
+        state.mark(self._publication)
         return state
 
-    def _create_state(self, state: StateTable, schema: str | None) -> None:
+    def _create_state(self, state: StateTable, place: Place) -> None:
         if self._engine.dialect.name == "sqlite":
-            return state.create()
-        # Committed at once, or every other run would wait for this one.
-        try:
+            state.create()
+            return
+        try:  # Committed at once, or every other run would wait for this one.
             with self._engine.begin() as connection:
-                return StateTable(connection, schema).create()
-        except sa.exc.DBAPIError:
+                StateTable(connection, *place).create()
+        except sa.exc.DBAPIError as error:
             if not state.exists():  # Another run may have been quicker.
-                raise
-        return None
+                fix = "grant the right to, or create it as docs/databases.md shows"
+                raise OSError(f"cannot create {NAME}: {first_line(error)}; {fix}") from error
 
     def scratch_name(self) -> str:
         """For a temporary table."""
@@ -106,9 +115,9 @@ class Transaction:
             self.dialect.connection.commit()
         except sa.exc.DBAPIError as error:
             self.close()
-            schema = next(iter(self._marked.values()))
+            place = next(iter(self._claimed.values()))
             if not is_passing(error) or not retrying(
-                lambda: is_marked(self._engine, schema, self._publication), self._retries
+                lambda: is_marked(self._engine, place, self._publication), self._retries
             ):
                 raise
 

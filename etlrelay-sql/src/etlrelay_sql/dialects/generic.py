@@ -62,6 +62,7 @@ class Dialect:
         columns = [
             replace(
                 _column(one["name"], one["type"]),
+                generated="computed" in one,
                 required=not (one["nullable"] or one["default"] or one.get("autoincrement")),
             )
             for one in inspector.get_columns(name, schema)
@@ -73,7 +74,12 @@ class Dialect:
         deleting a row of `table` changes it."""
         return []
 
-    def has_rows(self, table: sa.Table, *where: Expression) -> bool:
+    def primary_key(self, table: Table) -> list[str]:
+        """Its columns, if the table has one."""
+        found = sa.inspect(self.connection).get_pk_constraint(table.name, table.schema)
+        return found["constrained_columns"]
+
+    def has_rows(self, table: sa.FromClause, *where: Expression) -> bool:
         """Whether any row meets the conditions."""
         query = sa.select(sa.text("1")).select_from(table).where(*where).limit(1)
         return self.connection.execute(query).first() is not None
@@ -185,6 +191,13 @@ class Dialect:
         """Make `rows` all that a temporary table holds."""
         self.connection.execute(scratch.sql.delete())
         self.insert(scratch, rows)
+
+    def respell(self, scratch: Table, table: Table, key: Sequence[str]) -> None:
+        """Spell the keys in `scratch` as `table` does, where one value has several spellings."""
+
+    def insert_from(self, table: Table, names: Sequence[str], rows: sa.Select[Any]) -> None:
+        """Add the result of a query."""
+        self.connection.execute(table.sql.insert().from_select([table.c[n] for n in names], rows))
 
     def delete_matching(
         self, table: Table, other: Table, key: Sequence[str], *where: Expression

@@ -22,8 +22,9 @@ from etlrelay_sql.tables import Column, Result, Table, decimal_type, split_decla
 from etlrelay_sql.values import NAIVE, PLAIN, UTC, lost, without_zone
 
 _INDEX_PREFIX = 100
+_MOST_BYTES = {"tinytext": 2**8 - 1, "text": 2**16 - 1, "mediumtext": 2**24 - 1}
 _ROW_ERRORS = {
-    *(1048, 1263),  # Null.
+    *(1048, 1263, 1364),  # Null.
     *(1062, 1169, 1586),  # Duplicates.
     *(1216, 1217, 1451, 1452),  # Foreign keys.
     *(1369, 1644, 3819, 4025),  # Checks, and a trigger's SIGNAL.
@@ -32,7 +33,9 @@ _ROW_ERRORS = {
 }
 _COLUMNS = sa.text("""
     SELECT column_name, column_type, column_comment,
-           is_nullable = 'NO' AND column_default IS NULL AND LENGTH(extra) = 0
+           is_nullable = 'NO' AND column_default IS NULL AND LENGTH(extra) = 0,
+           extra LIKE '%VIRTUAL%' OR extra LIKE '%STORED%',
+           is_nullable = 'NO' AND data_type = 'timestamp'
     FROM information_schema.columns
     WHERE table_schema = COALESCE(:schema, DATABASE()) AND table_name = :name
     ORDER BY ordinal_position
@@ -77,12 +80,18 @@ class MariaDb(Dialect):
 
         checks = set(ask(_CHECKS).scalars()) if self._is_mariadb else set()
         columns = []
-        for own, declared, comment, required in ask(_COLUMNS).all():
+        for own, declared, comment, required, generated, stamped in ask(_COLUMNS).all():
             is_json = f"json_valid(`{own.replace('`', '``')}`)" in checks
             column = column_of(own, "json" if is_json else declared)
             in_utc = comment == IN_UTC and column.type == NAIVE
             columns.append(
-                replace(column, type=UTC if in_utc else column.type, required=bool(required))
+                replace(
+                    column,
+                    type=UTC if in_utc else column.type,
+                    required=bool(required),
+                    generated=bool(generated),
+                    replaces_null=bool(stamped),
+                )
             )
         transactional = ask(_TRANSACTIONS).scalar() != "NO"
         return Table(name, schema, columns, transactional=transactional) if columns else None
@@ -158,7 +167,7 @@ class MariaDb(Dialect):
             raise TimeoutError("another run is loading this table; wait for it")
 
     def declaration(self, dtype: pa.DataType, key_columns: int = 0) -> str:
-        """Text in a key compares byte for byte."""
+        """Text compares byte for byte, as in the other databases."""
         return declaration(dtype, key_columns, is_mariadb=self._is_mariadb)
 
     def create(self, table: Table, key: Sequence[str]) -> None:
@@ -203,6 +212,17 @@ class MariaDb(Dialect):
             yield pc.less(values, 1901)
         elif kind == "char" and is_text(values.type):
             yield pc.ends_with(values, " ")
+        elif kind in ("enum", "set"):  # Digits would be taken for a place in the list.
+            member = "|".join(
+                re.escape(one.replace("''", "'"))
+                for one in re.findall(r"'((?:[^']|'')*)'", column.declared)
+            )
+            allowed = f"^({member})$" if kind == "enum" else f"^(({member})(,({member}))*)?$"
+            yield pc.invert(pc.match_substring_regex(values, allowed))
+        elif kind in _MOST_BYTES:  # Spaces past the end are dropped without an error.
+            yield pc.and_(
+                pc.greater(pc.binary_length(values), _MOST_BYTES[kind]), pc.ends_with(values, " ")
+            )
         elif kind == "binary" and is_binary(values.type):  # It would be padded.
             yield pc.not_equal(pc.binary_length(values), column.length)
 

@@ -70,7 +70,6 @@ def declaration(dtype: pa.DataType, key_columns: int, *, is_mariadb: bool) -> st
         pa.json_().equals: "json",
     }
     collation = "utf8mb4_nopad_bin" if is_mariadb else "utf8mb4_0900_bin"
-    text = "longtext CHARACTER SET utf8mb4"
-    if key_columns:
-        text = f"varchar({_KEY_BYTES // 4 // key_columns}) COLLATE {collation}"
+    text = f"varchar({_KEY_BYTES // 4 // key_columns})" if key_columns else "longtext"
+    text += f" COLLATE {collation}"
     return next((kind for applies, kind in kinds.items() if applies(dtype)), text)

@@ -1,7 +1,7 @@
 """PostgreSQL, through any driver."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -37,16 +37,26 @@ _TYPES = {
     "json": pa.json_(),
 }
 _SIZED_TEXT = ("character varying", "character", "bpchar")
+_MOST_BYTES = {"name": 63, '"char"': 1}
 _ROW_STATES = ("22", "23", "44", "P0001", "54000")
 """Bad data, constraints, a view's check option, a trigger's RAISE, and a row too big."""
 
-# A domain counts as the type that it is based on.
+# A domain counts as the type that it is based on, in an array too.
 _COLUMNS = sa.text("""
     SELECT a.attname,
-           CASE t.typtype WHEN 'd' THEN format_type(t.typbasetype, t.typtypmod)
-                          ELSE format_type(a.atttypid, a.atttypmod) END,
+           (WITH RECURSIVE base (oid, modifier, brackets, depth) AS (
+                SELECT a.atttypid, a.atttypmod, '', 0
+                UNION ALL
+                SELECT CASE b.typtype WHEN 'd' THEN b.typbasetype ELSE b.typelem END,
+                       CASE b.typtype WHEN 'd' THEN b.typtypmod ELSE modifier END,
+                       CASE b.typtype WHEN 'd' THEN brackets ELSE '[]' END, depth + 1
+                FROM base JOIN pg_type b ON b.oid = base.oid
+                WHERE b.typtype = 'd'
+                   OR b.oid = (SELECT typarray FROM pg_type WHERE oid = b.typelem)
+            ) SELECT format_type(oid, modifier) || brackets FROM base ORDER BY depth DESC LIMIT 1),
            a.attnotnull AND NOT a.atthasdef AND a.attidentity = '' AND t.typdefault IS NULL,
-           c.relkind IN ('r', 'p') AND NOT c.relhasrules AND NOT c.relrowsecurity
+           c.relkind IN ('r', 'p') AND NOT c.relhasrules AND NOT c.relrowsecurity,
+           a.attgenerated <> ''
     FROM pg_class c
     JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
     JOIN pg_type t ON t.oid = a.atttypid
@@ -79,7 +89,9 @@ class Postgres(Dialect):
     def describe(self, name: str, schema: str | None) -> Table | None:
         """From the catalogue, in one query."""
         rows = self.connection.execute(_COLUMNS, {"name": self.quote(schema, name)}).all()
-        columns = [replace(column_of(row[0], row[1]), required=row[2]) for row in rows]
+        columns = [
+            replace(column_of(row[0], row[1]), required=row[2], generated=row[4]) for row in rows
+        ]
         return Table(name, schema, columns, plain=rows[0][3]) if rows else None
 
     def referrers(self, table: Table) -> Sequence[Any]:
@@ -134,6 +146,30 @@ class Postgres(Dialect):
         self.insert(scratch, rows)
         self.run(f"ANALYZE {self.quote(scratch.name)} ({self.quote(scratch.columns[0].name)})")
 
+    def insert_from(self, table: Table, names: Sequence[str], rows: sa.Select[Any]) -> None:
+        """Into an identity column too, as COPY does."""
+        target = f"{self.quote(table.schema, table.name)} ({self.listed(names)})"
+        query = rows.compile(dialect=self.connection.dialect)
+        values: Any = query.construct_params()
+        self.connection.exec_driver_sql(
+            f"INSERT INTO {target.replace('%', '%%')} OVERRIDING SYSTEM VALUE {query}",
+            tuple(values[name] for name in query.positiontup or ()) if query.positional else values,
+        )
+
+    def spoilt(self, column: Column, values: pa.Array) -> Iterator[pa.Array]:
+        """Of the rarer types, those that cut or round."""
+        kind, numbers = split_declaration(column.declared.removesuffix("[]"))
+        if kind in _MOST_BYTES:
+            yield pc.greater(pc.binary_length(values), _MOST_BYTES[kind])
+        elif kind == "money" or (numbers and kind.startswith(("interval", "time with time zone"))):
+            yield pc.match_substring_regex(
+                values, rf"\.\d{{{numbers[0] if numbers else 2}}}0*[1-9]"
+            )
+        elif kind == "numeric" and numbers and numbers[1] < 0:
+            yield pc.invert(
+                pc.match_substring_regex(text_of(values), rf"^[^.]*(^0|0{{{-numbers[1]}}})(\.0*)?$")
+            )
+
     def for_driver(self, values: pa.Array) -> pa.Array:
         """As PostgreSQL spells them."""
         return spelt(values)
@@ -159,7 +195,8 @@ def column_of(name: str, declared: str) -> Column:
     """A column whose type is as `format_type` gives it."""
     if declared.endswith("[]"):
         item = column_of(name, declared.removesuffix("[]"))
-        items = pa.string() if item.guess else item.type
+        # Few of Arrow's functions take a list of UUIDs or of JSON.
+        items = pa.string() if item.guess or item.type in (pa.uuid(), pa.json_()) else item.type
         opaque = declared == "box[]"  # The one type whose items are parted by semicolons.
         dtype = pa.string() if opaque else pa.list_(items)
         return replace(item, declared=declared, type=dtype, guess=None, opaque=opaque)

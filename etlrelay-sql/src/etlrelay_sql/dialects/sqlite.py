@@ -35,6 +35,13 @@ _MOST_VARIABLES = 999
 _ROWS_AT_A_TIME = 10_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC_ZONE)
 _NATIVE = (pa.int64(), pa.float64(), pa.string(), pa.binary())
+_DAY, _CLOCK = "????-??-??", "??:??:??.??????"
+_OUR_SPELLING = {
+    pa.date32(): _DAY,
+    pa.time64("us"): _CLOCK,
+    NAIVE: f"{_DAY} {_CLOCK}",
+    UTC: f"{_DAY} {_CLOCK}Z",
+}
 
 # A name with TEXT in it keeps SQLite from making a number of whatever looks like one.
 _NAMED = {
@@ -58,11 +65,14 @@ class Sqlite(Dialect):
     def describe(self, name: str, schema: str | None) -> Table | None:
         """From the table's own declaration, since SQLAlchemy drops the names it does not know."""
         query = sa.text("""
-            SELECT name, type, "notnull" AND dflt_value IS NULL AND NOT pk AND NOT hidden
+            SELECT name, type, "notnull" AND dflt_value IS NULL AND NOT pk AND NOT hidden, hidden
             FROM pragma_table_xinfo(:name, :schema) WHERE hidden <> 1
         """)
         rows = self.connection.execute(query, {"name": name, "schema": schema or "main"})
-        columns = [replace(_column(row[0], row[1]), required=bool(row[2])) for row in rows]
+        columns = [
+            replace(_column(row[0], row[1]), required=bool(row[2]), generated=bool(row[3]))
+            for row in rows
+        ]
         return Table(name, schema, columns) if columns else None
 
     def prepare_to_read(self) -> None:
@@ -116,14 +126,16 @@ class Sqlite(Dialect):
 
     def ordered(self, value: Expression, column: Column) -> Expression:
         """Programs spell one moment in many ways, which do not sort alike as text."""
-        if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
+        if pa.types.is_temporal(column.type):
             return sa.func.etlrelay_moment(value)
         if pa.types.is_decimal(column.type) and _affinity(column.declared) == "TEXT":
             return sa.cast(value, sa.Numeric(asdecimal=False))
         return super().ordered(value, column)
 
     def exact(self, value: Expression, column: Column) -> Expression:
-        """Apart from NOCASE and RTRIM."""
+        """Apart from NOCASE and RTRIM, and from how a moment is spelt."""
+        if pa.types.is_temporal(column.type):
+            return sa.func.coalesce(self.ordered(value, column), value)
         return sa.collate(value, "BINARY")
 
     def as_moments(self, column: Column) -> Column:
@@ -156,6 +168,33 @@ class Sqlite(Dialect):
         if pa.types.is_integer(dtype):
             return "INTEGER"
         return "UUID_TEXT" if dtype == pa.uuid() else super().declaration(dtype)
+
+    def respell(self, scratch: Table, table: Table, key: Sequence[str]) -> None:
+        """Keys that other programs spelt are listed once. Joins can then still use an index."""
+        times = [name for name in key if table.by_name[name].type in _OUR_SPELLING]
+        if not times:
+            return
+
+        def same(name: str, of: str) -> str:
+            value = f"{of}.{self.quote(name)}"
+            return f"etlrelay_moment({value})" if name in times else value
+
+        odd, own = self.quote(f"{scratch.name}_odd"), self.quote(scratch.name)
+        values = ", ".join(
+            f"{same(name, 't')} AS k{n}, t.{self.quote(name)} AS s{n}" for n, name in enumerate(key)
+        )
+        ours = (f"{self.quote(n)} GLOB '{_OUR_SPELLING[table.by_name[n].type]}'" for n in times)
+        self.run(f"""
+            CREATE TEMPORARY TABLE IF NOT EXISTS {odd} AS SELECT {values}
+            FROM {self.quote(table.schema, table.name)} AS t WHERE NOT ({" AND ".join(ours)})
+        """)
+        if self.run(f"SELECT 1 FROM {odd} LIMIT 1").first():
+            index, places = self.quote(f"{scratch.name}_odd_key"), range(len(key))
+            keys, spelt = (", ".join(f"{letter}{n}" for n in places) for letter in "ks")
+            match = " AND ".join(f"o.k{n} = {same(key[n], own)}" for n in places)
+            self.run(f"CREATE INDEX IF NOT EXISTS {index} ON {odd} ({keys})")
+            found = f"SELECT {spelt} FROM {odd} AS o WHERE {match}"
+            self.run(f"UPDATE {own} SET ({self.listed(key)}) = ({found}) WHERE EXISTS ({found})")
 
     def delete_matching(
         self, table: Table, other: Table, key: Sequence[str], *where: Expression
@@ -271,7 +310,9 @@ def _microseconds(value: object) -> object:
     if not isinstance(value, str):
         return value
     try:
-        moment = datetime.fromisoformat(value.strip())
+        moment = datetime.fromisoformat(
+            ("1970-01-01 " if value[2:3] == ":" else "") + value.strip()
+        )
     except ValueError:
         return None
     moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC_ZONE)
