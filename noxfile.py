@@ -1,4 +1,4 @@
-"""Development tasks. `nox -l` lists them; plain `nox` runs all but the benchmarks."""
+"""Development tasks. `nox -l` lists them; plain `nox` runs all but the benchmarks and docs."""
 
 import json
 import os
@@ -15,6 +15,7 @@ nox.options.sessions = ["lint", "types", "tests", "build"]
 ROOT = Path(__file__).parent
 PROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
 DISTRIBUTIONS = sorted(path.parent for path in ROOT.glob("etlrelay-*/pyproject.toml"))
+KINDS = ("source", "sink", "processor", "storage", "format")
 
 
 def install_checkout(session: nox.Session, *groups: str) -> None:
@@ -97,6 +98,30 @@ def try_wheels(session: nox.Session, dist: Path) -> None:
     shutil.copytree(ROOT / "docs" / "examples", "docs/examples")
     for example in re.findall(r"etlrelay run (docs/[\w/.]+)", (ROOT / "README.md").read_text()):
         session.log(run("etlrelay", "run", example))
+
+    # With ETLRelay installed, this is all that an author does.
+    run("pip", "install", "mypy", "pytest")
+    for kind in KINDS:
+        run("etlrelay", "plugins", "new", f"my_{kind}", "--kind", kind)
+    run("pip", "install", *(f"./etlrelay-my_{kind}" for kind in KINDS))
+    if "my_source" not in sources():
+        session.error("installing a new plugin did not add it")
+    schema, cache = run("etlrelay", "schema"), Path("mypy-cache").absolute()
+    for kind in KINDS:
+        if f'"my_{kind}"' not in schema:
+            session.error(f"the schema does not know my_{kind}")
+        with session.chdir(f"etlrelay-my_{kind}"):
+            run("mypy", "--cache-dir", str(cache))
+            session.log(run("pytest", "-q").splitlines()[-1])
+            run("etlrelay", "check", "example.yaml")
+            run("etlrelay", "run", "example.yaml")
+
+
+@nox.session
+def docs(session: nox.Session) -> None:
+    """Generate docs/reference. With -- --release, also record the public names as released."""
+    install_checkout(session, "test")
+    session.run("python", "-m", "tests.reference", *session.posargs)
 
 
 @nox.session

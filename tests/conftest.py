@@ -85,6 +85,24 @@ def install_plugin(tmp_path, monkeypatch):
         sys.modules.pop(module, None)
 
 
+@pytest.fixture
+def pip(tmp_path, monkeypatch):
+    """Give child processes this environment's programs, and a `pip install FOLDER` of their own.
+
+    That builds the wheel and unpacks it onto their path, which leaves the environment as it is.
+    """
+    site, programs = tmp_path / "site", tmp_path / "programs"
+    programs.mkdir()
+    (programs / "pip").write_text(
+        f'#!/bin/sh\ncd "$2" && python -m hatchling build -t wheel >/dev/null 2>&1 &&\n'
+        f'python -m zipfile -e dist/*.whl "{site}" && rm -r dist && echo Successfully installed\n'
+    )
+    (programs / "pip").chmod(0o755)
+    monkeypatch.setenv("PYTHONPATH", str(site))
+    for folder in (Path(sys.executable).parent, programs):
+        monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
+
+
 @pytest.fixture(scope="session")
 def postgres_server():
     with servers.postgres() as url:

@@ -74,6 +74,7 @@ def test_a_third_partys_processor_is_listed_shown_validated_and_run(cli, install
         ("raise SystemExit(9)", "SystemExit"),
         ("", "AttributeError"),
         ("Shout = 5", "not a subclass of etlrelay.plugins.Component"),
+        (SHOUT.replace("def process", "def proces"), "has no method process"),
         (SHOUT + "        api_version = 2", "plugin API version 2"),
         (SHOUT + "        extra: 'Undefined'", "not a valid model"),
     ],
@@ -156,6 +157,9 @@ def test_hooks_add_commands_and_versions_and_hear_events(cli, install_plugin):
     ("code", "listed"),
     [
         ("1 / 0", True),
+        ("api_version = 2", True),
+        ("@hookimpl\ndef etlrelay_event(): raise SystemExit", False),
+        ("@hookimpl\ndef etlrelay_commands(app): app.command('run')(lambda: 1 / 0)", False),
         ("@hookimpl\ndef etlrelay_event(unheard_of): ...", True),
         ("@hookimpl\ndef etlrelay_event(): 1 / 0", False),
         ("@hookimpl\ndef etlrelay_commands(): 1 / 0", False),
@@ -167,3 +171,26 @@ def test_a_broken_hook_stops_nothing(cli, install_plugin, code, listed):
     install_plugin("extra", "[etlrelay.hooks]\nextra = extra", source)
     assert cli("run", write_pipeline()).status == 0
     assert (("extra", "extra") in statuses(cli)) == listed
+
+
+@pytest.mark.parametrize(
+    "body", ["etlrelay_event(): 1 / 0", "etlrelay_commands(app): app.command('run')(print)"]
+)
+def test_a_hook_that_raises_or_takes_a_command_is_named(cli, install_plugin, body):
+    code = f"from etlrelay.hooks import hookimpl\n@hookimpl\ndef {body}"
+    install_plugin("an-extra", "[etlrelay.hooks]\nextra = an_extra", code)
+    assert "warning: an-extra: " in cli("run", write_pipeline()).err
+
+
+@pytest.mark.parametrize(("group", "method"), [("sinks", "traits"), ("processors", "prepare")])
+def test_a_component_that_raises_in_a_check_is_named(flow, install_plugin, group, method):
+    code = f"from etlrelay.plugins import Step\nclass Bad(Step):\n def {method}(*_): 1 / 0"
+    install_plugin("a-bad-one", f"[etlrelay.{group}]\nbad = a_bad_one:Bad", code)
+    step = "write: out" if group == "sinks" else "bad: {}"
+    text = f"""
+        contracts: {{A: {{a: text}}}}
+        datasets: {{in: {{type: file, path: in.csv, contract: A}}, out: {{type: bad}}}}
+        flows: {{a: [read: in, {step}]}}
+    """
+    result = flow(text, "check")
+    assert (result.status, "Bad of a-bad-one raised ZeroDivisionError" in result.err) == (3, True)

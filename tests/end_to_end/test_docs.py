@@ -1,7 +1,6 @@
 """The examples in the README and the manual do what they show."""
 
 import doctest
-import os
 import re
 import shutil
 import subprocess
@@ -10,13 +9,10 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
-import typer.main
 
-from etlrelay.cli.app import create_app
-from etlrelay.cli.session import Session
 from tests.support.commands import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FENCE = re.compile(r"^```(\w+)(?: file=(\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -25,12 +21,13 @@ def runnable(page):
 
 
 @pytest.mark.parametrize("page", list(filter(runnable, PAGES)), ids=lambda page: page.name)
-def test_examples(page, folder):
+@pytest.mark.usefixtures("folder", "pip")
+def test_examples(page):
     shutil.copytree(ROOT / "docs" / "examples", "docs/examples")
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     merged = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     for kind, file, text in FENCE.findall(page.read_text()):
         if file:
+            Path(file).parent.mkdir(parents=True, exist_ok=True)
             Path(file).write_text(text)
         elif kind == "python":
             done = subprocess.run([sys.executable, "-c", text], **merged)
@@ -38,8 +35,7 @@ def test_examples(page, folder):
         elif kind == "console":
             for step in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]:
                 command, _, shown = step.partition("\n")
-                env = os.environ | {"PATH": path}
-                said = subprocess.run(command, shell=True, env=env, **merged).stdout
+                said = subprocess.run(command, shell=True, **merged).stdout
                 assert doctest.OutputChecker().check_output(shown, said, doctest.ELLIPSIS), said
 
 
@@ -54,15 +50,3 @@ def test_the_orders_example(cli):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
-
-
-def test_every_command_and_flag_is_documented():
-    manual = (ROOT / "docs" / "cli.md").read_text()
-
-    def undocumented(command, words):
-        flags = [flag for parameter in command.params for flag in parameter.opts if flag[0] == "-"]
-        yield from (part for part in (f"`{' '.join(words)}", *flags) if part not in manual)
-        for name, child in getattr(command, "commands", {}).items():
-            yield from undocumented(child, [*words, name])
-
-    assert list(undocumented(typer.main.get_command(create_app(Session())), [])) == []

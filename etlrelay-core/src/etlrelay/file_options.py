@@ -1,7 +1,7 @@
 """The options that the file source and the file sink share."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
@@ -11,6 +11,9 @@ from etlrelay.plugins import Component, Context, OptionsError, Text, context_of
 from etlrelay.security import PathValidationError
 from etlrelay.storage.compression import split_codec
 from etlrelay.storage.filesystem import StagingFileSystem
+
+if TYPE_CHECKING:
+    from etlrelay.plugins.json_schema import Schemas
 
 
 class FileOptions(Component):
@@ -81,6 +84,22 @@ class FileOptions(Component):
         if storage is not None:
             context_of(info).parse("storage", storage)
         return storage
+
+    @classmethod
+    def refine_schema(cls, schema: dict[str, Any], schemas: "Schemas") -> None:
+        """The storage is one of those installed, and the options are those of the format."""
+        from etlrelay.plugins.json_schema import all_of, when
+
+        schema["properties"]["storage"] |= schemas.block("storage")
+        cases, formats = [], dict(schemas.models("format"))
+        schema["properties"]["format"]["examples"] = list(formats)
+        for name, model in formats.items():
+            options = {"properties": {"options": schemas.options(model)}}
+            cases.append(when("format", {"const": name}, options))
+            if endings := "|".join(one.replace(".", r"\.") for one in model.extensions):
+                by_path = when("path", {"pattern": rf"({endings})(\.gz|\.zst)?$"}, options)
+                cases.append({"if": {"required": ["format"]}, "else": by_path})
+        schema |= all_of(*cases)
 
     def build_format(self, context: Context) -> Any:
         """The format, with its options."""

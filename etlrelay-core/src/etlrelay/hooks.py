@@ -2,19 +2,20 @@
 
 A plugin names a module in the entry-point group `etlrelay.hooks` and marks functions in it with
 `hookimpl`. That module is imported for every command, `--help` included, so it should import
-anything heavy inside its functions.
+anything heavy inside its functions. It may set `api_version`.
 """
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
 import pluggy
 
-from etlrelay.installed import BrokenPluginError, Offer
+from etlrelay.installed import KNOWN, BrokenPluginError, Offer
 
 if TYPE_CHECKING:
     import typer
@@ -22,9 +23,12 @@ if TYPE_CHECKING:
     from etlrelay.cli.session import Session
     from etlrelay.report import Request
 
+__all__ = ["ConfigVersion", "Event", "Specs", "hookimpl"]
+
 logger = logging.getLogger(__name__)
 
 hookimpl = pluggy.HookimplMarker("etlrelay")
+"""Marks a function as the implementation of the hook of its name."""
 _hookspec = pluggy.HookspecMarker("etlrelay")
 
 
@@ -73,7 +77,8 @@ class Hooks:
         self._manager.add_hookspecs(Specs)
         self._offers: dict[str, Offer] = {}
         self.broken: dict[Offer, BrokenPluginError] = {}
-        for offer in offers:
+        # Ours come first, so that no other plugin can take one of their commands.
+        for offer in sorted(offers, key=lambda one: one.distribution not in KNOWN.values()):
             if offer.kind == "hooks":
                 try:
                     self._register(offer)
@@ -82,6 +87,7 @@ class Hooks:
 
     def _register(self, offer: Offer) -> None:
         plugin, name = offer.load(), f"{offer.distribution}:{offer.name}"
+        offer.require_version(getattr(plugin, "api_version", 1))
         try:
             self._manager.register(plugin, name)
         except Exception as error:
@@ -91,18 +97,25 @@ class Hooks:
 
     def call(self, hook: str, **arguments: object) -> list[Any]:
         """Call `hook` on each plugin, and collect the answers that are not None."""
-        answers = []
+        return [answer for _, call in self.each(hook) for answer in call(**arguments) or ()]
+
+    def each(self, hook: str) -> Iterator[tuple[Offer, Callable[..., list[Any] | None]]]:
+        """Each plugin that has `hook`, and a way to call it alone that gives None if it fails."""
         everyone = getattr(self._manager.hook, hook).get_hookimpls()
         for one in everyone:
             others = [other.plugin for other in everyone if other is not one]
-            try:
-                answers += self._manager.subset_hook_caller(hook, others)(**arguments)
-            except Exception as error:
-                distribution = self._offers[one.plugin_name].distribution
-                logger.warning("%s: %s raised %s", distribution, hook, type(error).__name__)
-                logger.debug("The hook's traceback", exc_info=True)
-        return answers
+            offer = self._offers[one.plugin_name]
+            yield offer, partial(_guarded, self._manager.subset_hook_caller(hook, others), offer)
 
     def emit(self, event: Event) -> None:
         """Tell every listener."""
         self.call("etlrelay_event", event=event)
+
+
+def _guarded(hook: pluggy.HookCaller, offer: Offer, **arguments: object) -> list[Any] | None:
+    try:
+        return list(hook(**arguments))
+    except (Exception, SystemExit) as error:
+        logger.warning("%s: %s raised %s", offer.distribution, hook.name, type(error).__name__)
+        logger.debug("The hook's traceback", exc_info=True)
+        return None

@@ -7,6 +7,9 @@ from importlib import metadata
 
 logger = logging.getLogger(__name__)
 
+API_VERSION = 1
+"""The version of the plugin interface that this release speaks."""
+
 GROUPS = {
     "source": "etlrelay.sources",
     "sink": "etlrelay.sinks",
@@ -67,6 +70,14 @@ class Offer:
         except (Exception, SystemExit) as error:
             raise self.broken(f"importing it raised {type(error).__name__}: {error}") from error
 
+    def require_version(self, version: object) -> None:
+        """Raise PluginError if the plugin says that it is written for another API."""
+        if version != API_VERSION:
+            raise self.broken(
+                f"it is written for plugin API version {version}, and this ETLRelay "
+                f"has version {API_VERSION}; install releases that match"
+            )
+
     def broken(self, cause: str) -> "BrokenPluginError":
         """The error to raise when this offer cannot be used."""
         return BrokenPluginError(
@@ -109,6 +120,13 @@ def _scan() -> Iterator[Offer]:
         except Exception as error:
             # `metadata.entry_points()` would give up on every distribution here.
             logger.warning("Skipped %s, whose metadata is damaged: %s", distribution.name, error)
+
+
+def distribution_of(module: str) -> str:
+    """The name of the plugin that `module` is part of; failing that, the module's own."""
+    package = module.partition(".")[0]
+    owners = (one for one in _scan() if one.entry_point.module.partition(".")[0] == package)
+    return next((one.distribution for one in owners), module)
 
 
 def install_hint(distribution: str) -> str:

@@ -8,10 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.columns import as_array
-from etlrelay.contracts.conformance import cast_plainly, without_nulls
-from etlrelay.contracts.conversion import Spelling, convert
-from etlrelay.core.violations import Violation
+from etlrelay.contracts import Spelling, cast_plainly, convert, without_nulls
 from etlrelay.diagnostics import quoted
+from etlrelay.plugins import Violation
 from etlrelay.types import is_number
 from etlrelay_csv.dates import Order, iso_dates, orders_shown
 from etlrelay_csv.dialect import SAMPLE_BYTES

@@ -6,7 +6,7 @@ from typing import Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.contracts.conversion import each_distinct
+from etlrelay.contracts import each_distinct
 
 Order = Literal["day", "month"]
 """Which comes first in a date such as 03/04/2026."""

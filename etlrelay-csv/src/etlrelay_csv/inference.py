@@ -13,7 +13,7 @@ from typing import TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.contracts.conversion import survives_as_float
+from etlrelay.contracts import survives_as_float
 from etlrelay.types import is_number
 from etlrelay_csv.numbers import ambiguous, plain_numbers
 

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from etlrelay.core.violations import Violation
 from etlrelay.diagnostics import plural, quoted
+from etlrelay.plugins import Violation
 from etlrelay_csv.blocks import unclosed_quote
 from etlrelay_csv.syntax import HIDDEN_BREAKS, Block, Syntax, count_lines
 

@@ -13,9 +13,9 @@ from pyarrow import csv
 from etlrelay.columns import without_views
 from etlrelay.concurrency import ordered_map
 from etlrelay.contracts import Spelling
-from etlrelay.core import Batch, WriterError
 from etlrelay.diagnostics import quoted
 from etlrelay.jsontext import flatten
+from etlrelay.plugins import Batch, WriterError
 from etlrelay.types import is_text, type_name
 from etlrelay_csv.conventions import find_conventions
 from etlrelay_csv.file import CsvFile

@@ -7,8 +7,7 @@ from functools import partial
 import pyarrow as pa
 from pydantic import Field
 
-from etlrelay.core.steps import MAIN, Operator, Output, Setting, Shape
-from etlrelay.plugins.options import Names
+from etlrelay.plugins import MAIN, Names, Operator, Output, Setting, Shape
 from etlrelay_duckdb.binding import Bound, SqlStep, visible
 from etlrelay_duckdb.database import ROW, Database, identifier, restored
 from etlrelay_duckdb.syntax import Expression, with_names_in

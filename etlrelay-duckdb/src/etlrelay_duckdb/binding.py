@@ -10,9 +10,8 @@ import duckdb
 import pyarrow as pa
 from pydantic import PrivateAttr
 
-from etlrelay.core.steps import Setting, Shape
 from etlrelay.diagnostics import KeyPath, quoted
-from etlrelay.plugins import Context, Step
+from etlrelay.plugins import Context, Setting, Shape, Step
 from etlrelay.types import is_number, is_sensitive, is_text, sensitive, type_name
 from etlrelay_duckdb.database import Database, gist
 from etlrelay_duckdb.syntax import Tree, comparisons, names_read, nodes, parse, unparse

@@ -9,8 +9,8 @@ from typing import Any, cast
 import duckdb
 import pyarrow as pa
 
-from etlrelay.core.steps import Operator, Setting, Shape
 from etlrelay.hexadecimal import uuids_from_text
+from etlrelay.plugins import Operator, Setting, Shape
 
 ROW = "__etlrelay_row"
 """The column that numbers the rows of a stored table."""

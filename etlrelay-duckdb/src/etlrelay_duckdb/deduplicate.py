@@ -10,8 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
-from etlrelay.core.steps import MAIN, Operator, Output, Setting, Shape
-from etlrelay.plugins.options import Names
+from etlrelay.plugins import MAIN, Names, Operator, Output, Setting, Shape
 from etlrelay.spool import Spool
 from etlrelay_duckdb.binding import SqlStep
 from etlrelay_duckdb.database import ROW, Database, carried

@@ -7,7 +7,7 @@ import pyarrow as pa
 from pydantic import Field
 
 from etlrelay.columns import with_column
-from etlrelay.core.steps import MAIN, REJECTED, Operator, Output, Setting, Shape, route
+from etlrelay.plugins import MAIN, REJECTED, Operator, Output, Setting, Shape, route
 from etlrelay_duckdb.binding import Bound, SqlStep
 from etlrelay_duckdb.database import Database
 from etlrelay_duckdb.evaluation import Evaluator

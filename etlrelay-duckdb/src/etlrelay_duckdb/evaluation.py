@@ -8,9 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.columns import as_array
-from etlrelay.core.steps import Output
-from etlrelay.core.violations import Violation
 from etlrelay.diagnostics import quoted
+from etlrelay.plugins import Output, Violation
 from etlrelay_duckdb.binding import ROWS, Bound, visible
 from etlrelay_duckdb.database import Connected, restored
 

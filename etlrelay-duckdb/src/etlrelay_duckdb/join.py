@@ -9,9 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BeforeValidator, Field
 
-from etlrelay.core.steps import MAIN, Operator, Output, Setting, Shape
-from etlrelay.plugins import Text
-from etlrelay.plugins.options import listed
+from etlrelay.plugins import MAIN, Operator, Output, Setting, Shape, Text, listed
 from etlrelay.spool import Spool
 from etlrelay.types import type_name
 from etlrelay_duckdb.binding import SqlStep
@@ -37,7 +35,11 @@ class Join(SqlStep):
 
     other: Text = Field(alias="with")
     """The flow to look rows up in. It is read whole first."""
-    by: Annotated[Mapping[str, str], BeforeValidator(_pairs), Field(min_length=1)]
+    by: Annotated[
+        Mapping[str, str],
+        BeforeValidator(_pairs, json_schema_input_type=str | list[str] | dict[str, str]),
+        Field(min_length=1),
+    ]
     """The key: a list of names that both sides have, or a mapping from ours to theirs."""
     how: Literal["inner", "left"] = "inner"
     """With `left`, a row with no match goes on too, with nulls."""

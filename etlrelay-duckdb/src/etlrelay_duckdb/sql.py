@@ -7,7 +7,7 @@ from functools import partial
 import pyarrow as pa
 
 from etlrelay.columns import require_distinct
-from etlrelay.core.steps import MAIN, Operator, Output, Setting, Shape
+from etlrelay.plugins import MAIN, Operator, Output, Setting, Shape
 from etlrelay_duckdb.binding import Bound, SqlStep, visible
 from etlrelay_duckdb.database import ROW, Database, identifier, restored
 from etlrelay_duckdb.syntax import Query

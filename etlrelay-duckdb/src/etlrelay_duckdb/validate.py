@@ -11,10 +11,22 @@ from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_
 
 from etlrelay.columns import with_column
 from etlrelay.contracts import Contract, Uniqueness, assignable, conform
-from etlrelay.core.steps import MAIN, REJECTED, Operator, Output, Setting, Shape, route
-from etlrelay.core.violations import Violation
 from etlrelay.diagnostics import Problem, no_such
-from etlrelay.plugins import Context, Options, OptionsError, Text, context_of
+from etlrelay.plugins import (
+    MAIN,
+    REJECTED,
+    Context,
+    Operator,
+    Options,
+    OptionsError,
+    Output,
+    Setting,
+    Shape,
+    Text,
+    Violation,
+    context_of,
+    route,
+)
 from etlrelay.types import type_name
 from etlrelay_duckdb.binding import Bound, SqlStep
 from etlrelay_duckdb.database import Database

@@ -5,7 +5,7 @@ from functools import partial
 
 import pyarrow as pa
 
-from etlrelay.core.steps import MAIN, REJECTED, Operator, Output, Setting, Shape, route
+from etlrelay.plugins import MAIN, REJECTED, Operator, Output, Setting, Shape, route
 from etlrelay_duckdb.binding import Bound, SqlStep
 from etlrelay_duckdb.database import Database
 from etlrelay_duckdb.evaluation import Evaluator

@@ -7,7 +7,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.core.steps import Setting, Shape
+from etlrelay.plugins import Setting, Shape
 from etlrelay.types import is_sensitive
 from etlrelay_duckdb.database import Connected, Database, gist
 

@@ -8,12 +8,10 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from etlrelay.contracts import Spelling, match_names
-from etlrelay.contracts.conversion import LARGEST_EXACT_INTEGER
-from etlrelay.core import Batch, ReaderError
-from etlrelay.core.scanning import Chunk, ReadRequest
+from etlrelay.contracts import LARGEST_EXACT_INTEGER, Spelling, match_names
 from etlrelay.diagnostics import quoted
 from etlrelay.layout import SAMPLE_ROWS, distinct_names, find_header
+from etlrelay.plugins import Batch, Chunk, ReaderError, ReadRequest
 from etlrelay_excel.sheet import load_cells
 
 logger = logging.getLogger("etlrelay.readers.excel")

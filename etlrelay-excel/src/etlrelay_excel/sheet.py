@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from etlrelay.core import ReaderError
 from etlrelay.diagnostics import no_such, quoted
+from etlrelay.plugins import ReaderError
 
 MAX_UNPACKED_BYTES = 2 * 1024**3
 MAX_CELLS = 50_000_000

@@ -14,8 +14,8 @@ import xlsxwriter
 
 from etlrelay import jsontext
 from etlrelay.columns import as_array, without_views
-from etlrelay.core import Batch, WriterError
 from etlrelay.diagnostics import quoted
+from etlrelay.plugins import Batch, WriterError
 from etlrelay.types import is_binary
 
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_576, 16_384, 32_767

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field, replace
 import pyarrow as pa
 
 from etlrelay.contracts import assignable
-from etlrelay.core.steps import MAIN, REJECTED, Operator, Setting, Shape
 from etlrelay.diagnostics import Problem, no_such, suggestion
-from etlrelay.plugins import OptionsError, Step
+from etlrelay.plugins import MAIN, REJECTED, Operator, OptionsError, Setting, Shape, Step, crash
 from etlrelay.types import is_sensitive, sensitive, type_name
 from etlrelay_flow.findings import Findings
 from etlrelay_flow.loading.steps import note_problem
@@ -90,6 +89,8 @@ class Checker:
             self.operators[node.id] = step.prepare(inputs, setting)
         except OptionsError as error:
             setting.problems.extend(error.problems)
+        except Exception as error:
+            setting.problems.extend(crash(error, type(step)).problems)
         for problem in setting.problems:
             note_problem(node, self._traced(node, problem), self.findings)
 

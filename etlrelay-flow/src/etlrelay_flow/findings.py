@@ -18,7 +18,7 @@ from etlrelay.diagnostics import (
     no_such,
 )
 from etlrelay.documents import Document
-from etlrelay.security.redaction import mask_credentials
+from etlrelay.security import mask_credentials
 
 Severity = Literal["error", "warning", "notice"]
 

@@ -33,8 +33,9 @@ def etlrelay_config_version(version: int) -> ConfigVersion | None:
 @hookimpl
 def etlrelay_commands(app: typer.Typer) -> None:
     """Add the commands of flows."""
-    for command in (check, plan, preview, infer, copy, runs):
+    for command in (check, plan, preview, infer, copy, runs, schema):
         app.command()(command)
+    app.command("test")(try_out)
     state = typer.Typer(help="Look at or reset the positions of sources.", no_args_is_help=True)
     state.command("show")(show_state)
     state.command("reset")(reset_state)
@@ -123,6 +124,24 @@ def copy(
     from etlrelay_flow.commands.copy import copy
 
     copy(source, destination, parse_parameters(options, "--option"), context.obj)
+
+
+def try_out(context: typer.Context, file: File, profile: Profile = None) -> None:
+    """Run a pipeline's tests on the rows that they give. No system is touched."""
+    from etlrelay_flow.commands.test import run_tests
+
+    document, _ = open_pipeline(file, context.obj)
+    run_tests(Request(document, profile), context.obj)
+
+
+def schema(context: typer.Context) -> None:
+    """Print the JSON Schema of pipeline and project files, for editors."""
+    import json
+
+    from etlrelay.plugins import Plugins
+    from etlrelay_flow.commands.schema import json_schema
+
+    typer.echo(json.dumps(json_schema(Plugins(context.obj.offers)), indent=1))
 
 
 def show_state(

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from etlrelay.contracts import Contract
-from etlrelay.core.steps import MAIN
-from etlrelay.plugins import Component, Traits
+from etlrelay.plugins import MAIN, Component, Traits
 from etlrelay_flow.findings import Place
 
 READ, WRITE, FROM = "read", "write", "from"

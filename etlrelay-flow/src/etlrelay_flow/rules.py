@@ -3,8 +3,7 @@
 import json
 from pathlib import PurePath
 
-from etlrelay.core.steps import LATE, REJECTED, Extent
-from etlrelay.plugins import Step
+from etlrelay.plugins import LATE, REJECTED, Extent, Step
 from etlrelay_flow.findings import Findings
 from etlrelay_flow.loading.graph import side_outputs
 from etlrelay_flow.plan import READ, WRITE, Node, Plan

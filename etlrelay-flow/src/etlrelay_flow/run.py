@@ -12,11 +12,9 @@ from typing import Any
 
 from etlrelay.cli.progress import show_progress
 from etlrelay.cli.session import Session
-from etlrelay.core.staging import WriteRequest
-from etlrelay.core.steps import REJECTED, KeepsState, Operator
 from etlrelay.diagnostics import CommandError, Diagnostic
 from etlrelay.hooks import Event
-from etlrelay.plugins import Context
+from etlrelay.plugins import REJECTED, Context, KeepsState, Operator, WriteRequest
 from etlrelay.report import Report
 from etlrelay_flow.checker import Checker
 from etlrelay_flow.findings import Place, blame

@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.columns import as_array
-from etlrelay.contracts.conversion import LARGEST_EXACT_INTEGER, survives_as_float
-from etlrelay.core import ReaderError
+from etlrelay.contracts import LARGEST_EXACT_INTEGER, survives_as_float
 from etlrelay.jsontext import MAX_DEPTH, Number
 from etlrelay.layout import MAX_COLUMNS
+from etlrelay.plugins import ReaderError
 from etlrelay.types import MAX_PRECISION
 from etlrelay_json.parser import first_values, parse_quickly, parse_record
 from etlrelay_json.records import Block

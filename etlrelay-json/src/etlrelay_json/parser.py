@@ -10,7 +10,7 @@ import pyarrow.json
 
 from etlrelay import jsontext
 from etlrelay.contracts import Contract
-from etlrelay.core.violations import Violation
+from etlrelay.plugins import Violation
 from etlrelay_json.records import Block
 
 _SAMPLE_BYTES = 8192

@@ -14,10 +14,8 @@ import pyarrow.compute as pc
 
 from etlrelay.concurrency import ordered_map
 from etlrelay.contracts import Contract, Field, Spelling, conform, match_names
-from etlrelay.core import Batch, ReaderError
-from etlrelay.core.scanning import Chunk, ReadRequest
-from etlrelay.core.violations import bad_rows, describe_row
 from etlrelay.diagnostics import quoted
+from etlrelay.plugins import Batch, Chunk, ReaderError, ReadRequest, bad_rows, describe_row
 from etlrelay.spool import Spool
 from etlrelay_json.inference import arrow_type, survey_block, widen
 from etlrelay_json.parser import first_values, parse

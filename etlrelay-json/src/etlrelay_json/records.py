@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, BinaryIO
 
-from etlrelay.core import ReaderError
 from etlrelay.diagnostics import no_such
+from etlrelay.plugins import ReaderError
 
 MAX_RECORD_BYTES = 64 * 1024 * 1024
 

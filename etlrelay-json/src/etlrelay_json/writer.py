@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from etlrelay.columns import require_distinct
 from etlrelay.concurrency import ordered_map
-from etlrelay.core import Batch
 from etlrelay.jsontext import encode_rows
+from etlrelay.plugins import Batch
 
 _ROWS_AT_A_TIME = 16_384
 

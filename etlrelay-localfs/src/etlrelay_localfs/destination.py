@@ -18,7 +18,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from etlrelay.storage.locking import rename, sync_file, try_lock
+from etlrelay.storage import rename, sync_file, try_lock
 
 _COPY_BYTES = 1024 * 1024
 

@@ -11,9 +11,7 @@ from typing import BinaryIO
 from etlrelay.diagnostics import suggestion
 from etlrelay.plugins import Component, Context, Text
 from etlrelay.security import PathValidator
-from etlrelay.storage import FileSystemError
-from etlrelay.storage.folders import Listed, Replaced
-from etlrelay.storage.spooling import copy_when_complete
+from etlrelay.storage import FileSystemError, Listed, Replaced, copy_when_complete
 from etlrelay_localfs.destination import Destination, remove, sibling
 from etlrelay_localfs.folders import LocalStagedFolder, files_under, is_waiting, publish_folder
 from etlrelay_localfs.staging import LocalStagedFile, ready

@@ -17,8 +17,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, BinaryIO
 
-from etlrelay.storage.folders import Replaced
-from etlrelay.storage.locking import rename, sync_file, sync_folder
+from etlrelay.storage import Replaced, rename, sync_file, sync_folder
 from etlrelay_localfs.destination import Destination, remove, sibling
 from etlrelay_localfs.staging import Staging, ready
 

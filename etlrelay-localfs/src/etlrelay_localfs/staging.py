@@ -4,7 +4,7 @@ from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
-from etlrelay.storage.locking import rename, sync_file
+from etlrelay.storage import rename, sync_file
 from etlrelay_localfs.destination import Destination, sibling
 
 

@@ -8,8 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from etlrelay.concurrency import ahead
-from etlrelay.core import Batch
-from etlrelay.core.scanning import Chunk, ReadRequest
+from etlrelay.plugins import Batch, Chunk, ReadRequest
 from etlrelay_parquet.int96 import int96_paths, overflow_nanoseconds, with_signs
 
 _BATCH_BYTES = 16 * 1024 * 1024

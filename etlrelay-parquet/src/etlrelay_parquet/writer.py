@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 
 from etlrelay.columns import schema_difference
 from etlrelay.concurrency import Background
-from etlrelay.core import Batch, WriterError
 from etlrelay.diagnostics import no_such
+from etlrelay.plugins import Batch, WriterError
 
 logger = logging.getLogger("etlrelay.writers.parquet")
 

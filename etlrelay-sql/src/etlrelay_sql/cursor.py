@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.columns import as_array, null_where
-from etlrelay.contracts.conversion import convert
+from etlrelay.contracts import convert
 from etlrelay.diagnostics import quoted
 from etlrelay.jsontext import encode_rows
 from etlrelay.types import is_number, is_text, type_name

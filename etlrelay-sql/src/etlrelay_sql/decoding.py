@@ -7,9 +7,8 @@ from typing import Any
 import pyarrow as pa
 
 from etlrelay.columns import as_array, common_type
-from etlrelay.contracts.conversion import convert, readable
-from etlrelay.core.scanning import Chunk
-from etlrelay.core.violations import Violation
+from etlrelay.contracts import convert, readable
+from etlrelay.plugins import Chunk, Violation
 from etlrelay.spool import Spool
 from etlrelay.types import MAX_PRECISION, is_binary, is_text, type_name
 from etlrelay_sql.tables import Column

@@ -7,10 +7,10 @@ import pyarrow.compute as pc
 
 from etlrelay import jsontext
 from etlrelay.columns import as_array, null_where, without_views
-from etlrelay.contracts.conversion import assignable, convert
-from etlrelay.core.violations import Violation
+from etlrelay.contracts import assignable, convert
 from etlrelay.diagnostics import quoted
 from etlrelay.distant_years import is_distant, with_any_year
+from etlrelay.plugins import Violation
 from etlrelay.types import is_binary, is_list, is_number, is_text, type_name, value_type
 from etlrelay_sql.dialects import Dialect
 from etlrelay_sql.tables import MICROSECOND_DIGITS, Column, Table

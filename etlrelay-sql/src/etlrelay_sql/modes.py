@@ -7,9 +7,9 @@ from typing import Any, Literal
 import pyarrow as pa
 
 from etlrelay.columns import as_array
-from etlrelay.contracts.conversion import convert_option
-from etlrelay.core.violations import Violation, outside_slice
+from etlrelay.contracts import convert_option
 from etlrelay.diagnostics import no_such, quoted
+from etlrelay.plugins import Violation, outside_slice
 from etlrelay.types import is_number, is_text, type_name, value_type
 from etlrelay_sql.values import UTC
 

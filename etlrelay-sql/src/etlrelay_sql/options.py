@@ -11,20 +11,22 @@ import pyarrow as pa
 import sqlalchemy as sa
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
 
-from etlrelay.core.steps import Extent
 from etlrelay.diagnostics import Problem
 from etlrelay.parameters import bind_in_sql
 from etlrelay.plugins import (
     Component,
     Context,
+    Extent,
+    Names,
     Options,
     OptionsError,
     Text,
     Traits,
     VariableName,
     context_of,
+    microseconds,
+    single_value,
 )
-from etlrelay.plugins.options import Names, microseconds, single_value
 from etlrelay_sql.cursor import Cursor
 from etlrelay_sql.modes import Mode, ModeName
 from etlrelay_sql.retries import DEFAULT_RETRIES
@@ -86,7 +88,10 @@ class SqlSourceOptions(_SqlOptions):
     """The value of each parameter. They are bound, never pasted into the query."""
     table_name: Text | None = None
     """In flows: a table to read, in place of a query."""
-    cursor: Annotated[CursorOptions | None, BeforeValidator(_column_alone)] = None
+    cursor: Annotated[
+        CursorOptions | None,
+        BeforeValidator(_column_alone, json_schema_input_type=str | CursorOptions | None),
+    ] = None
     """In flows: read only the rows that no earlier run has, as `{column, lookback}`."""
     batch_size: Annotated[int, Field(ge=1)] | None = None
     """The most rows in a batch. Without it, version 1 holds the whole result in memory."""

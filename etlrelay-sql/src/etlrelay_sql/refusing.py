@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from etlrelay.core.violations import Violation
+from etlrelay.plugins import Violation
 from etlrelay_sql.dialects import Dialect
 
 _MOST_REASONS = 50

@@ -14,9 +14,8 @@ import sqlalchemy as sa
 from etlrelay.columns import require_distinct
 from etlrelay.concurrency import ordered_map
 from etlrelay.contracts import match_names
-from etlrelay.core.scanning import Chunk, Mark, ReadRequest
 from etlrelay.diagnostics import Problem, no_such, quoted
-from etlrelay.plugins import OptionsError
+from etlrelay.plugins import Chunk, Mark, OptionsError, ReadRequest
 from etlrelay.spool import Spool
 from etlrelay.types import type_name
 from etlrelay_sql.cursor import Cursor, Progress

@@ -8,8 +8,8 @@ import sqlalchemy as sa
 
 from etlrelay.columns import require_distinct
 from etlrelay.contracts import assignable
-from etlrelay.core import Batch
 from etlrelay.diagnostics import no_such, plural
+from etlrelay.plugins import Batch
 from etlrelay_sql.dialects import Dialect, dialect_for
 from etlrelay_sql.errors import dialect_of, existing_database, explain
 from etlrelay_sql.fitting import fit, mismatch

@@ -9,7 +9,7 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from etlrelay.columns import require_distinct
-from etlrelay.core import Batch
+from etlrelay.plugins import Batch
 from etlrelay_sql.errors import explain
 from etlrelay_sql.read_only import read_only
 from etlrelay_sql.results import TypedSpool, in_bulk, regrouped, to_table

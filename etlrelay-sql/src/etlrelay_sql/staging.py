@@ -9,8 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from etlrelay.core.staging import Publication, WriteRequest
-from etlrelay.core.violations import Violation, bad_rows
+from etlrelay.plugins import Publication, Violation, WriteRequest, bad_rows
 from etlrelay_sql import replacing, shaping
 from etlrelay_sql.dialects import Dialect, dialect_for
 from etlrelay_sql.errors import explain, missing_file

@@ -11,7 +11,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from etlrelay.core.staging import Publication
+from etlrelay.plugins import Publication
 
 FORMAT_VERSION = 1
 NAME = "_etlrelay_state"

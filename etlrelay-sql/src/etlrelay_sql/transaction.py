@@ -7,7 +7,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from etlrelay.core.staging import Publication
+from etlrelay.plugins import Publication
 from etlrelay_sql.dialects import Dialect, dialect_for
 from etlrelay_sql.errors import first_line, missing_file
 from etlrelay_sql.retries import is_passing, retrying

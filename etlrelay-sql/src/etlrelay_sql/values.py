@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from etlrelay import jsontext
 from etlrelay.columns import list_offsets, null_where
-from etlrelay.contracts.conversion import Spelling, convert, each_distinct
+from etlrelay.contracts import Spelling, convert, each_distinct
 from etlrelay.types import is_binary
 
 PLAIN = Spelling()

@@ -3,6 +3,7 @@
 Everything imported here is paid for by `--help`, so commands import what they need when they run.
 """
 
+import logging
 import signal
 import threading
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,8 @@ import typer
 
 from etlrelay.cli.session import Session
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
+
+logger = logging.getLogger(__name__)
 
 
 class LogLevel(StrEnum):
@@ -54,10 +57,31 @@ def create_app(session: Session) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback(invoke_without_command=True)(_root)
-    session.hooks.call("etlrelay_commands", app=app)
+    owners = dict.fromkeys(("version", "help"), "etlrelay-core")
+    for offer, add_commands in session.hooks.each("etlrelay_commands"):
+        # Apart at first, so that a plugin that fails halfway, or takes a name, adds nothing.
+        own = typer.Typer()
+        if add_commands(app=own) is None:
+            continue
+        names = _command_names(own)
+        if taken := [name for name in names if name in owners]:
+            message = "%s: its commands are left out, since %s has the command %s"
+            logger.warning(message, offer.distribution, owners[taken[0]], taken[0])
+            continue
+        owners |= dict.fromkeys(names, offer.distribution)
+        app.registered_commands += own.registered_commands
+        app.registered_groups += own.registered_groups
     app.command("version")(_version)
     app.command("help")(_help)
     return app
+
+
+def _command_names(app: typer.Typer) -> list[str]:
+    commands = (
+        one.name or getattr(one.callback, "__name__", "").lower().replace("_", "-")
+        for one in app.registered_commands
+    )
+    return [*commands, *(one.name for one in app.registered_groups if isinstance(one.name, str))]
 
 
 def _root(

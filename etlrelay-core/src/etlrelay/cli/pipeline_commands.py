@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from etlrelay.documents import Document
     from etlrelay.hooks import ConfigVersion
 
+__all__ = ["open_pipeline", "outcome"]
+
 
 def run(
     context: typer.Context,

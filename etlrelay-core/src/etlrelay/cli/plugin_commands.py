@@ -1,8 +1,10 @@
-"""`plugins list` and `plugins show`."""
+"""`plugins list`, `plugins show` and `plugins new`."""
 
 from __future__ import annotations
 
 import json
+from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -16,9 +18,19 @@ if TYPE_CHECKING:
     from etlrelay.cli.session import Session
     from etlrelay.plugins import Options
 
-app = typer.Typer(help="List and describe the installed plugins.", rich_markup_mode=None)
+app = typer.Typer(help="List, describe and start plugins.", rich_markup_mode=None)
 
 _COLUMNS = ("kind", "name", "distribution", "version", "status")
+
+
+class Kind(StrEnum):
+    """The values of `--kind`."""
+
+    SOURCE = "source"
+    SINK = "sink"
+    PROCESSOR = "processor"
+    STORAGE = "storage"
+    FORMAT = "format"
 
 
 @app.command("list")
@@ -70,6 +82,27 @@ def show(
         raise _refusal(*dict.fromkeys(broken))
 
 
+@app.command()
+def new(
+    context: typer.Context,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="What pipelines will call it.")],
+    kind: Annotated[Kind, typer.Option(help="What sort of component it is.")],
+) -> None:
+    """Write the folder etlrelay-NAME: a small plugin that works, with its tests."""
+    from etlrelay.scaffold import check_name, write_plugin
+
+    try:
+        check_name(name, kind.value, context.obj.offers)
+        folder = write_plugin(name, kind.value, Path())
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="NAME") from error
+    except OSError as error:
+        message = f"cannot write etlrelay-{name}: {error.strerror}"
+        raise CommandError(ExitStatus.RUN, Diagnostic(message)) from error
+    typer.echo(f"Wrote {folder}. To try it:\n")
+    typer.echo(f"    pip install ./{folder}\n    etlrelay run {folder / 'example.yaml'}")
+
+
 def _refusal(*messages: str) -> CommandError:
     return CommandError(ExitStatus.CONFIGURATION, *map(Diagnostic, messages))
 
@@ -77,10 +110,7 @@ def _refusal(*messages: str) -> CommandError:
 def _model(offer: Offer, session: Session) -> type[Options]:
     from etlrelay.plugins import Plugins
 
-    plugins = Plugins(session.offers)
-    if offer.kind == "format":
-        return plugins.format(offer.name)
-    return plugins.component(offer.kind, offer.name)
+    return Plugins(session.offers).model(offer.kind, offer.name)
 
 
 def _status(offer: Offer, session: Session) -> str:

@@ -21,8 +21,9 @@ from etlrelay.types import type_name
 MAIN = "main"
 """The input that a step's own flow feeds, and the output that it goes on with."""
 REJECTED = "rejected"
+"""The output for bad rows. A row on it stops the run, unless a flow consumes it."""
 LATE = "late"
-"""A row on either of these two outputs stops the run, unless a flow consumes it."""
+"""Likewise, for rows whose window has closed."""
 
 
 class Extent(IntEnum):

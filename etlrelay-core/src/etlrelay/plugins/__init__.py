@@ -1,21 +1,121 @@
-"""What a plugin builds its components from, and how they are found."""
+"""All that a component is made from. Most plugins need no other module."""
 
-from etlrelay.plugins.component import API_VERSION, Component, Context, Format, Traits, context_of
+from etlrelay.core import Batch, Describes, ExplainsErrors, ReaderError, WriterError
+from etlrelay.core.scanning import (
+    Chunk,
+    DeclaresSchema,
+    DecodesRecords,
+    Mark,
+    ReadRequest,
+    Scans,
+    Splits,
+)
+from etlrelay.core.staging import (
+    ChecksSchema,
+    KeepsPositions,
+    Obstructs,
+    Publication,
+    Stage,
+    Stages,
+    WriteRequest,
+)
+from etlrelay.core.steps import (
+    LATE,
+    MAIN,
+    REJECTED,
+    Extent,
+    KeepsState,
+    Operator,
+    Output,
+    Setting,
+    Shape,
+    Transform,
+    WatchesMarks,
+    route,
+)
+from etlrelay.core.violations import (
+    VIOLATIONS,
+    Violation,
+    bad_rows,
+    describe_row,
+    list_violations,
+    outside_slice,
+)
+from etlrelay.installed import API_VERSION, PluginError
+from etlrelay.plugins.component import Component, Context, Format, Traits, context_of, split_type
 from etlrelay.plugins.discovery import Plugins
-from etlrelay.plugins.options import Options, OptionsError, Text, VariableName
+from etlrelay.plugins.options import (
+    Names,
+    Options,
+    OptionsError,
+    Text,
+    VariableName,
+    crash,
+    listed,
+    microseconds,
+    must_be,
+    single_value,
+)
 from etlrelay.plugins.step import Step
+from etlrelay.storage import FileSystemError
 
 __all__ = [
     "API_VERSION",
+    "LATE",
+    "MAIN",
+    "REJECTED",
+    "VIOLATIONS",
+    "Batch",
+    "ChecksSchema",
+    "Chunk",
     "Component",
     "Context",
+    "DeclaresSchema",
+    "DecodesRecords",
+    "Describes",
+    "ExplainsErrors",
+    "Extent",
+    "FileSystemError",
     "Format",
+    "KeepsPositions",
+    "KeepsState",
+    "Mark",
+    "Names",
+    "Obstructs",
+    "Operator",
     "Options",
     "OptionsError",
+    "Output",
+    "PluginError",
     "Plugins",
+    "Publication",
+    "ReadRequest",
+    "ReaderError",
+    "Scans",
+    "Setting",
+    "Shape",
+    "Splits",
+    "Stage",
+    "Stages",
     "Step",
     "Text",
     "Traits",
+    "Transform",
     "VariableName",
+    "Violation",
+    "WatchesMarks",
+    "WriteRequest",
+    "WriterError",
+    "bad_rows",
     "context_of",
+    "crash",
+    "describe_row",
+    "list_violations",
+    "listed",
+    "microseconds",
+    "must_be",
+    "outside_slice",
+    "route",
+    "single_value",
+    "split_type",
 ]

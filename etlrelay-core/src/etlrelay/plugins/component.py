@@ -23,9 +23,6 @@ if TYPE_CHECKING:
     from etlrelay.contracts import Contract
     from etlrelay.plugins.discovery import Plugins
 
-API_VERSION = 1
-"""The version of the plugin interface that this release speaks."""
-
 
 @dataclass(frozen=True)
 class Traits:
@@ -64,6 +61,7 @@ class Component(Options):
     """
 
     api_version: ClassVar[int] = 1
+    """The version of the plugin API that it is written for."""
     only_in_version: ClassVar[Mapping[str, int]] = {}
     """The options that belong to one version of the YAML."""
     required_in_version_1: ClassVar[tuple[str, ...]] = ()

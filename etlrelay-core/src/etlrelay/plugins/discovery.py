@@ -14,9 +14,18 @@ from etlrelay.installed import (
     find_offers,
     install_hint,
 )
-from etlrelay.plugins.component import API_VERSION, Component, Format
+from etlrelay.plugins.component import Component, Format
 
 M = TypeVar("M", Component, Format)
+
+# A class has to define one of these for its kind, or else `build`.
+_WORK = {
+    "source": ("read", "scan"),
+    "sink": ("write", "stage"),
+    "processor": ("process", "prepare"),
+    "storage": ("open_read", "open_write"),
+    "format": ("reader", "writer"),
+}
 
 
 class Plugins:
@@ -39,6 +48,14 @@ class Plugins:
         """The file format called `name`."""
         return self._load("format", name, Format)
 
+    def model(self, kind: str, name: str) -> type[Component] | type[Format]:
+        """Either of those, by `kind`."""
+        return self.format(name) if kind == "format" else self.component(kind, name)
+
+    def offers(self, kind: str, name: str) -> bool:
+        """Whether `name` is installed, or is one of ours that could be."""
+        return (kind, name) in self._offers or (kind, name) in KNOWN
+
     def format_of(self, path: str) -> str | None:
         """The format that claims the extension of `path`. One named after it is tried first."""
         extension = PurePath(path).suffix.lower()
@@ -47,7 +64,7 @@ class Plugins:
                 if extension in self.format(name).extensions:
                     return name
         known = extension[1:]
-        return known if ("format", known) in KNOWN or ("format", known) in self._offers else None
+        return known if self.offers("format", known) else None
 
     def _load(self, kind: str, name: str, base: type[M]) -> type[M]:
         if (kind, name) not in self._offers:
@@ -64,11 +81,10 @@ class Plugins:
             raise offer.broken(
                 f"{offer.entry_point.value} is not a subclass of etlrelay.plugins.{base.__name__}"
             )
-        if model.api_version != API_VERSION:
-            raise offer.broken(
-                f"it is written for plugin API version {model.api_version}, and this ETLRelay "
-                f"has version {API_VERSION}; install releases that match"
-            )
+        offer.require_version(model.api_version)
+        builds = getattr(model, "build", Component.build) is not Component.build
+        if not (builds or any(hasattr(model, method) for method in _WORK[kind])):
+            raise offer.broken(f"{model.__name__} has no method {' or '.join(_WORK[kind])}")
         try:
             model.model_rebuild()
         except Exception as error:

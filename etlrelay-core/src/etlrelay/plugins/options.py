@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
@@ -19,7 +19,11 @@ from pydantic_core import ErrorDetails
 
 from etlrelay.columns import require_distinct
 from etlrelay.diagnostics import Problem, no_such
+from etlrelay.installed import distribution_of
 from etlrelay.security.redaction import is_variable_name
+
+if TYPE_CHECKING:
+    from etlrelay.plugins.json_schema import Schemas
 
 logger = logging.getLogger(__name__)
 
@@ -59,9 +63,11 @@ class Options(BaseModel):
         except ValidationError as error:
             raise OptionsError(_problems(error, cls.keys())) from None
         except Exception as error:
-            logger.debug("A validator's traceback", exc_info=True)
-            message = f"checking these options raised {type(error).__name__} in {cls.__module__}"
-            raise OptionsError([Problem((), message)]) from error
+            raise crash(error, cls) from error
+
+    @classmethod
+    def refine_schema(cls, schema: dict[str, Any], schemas: "Schemas") -> None:
+        """Add to the options' JSON Schema what the fields' types cannot say."""
 
     @model_validator(mode="wrap")
     @classmethod
@@ -71,6 +77,14 @@ class Options(BaseModel):
             return validate(dict(config) if isinstance(config, Mapping) else config)
         except ValidationError as error:
             raise OptionsError(_problems(error, cls.keys())) from None
+
+
+def crash(error: Exception, model: type) -> OptionsError:
+    """The error for a plugin's own failure while a pipeline is checked. It names the plugin."""
+    logger.debug("The plugin's traceback", exc_info=error)
+    culprit = f"{model.__name__} of {distribution_of(model.__module__)}"
+    message = f"{culprit} raised {type(error).__name__}; --log-level debug shows where"
+    return OptionsError([Problem((), message)])
 
 
 _MILLISECONDS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
@@ -175,5 +189,9 @@ Text = Annotated[str, AfterValidator(_not_blank)]
 VariableName = Annotated[Text, AfterValidator(_variable_name)]
 """The name of an environment variable. A secret given in its place is refused, and not repeated."""
 
-Names = Annotated[list[str], BeforeValidator(listed), AfterValidator(_distinct)]
+Names = Annotated[
+    list[str],
+    BeforeValidator(listed, json_schema_input_type=str | list[str]),
+    AfterValidator(_distinct),
+]
 """Different names of columns. One alone may stand for a list of it."""

@@ -1,13 +1,16 @@
 """A component's documentation, taken from its options model."""
 
 import ast
+import copy
 import inspect
 import json
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import pairwise
 from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema
 
 from etlrelay.plugins.options import Options
 
@@ -16,9 +19,40 @@ _JSON_TYPES = {"string": "text", "integer": "whole number", "boolean": "true or 
 
 def describe(model: type[Options]) -> str:
     """The model's docstring, then each option with its type, default and description."""
-    schema, documented = model.model_json_schema(), descriptions(model)
     lines = [inspect.cleandoc(model.__doc__ or "No description."), ""]
-    lines.append("Options:" if schema["properties"] else "It has no options.")
+    lines.append("Options:" if model.model_fields else "It has no options.")
+    for key, kind, need, description in option_rows(model):
+        lines.append(f"  {key} ({kind}; {need})")
+        lines += textwrap.wrap(description, 80, initial_indent=" " * 6, subsequent_indent=" " * 6)
+    return "\n".join(lines)
+
+
+def options_schema(model: type[Options], references: str = "#/$defs/{model}") -> dict[str, Any]:
+    """The model's JSON Schema, with the description of each option."""
+    schema = model.model_json_schema(ref_template=references, schema_generator=_Lenient)
+    if "$ref" in schema:  # That of a model that contains itself.
+        schema |= copy.deepcopy(schema["$defs"][model.__name__])
+        del schema["$ref"]
+    for key, text in descriptions(model).items():
+        schema["properties"][key].setdefault("description", " ".join(text.split()))
+    return schema
+
+
+class _Lenient(GenerateJsonSchema):
+    """What JSON Schema cannot express, it leaves unchecked."""
+
+    ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
+
+    def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> dict[str, Any]:
+        return {}
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def option_rows(model: type[Options]) -> Iterator[tuple[str, str, str, str]]:
+    """Of each option: its key, its type, whether it is needed, and its description."""
+    schema = options_schema(model)
     for key, option in schema["properties"].items():
         if key in schema.get("required", ()):
             need = "required"
@@ -26,10 +60,7 @@ def describe(model: type[Options]) -> str:
             need = "optional"
         else:
             need = f"default {json.dumps(option['default'])}"
-        lines.append(f"  {key} ({_kind(option)}; {need})")
-        description = " ".join(option.get("description", documented.get(key, "")).split())
-        lines += textwrap.wrap(description, 80, initial_indent=" " * 6, subsequent_indent=" " * 6)
-    return "\n".join(lines)
+        yield key, _kind(option), need, option.get("description", "")
 
 
 def descriptions(model: type[Options]) -> dict[str, str]:

@@ -3,9 +3,43 @@
 from typing import TYPE_CHECKING
 
 from etlrelay.forwarding import forward
-from etlrelay.storage.filesystem import AtomicFileSystem, FileSystem, FileSystemError
+from etlrelay.storage.compression import split_codec
+from etlrelay.storage.filesystem import (
+    AtomicFileSystem,
+    FileSystem,
+    FileSystemError,
+    StagedFile,
+    StagingFileSystem,
+)
+from etlrelay.storage.folders import (
+    FolderFileSystem,
+    Listed,
+    ListingFileSystem,
+    Replaced,
+    StagedFolder,
+)
+from etlrelay.storage.locking import rename, sync_file, sync_folder, try_lock
+from etlrelay.storage.spooling import copy_when_complete
 
-__all__ = ["AtomicFileSystem", "FileSystem", "FileSystemError", "LocalFileSystem"]
+__all__ = [
+    "AtomicFileSystem",
+    "FileSystem",
+    "FileSystemError",
+    "FolderFileSystem",
+    "Listed",
+    "ListingFileSystem",
+    "LocalFileSystem",
+    "Replaced",
+    "StagedFile",
+    "StagedFolder",
+    "StagingFileSystem",
+    "copy_when_complete",
+    "rename",
+    "split_codec",
+    "sync_file",
+    "sync_folder",
+    "try_lock",
+]
 
 if TYPE_CHECKING:
     from etlrelay.storage.local import LocalFileSystem

@@ -9,9 +9,9 @@ from typing import Any
 import yaml
 
 from etlrelay.cli.session import Session
-from etlrelay.core.steps import MAIN, Setting
 from etlrelay.diagnostics import plural
-from etlrelay.documents.parsing import parse
+from etlrelay.documents import parse
+from etlrelay.plugins import MAIN, Setting
 from etlrelay.report import Report
 from etlrelay_flow.checker import Checker
 from etlrelay_flow.commands.sampling import file_dataset

@@ -10,9 +10,9 @@ import typer
 
 from etlrelay.cli.session import Session
 from etlrelay.columns import as_array
-from etlrelay.contracts.conversion import Spelling, convert
-from etlrelay.core.steps import Extent
+from etlrelay.contracts import Spelling, convert
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
+from etlrelay.plugins import Extent
 from etlrelay.types import TYPES, is_binary, is_list, type_name
 from etlrelay_flow.commands import sampling
 from etlrelay_flow.commands.version2 import flow_context

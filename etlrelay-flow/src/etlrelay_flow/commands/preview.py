@@ -10,9 +10,8 @@ import typer
 from etlrelay.cli.session import Session
 from etlrelay.cli.tables import table
 from etlrelay.columns import as_array
-from etlrelay.core.steps import MAIN, Operator, Output, Setting, Shape
 from etlrelay.jsontext import encode
-from etlrelay.plugins import Context, Step
+from etlrelay.plugins import MAIN, Context, Operator, Output, Setting, Shape, Step
 from etlrelay.types import is_sensitive, type_name
 from etlrelay_flow.checker import Checker
 from etlrelay_flow.commands import sampling

@@ -10,11 +10,10 @@ import pyarrow as pa
 
 from etlrelay.cli.pipeline_commands import open_pipeline
 from etlrelay.cli.session import Session
-from etlrelay.core.steps import MAIN
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus, plural
-from etlrelay.plugins import Context
+from etlrelay.plugins import MAIN, Context
 from etlrelay.report import Request
-from etlrelay.storage.compression import split_codec
+from etlrelay.storage import split_codec
 from etlrelay_flow.findings import Findings, Place, blame
 from etlrelay_flow.loading.datasets import load_dataset
 from etlrelay_flow.loading.pipeline import Loader

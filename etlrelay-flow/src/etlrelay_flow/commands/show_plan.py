@@ -8,7 +8,7 @@ from typing import Any
 import typer
 
 from etlrelay.cli.session import Session
-from etlrelay.core.steps import LATE, MAIN, REJECTED
+from etlrelay.plugins import LATE, MAIN, REJECTED
 from etlrelay.report import Request
 from etlrelay.types import type_name
 from etlrelay_flow.checker import Checker

@@ -9,8 +9,8 @@ import typer
 
 from etlrelay.cli.session import Session
 from etlrelay.cli.tables import table
-from etlrelay.core.staging import KeepsPositions
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
+from etlrelay.plugins import KeepsPositions
 from etlrelay.report import Request
 from etlrelay_flow.commands.version2 import flow_context
 from etlrelay_flow.findings import Place, blame

@@ -8,12 +8,11 @@ from typing import Any
 
 from etlrelay.cli.session import Session
 from etlrelay.cli.tables import table
-from etlrelay.core.steps import MAIN, Setting
+from etlrelay.config.engines import Engines
 from etlrelay.diagnostics import CommandError, ExitStatus
-from etlrelay.plugins import Context
+from etlrelay.plugins import MAIN, Context, Setting
 from etlrelay.report import Report, Request
 from etlrelay_flow.checker import Checker
-from etlrelay_flow.engines import Engines
 from etlrelay_flow.loading.pipeline import Loader, new_context
 from etlrelay_flow.plan import READ, WRITE, Edge, Plan
 from etlrelay_flow.publishing.positions import refreshing
@@ -21,6 +20,7 @@ from etlrelay_flow.publishing.store import Store
 from etlrelay_flow.rules import check_graph
 from etlrelay_flow.run import Run
 from etlrelay_flow.running.connecting import build, check_sinks, connect_sources
+from etlrelay_flow.trials.spec import load_tests
 
 
 @contextmanager
@@ -42,6 +42,7 @@ def validate(request: Request, session: Session) -> None:
     """Report every mistake, opening no connection and no data file."""
     with flow_context(session) as context:
         loader = Loader.open(request, context, to_run=False)
+        load_tests(request.document, loader.findings)
         _conclude(checked(loader, loader.plan()), session)
 
 

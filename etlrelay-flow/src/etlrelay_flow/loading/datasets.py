@@ -10,9 +10,17 @@ import pyarrow as pa
 from pydantic import BeforeValidator, Field
 
 from etlrelay.diagnostics import Problem, no_such
-from etlrelay.installed import KNOWN, PluginError
-from etlrelay.plugins import Context, Options, OptionsError, Text
-from etlrelay.plugins.component import split_type
+from etlrelay.plugins import (
+    Component,
+    Context,
+    Options,
+    OptionsError,
+    PluginError,
+    Text,
+    Traits,
+    crash,
+    split_type,
+)
 from etlrelay.types import type_name
 from etlrelay_flow.findings import Findings, Place
 from etlrelay_flow.loading.parameters import Parameters
@@ -36,10 +44,18 @@ class Common(Options):
     """The keys that every dataset may have."""
 
     contract: Text | None = None
+    """The name of one."""
     critical: bool = True
+    """If false, a failure to write it is only a warning."""
     min_rows: int = Field(default=0, ge=0)
-    fields: Mapping[str, Annotated[FieldBinding, BeforeValidator(_named)]] = {}
+    """With fewer good rows, the run fails."""
+    fields: Mapping[
+        str,
+        Annotated[FieldBinding, BeforeValidator(_named, json_schema_input_type=str | FieldBinding)],
+    ] = {}
+    """The system's own name for a field, or `{name, format}` with a strptime format."""
     metadata: Mapping[str, Text] = {}
+    """Columns that say where a row came from."""
 
 
 def load_dataset(
@@ -106,8 +122,7 @@ def _with_common(dataset: Dataset, common: Common, context: Context) -> Dataset:
 def _bind(kind: str, value: object, context: Context, parameters: Parameters | None) -> Binding:
     name, options = split_type(value)
     other = "sink" if kind == "source" else "source"
-    offered = name in context.plugins.names(kind) or (kind, name) in KNOWN
-    if not offered and name in context.plugins.names(other):
+    if not context.plugins.offers(kind, name) and name in context.plugins.names(other):
         raise OptionsError([Problem(("type",), f'"{name}" is only a {other}')])
     model = context.model(kind, name)
     # One declaration serves both for reading and for writing, so it may have the keys of either.
@@ -123,12 +138,21 @@ def _bind(kind: str, value: object, context: Context, parameters: Parameters | N
         own = {key: options[key] for key in options if key in model.keys()}  # noqa: SIM118
         config = {"type": name, **(parameters.fill(own, model.holds_sql) if parameters else own)}
         component = context.parse(kind, config)
-        binding = Binding(config, component, component.traits(context))
+        binding = Binding(config, component, _traits(component, context))
     except OptionsError as error:
         raise OptionsError([*problems, *error.problems]) from error
     if problems:
         raise OptionsError(problems)
     return binding
+
+
+def _traits(component: Component, context: Context) -> Traits:
+    try:
+        return component.traits(context)
+    except OptionsError:
+        raise
+    except Exception as error:
+        raise crash(error, type(component)) from error
 
 
 def _variables(config: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

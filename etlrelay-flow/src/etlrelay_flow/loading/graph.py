@@ -5,10 +5,8 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from etlrelay.core.steps import MAIN, REJECTED
 from etlrelay.diagnostics import no_such
-from etlrelay.plugins import Step
-from etlrelay.plugins.options import must_be
+from etlrelay.plugins import MAIN, REJECTED, Step, must_be
 from etlrelay_flow.findings import Findings, Place
 from etlrelay_flow.plan import FROM, READ, WRITE, Edge, Node
 

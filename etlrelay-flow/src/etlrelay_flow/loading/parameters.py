@@ -9,11 +9,10 @@ from typing import Annotated, Any
 import pyarrow as pa
 from pydantic import AfterValidator
 
-from etlrelay.contracts.conversion import Spelling, convert, survives_as_float
+from etlrelay.contracts import Spelling, convert, survives_as_float
 from etlrelay.diagnostics import KeyPath, Problem, no_such, quoted
 from etlrelay.parameters import REFERENCE, require_declared
-from etlrelay.plugins import Options, OptionsError, VariableName
-from etlrelay.plugins.options import single_value
+from etlrelay.plugins import Options, OptionsError, VariableName, single_value
 from etlrelay.types import parse_type, type_name
 from etlrelay_flow.findings import Findings, Place
 from etlrelay_flow.loading.project import Declaration
@@ -26,6 +25,7 @@ class ParameterSpec(Options):
     """One entry of `params`."""
 
     type: Annotated[Any, AfterValidator(lambda name: parse_type(str(name)))] = pa.string()
+    """One of a contract's types; by default text."""
     default: Annotated[Any, AfterValidator(single_value)] = None
     env: VariableName | None = None
 

@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from etlrelay.cli.session import Session
-from etlrelay.contracts.spec import parse_contracts
+from etlrelay.config.engines import Engines
+from etlrelay.contracts import parse_contracts
 from etlrelay.diagnostics import CommandError, ExitStatus
-from etlrelay.plugins import Context, Plugins
-from etlrelay.plugins.options import must_be
+from etlrelay.plugins import Context, Plugins, must_be
 from etlrelay.report import Request
-from etlrelay_flow.engines import Engines
 from etlrelay_flow.findings import Findings, Place
 from etlrelay_flow.loading.datasets import load_dataset, unset_variables
 from etlrelay_flow.loading.graph import Flows, link

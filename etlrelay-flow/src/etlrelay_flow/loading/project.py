@@ -8,13 +8,13 @@ from typing import Any
 
 from etlrelay.diagnostics import no_such, suggestion
 from etlrelay.documents import Document, read_document
-from etlrelay.plugins.options import must_be
+from etlrelay.plugins import must_be
 from etlrelay_flow.findings import Findings, Place, looks_like_a_connection
 
 PROJECT_FILE = "etlrelay.yaml"
 
 _SHARED = ("params", "contracts", "datasets", "profiles")
-_PIPELINE_KEYS = ("version", "name", "flows", "memory_limit", *_SHARED)
+_PIPELINE_KEYS = ("version", "name", "flows", "memory_limit", "tests", *_SHARED)
 _PROJECT_KEYS = ("version", "jobs", *_SHARED)
 
 

@@ -1,7 +1,6 @@
 """Which of a source's columns can make any difference to the outputs."""
 
-from etlrelay.core.steps import MAIN
-from etlrelay.plugins import Step
+from etlrelay.plugins import MAIN, Step
 from etlrelay_flow.plan import FROM, READ, Plan
 
 Names = frozenset[str] | None

@@ -6,9 +6,7 @@ from dataclasses import replace
 from typing import Any, get_origin
 
 from etlrelay.diagnostics import Problem, no_such, suggestion
-from etlrelay.installed import PluginError
-from etlrelay.plugins import Component, Context, OptionsError
-from etlrelay.plugins.options import must_be
+from etlrelay.plugins import Component, Context, OptionsError, PluginError, must_be
 from etlrelay_flow.findings import Findings, Place, worded
 from etlrelay_flow.loading.parameters import Parameters
 from etlrelay_flow.plan import FROM, READ, WRITE, Allowance, Node
@@ -104,11 +102,17 @@ def _with_options(
     return node
 
 
+def main_option(model: type[Component]) -> str | None:
+    """The option that may be given bare, as in `where: x > 1`."""
+    fields = {field.alias or name: field for name, field in model.model_fields.items()}
+    required = [key for key, field in fields.items() if field.is_required()] or list(fields)
+    return required[0] if len(required) == 1 else None
+
+
 def _readings(model: type[Component], value: Any) -> list[tuple[str | None, Mapping[str, Any]]]:
     """What `value` may be: all the options, or the main one bare. The likelier comes first."""
     fields = {field.alias or name: field for name, field in model.model_fields.items()}
-    required = [key for key, field in fields.items() if field.is_required()] or list(fields)
-    main = required[0] if len(required) == 1 else None
+    main = main_option(model)
     if value is None:
         return [(None, {})]
     if not isinstance(value, Mapping):

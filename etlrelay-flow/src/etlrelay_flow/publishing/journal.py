@@ -11,10 +11,9 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from etlrelay.cli.session import Session
-from etlrelay.core.staging import Publication
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
-from etlrelay.plugins import Context
-from etlrelay.storage.locking import rename
+from etlrelay.plugins import Context, Publication
+from etlrelay.storage import rename
 from etlrelay_flow.findings import Place, blame
 from etlrelay_flow.publishing.outlet import Entry, Outlet
 from etlrelay_flow.publishing.store import Store, load, save

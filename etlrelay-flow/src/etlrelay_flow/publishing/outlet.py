@@ -10,11 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.cli.session import Session
-from etlrelay.core import Batch
-from etlrelay.core.staging import Publication, Stage, Stages, WriteRequest
-from etlrelay.core.violations import Violation, bad_rows
+from etlrelay.plugins import Batch, Publication, Stage, Stages, Violation, WriteRequest, bad_rows
 from etlrelay.spool import read_tables, write_table
-from etlrelay.storage.locking import sync_file
+from etlrelay.storage import sync_file
 from etlrelay_flow.findings import Place, blame
 
 

@@ -9,10 +9,8 @@ from dataclasses import replace
 from typing import Any
 
 from etlrelay.cli.session import Session
-from etlrelay.core.staging import KeepsPositions
-from etlrelay.core.steps import Extent
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
-from etlrelay.plugins import Context
+from etlrelay.plugins import Context, Extent, KeepsPositions
 from etlrelay_flow.findings import Findings, blame
 from etlrelay_flow.plan import READ, WRITE, Binding, Dataset, Plan
 

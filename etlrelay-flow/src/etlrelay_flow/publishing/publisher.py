@@ -11,10 +11,8 @@ from typing import Any
 import pyarrow as pa
 
 from etlrelay.cli.session import Session
-from etlrelay.core.staging import Publication, Stages, WriteRequest
-from etlrelay.core.steps import REJECTED
-from etlrelay.core.violations import Violation
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus, plural
+from etlrelay.plugins import REJECTED, Publication, Stages, Violation, WriteRequest
 from etlrelay_flow.plan import WRITE, Dataset, Plan
 from etlrelay_flow.publishing.journal import (
     Journal,

@@ -21,7 +21,7 @@ from typing import Any
 from urllib.parse import quote
 
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
-from etlrelay.storage.locking import rename, sync_file, try_lock
+from etlrelay.storage import rename, sync_file, try_lock
 from etlrelay_flow.loading.project import project_folder
 
 FORMAT_VERSION = 1

@@ -6,11 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from etlrelay.cli.session import Session
-from etlrelay.core.scanning import ReadRequest
-from etlrelay.core.staging import ChecksSchema, Obstructs
-from etlrelay.core.steps import Extent
 from etlrelay.diagnostics import CommandError, ExitStatus
-from etlrelay.plugins import Context, OptionsError
+from etlrelay.plugins import ChecksSchema, Context, Extent, Obstructs, OptionsError, ReadRequest
 from etlrelay_flow.checker import Checker
 from etlrelay_flow.findings import blame
 from etlrelay_flow.loading.projection import Names, needed_columns

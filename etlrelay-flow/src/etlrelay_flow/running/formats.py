@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from etlrelay.contracts.conversion import each_distinct
+from etlrelay.contracts import each_distinct
 from etlrelay.types import is_text
 
 

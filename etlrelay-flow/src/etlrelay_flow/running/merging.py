@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import pyarrow as pa
 
-from etlrelay.core.steps import MAIN, Operator, Output, Shape
+from etlrelay.plugins import MAIN, Operator, Output, Shape
 from etlrelay.types import is_sensitive, sensitive, type_name
 from etlrelay_flow.findings import Findings
 from etlrelay_flow.plan import Node

@@ -12,14 +12,31 @@ import pyarrow.compute as pc
 
 from etlrelay.columns import as_array, require_distinct, with_column, without_views
 from etlrelay.concurrency import ordered_map
-from etlrelay.contracts import Contract, Field, Uniqueness, conform, match_names, readable
-from etlrelay.contracts.conformance import without_nulls
-from etlrelay.core.scanning import Chunk, DeclaresSchema, Mark, ReadRequest, Scans
-from etlrelay.core.steps import REJECTED, Extent, Output
-from etlrelay.core.violations import Violation, bad_rows, describe_row
+from etlrelay.contracts import (
+    Contract,
+    Field,
+    Uniqueness,
+    conform,
+    match_names,
+    readable,
+    without_nulls,
+)
 from etlrelay.diagnostics import Problem, quoted, suggestion
 from etlrelay.jsontext import encode_rows
-from etlrelay.plugins import OptionsError
+from etlrelay.plugins import (
+    REJECTED,
+    Chunk,
+    DeclaresSchema,
+    Extent,
+    Mark,
+    OptionsError,
+    Output,
+    ReadRequest,
+    Scans,
+    Violation,
+    bad_rows,
+    describe_row,
+)
 from etlrelay.spool import serialize
 from etlrelay.types import sensitive, type_name
 from etlrelay_flow.plan import Dataset, External

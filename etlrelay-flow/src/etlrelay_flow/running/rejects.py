@@ -6,10 +6,9 @@ from typing import BinaryIO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.core.steps import REJECTED, Output
-from etlrelay.core.violations import VIOLATIONS, describe_row, list_violations
 from etlrelay.diagnostics import CommandError, ExitStatus, plural
 from etlrelay.jsontext import encode_rows
+from etlrelay.plugins import REJECTED, VIOLATIONS, Output, describe_row, list_violations
 from etlrelay_flow.loading.graph import side_outputs
 from etlrelay_flow.plan import Node
 

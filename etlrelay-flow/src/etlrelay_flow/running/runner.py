@@ -16,11 +16,20 @@ import pyarrow as pa
 
 from etlrelay.cli.session import Session
 from etlrelay.columns import require_distinct, schema_difference
-from etlrelay.core import Batch
-from etlrelay.core.scanning import Mark
-from etlrelay.core.steps import LATE, MAIN, REJECTED, Operator, Output, Transform, WatchesMarks
 from etlrelay.diagnostics import CommandError, ExitStatus, plural
-from etlrelay.plugins import Context, Step
+from etlrelay.plugins import (
+    LATE,
+    MAIN,
+    REJECTED,
+    Batch,
+    Context,
+    Mark,
+    Operator,
+    Output,
+    Step,
+    Transform,
+    WatchesMarks,
+)
 from etlrelay.spool import Spool
 from etlrelay_flow.checker import Checker
 from etlrelay_flow.findings import blame

@@ -8,8 +8,7 @@ import pyarrow.compute as pc
 
 from etlrelay.columns import as_array
 from etlrelay.contracts import Contract, Uniqueness, conform
-from etlrelay.core.steps import MAIN, REJECTED, Operator, Output, Shape, route
-from etlrelay.core.violations import Violation, bad_rows
+from etlrelay.plugins import MAIN, REJECTED, Operator, Output, Shape, Violation, bad_rows, route
 from etlrelay.types import is_sensitive
 from etlrelay_flow.plan import Dataset, External
 from etlrelay_flow.running.formats import format_times

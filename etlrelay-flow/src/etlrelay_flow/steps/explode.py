@@ -6,8 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.columns import as_array, with_column
-from etlrelay.core.steps import MAIN, Operator, Output, Setting, Shape, Transform
-from etlrelay.plugins import Step
+from etlrelay.plugins import MAIN, Operator, Output, Setting, Shape, Step, Transform
 from etlrelay.types import is_list
 
 _ROWS_AT_A_TIME = 65_536

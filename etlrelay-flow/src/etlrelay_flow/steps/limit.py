@@ -5,8 +5,7 @@ from collections.abc import Iterator, Mapping
 import pyarrow as pa
 from pydantic import Field
 
-from etlrelay.core.steps import Extent, Operator, Output, Setting, Shape
-from etlrelay.plugins import Step
+from etlrelay.plugins import Extent, Operator, Output, Setting, Shape, Step
 
 
 class Limit(Step):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 import pyarrow as pa
@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from etlrelay.columns import as_array
-from etlrelay.core.steps import (
+from etlrelay.diagnostics import no_such
+from etlrelay.plugins import (
     LATE,
     MAIN,
     REJECTED,
@@ -19,13 +20,12 @@ from etlrelay.core.steps import (
     Output,
     Setting,
     Shape,
+    Step,
     Transform,
+    Violation,
+    microseconds,
     route,
 )
-from etlrelay.core.violations import Violation
-from etlrelay.diagnostics import no_such
-from etlrelay.plugins import Step
-from etlrelay.plugins.options import microseconds
 from etlrelay.types import is_sensitive, sensitive
 
 _HOUR, _DAY = 3_600_000_000, 86_400_000_000
@@ -40,7 +40,7 @@ def _zone(name: str) -> str:
     return name
 
 
-Duration = Annotated[int, BeforeValidator(microseconds, json_schema_input_type=str)]
+Duration = Annotated[int, BeforeValidator(microseconds, json_schema_input_type=str | Literal[0])]
 
 
 class Window(Step):

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 from sqlalchemy.dialects import mysql
 
-from etlrelay.contracts.conversion import convert
+from etlrelay.contracts import convert
 from etlrelay.types import is_binary, is_text
 from etlrelay_sql.dialects import pymysql_bulk
 from etlrelay_sql.dialects.generic import Dialect, Expression, Statement, same_key

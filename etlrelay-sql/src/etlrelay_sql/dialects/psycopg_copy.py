@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.concurrency import ordered_map
-from etlrelay.contracts.conversion import each_distinct
+from etlrelay.contracts import each_distinct
 from etlrelay.hexadecimal import from_hex
 from etlrelay.types import is_binary, is_list
 from etlrelay_sql.dialects import copy_formats

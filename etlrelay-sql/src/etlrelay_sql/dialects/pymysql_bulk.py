@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from etlrelay.columns import as_array
-from etlrelay.contracts.conversion import each_distinct
+from etlrelay.contracts import each_distinct
 from etlrelay.hexadecimal import to_hex
 from etlrelay.types import is_binary, is_text
 from etlrelay_sql.dialects.generic import Statement, fetched

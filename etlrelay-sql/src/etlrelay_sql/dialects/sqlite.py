@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from etlrelay.columns import as_array
-from etlrelay.contracts.conversion import convert
+from etlrelay.contracts import convert
 from etlrelay.types import is_binary, is_number, is_text
 from etlrelay_sql.decoding import by_values, decode_values
 from etlrelay_sql.dialects.generic import Dialect, Expression, Statement, fetched

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class Engines:
     """One for each variable, made on demand: a journal may name one that no flow does."""
 
-    def __init__(self, getenv: Callable[[str], str | None]) -> None:
+    def __init__(self, getenv: Callable[[str], str | None] | None = None) -> None:
         self._getenv = getenv
         self._factories: dict[str, SqlEngineFactory] = {}
 
@@ -29,6 +29,7 @@ class Engines:
 
     def close(self) -> None:
         """Dispose of them. The run's outcome is settled by now, and this cannot change it."""
-        for factory in self._factories.values():
+        factories, self._factories = self._factories, {}
+        for factory in factories.values():
             with suppress(SqlEngineFactoryError):
                 factory.close()

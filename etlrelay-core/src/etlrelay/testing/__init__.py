@@ -1,0 +1,33 @@
+"""Conformance suites for pytest. A plugin's test class inherits the one for its kind.
+
+Tests of an optional ability run if the component claims it, and are skipped otherwise.
+"""
+
+import pytest
+
+# So that a failed assertion in a suite shows its values, as one in a test module does.
+pytest.register_assert_rewrite(
+    *(f"{__name__}.{name}" for name in ("formats", "processors", "sinks", "sources", "storage"))
+)
+
+from etlrelay.testing.formats import FormatSuite
+from etlrelay.testing.leaks import assert_releases
+from etlrelay.testing.processors import ProcessorSuite
+from etlrelay.testing.rows import SAMPLE_TYPES, assert_same_rows, sample_rows
+from etlrelay.testing.sinks import SinkSuite
+from etlrelay.testing.sources import SourceSuite
+from etlrelay.testing.storage import StorageSuite
+from etlrelay.testing.suite import Suite
+
+__all__ = [
+    "SAMPLE_TYPES",
+    "FormatSuite",
+    "ProcessorSuite",
+    "SinkSuite",
+    "SourceSuite",
+    "StorageSuite",
+    "Suite",
+    "assert_releases",
+    "assert_same_rows",
+    "sample_rows",
+]

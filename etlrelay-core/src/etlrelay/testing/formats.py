@@ -1,0 +1,101 @@
+"""The suite for file formats."""
+
+import io
+from collections.abc import Iterable
+from typing import Any
+
+import pyarrow as pa
+import pytest
+
+from etlrelay.core import Batch
+from etlrelay.core.scanning import ReadRequest, records_of
+from etlrelay.testing.leaks import assert_releases
+from etlrelay.testing.reading import chunks_of, rows_of
+from etlrelay.testing.rows import assert_same_rows, contract_of
+from etlrelay.testing.suite import FEW, MANY, Suite, UpstreamError, failing, in_batches, require
+
+
+class FormatSuite(Suite):
+    """Define `name`; and `encode` for a format that only reads, or `decode` if it only writes."""
+
+    kind = "format"
+
+    def build(self) -> Any:
+        """The format, with its options."""
+        return self.context.plugins.format(self.name).parse(self.options(), self.context)
+
+    def encode(self, rows: pa.Table) -> bytes:
+        """A file with these rows. By default the format's own writer makes it."""
+        return self._written([Batch(rows)])
+
+    def decode(self, data: bytes, schema: pa.Schema) -> pa.Table:
+        """The rows of a file. By default the format's own reader gives them."""
+        with chunks_of(self._records(io.BytesIO(data), schema)) as chunks:
+            return rows_of(chunks, schema)
+
+    @pytest.mark.parametrize("ids", [FEW, MANY, range(0)], ids=["types", "many", "none"])
+    def test_rows_come_back_unchanged(self, ids: range) -> None:
+        """With their nulls, in every one of `types`."""
+        rows = self.rows(ids)
+        self._expect(self.encode(rows), rows)
+
+    def test_where_batches_are_cut_makes_no_difference(self) -> None:
+        """Even if the first is empty, or has only nulls in a column."""
+        self._require("writer")
+        rows = self.rows(FEW)
+        self._expect(self._written([Batch(rows[:0]), *in_batches(rows, 1)]), rows)
+
+    @pytest.mark.parametrize("fails", [False, True], ids=["ends", "fails"])
+    def test_the_writer_leaves_the_stream_to_its_owner(self, fails: bool) -> None:
+        """However its input ends. If that fails, so does the writer."""
+        self._require("writer")
+        batches = [Batch(self.rows(FEW))]
+
+        def write() -> None:
+            stream, writer = io.BytesIO(), self.build().flow_writer(None)
+            if fails:
+                with pytest.raises(UpstreamError):
+                    writer.write(failing(batches), stream)
+            else:
+                writer.write(iter(batches), stream)
+            del writer
+            assert not stream.closed, "the writer closed a stream that is not its own"
+
+        assert_releases(write)
+
+    @pytest.mark.parametrize("early", [False, True], ids=["ends", "closed early"])
+    def test_the_reader_leaves_the_stream_to_its_owner(self, early: bool) -> None:
+        """Whether or not all the rows are taken."""
+        self._require("reader")
+        rows = self.rows(MANY)
+        data = self.encode(rows)
+
+        def read() -> None:
+            stream = io.BytesIO(data)
+            with chunks_of(self._records(stream, rows.schema)) as chunks:
+                next(chunks) if early else list(chunks)
+            assert not stream.closed, "the reader closed a stream that is not its own"
+
+        assert_releases(read)
+
+    def test_appended_rows_follow_the_old_ones(self) -> None:
+        """With no second header between them."""
+        require(self.build().appendable, "append")
+        old, new = self.rows(FEW), self.rows(MANY)
+        data = self.encode(old)
+        data += self._written([Batch(new)], io.BytesIO(data))
+        self._expect(data, pa.concat_tables([old, new]))
+
+    def _require(self, part: str) -> None:
+        require(hasattr(self.build(), part), f"have a {part}")
+
+    def _expect(self, data: bytes, rows: pa.Table) -> None:
+        __tracebackhide__ = True
+        assert_same_rows(self.decode(data, rows.schema), rows, ordered=self.ordered)
+
+    def _written(self, batches: Iterable[Batch], existing: io.BytesIO | None = None) -> bytes:
+        self.build().flow_writer(existing).write(iter(batches), stream := io.BytesIO())
+        return stream.getvalue()
+
+    def _records(self, stream: io.BytesIO, schema: pa.Schema) -> Any:
+        return records_of(self.build().reader(), stream, ReadRequest(contract_of(schema)))

@@ -1,0 +1,37 @@
+"""Taking a source's or a reader's rows as a flow would."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import pyarrow as pa
+
+from etlrelay.contracts import readable
+from etlrelay.core import Batch
+from etlrelay.core.scanning import Chunk
+from etlrelay.testing.rows import decoded
+from etlrelay.types import type_name
+
+
+@contextmanager
+def chunks_of(given: Iterable[Chunk | Batch]) -> Iterator[Iterator[Chunk]]:
+    """Each as a chunk. The iterator is closed afterwards, if it can be."""
+    items = iter(given)
+    try:
+        yield (one if isinstance(one, Chunk) else Chunk(one.table) for one in items)
+    finally:
+        if callable(close := getattr(items, "close", None)):
+            close()
+
+
+def rows_of(chunks: Iterable[Chunk], schema: pa.Schema) -> pa.Table:
+    """All the rows, none of which may be bad, under a contract for `schema`."""
+    __tracebackhide__ = True
+    tables = [schema.empty_table()]
+    for chunk in (one for one in chunks if one.table.num_rows):
+        for violation in (one for one in chunk.violations if one.rows.true_count):
+            raise AssertionError(f"a good row was rejected: {violation.message}")
+        tables.append(decoded(chunk.table, schema, chunk.spelling))
+        for field in schema if chunk.spelling is None else ():
+            if not readable(found := chunk.table[field.name].type, field.type):
+                raise AssertionError(f"{field.name} came back as {type_name(found)}")
+    return pa.concat_tables(tables)

@@ -1,0 +1,175 @@
+"""The suite for sinks."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pytest
+
+from etlrelay.core import Batch
+from etlrelay.core.staging import (
+    ChecksSchema,
+    KeepsPositions,
+    Publication,
+    Stage,
+    Stages,
+    WriteRequest,
+)
+from etlrelay.testing.leaks import assert_releases
+from etlrelay.testing.rows import assert_same_rows
+from etlrelay.testing.suite import FEW, MANY, Suite, UpstreamError, failing, in_batches, require
+
+
+class SinkSuite(Suite):
+    """Define `name`, `options` and `read_back`."""
+
+    kind = "sink"
+
+    def read_back(self) -> pa.Table | None:
+        """All that the destination holds, read without the sink's help; None if it is not there."""
+        raise NotImplementedError("define read_back(self)")
+
+    def test_values_and_nulls_are_stored_unchanged(self) -> None:
+        """In every one of `types`."""
+        self._expect(self._load(FEW))
+
+    def test_every_batch_is_stored(self) -> None:
+        """Whatever its size, an empty one included."""
+        rows = self.rows(MANY)
+        self._write(self.build(), [Batch(rows[:1]), Batch(rows[:0]), *in_batches(rows[1:], 1000)])
+        self._expect(rows)
+
+    def test_no_rows_store_nothing(self) -> None:
+        """And give no error."""
+        self._expect(self._load(range(0)))
+
+    def test_a_second_load_does_what_its_traits_say(self) -> None:
+        """It takes the place of the first only if the sink says that it replaces."""
+        self._expect(self._after(self._load(FEW), self._load(MANY)))
+
+    def test_it_closes_what_it_opens(self) -> None:
+        """Once it has written."""
+        loads = iter([FEW, MANY])
+
+        def write() -> object:
+            self._write(sink := self.build(), [Batch(self.rows(next(loads)))])
+            self._engines.close()
+            return sink
+
+        assert_releases(write)
+
+    def test_it_lets_go_and_fails_when_its_input_does(self) -> None:
+        """Swallowing the error would pass part of the rows off as all of them."""
+        loads = iter([FEW, MANY])
+
+        def fail() -> object:
+            with pytest.raises(UpstreamError):
+                self._write(sink := self.build(), failing([Batch(self.rows(next(loads)))]))
+            self._engines.close()
+            return sink
+
+        assert_releases(fail)
+
+    @pytest.mark.parametrize("prepared", [False, True], ids=["writing", "prepared"])
+    def test_an_aborted_stage_leaves_nothing(self, prepared: bool) -> None:
+        """No rows, no files in `folder`, and no lock."""
+        require(isinstance(sink := self.build(), Stages), "stage")
+        old, files, publication = self._load(FEW), self._files(), _publication()
+        with self._staging(sink, publication, [Batch(self.rows(MANY))]) as stage:
+            if prepared:
+                stage.prepare()
+        if prepared:
+            assert not sink.published(publication)
+        sink.forget(publication)
+        self._expect(old)
+        assert self._files() == files
+        self._expect(self._after(old, self._load(MANY)))
+
+    def test_nothing_shows_before_the_commit(self) -> None:
+        """And afterwards a new sink can tell that it was made."""
+        require(isinstance(sink := self.build(), Stages), "stage")
+        old, new, publication = self._load(MANY), self.rows(FEW), _publication()
+        with self._staging(sink, publication, [Batch(new)]) as stage:
+            stage.prepare()
+            self._expect(old)
+            stage.commit()
+        assert self.build().published(publication)
+        self.build().forget(publication)
+        self._expect(self._after(old, new))
+
+    def test_a_prepared_stage_can_be_finished_by_another_run(self) -> None:
+        """Twice, too, since recovery may itself be cut short."""
+        require(isinstance(sink := self.build(), Stages), "stage")
+        old, new, publication = self._load(FEW), self.rows(MANY), _publication()
+        with self._staging(sink, publication, [Batch(new)]) as stage:
+            transactional = self.component().traits(self.context).transactional
+            assert (stage.transaction is not None) == transactional, "its traits say otherwise"
+            require(not transactional, "outlive its process")
+            stage.prepare()
+        for _ in range(2):
+            self.build().complete(publication)
+        assert self.build().published(publication)
+        self._expect(self._after(old, new))
+
+    def test_positions_commit_with_the_rows(self) -> None:
+        """Never ahead of them, and apart for each pipeline."""
+        require(isinstance(sink := self.build(), KeepsPositions), "keep positions")
+        for number, ids in enumerate([FEW, MANY]):
+            publication = _publication(source=number)
+            with self._staging(self.build(), publication, [Batch(self.rows(ids))]) as stage:
+                stage.prepare()
+                if number == 0:
+                    stage.commit()
+        assert (sink.positions("test"), sink.positions("other")) == ({"source": 0}, {})
+        sink.forget_positions("test")
+        assert sink.positions("test") == {}
+
+    def test_asking_about_columns_writes_nothing(self) -> None:
+        """And those that it can store are accepted."""
+        require(isinstance(sink := self.build(), ChecksSchema), "check columns")
+        files, none = self._files(), self.rows(range(0))
+        assert not sink.refusals(none.schema)
+        self._expect(none)
+        assert self._files() == files
+
+    def _load(self, ids: range) -> pa.Table:
+        self._write(self.build(), [Batch(rows := self.rows(ids))])
+        return rows
+
+    def _after(self, old: pa.Table, new: pa.Table) -> pa.Table:
+        replaces = self.component().traits(self.context).replaces_all
+        return new if replaces else pa.concat_tables([old, new])
+
+    def _expect(self, rows: pa.Table) -> None:
+        __tracebackhide__ = True
+        assert_same_rows(self.read_back(), rows, ordered=self.ordered)
+
+    def _files(self) -> set[Path]:
+        return set(self.folder.rglob("*"))
+
+    def _write(self, sink: Any, batches: Sequence[Batch] | Iterator[Batch]) -> None:
+        if not isinstance(sink, Stages):
+            sink.write(iter(batches))
+            return
+        with self._staging(sink, publication := _publication(), batches) as stage:
+            stage.prepare()
+            stage.commit()
+        sink.forget(publication)
+
+    @contextmanager
+    def _staging(
+        self, sink: Stages, publication: Publication, batches: Sequence[Batch] | Iterator[Batch]
+    ) -> Iterator[Stage]:
+        with closing(sink.stage(publication)) as stage:
+            stage.begin(WriteRequest(self.rows(range(0)).schema))
+            for batch in batches:
+                refused = [one.message for one in stage.write(batch.table) if one.rows.true_count]
+                assert not refused, "good rows were refused"
+            yield stage
+
+
+def _publication(**positions: object) -> Publication:
+    return Publication(f"20260101T000000000000-{secrets.token_hex(3)}", "test", positions)

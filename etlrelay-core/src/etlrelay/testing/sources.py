@@ -1,0 +1,148 @@
+"""The suite for sources."""
+
+import json
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from etlrelay.core.scanning import Chunk, DeclaresSchema, ReadRequest, Scans, Splits
+from etlrelay.core.steps import Extent
+from etlrelay.testing.leaks import assert_releases
+from etlrelay.testing.reading import chunks_of, rows_of
+from etlrelay.testing.rows import assert_same_rows, contract_of
+from etlrelay.testing.suite import FEW, MANY, Suite, require
+
+_PATIENCE_SECONDS = 30
+
+
+class SourceSuite(Suite):
+    """Define `name`, `options` and `add`."""
+
+    kind = "source"
+
+    def add(self, rows: pa.Table) -> None:
+        """Put `rows`, of which there may be none, where the source will find them.
+
+        It is called more than once in a test only for a source that resumes.
+        """
+        raise NotImplementedError("define add(self, rows)")
+
+    def test_values_and_nulls_arrive_unchanged(self) -> None:
+        """In every one of `types`."""
+        self._expect(self._added(FEW))
+
+    def test_many_rows_arrive_and_reading_uses_none_up(self) -> None:
+        """A run that fails has to be able to read them again."""
+        rows = self._added(MANY)
+        self._expect(rows)
+        self._expect(rows)
+
+    def test_nothing_to_read_gives_no_rows(self) -> None:
+        """And no error."""
+        self._expect(self._added(range(0)))
+
+    def test_it_closes_what_it_opens(self) -> None:
+        """After the last row."""
+        rows = self._added(FEW)
+
+        def read_all() -> object:
+            self._read(source := self.build(), rows.num_rows)
+            self._engines.close()
+            return source
+
+        assert_releases(read_all)
+
+    def test_it_lets_go_when_closed_early(self) -> None:
+        """As after a `limit`, or a failure downstream."""
+        self._added(MANY)
+
+        def read_some() -> object:
+            with chunks_of(self._start(source := self.build())) as chunks:
+                next(chunk for chunk in chunks if chunk.table.num_rows)
+            self._engines.close()
+            return source
+
+        assert_releases(read_some)
+
+    def test_resuming_skips_and_repeats_nothing(self) -> None:
+        """From every position that it gives, and with rows added since."""
+        require(self._extent is not Extent.FINITE, "resume")
+        first = self._added(FEW)
+        chunks = self._read(self.build(), first.num_rows)
+        marks = [
+            (
+                json.loads(json.dumps(chunk.mark.position)),
+                rows_of(chunks[: index + 1], first.schema),
+            )
+            for index, chunk in enumerate(chunks)
+            if chunk.mark is not None and chunk.mark.position is not None
+        ]
+        assert marks, "it gave no position to resume from"
+        assert marks[-1][1].num_rows == first.num_rows, "its last rows came with no position"
+        everything = pa.concat_tables([first, self._added(MANY)])
+        for position, before in marks:
+            later = self._read(self.build(), len(everything) - len(before), position)
+            both = pa.concat_tables([before, rows_of(later, first.schema)])
+            assert_same_rows(both, everything, ordered=self.ordered)
+
+    def test_the_metadata_that_it_offers_comes_with_the_rows(self) -> None:
+        """In the types that its traits give."""
+        offered = self.component().traits(self.context).metadata
+        require(offered and self.version > 1, "offer metadata")
+        for chunk in self._read(self.build(), self._added(FEW).num_rows):
+            # A flow can make `raw` itself.
+            for fact in (one for one in offered if one != "raw" or one in chunk.origin):
+                values = chunk.origin[fact]()
+                assert (values.type, len(values)) == (offered[fact], chunk.table.num_rows), fact
+
+    def test_the_columns_that_it_declares_are_those_of_its_rows(self) -> None:
+        """Apart from those that it leaves as the null type."""
+        rows = self._added(FEW)
+        source = self.build()
+        require(isinstance(source, DeclaresSchema), "declare its columns")
+        require((declared := source.declared_schema()) is not None, "know its columns")
+        for chunk in self._read(source, rows.num_rows):
+            assert chunk.table.column_names == declared.names
+            for field in (one for one in declared if not pa.types.is_null(one.type)):
+                assert chunk.table[field.name].type == field.type, field.name
+
+    def test_its_parts_make_up_the_whole(self) -> None:
+        """With no row in two of them."""
+        rows = self._added(MANY)
+        require(isinstance(source := self.build(), Splits), "split into parts")
+        chunks = [chunk for part in source.parts() for chunk in self._read(part, 0)]
+        assert_same_rows(rows_of(chunks, rows.schema), rows, ordered=self.ordered)
+
+    @property
+    def _extent(self) -> Extent:
+        return self.component().traits(self.context).extent
+
+    def _added(self, ids: range) -> pa.Table:
+        self.add(rows := self.rows(ids))
+        return rows
+
+    def _expect(self, rows: pa.Table) -> None:
+        __tracebackhide__ = True
+        found = rows_of(self._read(self.build(), rows.num_rows), rows.schema)
+        assert_same_rows(found, rows, ordered=self.ordered)
+
+    def _start(self, source: Any, position: Any = None) -> Any:
+        if not isinstance(source, Scans):
+            return source.read()
+        return source.scan(ReadRequest(contract_of(self.rows(range(0)).schema), position=position))
+
+    def _read(self, source: Any, due: int, position: Any = None) -> list[Chunk]:
+        with chunks_of(self._start(source, position)) as chunks:
+            return list(_until_idle(chunks, due) if self._extent is Extent.ENDLESS else chunks)
+
+
+def _until_idle(chunks: Iterator[Chunk], due: int) -> Iterator[Chunk]:
+    """A stream's chunks, until it waits after giving the rows that are `due`."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    for chunk in chunks:
+        yield chunk
+        due -= chunk.table.num_rows
+        if (due <= 0 and not chunk.table.num_rows) or time.monotonic() > deadline:
+            return

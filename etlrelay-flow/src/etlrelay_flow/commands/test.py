@@ -1,0 +1,63 @@
+"""The command `test`."""
+
+from collections.abc import Iterator
+
+import typer
+
+from etlrelay.cli.session import Session
+from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus, plural, quoted
+from etlrelay.plugins import Context, OptionsError
+from etlrelay.report import Request
+from etlrelay_flow.commands.version2 import flow_context
+from etlrelay_flow.findings import Findings, Place
+from etlrelay_flow.trials import running
+from etlrelay_flow.trials.comparing import differences
+from etlrelay_flow.trials.spec import TestSpec, load_tests
+
+
+def run_tests(request: Request, session: Session) -> None:
+    """Run every test, and say how each went; CommandError unless all pass."""
+    findings, section = Findings(), Place(request.document, ("tests",))
+    if not request.document.data.get("tests") or request.document.data.get("version") != 2:
+        findings.add(section, "there are no tests; add a tests: section to a version 2 file")
+    tests = load_tests(request.document, findings)
+    findings.settle(session)
+    failed = 0
+    with flow_context(session) as context:
+        for name, test in tests.items():
+            faults = list(_faults(test, section.at(name), request, context, session))
+            failed += bool(faults)
+            typer.echo(f"{'FAIL' if faults else 'ok  '}  {name}")
+            for line in faults:
+                typer.echo(session.secrets.redact(f"      {line}"))
+    if failed:
+        message = f"{failed} of {plural(len(tests), 'test')} failed"
+        raise CommandError(ExitStatus.RUN, Diagnostic(message, file=request.document.file))
+    typer.echo(f"{plural(len(tests), 'test')} passed")
+
+
+def _faults(
+    test: TestSpec, place: Place, request: Request, context: Context, session: Session
+) -> Iterator[str]:
+    checker, context = running.prepare(test, place, request, context, session)
+    try:
+        written = running.run(checker, context, session)
+    except CommandError as error:
+        if error.status is not ExitStatus.RUN:
+            raise
+        if test.fails is None or not any(test.fails in one.message for one in error.diagnostics):
+            yield from (f"{one.file}:{one.line}: {one.message}" for one in error.diagnostics)
+        return
+    if test.fails is not None:
+        yield f"the run did not fail with {quoted(test.fails)}"
+    for name, rows in test.expect.items():
+        here = place.at("expect", name)
+        try:
+            lines = differences(written[name], rows, here, ordered=test.ordered)
+        except OptionsError as error:
+            for problem in error.problems:
+                checker.findings.problem(here, problem)
+            raise CommandError(ExitStatus.CONFIGURATION, *checker.findings.errors()) from error
+        if lines:
+            yield f'{request.document.file}:{here.line}: dataset "{name}": {lines[0]}'
+            yield from lines[1:]

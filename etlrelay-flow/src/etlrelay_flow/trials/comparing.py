@@ -1,0 +1,96 @@
+"""How the rows that were written differ from those expected."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+
+import pyarrow as pa
+
+from etlrelay import jsontext
+from etlrelay.columns import as_array
+from etlrelay.contracts import Contract, Field, conform
+from etlrelay.diagnostics import Problem, plural
+from etlrelay.plugins import OptionsError, bad_rows, describe_row
+from etlrelay.types import is_sensitive, value_type
+from etlrelay_flow.findings import Place
+from etlrelay_flow.trials.running import AS_TYPED
+from etlrelay_flow.trials.spec import Rows, as_text, named_columns
+
+Row = tuple[str, ...]
+
+_MOST_SHOWN = 20
+
+
+def differences(actual: pa.Table, expected: Rows, place: Place, *, ordered: bool) -> list[str]:
+    """The lines of a diff, or none if the rows agree; OptionsError if `expected` is malformed."""
+    text = as_text(expected, actual.schema, place)
+    names = named_columns(expected) or actual.column_names
+    types = (value_type(actual.schema.field(name).type) for name in names)
+    fields = map(Field.of, names, (pa.string() if one == pa.null() else one for one in types))
+    wanted, violations = conform(text, Contract("", tuple(fields)), AS_TYPED)
+    if (bad := bad_rows(violations)) is not None:
+        row = bad.to_pylist().index(True)
+        raise OptionsError([Problem((row,), describe_row(text, violations, row), "type-mismatch")])
+    missing, extra = (_in_order if ordered else _in_any_order)(
+        _rows(wanted), _rows(actual.select(names))
+    )
+    if not missing and not extra:
+        return []
+    hidden = [is_sensitive(actual.schema.field(name)) for name in names]
+    lines = list(_paired(missing, extra, names, hidden))
+    more = [f"and {len(lines) - _MOST_SHOWN} more lines"] * (len(lines) > _MOST_SHOWN)
+    heading = f"expected {plural(len(expected), 'row')} (-), got {actual.num_rows:,} (+)"
+    return [heading, *lines[:_MOST_SHOWN], *more]
+
+
+def _rows(table: pa.Table) -> list[Row]:
+    """Each value as JSON, in which null, empty text, 7 and "7" all differ."""
+    columns = []
+    for values in table.columns:
+        texts = jsontext.encode(as_array(values), strict=False).fill_null("null").to_pylist()
+        if values.type == pa.json_():
+            texts = [
+                json.dumps(json.loads(one), sort_keys=True, ensure_ascii=False) for one in texts
+            ]
+        columns.append(texts)
+    return list(zip(*columns, strict=True))
+
+
+def _in_any_order(wanted: list[Row], found: list[Row]) -> tuple[list[Row], list[Row]]:
+    want, have = Counter(wanted), Counter(found)
+    return list((want - have).elements()), list((have - want).elements())
+
+
+def _in_order(wanted: list[Row], found: list[Row]) -> tuple[list[Row], list[Row]]:
+    changes = [
+        one
+        for one in SequenceMatcher(None, wanted, found, False).get_opcodes()
+        if one[0] != "equal"
+    ]
+    return (
+        [row for _, start, end, _, _ in changes for row in wanted[start:end]],
+        [row for _, _, _, start, end in changes for row in found[start:end]],
+    )
+
+
+def _paired(
+    missing: list[Row], extra: list[Row], names: Sequence[str], hidden: Sequence[bool]
+) -> Iterator[str]:
+    """Each missing row, above the unexpected one that is most like it."""
+
+    def shown(row: Row) -> str:
+        cells = ("***" if hide else cell for cell, hide in zip(row, hidden, strict=True))
+        return "{" + ", ".join(map("{}: {}".format, names, cells)) + "}"
+
+    def unlike(one: Row, other: Row) -> list[str]:
+        return [name for name, a, b in zip(names, one, other, strict=True) if a != b]
+
+    for row in missing:
+        yield f"- {shown(row)}"
+        nearest = min(extra, key=lambda other: len(unlike(row, other)), default=None)
+        if nearest is not None and len(columns := unlike(row, nearest)) <= max(1, len(names) // 2):
+            extra.remove(nearest)
+            why = f"differs in {', '.join(columns)}" if columns else "is in another place"
+            yield f"+ {shown(nearest)}  <- {why}"
+    yield from (f"+ {shown(row)}" for row in extra)

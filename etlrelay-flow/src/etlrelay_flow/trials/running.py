@@ -1,0 +1,162 @@
+"""Running the flows on the rows that a test gives. No source or sink is ever built."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from functools import partial
+
+import pyarrow as pa
+
+from etlrelay.cli.session import Session
+from etlrelay.columns import as_array
+from etlrelay.contracts import Spelling, convert
+from etlrelay.diagnostics import no_such
+from etlrelay.plugins import (
+    Chunk,
+    Component,
+    Context,
+    Operator,
+    OptionsError,
+    ReadRequest,
+    Setting,
+    Traits,
+    Violation,
+)
+from etlrelay.report import Request
+from etlrelay_flow.checker import Checker
+from etlrelay_flow.findings import Findings, Place
+from etlrelay_flow.loading.pipeline import Loader
+from etlrelay_flow.loading.project import load_project
+from etlrelay_flow.plan import READ, WRITE, Binding, Dataset, Node, Plan
+from etlrelay_flow.running.connecting import connect_sources
+from etlrelay_flow.running.reading import read_schema
+from etlrelay_flow.running.runner import Runner
+from etlrelay_flow.running.writing import Writing
+from etlrelay_flow.trials.spec import TestSpec, as_text, by_their_values
+
+AS_TYPED = Spelling(base64=True)
+
+
+class _Given(Component):
+    """A source of rows that are at hand."""
+
+    chunk: object
+
+    def scan(self, request: ReadRequest) -> Iterator[Chunk]:
+        assert isinstance(self.chunk, Chunk)
+        yield self.chunk
+
+
+@dataclass(frozen=True)
+class _Detached(Loader):
+    """A loader for which datasets need neither their plugins nor their files."""
+
+    def dataset(self, name: str, kinds: set[str]) -> Dataset:
+        own = Findings()
+        dataset = Loader.dataset(replace(self, findings=own), name, kinds)
+        declared = self.project.datasets[name].value
+        kind = declared.get("type") if isinstance(declared, Mapping) else None
+        plugins = self.context.plugins
+        absent = isinstance(kind, str) and kind not in plugins.names("source") + plugins.names(
+            "sink"
+        )
+        for one in own.diagnostics:
+            about_the_type = absent and str(kind) in one.message
+            if one.code != "missing-plugin" and not about_the_type:
+                self.findings.diagnostics.append(one)
+        # A test speaks of columns as the flows do, and has few rows.
+        return replace(dataset, fields={}, min_rows=0)
+
+
+def prepare(
+    test: TestSpec, place: Place, request: Request, context: Context, session: Session
+) -> tuple[Checker, Context]:
+    """The checked plan of the steps that the test feeds; CommandError for a mistake."""
+    declared = load_project(request.document, request.profile, Findings()).params
+    values = {
+        key: request.document.written((*place.path, "params", key)) or "" for key in test.params
+    }
+    variables = {
+        one.value["env"]: values.pop(name)
+        for name, one in declared.items()
+        if name in values and isinstance(one.value, Mapping) and "env" in one.value
+    }
+    context = replace(context, getenv=variables.get)
+    loader = _Detached.open(replace(request, parameters=values), context, to_run=True)
+    plan, findings = loader.plan(), loader.findings
+    findings.settle(session)
+    sources = {one.id: one for one in plan.datasets(READ)}
+    for section, known in (
+        ("given", sources),
+        ("expect", [one.id for one in plan.datasets(WRITE)]),
+    ):
+        verb = "read" if section == "given" else "written"
+        for name in getattr(test, section).keys() - set(known):
+            message = no_such("dataset", name, known, f"among those that are {verb} is no")
+            findings.add(place.at(section, name), message, "unknown-name", in_key=True)
+    for name in test.expect:
+        for source in sorted(plan.sources_of(name) - test.given.keys()):
+            message = f'"{name}" depends on "{source}"; give its rows, or [] for none'
+            findings.add(place.at("expect", name), message, in_key=True)
+    fed = {}
+    for name in test.given.keys() & sources.keys():
+        try:
+            fed[name] = _fed(sources[name], test, place.at("given", name))
+        except OptionsError as error:
+            for problem in error.problems:
+                findings.problem(place.at("given", name), problem)
+    findings.settle(session)
+    checker = Checker(_part(plan, fed), Setting(plan.memory_limit), findings)
+    checker.check()
+    findings.settle(session)
+    return checker, loader.context
+
+
+def _fed(dataset: Dataset, test: TestSpec, place: Place) -> Dataset:
+    """The dataset, bound to its given rows. Columns of metadata are given like any other."""
+    rows, offered = test.given[dataset.id], dataset.source.traits.metadata if dataset.source else {}
+    facts = {fact: offered.get(fact, pa.string()) for fact in dataset.metadata.values()}
+    dataset = replace(dataset, source=Binding({}, _Given(chunk=None), Traits(metadata=facts)))
+    if dataset.contract is None:
+        table, spelling = by_their_values(rows), None
+    else:
+        table, spelling = as_text(rows, read_schema(dataset), place), AS_TYPED
+    origin = {}
+    for name, fact in dataset.metadata.items():
+        values = as_array(table[name]) if name in table.column_names else pa.nulls(len(rows))
+        origin[fact] = partial(convert, values, facts[fact], AS_TYPED)
+    own = [name for name in table.column_names if name not in dataset.metadata]
+    chunk = Chunk(table.select(own), origin=origin, spelling=spelling)
+    return replace(dataset, source=Binding({}, _Given(chunk=chunk), Traits(metadata=facts)))
+
+
+def _part(plan: Plan, fed: Mapping[str, Dataset]) -> Plan:
+    """The steps that need no other sources than those."""
+    kept: dict[str, Node] = {}
+    for node in plan.nodes:
+        if node.kind == READ and node.dataset and node.dataset.id in fed:
+            kept[node.id] = replace(node, dataset=fed[node.dataset.id])
+        elif node.kind != READ and all(one and one.node in kept for one in node.inputs.values()):
+            kept[node.id] = node
+    return replace(plan, nodes=tuple(kept.values()))
+
+
+def run(checker: Checker, context: Context, session: Session) -> dict[str, pa.Table]:
+    """By dataset, the rows that would be written; CommandError if the run would fail."""
+    written: dict[str, list[pa.Table]] = {}
+
+    def started(_node: Node, operator: Operator) -> None:
+        if isinstance(operator, Writing):
+            tables = written[operator.dataset.id] = [operator.schema.empty_table()]
+
+            def keep(table: pa.Table) -> list[Violation]:
+                tables.append(table)
+                return []
+
+            operator.write = keep
+
+    with ExitStack() as stack:
+        feeds = connect_sources(checker, context, session, stack, {})
+        checker.findings.settle(session)
+        stack.enter_context(closing(Runner(checker, context, session, started))).run(feeds)
+    return {name: pa.concat_tables(tables) for name, tables in written.items()}

@@ -1,0 +1,1 @@
+"""Generating the reference pages, and guarding the public names. `nox -s docs` runs it."""
