@@ -100,7 +100,7 @@ def try_wheels(session: nox.Session, dist: Path) -> None:
         session.log(run("etlrelay", "run", example))
 
     # With ETLRelay installed, this is all that an author does.
-    run("pip", "install", "mypy", "pytest")
+    run("pip", "install", "--no-compile", "mypy", "pytest")
     for kind in KINDS:
         run("etlrelay", "plugins", "new", f"my_{kind}", "--kind", kind)
     run("pip", "install", *(f"./etlrelay-my_{kind}" for kind in KINDS))

@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 import textwrap
@@ -20,6 +21,7 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
+gc.set_threshold(100_000)  # As the command line does. The tests run it thousands of times.
 
 
 @pytest.fixture

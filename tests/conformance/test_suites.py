@@ -39,7 +39,8 @@ FAULTY = '''
                 KEPT.append(stream)
             try:
                 rows = [json.loads(line) for line in stream]
-                yield Chunk(pa.Table.from_pylist(rows[start:]), mark=Mark(len(rows)))
+                end = len(rows) - start * (self.fault == "counts only this run")
+                yield Chunk(pa.Table.from_pylist(rows[start:]), mark=Mark(end))
                 if self.fault == "leaks if closed early":
                     stream.close()
             finally:
@@ -151,6 +152,7 @@ CAUGHT_BY = {
     ("source", "leaks if closed early"): ["closed_early"],
     ("source", "skips"): ["resuming"],
     ("source", "repeats"): ["resuming"],
+    ("source", "counts only this run"): ["resuming"],
     ("stream", "none"): [],
     ("stream", "wrong"): ["that_it_declares", "its_parts"],
     ("sink", "none"): [],
@@ -175,6 +177,6 @@ def test_each_fault_fails_the_tests_that_are_about_it_and_no_others(folder, inst
         assert len(failed) == len(expected), (case, said)
         assert all(part in name for part, name in zip(expected, failed, strict=True)), (case, said)
     assert "TestGreedy::test_the_writer_leaves_the_stream" in said
-    assert re.findall(r"TestFirst::(\w+)", said) == [
+    assert re.findall(r"FAILED \S+TestFirst::(\w+)", said) == [
         "test_where_batches_are_cut_makes_no_difference"
     ]

@@ -183,8 +183,13 @@ def test_a_hook_that_raises_or_takes_a_command_is_named(cli, install_plugin, bod
 
 
 @pytest.mark.parametrize(("group", "method"), [("sinks", "traits"), ("processors", "prepare")])
-def test_a_component_that_raises_in_a_check_is_named(flow, install_plugin, group, method):
-    code = f"from etlrelay.plugins import Step\nclass Bad(Step):\n def {method}(*_): 1 / 0"
+@pytest.mark.parametrize(
+    ("body", "fault"), [("1 / 0", "raised Zero"), ("...", "returned NoneType")]
+)
+def test_a_component_that_fails_in_a_check_is_named(
+    flow, install_plugin, group, method, body, fault
+):
+    code = f"from etlrelay.plugins import Step\nclass Bad(Step):\n def {method}(*_): {body}"
     install_plugin("a-bad-one", f"[etlrelay.{group}]\nbad = a_bad_one:Bad", code)
     step = "write: out" if group == "sinks" else "bad: {}"
     text = f"""
@@ -193,4 +198,4 @@ def test_a_component_that_raises_in_a_check_is_named(flow, install_plugin, group
         flows: {{a: [read: in, {step}]}}
     """
     result = flow(text, "check")
-    assert (result.status, "Bad of a-bad-one raised ZeroDivisionError" in result.err) == (3, True)
+    assert (result.status, f"Bad of a-bad-one {fault}" in result.err) == (3, True)

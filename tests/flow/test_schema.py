@@ -23,13 +23,14 @@ version: 2
 params: {n: int, salt: {env: SALT}}
 contracts: {Row: {id: {type: int, unique: true}, s: optional text}}
 datasets:
-  a: {type: file, path: a.csv.gz, options: {delimiter: ";"}, storage: {type: local, base_path: x}}
+  a: {type: file, path: a.CSV.gz, options: {delimiter: ";"}, storage: {type: local, base_path: x}}
   b: {type: sql, connection_url_env: URL, table_name: t, mode: upsert, key: id, cursor: id}
   c: {type: file, path: c, format: parquet, options: {compression: zstd}, fields: {id: ID}}
 profiles: {test: {datasets: {b: {table_name: u}}}}
 flows:
   main:
     - read: a
+    - derive: {one: 1, flag: true}
     - {limit: "${n}", id: few}
     - join: {with: other, by: [id], how: left}
     - window: {column: at, size: 1d, lateness: 0}

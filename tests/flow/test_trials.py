@@ -10,7 +10,9 @@ from tests.support.commands import ROOT, listing
 FLOWS = """
     params: {low: {type: int, default: 0}, salt: {env: SALT}}
     contracts:
-      In: {id: int, code: optional text, price: "optional decimal(30,2)", tags: optional list<text>}
+      At: {zip: optional text}
+      In: {id: int, code: optional text, price: "optional decimal(30,2)", tags: optional list<text>,
+           at: optional At}
     datasets:
       in: {type: kafka, brokers_env: BROKERS, topic: t, contract: In, metadata: {origin: key}}
       loose: {type: sql, connection_url_env: URL, table_name: t, fields: {n: N}, min_rows: 9}
@@ -42,7 +44,7 @@ def test_the_example_passes_and_touches_nothing(cli):
 
 
 def test_values_are_taken_as_typed_and_bad_ones_are_routed(trial):
-    row = "{id: 1, code: 007, price: 12345678901234567890.10, tags: [a, null], origin: k}"
+    row = "{id: 1, code: 007, price: 12345678901234567890.10, tags: [007, null], origin: k}"
     result = trial(
         f"given: {{in: [{row}, {{id: x}}, {{id: -1}}]}}",
         f"expect: {{out: [{row}], bad: [{{reason_code: type, position: row 2}}]}}",
@@ -57,6 +59,9 @@ def test_values_are_taken_as_typed_and_bad_ones_are_routed(trial):
         ("[{id: 2}, {id: 1}]}\n        ordered: true", "is in another place"),
         ("[{id: 1}]}", "+ {id: 2}"),
         ("[{id: 1}, {id: 2}, {id: 2}]}", "- {id: 2}"),
+        ("[{cod: 1}]}", 'did you mean "code"'),
+        ("[{id: 1}, {id: 2.5}]}", "- {id: 2.5}"),
+        ("[{id: 1, at: {town: x}}, {id: 2}]}", '- {id: 1, at: {"town":"x"}}'),
         ("[]}", "expected 0 rows (-), got 2 (+)"),
         ("[{id: 1, code: ''}, {id: 2}]}", "+ {id: 1, code: null}  <- differs in code"),
     ],
@@ -93,8 +98,7 @@ def test_a_run_that_stops(trial, n, ending, status, said):
         (["given: {inn: []}", "fails: x"], 'did you mean "in"'),
         (["given: {in: [{idd: 1}]}", "fails: x"], 'did you mean "id"'),
         (["given: {in: []}", "expect: {other: []}"], '"other" depends on "loose"'),
-        (["given: {in: []}", "expect: {out: [{cod: 1}]}"], 'did you mean "code"'),
-        (["given: {in: []}", "expect: {out: [{id: x}]}"], "id is not a valid int"),
+        (["given: {in: [{at: {zipp: 1}}]}", "fails: x"], 'did you mean "zip"'),
         (["given: {loose: []}", "fails: x"], "give it a contract"),
         (["given: {in: []}", "expected: {}"], 'did you mean "expect"'),
         (["given: {in: []}"], "either expect or fails"),
@@ -107,3 +111,18 @@ def test_a_mistake_in_a_test_is_placed_and_exits_with_3(trial, lines, message):
 
 def test_a_file_with_no_tests_does_not_pass(trial):
     assert "there are no tests" in trial(text=FLOWS.partition("    tests:")[0]).err
+
+
+@pytest.mark.parametrize("value", ["[]", "{x: null}", ".inf", "0x10", "{x: [1.5]}"])
+def test_any_value_that_yaml_has_can_be_expected(trial, value):
+    text = FLOWS.replace("derive: {n: 10 // n}, ", "")
+    result = trial(
+        f"given: {{loose: [{{n: {value}}}]}}", f"expect: {{other: [{{n: {value}}}]}}", text=text
+    )
+    assert result.status == 0, result
+
+
+def test_a_secret_comes_from_the_test_alone(trial, monkeypatch):
+    monkeypatch.setenv("SALT", "s")
+    result = trial("given: {in: []}", "fails: x", text=FLOWS.replace("{salt: s}", "{}"))
+    assert (result.status, "under params" in result.err) == (3, True)

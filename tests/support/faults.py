@@ -6,13 +6,14 @@ import multiprocessing
 import os
 import signal
 import sys
+from contextlib import chdir
 from pathlib import Path
+
+from tests.support.commands import ROOT
 
 # Children are forked from one process that has done the imports, which saves a second each.
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(
-    ["etlrelay.cli", "etlrelay_flow.commands.version2", "etlrelay_csv", "etlrelay_sql", "pytest"]
-)
+_CONTEXT.set_forkserver_preload(["tests.support.warmed"])
 NO_FAULT_LEFT = 99
 
 
@@ -30,7 +31,8 @@ def start(*arguments, fault=None, point=0, statements=False):
     """A child that is running the command."""
     details = (fault, point, statements, arguments, Path.cwd(), dict(os.environ))
     child = _CONTEXT.Process(target=_child, args=details)
-    child.start()
+    with chdir(ROOT):  # Where the server, if it is yet to start, finds the module to preload.
+        child.start()
     return child
 
 

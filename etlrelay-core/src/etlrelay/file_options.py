@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     from etlrelay.plugins.json_schema import Schemas
 
 
+def _in_any_case(text: str) -> str:
+    """A pattern for JSON Schema, which has no flags."""
+    return "".join(f"[{letter}{letter.upper()}]" for letter in text)
+
+
 class FileOptions(Component):
     """A file, its format and its storage."""
 
@@ -96,7 +101,7 @@ class FileOptions(Component):
         for name, model in formats.items():
             options = {"properties": {"options": schemas.options(model)}}
             cases.append(when("format", {"const": name}, options))
-            if endings := "|".join(one.replace(".", r"\.") for one in model.extensions):
+            if endings := "|".join(map(_in_any_case, model.extensions)):
                 by_path = when("path", {"pattern": rf"({endings})(\.gz|\.zst)?$"}, options)
                 cases.append({"if": {"required": ["format"]}, "else": by_path})
         schema |= all_of(*cases)

@@ -158,5 +158,9 @@ def _constant(value: object) -> object:
 Query = Annotated[str, AfterValidator(_query)]
 """One SELECT, in which each `${name}` has become a variable."""
 
-Expression = Annotated[str, BeforeValidator(_constant), AfterValidator(_expression)]
+Expression = Annotated[
+    str,
+    BeforeValidator(_constant, json_schema_input_type=str | float | bool),
+    AfterValidator(_expression),
+]
 """One expression, likewise."""

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from etlrelay.contracts import assignable
 from etlrelay.diagnostics import Problem, no_such, suggestion
-from etlrelay.plugins import MAIN, REJECTED, Operator, OptionsError, Setting, Shape, Step, crash
+from etlrelay.plugins import MAIN, REJECTED, Operator, OptionsError, Setting, Shape, Step, ask
 from etlrelay.types import is_sensitive, sensitive, type_name
 from etlrelay_flow.findings import Findings
 from etlrelay_flow.loading.steps import note_problem
@@ -86,11 +86,11 @@ class Checker:
     def _prepare(self, node: Node, step: Step, inputs: Mapping[str, Shape]) -> None:
         setting = replace(self.setting, problems=[])
         try:
-            self.operators[node.id] = step.prepare(inputs, setting)
+            self.operators[node.id] = ask(
+                type(step), lambda: step.prepare(inputs, setting), Operator
+            )
         except OptionsError as error:
             setting.problems.extend(error.problems)
-        except Exception as error:
-            setting.problems.extend(crash(error, type(step)).problems)
         for problem in setting.problems:
             note_problem(node, self._traced(node, problem), self.findings)
 

@@ -2,9 +2,9 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from etlrelay.plugins.json_schema import Schemas
 
 logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 
 class OptionsError(ValueError):
@@ -63,7 +65,7 @@ class Options(BaseModel):
         except ValidationError as error:
             raise OptionsError(_problems(error, cls.keys())) from None
         except Exception as error:
-            raise crash(error, cls) from error
+            raise _crash(error, cls) from error
 
     @classmethod
     def refine_schema(cls, schema: dict[str, Any], schemas: "Schemas") -> None:
@@ -79,12 +81,28 @@ class Options(BaseModel):
             raise OptionsError(_problems(error, cls.keys())) from None
 
 
-def crash(error: Exception, model: type) -> OptionsError:
-    """The error for a plugin's own failure while a pipeline is checked. It names the plugin."""
+def ask(model: type, work: Callable[[], T], wanted: type[T]) -> T:
+    """Call a method of a plugin's; OptionsError that names the plugin if that is at fault."""
+    try:
+        answer = work()
+    except OptionsError:
+        raise
+    except Exception as error:
+        raise _crash(error, model) from error
+    if not isinstance(answer, wanted):
+        raise _blame(model, f"returned {type(answer).__name__} in place of {wanted.__name__}")
+    return answer
+
+
+def _crash(error: Exception, model: type) -> OptionsError:
     logger.debug("The plugin's traceback", exc_info=error)
-    culprit = f"{model.__name__} of {distribution_of(model.__module__)}"
-    message = f"{culprit} raised {type(error).__name__}; --log-level debug shows where"
-    return OptionsError([Problem((), message)])
+    return _blame(model, f"raised {type(error).__name__}; --log-level debug shows where")
+
+
+def _blame(model: type, fault: str) -> OptionsError:
+    return OptionsError(
+        [Problem((), f"{model.__name__} of {distribution_of(model.__module__)} {fault}")]
+    )
 
 
 _MILLISECONDS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}

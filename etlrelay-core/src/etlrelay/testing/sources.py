@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -15,6 +15,7 @@ from etlrelay.testing.rows import assert_same_rows, contract_of
 from etlrelay.testing.suite import FEW, MANY, Suite, require
 
 _PATIENCE_SECONDS = 30
+_MOST_MARKS = 20
 
 
 class SourceSuite(Suite):
@@ -45,47 +46,31 @@ class SourceSuite(Suite):
 
     def test_it_closes_what_it_opens(self) -> None:
         """After the last row."""
-        rows = self._added(FEW)
-
-        def read_all() -> object:
-            self._read(source := self.build(), rows.num_rows)
-            self._engines.close()
-            return source
-
-        assert_releases(read_all)
+        due = self._added(FEW).num_rows
+        self._assert_releases(lambda chunks: self._taken(chunks, due))
 
     def test_it_lets_go_when_closed_early(self) -> None:
         """As after a `limit`, or a failure downstream."""
         self._added(MANY)
-
-        def read_some() -> object:
-            with chunks_of(self._start(source := self.build())) as chunks:
-                next(chunk for chunk in chunks if chunk.table.num_rows)
-            self._engines.close()
-            return source
-
-        assert_releases(read_some)
+        self._assert_releases(lambda chunks: next(one for one in chunks if one.table.num_rows))
 
     def test_resuming_skips_and_repeats_nothing(self) -> None:
-        """From every position that it gives, and with rows added since."""
+        """Over several runs, one with nothing new; and then from the positions on the way."""
         require(self._extent is not Extent.FINITE, "resume")
-        first = self._added(FEW)
-        chunks = self._read(self.build(), first.num_rows)
-        marks = [
-            (
-                json.loads(json.dumps(chunk.mark.position)),
-                rows_of(chunks[: index + 1], first.schema),
-            )
-            for index, chunk in enumerate(chunks)
-            if chunk.mark is not None and chunk.mark.position is not None
-        ]
-        assert marks, "it gave no position to resume from"
-        assert marks[-1][1].num_rows == first.num_rows, "its last rows came with no position"
-        everything = pa.concat_tables([first, self._added(MANY)])
-        for position, before in marks:
-            later = self._read(self.build(), len(everything) - len(before), position)
-            both = pa.concat_tables([before, rows_of(later, first.schema)])
-            assert_same_rows(both, everything, ordered=self.ordered)
+        added = taken = self.rows(range(0))
+        position, marks = None, []
+        for ids in (FEW, MANY, range(0), range(MANY.stop, MANY.stop + 5)):
+            added = pa.concat_tables([added, self._added(ids)]) if ids else added
+            for chunk in self._read(self.build(), len(added) - len(taken), position):
+                taken = pa.concat_tables([taken, rows_of([chunk], added.schema)])
+                if chunk.mark is not None and chunk.mark.position is not None:
+                    position = json.loads(json.dumps(chunk.mark.position))
+                    marks.append((position, taken))
+            assert_same_rows(taken, added, ordered=self.ordered)
+        for position, before in marks[:: 1 + len(marks) // _MOST_MARKS]:
+            later = self._read(self.build(), len(added) - len(before), position)
+            both = pa.concat_tables([before, rows_of(later, added.schema)])
+            assert_same_rows(both, added, ordered=self.ordered)
 
     def test_the_metadata_that_it_offers_comes_with_the_rows(self) -> None:
         """In the types that its traits give."""
@@ -135,7 +120,25 @@ class SourceSuite(Suite):
 
     def _read(self, source: Any, due: int, position: Any = None) -> list[Chunk]:
         with chunks_of(self._start(source, position)) as chunks:
-            return list(_until_idle(chunks, due) if self._extent is Extent.ENDLESS else chunks)
+            return self._taken(chunks, due)
+
+    def _taken(self, chunks: Iterator[Chunk], due: int) -> list[Chunk]:
+        return list(_until_idle(chunks, due) if self._extent is Extent.ENDLESS else chunks)
+
+    def _assert_releases(self, take: Callable[[Iterator[Chunk]], object]) -> None:
+        """Through `scan`, which flows use, and through `read`, which version 1 does."""
+        __tracebackhide__ = True
+
+        def work() -> object:
+            with chunks_of(self._start(source := self.build())) as chunks:
+                take(chunks)
+            if isinstance(source, Scans) and hasattr(source, "read"):
+                with chunks_of(source.read()) as chunks:
+                    take(chunks)
+            self._engines.close()
+            return source
+
+        assert_releases(work)
 
 
 def _until_idle(chunks: Iterator[Chunk], due: int) -> Iterator[Chunk]:

@@ -30,7 +30,7 @@ def json_schema(plugins: Plugins) -> Schema:
         "name": _TEXT,
         "memory_limit": _TEXT,
         "flows": _named({"type": "array", "minItems": 1, "items": _step(new)}),
-        "tests": _named(new.options(TestSpec)),
+        "tests": _named(new.options(TestSpec)) | {"type": ["object", "null"]},
     }
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",

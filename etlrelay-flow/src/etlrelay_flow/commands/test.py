@@ -6,8 +6,9 @@ import typer
 
 from etlrelay.cli.session import Session
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus, plural, quoted
-from etlrelay.plugins import Context, OptionsError
+from etlrelay.plugins import Context
 from etlrelay.report import Request
+from etlrelay_flow.checker import Checker
 from etlrelay_flow.commands.version2 import flow_context
 from etlrelay_flow.findings import Findings, Place
 from etlrelay_flow.trials import running
@@ -24,8 +25,13 @@ def run_tests(request: Request, session: Session) -> None:
     findings.settle(session)
     failed = 0
     with flow_context(session) as context:
+        # A mistake in any of them is reported before the first one runs.
+        ready = {
+            n: running.prepare(t, section.at(n), request, context, session)
+            for n, t in tests.items()
+        }
         for name, test in tests.items():
-            faults = list(_faults(test, section.at(name), request, context, session))
+            faults = list(_faults(test, section.at(name), *ready[name], session))
             failed += bool(faults)
             typer.echo(f"{'FAIL' if faults else 'ok  '}  {name}")
             for line in faults:
@@ -37,9 +43,8 @@ def run_tests(request: Request, session: Session) -> None:
 
 
 def _faults(
-    test: TestSpec, place: Place, request: Request, context: Context, session: Session
+    test: TestSpec, place: Place, checker: Checker, context: Context, session: Session
 ) -> Iterator[str]:
-    checker, context = running.prepare(test, place, request, context, session)
     try:
         written = running.run(checker, context, session)
     except CommandError as error:
@@ -52,12 +57,6 @@ def _faults(
         yield f"the run did not fail with {quoted(test.fails)}"
     for name, rows in test.expect.items():
         here = place.at("expect", name)
-        try:
-            lines = differences(written[name], rows, here, ordered=test.ordered)
-        except OptionsError as error:
-            for problem in error.problems:
-                checker.findings.problem(here, problem)
-            raise CommandError(ExitStatus.CONFIGURATION, *checker.findings.errors()) from error
-        if lines:
-            yield f'{request.document.file}:{here.line}: dataset "{name}": {lines[0]}'
+        if lines := differences(written[name], rows, here, ordered=test.ordered):
+            yield f'{checker.plan.file}:{here.line}: dataset "{name}": {lines[0]}'
             yield from lines[1:]

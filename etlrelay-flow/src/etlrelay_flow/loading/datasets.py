@@ -11,14 +11,13 @@ from pydantic import BeforeValidator, Field
 
 from etlrelay.diagnostics import Problem, no_such
 from etlrelay.plugins import (
-    Component,
     Context,
     Options,
     OptionsError,
     PluginError,
     Text,
     Traits,
-    crash,
+    ask,
     split_type,
 )
 from etlrelay.types import type_name
@@ -138,21 +137,12 @@ def _bind(kind: str, value: object, context: Context, parameters: Parameters | N
         own = {key: options[key] for key in options if key in model.keys()}  # noqa: SIM118
         config = {"type": name, **(parameters.fill(own, model.holds_sql) if parameters else own)}
         component = context.parse(kind, config)
-        binding = Binding(config, component, _traits(component, context))
+        binding = Binding(config, component, ask(model, lambda: component.traits(context), Traits))
     except OptionsError as error:
         raise OptionsError([*problems, *error.problems]) from error
     if problems:
         raise OptionsError(problems)
     return binding
-
-
-def _traits(component: Component, context: Context) -> Traits:
-    try:
-        return component.traits(context)
-    except OptionsError:
-        raise
-    except Exception as error:
-        raise crash(error, type(component)) from error
 
 
 def _variables(config: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

@@ -29,6 +29,7 @@ from etlrelay.plugins import (
     Step,
     Transform,
     WatchesMarks,
+    ask,
 )
 from etlrelay.spool import Spool
 from etlrelay_flow.checker import Checker
@@ -167,7 +168,12 @@ class Runner:
             return None
         with self._blaming(task):
             processor = node.component.build(self._context)
-        return Transform({}, lambda table: [Output(processor.process(Batch(table)).table)])
+
+        def apply(table: pa.Table) -> list[Output]:
+            batch = processor.process(Batch(table))
+            return [Output(ask(type(node.component), lambda: batch, Batch).table)]
+
+        return Transform({}, apply)
 
     def _deliver(self, task: Task, port: str, table: pa.Table) -> None:
         if task.operator is not None and task.waiting[0] == port:

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from difflib import SequenceMatcher
 
 import pyarrow as pa
@@ -10,12 +11,11 @@ import pyarrow as pa
 from etlrelay import jsontext
 from etlrelay.columns import as_array
 from etlrelay.contracts import Contract, Field, conform
-from etlrelay.diagnostics import Problem, plural
-from etlrelay.plugins import OptionsError, bad_rows, describe_row
+from etlrelay.diagnostics import no_such, plural
 from etlrelay.types import is_sensitive, value_type
 from etlrelay_flow.findings import Place
 from etlrelay_flow.trials.running import AS_TYPED
-from etlrelay_flow.trials.spec import Rows, as_text, named_columns
+from etlrelay_flow.trials.spec import Rows, cell_text, named_columns
 
 Row = tuple[str, ...]
 
@@ -23,18 +23,13 @@ _MOST_SHOWN = 20
 
 
 def differences(actual: pa.Table, expected: Rows, place: Place, *, ordered: bool) -> list[str]:
-    """The lines of a diff, or none if the rows agree; OptionsError if `expected` is malformed."""
-    text = as_text(expected, actual.schema, place)
+    """The lines of a diff, or none if the rows agree."""
     names = named_columns(expected) or actual.column_names
-    types = (value_type(actual.schema.field(name).type) for name in names)
-    fields = map(Field.of, names, (pa.string() if one == pa.null() else one for one in types))
-    wanted, violations = conform(text, Contract("", tuple(fields)), AS_TYPED)
-    if (bad := bad_rows(violations)) is not None:
-        row = bad.to_pylist().index(True)
-        raise OptionsError([Problem((row,), describe_row(text, violations, row), "type-mismatch")])
-    missing, extra = (_in_order if ordered else _in_any_order)(
-        _rows(wanted), _rows(actual.select(names))
-    )
+    if unknown := [name for name in names if name not in actual.column_names]:
+        return [no_such("column", unknown[0], actual.column_names, "it has no")]
+    found = zip(*(_shown(as_array(actual[name])) for name in names), strict=True)
+    wanted = zip(*(_wanted(expected, actual.schema.field(n), place) for n in names), strict=True)
+    missing, extra = (_in_order if ordered else _in_any_order)(list(wanted), list(found))
     if not missing and not extra:
         return []
     hidden = [is_sensitive(actual.schema.field(name)) for name in names]
@@ -44,17 +39,29 @@ def differences(actual: pa.Table, expected: Rows, place: Place, *, ordered: bool
     return [heading, *lines[:_MOST_SHOWN], *more]
 
 
-def _rows(table: pa.Table) -> list[Row]:
+def _shown(values: pa.Array) -> list[str]:
     """Each value as JSON, in which null, empty text, 7 and "7" all differ."""
-    columns = []
-    for values in table.columns:
-        texts = jsontext.encode(as_array(values), strict=False).fill_null("null").to_pylist()
-        if values.type == pa.json_():
-            texts = [
-                json.dumps(json.loads(one), sort_keys=True, ensure_ascii=False) for one in texts
-            ]
-        columns.append(texts)
-    return list(zip(*columns, strict=True))
+    texts: list[str] = jsontext.encode(values, strict=False).fill_null("null").to_pylist()
+    if values.type == pa.json_():
+        return [json.dumps(json.loads(one), sort_keys=True, ensure_ascii=False) for one in texts]
+    return texts
+
+
+def _wanted(rows: Rows, column: pa.Field, place: Place) -> Iterator[str]:
+    """Each expected value in the column's type; or if it is not of that type, as it stands."""
+    field = Field.of(column.name, value_type(column.type))
+    for index, row in enumerate(rows):
+        value = row.get(field.name)
+        shown = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+        with suppress(ValueError, pa.ArrowException):
+            text = pa.array(
+                [cell_text(value, field.type, place.at(index, field.name))], pa.string()
+            )
+            typed, violations = conform(
+                pa.table({field.name: text}), Contract("", (field,)), AS_TYPED
+            )
+            shown = shown if violations else _shown(as_array(typed[0]))[0]
+        yield shown
 
 
 def _in_any_order(wanted: list[Row], found: list[Row]) -> tuple[list[Row], list[Row]]:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from etlrelay.cli.session import Session
 from etlrelay.columns import as_array
 from etlrelay.contracts import Spelling, convert
-from etlrelay.diagnostics import no_such
+from etlrelay.diagnostics import CommandError, ExitStatus, no_such
 from etlrelay.plugins import (
     Chunk,
     Component,
@@ -76,11 +76,15 @@ def prepare(
     values = {
         key: request.document.written((*place.path, "params", key)) or "" for key in test.params
     }
-    variables = {
-        one.value["env"]: values.pop(name)
-        for name, one in declared.items()
-        if name in values and isinstance(one.value, Mapping) and "env" in one.value
-    }
+    variables = {}
+    for name, one in declared.items():
+        if isinstance(one.value, Mapping) and isinstance(one.value.get("env"), str):
+            if name not in values:
+                message = f'tests read no variable; give the secret "{name}" a value under params'
+                raise CommandError(
+                    ExitStatus.CONFIGURATION, place.diagnostic(message, "missing-env")
+                )
+            variables[one.value["env"]] = values.pop(name)
     context = replace(context, getenv=variables.get)
     loader = _Detached.open(replace(request, parameters=values), context, to_run=True)
     plan, findings = loader.plan(), loader.findings

@@ -1,5 +1,6 @@
 """A test as it is written, and its rows as tables."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
@@ -10,9 +11,12 @@ from etlrelay import jsontext
 from etlrelay.diagnostics import Problem, no_such, quoted
 from etlrelay.documents import Document
 from etlrelay.plugins import Options, OptionsError, Text, must_be, single_value
+from etlrelay.types import is_list, is_text
 from etlrelay_flow.findings import Findings, Place
 
 Rows = list[dict[str, Any]]
+
+_JSON_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?")
 
 
 class TestSpec(Options):
@@ -54,7 +58,7 @@ def named_columns(rows: Rows) -> list[str]:
 
 
 def as_text(rows: Rows, schema: pa.Schema, place: Place) -> pa.Table:
-    """The rows as they were typed, so that 1.10 and 007 keep their zeros, ready for `conform`."""
+    """The rows as they were typed, ready for `conform`; OptionsError for a column not in it."""
     cells: dict[str, list[str | None]] = {name: [] for name in schema.names}
     for index, row in enumerate(rows):
         if unknown := [name for name in row if name not in cells]:
@@ -62,21 +66,37 @@ def as_text(rows: Rows, schema: pa.Schema, place: Place) -> pa.Table:
             raise OptionsError([Problem((index, unknown[0]), message, "unknown-name", in_key=True)])
         for field in schema:
             try:
-                value = _typed(row.get(field.name), place.at(index, field.name))
-                cells[field.name].append(jsontext.as_text(value, field.type))
-            except (ValueError, TypeError) as error:
+                cell = cell_text(row.get(field.name), field.type, place.at(index, field.name))
+            except ValueError as error:
                 raise OptionsError([Problem((index, field.name), str(error))]) from error
+            cells[field.name].append(cell)
     return pa.table(cells, pa.schema(dict.fromkeys(cells, pa.string())))
 
 
-def _typed(value: Any, place: Place) -> Any:
+def cell_text(value: Any, dtype: pa.DataType, place: Place) -> str | None:
+    """What to decode a value of `dtype` from; ValueError if it has another shape."""
+    return jsontext.as_text(_typed(value, dtype, place), dtype)
+
+
+def _typed(value: Any, dtype: pa.DataType, place: Place) -> Any:
+    """`value` with its numbers as they were typed, so that 1.10 and 007 keep their zeros."""
     if isinstance(value, Mapping):
-        return {str(key): _typed(item, place.at(key)) for key, item in value.items()}
+        parts = {one.name: one.type for one in dtype} if pa.types.is_struct(dtype) else None
+        for key in (key for key in value if parts is not None and key not in parts):
+            raise ValueError(no_such("field", key, parts or (), "no"))
+        return {
+            str(key): _typed(item, parts[key] if parts else pa.json_(), place.at(key))
+            for key, item in value.items()
+        }
     if isinstance(value, list):
-        return [_typed(item, place.at(index)) for index, item in enumerate(value)]
-    if isinstance(value, int | float) and not isinstance(value, bool) and place.document:
-        return jsontext.Number(place.document.written(place.path) or value)
-    return value
+        inner = dtype.value_type if is_list(dtype) else pa.json_()
+        return [_typed(item, inner, place.at(index)) for index, item in enumerate(value)]
+    if isinstance(value, bool) or not isinstance(value, int | float) or not place.document:
+        return value
+    written = place.document.written(place.path) or str(value)
+    if is_text(dtype):
+        return written
+    return jsontext.Number(written if _JSON_NUMBER.fullmatch(written) else value)
 
 
 def by_their_values(rows: Rows) -> pa.Table:
@@ -92,5 +112,5 @@ def _column(name: str, values: Sequence[Any]) -> pa.Array:
     try:
         return pa.array(values)
     except (pa.ArrowException, OverflowError) as error:
-        message = f"no one type holds every value of {quoted(name)}; give the dataset a contract"
+        message = f"the type of {quoted(name)} cannot be told; give the dataset a contract"
         raise OptionsError([Problem((), message)]) from error

@@ -1,0 +1,22 @@
+"""What every child of `faults` would otherwise do for itself, done once before they are forked."""
+
+import gc
+from importlib import import_module
+
+import pytest  # noqa: F401
+
+from etlrelay.installed import KNOWN
+from etlrelay.plugins import Plugins
+
+for module in (
+    *("etlrelay.cli.builtin", "etlrelay.config.sql_urls", "etlrelay_flow.hooks"),
+    *("etlrelay_flow.commands.version2", "etlrelay_sql.dialects.mariadb", "pymysql"),
+    *("etlrelay_sql.dialects.psycopg_copy", "etlrelay_sql.dialects.sqlite"),
+    *("sqlalchemy.dialects.postgresql", "sqlalchemy.dialects.sqlite"),
+):
+    import_module(module)
+plugins = Plugins()
+for kind, name in KNOWN:
+    if kind != "processor":  # DuckDB starts threads, which a fork would lose.
+        plugins.model(kind, name)
+gc.freeze()
