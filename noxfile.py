@@ -30,7 +30,9 @@ def tests(session: nox.Session) -> None:
     install_checkout(session, "test")
     # The tests start many processes, each of which would otherwise compile its imports again.
     session.run(
-        "pytest", *(session.posargs or ["-n", "auto"]), env={"PYTHONDONTWRITEBYTECODE": None}
+        "pytest",
+        *(session.posargs or ["-n", "auto", "--dist", "worksteal"]),
+        env={"PYTHONDONTWRITEBYTECODE": None},
     )
 
 
