@@ -245,3 +245,13 @@ def test_a_read_that_is_cut_short_by_a_limit_lets_go(ok):
     ok(loading(source="in.parquet"))
     ok(reading().replace("write: out", "limit: 3, write: out"))
     assert pq.read_table("out.parquet").num_rows == 3
+
+
+@on("postgres")
+@pytest.mark.parametrize("row", [1, 3, 100_000])
+def test_a_query_that_fails_partway_is_not_taken_for_complete(flow, row):
+    result = flow(
+        reading(f"query: 'SELECT 1 / ({row} - n) AS x FROM generate_series(1, 200000) n'")
+    )
+    assert (result.status, "division by zero" in result.err) == (4, True)
+    assert not Path("out.parquet").exists()
