@@ -34,7 +34,7 @@ def main():
             folder.mkdir(exist_ok=True)
             make_orders(rows, folder, job.inputs)
             count = {"all": None, "baseline": 2, "none": 1}[options.peers]
-            print(f"\n## {job.title}, {rows:,} rows\n")
+            print(f"\n## {job.title}" + f", {rows:,} rows" * bool(job.inputs) + "\n")
             with open_database(job.database, folder) as database:
                 run_job(job, job.contenders[:count], environments, folder, options.rounds, database)
 
