@@ -86,6 +86,12 @@ def common_type(one: pa.DataType, other: pa.DataType) -> pa.DataType | None:
         return None
 
 
+def joined(values: pa.Array, separator: str = "") -> memoryview:
+    """Text or bytes with no nulls, end to end."""
+    whole = pa.ListArray.from_arrays(pa.array([0, len(values)], pa.int32()), values)
+    return memoryview(pc.binary_join(whole, pa.scalar(separator, values.type))[0].as_buffer())
+
+
 def list_offsets(lengths: pa.Array) -> pa.Array:
     """The offsets of lists with these lengths. A null length counts as none."""
     counts = lengths.cast(pa.int32()).fill_null(pa.scalar(0, pa.int32()))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.columns import list_offsets, null_where
+from etlrelay.columns import joined, list_offsets, null_where
 
 _UUID = r"^[[:xdigit:]]{8}(-?[[:xdigit:]]{4}){3}-?[[:xdigit:]]{12}$"
 _DASHES = (20, 16, 12, 8)
@@ -37,12 +37,10 @@ def uuids_from_text(text: pa.Array) -> pa.Array:
 
 
 def _recoded(
-    values: pa.Array, recode: Callable[[bytes], bytes], resize: Callable[..., pa.Array]
+    values: pa.Array, recode: Callable[[memoryview], bytes], resize: Callable[..., pa.Array]
 ) -> pa.Array:
     values = values.cast(pa.binary())
-    present = values.drop_null()
-    whole = pa.ListArray.from_arrays(pa.array([0, len(present)], pa.int32()), present)
-    data = recode(pc.binary_join(whole, pa.scalar(b"", pa.binary()))[0].as_py())
+    data = recode(joined(values.drop_null()))
     offsets = list_offsets(resize(pc.binary_length(values), 2))
     buffers = [None, offsets.buffers()[1], pa.py_buffer(data)]
     return null_where(pa.Array.from_buffers(pa.binary(), len(values), buffers), values.is_null())

@@ -4,13 +4,14 @@ import re
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property
-from typing import Any, cast
+from typing import Any
 
 import duckdb
 import pyarrow as pa
 
 from etlrelay.hexadecimal import uuids_from_text
 from etlrelay.plugins import Operator, Setting, Shape
+from etlrelay.types import value_type
 
 ROW = "__etlrelay_row"
 """The column that numbers the rows of a stored table."""
@@ -122,7 +123,7 @@ class Database:
         relation = self._connection.sql(sql)
         types = relation.limit(0).to_arrow_table().schema.types
         return pa.schema(
-            (name, pa.json_() if str(declared) == "JSON" else _plain(dtype))
+            (name, pa.json_() if str(declared) == "JSON" else value_type(dtype))
             for name, declared, dtype in zip(relation.columns, relation.types, types, strict=True)
         )
 
@@ -149,10 +150,6 @@ class Connected(Operator):
         """Release the database and its files."""
         if "database" in vars(self):
             self.database.close()
-
-
-def _plain(dtype: pa.DataType) -> pa.DataType:
-    return cast(pa.DataType, dtype.value_type if pa.types.is_dictionary(dtype) else dtype)
 
 
 def gist(error: BaseException) -> str:

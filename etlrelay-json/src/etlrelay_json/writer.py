@@ -5,9 +5,8 @@ from contextlib import closing
 from typing import BinaryIO
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from etlrelay.columns import require_distinct
+from etlrelay.columns import joined, require_distinct
 from etlrelay.concurrency import ordered_map
 from etlrelay.jsontext import encode_rows
 from etlrelay.plugins import Batch
@@ -43,7 +42,4 @@ class JsonWriter:
 
     def _encode(self, table: pa.Table) -> bytes:
         require_distinct(table.column_names, "the batch", "JSON would keep only one")
-        rows = encode_rows(table)
-        whole = pa.ListArray.from_arrays(pa.array([0, len(rows)], pa.int32()), rows)
-        between = pa.scalar(self._between.decode(), pa.string())
-        return bytes(pc.binary_join(whole, between)[0].as_buffer())
+        return bytes(joined(encode_rows(table), self._between.decode()))

@@ -9,14 +9,14 @@ from typing import Any
 import pyarrow as pa
 import sqlalchemy as sa
 
-from etlrelay.columns import common_type, require_distinct
+from etlrelay.columns import common_type
 from etlrelay.concurrency import ordered_map
 from etlrelay.diagnostics import quoted
 from etlrelay.spool import Spool
 from etlrelay_sql.decoding import decode, schema_of
 from etlrelay_sql.dialects import dialect_for
 from etlrelay_sql.read_only import embeddable
-from etlrelay_sql.tables import Column
+from etlrelay_sql.tables import Column, require_distinct_result
 from etlrelay_sql.values import UTC
 
 
@@ -108,7 +108,7 @@ def in_bulk(
             return
         dialect.prepare_to_read()
         schema = schema_of(result.columns)
-        require_distinct(schema.names, "the query's result", "tell them apart with AS")
+        require_distinct_result(schema.names)
         wide = {pa.int16(): pa.int64(), pa.int32(): pa.int64(), pa.float32(): pa.float64()}
         schema = pa.schema(one.with_type(wide.get(one.type, one.type)) for one in schema)
         zoned = pa.schema(one.with_type(moments) if one.type == UTC else one for one in schema)

@@ -11,7 +11,6 @@ from typing import Any
 import pyarrow as pa
 import sqlalchemy as sa
 
-from etlrelay.columns import require_distinct
 from etlrelay.concurrency import ordered_map
 from etlrelay.contracts import match_names
 from etlrelay.diagnostics import Problem, no_such, quoted
@@ -25,7 +24,7 @@ from etlrelay_sql.dialects.generic import Expression, Statement
 from etlrelay_sql.errors import explain
 from etlrelay_sql.read_only import embeddable, read_only
 from etlrelay_sql.retries import resumed
-from etlrelay_sql.tables import Column, Table
+from etlrelay_sql.tables import Column, Table, require_distinct_result
 
 
 @dataclass(frozen=True)
@@ -128,7 +127,7 @@ class TableScan:
         self, found: Sequence[Column], table: Table | None, request: ReadRequest, dialect: Dialect
     ) -> list[Column]:
         names = [column.name for column in found]
-        require_distinct(names, "the query's result", "tell them apart with AS")
+        require_distinct_result(names)
         columns = {c.name: dialect.merged(c, table.by_name[c.name]) if table else c for c in found}
         wanted = request.contract.schema if request.contract else pa.schema([])
         for ours, theirs in match_names(wanted.names, names).items():

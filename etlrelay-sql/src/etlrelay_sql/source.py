@@ -8,12 +8,12 @@ from typing import Any
 import pyarrow as pa
 import sqlalchemy as sa
 
-from etlrelay.columns import require_distinct
 from etlrelay.plugins import Batch
 from etlrelay_sql.errors import explain
 from etlrelay_sql.read_only import read_only
 from etlrelay_sql.results import TypedSpool, in_bulk, regrouped, to_table
 from etlrelay_sql.retries import DEFAULT_RETRIES, retrying
+from etlrelay_sql.tables import require_distinct_result
 
 logger = logging.getLogger("etlrelay.sources.sql")
 
@@ -100,5 +100,5 @@ class SqlSource:
             statement = statement.execution_options(stream_results=True)
         with closing(connection.execute(statement, self.parameters)) as result:
             names = list(result.keys())
-            require_distinct(names, "the query's result", "tell them apart with AS")
+            require_distinct_result(names)
             yield names, result

@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 import sqlalchemy as sa
 
+from etlrelay.columns import require_distinct
 from etlrelay.types import MAX_PRECISION
 
 WIDEST_PRECISION = 76
@@ -80,6 +81,11 @@ class Result:
     columns: Sequence[Column]
     tables: Iterator[pa.Table]
     """The values as the database sent them, mostly as text. Their types may vary."""
+
+
+def require_distinct_result(names: Sequence[str]) -> None:
+    """Raise ValueError if two columns of a query's result have one name."""
+    require_distinct(names, "the query's result", "tell them apart with AS")
 
 
 def decimal_type(precision: int, scale: int) -> pa.DataType:

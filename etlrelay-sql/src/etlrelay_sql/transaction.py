@@ -129,7 +129,7 @@ class Transaction:
         self.dialect.connection.invalidate()
         self.dialect.connection.close()
         with suppress(sa.exc.SQLAlchemyError):
-            for table in self._left_on_failure[:]:
+            for table in self._left_on_failure:
                 with self.altering() as beside:
                     if not beside.has_rows(table.sql):
                         table.sql.drop(beside.connection)

@@ -47,12 +47,6 @@ def concat(*pieces: str | bytes | pa.Array, separator: str = "") -> pa.Array:
     return pc.binary_join_element_wise(*typed, pa.scalar(separator, dtype))
 
 
-def joined(values: pa.Array, separator: str = "") -> memoryview:
-    """Text or bytes with no nulls, end to end."""
-    whole = pa.ListArray.from_arrays(pa.array([0, len(values)], pa.int32()), values)
-    return memoryview(pc.binary_join(whole, pa.scalar(separator, values.type))[0].as_buffer())
-
-
 def with_items(lists: pa.Array, items: pa.Array) -> pa.Array:
     """`lists` holding `items`, which were converted from its own. Null where one was lost."""
     offsets = list_offsets(pc.list_value_length(lists))

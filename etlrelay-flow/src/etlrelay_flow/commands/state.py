@@ -17,7 +17,7 @@ from etlrelay_flow.findings import Place, blame
 from etlrelay_flow.loading.pipeline import Loader
 from etlrelay_flow.plan import READ, WRITE, Plan
 from etlrelay_flow.publishing.journal import State
-from etlrelay_flow.publishing.positions import kept_by_sinks, resuming
+from etlrelay_flow.publishing.positions import kept_by_sinks, resumed_outputs, resuming
 from etlrelay_flow.publishing.store import Store
 from etlrelay_flow.running.connecting import build
 
@@ -79,7 +79,7 @@ def _outputs(request: Request, session: Session) -> Iterator[tuple[Plan, dict[st
     with flow_context(session) as context:
         loader = Loader.open(request, context, to_run=False)
         plan = loader.plan()
-        outputs = [one for some in resuming(plan).values() for one in some]
+        outputs = resumed_outputs(plan)
         loader.require_variables(outputs)
         loader.findings.settle(session)
         yield plan, {one.id: build(one, one.sink, loader.context, session) for one in outputs}

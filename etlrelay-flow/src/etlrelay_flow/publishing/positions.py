@@ -4,7 +4,7 @@ A position is stored in the state folder, and also with the rows by each sink th
 sink's word counts, since it cannot be ahead of the rows or behind them.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -17,10 +17,9 @@ from etlrelay_flow.plan import READ, WRITE, Binding, Dataset, Plan
 
 def resuming(plan: Plan) -> dict[str, list[Dataset]]:
     """By the id of each source that remembers its position, the datasets that get its rows."""
-    sources = (one for one in plan.datasets(READ) if one.source)
     fed: dict[str, list[Dataset]] = {
         one.id: []
-        for one in sources
+        for one in plan.datasets(READ)
         if one.source and one.source.traits.extent is not Extent.FINITE
     }
     for output in plan.datasets(WRITE) if fed else ():
@@ -29,12 +28,17 @@ def resuming(plan: Plan) -> dict[str, list[Dataset]]:
     return fed
 
 
+def resumed_outputs(plan: Plan) -> list[Dataset]:
+    """The datasets that get the rows of any such source, each once."""
+    return list({one.id: one for some in resuming(plan).values() for one in some}.values())
+
+
 def kept_by_sinks(
     plan: Plan, sinks: Mapping[str, Any], pipeline: str, session: Session
 ) -> dict[str, Mapping[str, Any]]:
     """By dataset, the positions that its sink holds."""
     kept = {}
-    for output in {one.id: one for some in resuming(plan).values() for one in some}.values():
+    for output in resumed_outputs(plan):
         if isinstance(sink := sinks.get(output.id), KeepsPositions):
             with blame(session, output.place, output.title, sink):
                 kept[output.id] = sink.positions(pipeline)
@@ -83,9 +87,8 @@ def _disagreement(source: str, votes: Mapping[str, Any]) -> CommandError:
 
 def refreshing(plan: Plan, context: Context, findings: Findings, *, may_empty: bool) -> Plan:
     """The plan of a full refresh, which replaces what would otherwise get its rows twice."""
-    fed: Sequence[Dataset] = [one for some in resuming(plan).values() for one in some]
     emptied = {}
-    for dataset in fed:
+    for dataset in resumed_outputs(plan):
         if not (dataset.sink and dataset.sink.traits.appends):
             continue
         doubled = f"--full-refresh would give {dataset.title} its rows a second time"

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from etlrelay.columns import as_array
+from etlrelay.columns import as_array, joined
 from etlrelay.contracts import each_distinct
 from etlrelay.hexadecimal import to_hex
 from etlrelay.types import is_binary, is_text
@@ -20,7 +20,7 @@ from etlrelay_sql.dialects.generic import Statement, fetched
 from etlrelay_sql.dialects.mariadb_types import column_of
 from etlrelay_sql.errors import driver_errors
 from etlrelay_sql.tables import WIDEST_PRECISION, Column, Result
-from etlrelay_sql.values import concat, joined, text_of, without_zone
+from etlrelay_sql.values import concat, text_of, without_zone
 
 TOO_LARGE = 1153
 _STATEMENT_BYTES = 512 * 1024
