@@ -50,6 +50,8 @@ def types(session: nox.Session) -> None:
     """Check the source with strict mypy."""
     install_checkout(session, "types")
     session.run("mypy", *(str(path / "src") for path in DISTRIBUTIONS))
+    # What users write has to pass too.
+    session.run("mypy", *map(str, ROOT.glob("docs/examples/*/*.py")))
 
 
 @nox.session

@@ -6,12 +6,13 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+OUR_EXTRAS = "postgres,mysql,polars"
 DLT_WITH_DRIVERS = "dlt[parquet,postgres,sql-database,sqlalchemy]"
 DLT_EXTRAS = ["adbc-driver-sqlite", "connectorx", "numpy", "pymysql"]
 
 # The distribution whose version is reported, the Python to use, and what to install.
 TOOLS = {
-    "ours": ("etlrelay-core", sys.executable, ["--reinstall", "--no-cache", f"{ROOT}[all]"]),
+    "ours": ("etlrelay-core", sys.executable, ["--reinstall", "--no-cache", f"{ROOT}[{OUR_EXTRAS}]"]),
     "pyarrow": ("pyarrow", sys.executable, ["pyarrow"]),
     "duckdb": ("duckdb", sys.executable, ["duckdb"]),
     "polars": ("polars", sys.executable, ["polars"]),

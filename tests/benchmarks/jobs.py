@@ -92,6 +92,13 @@ JOBS = {
         inputs=("csv",),
         outputs=("valid.parquet", "rejected.parquet", "metrics.jsonl"),
     ),
+    "transformation": Job(
+        "The same as a typed transformation, implemented in Polars",
+        1.5,
+        [ours("run", HERE / "pipelines" / "transformation.yaml"), peer("Polars", "validate")],
+        inputs=("csv",),
+        outputs=("valid.parquet", "rejected.parquet", "metrics.jsonl"),
+    ),
     "jsonl": Job(
         "JSON Lines to Parquet, types inferred",
         1.5,

@@ -7,7 +7,7 @@ import typer.main
 
 from etlrelay.cli.app import create_app
 from etlrelay.cli.session import Session
-from etlrelay.installed import API_VERSION, KNOWN
+from etlrelay.installed import API_VERSION, OURS
 from etlrelay.plugins import Plugins
 from etlrelay.plugins.reference import option_rows
 from tests.reference import surface
@@ -31,7 +31,7 @@ def _table(heading, rows):
 
 def _ours():
     session = Session()
-    session.offers = [one for one in session.offers if one.distribution in KNOWN.values()]
+    session.offers = [one for one in session.offers if one.distribution in OURS]
     return session
 
 

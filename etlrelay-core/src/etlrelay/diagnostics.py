@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Literal
 
@@ -59,6 +59,10 @@ class Diagnostic:
     column: int | None = None
     excerpt: str | None = None
     """The line of the file, to print underneath."""
+    path: KeyPath = field(default=(), compare=False)
+    """The value in the file that it is about."""
+    output: str | None = None
+    """The identity of the output that it is about, as `name@version#output`."""
 
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.file, self.line, self.column) if part)

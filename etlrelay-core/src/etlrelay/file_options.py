@@ -106,6 +106,15 @@ class FileOptions(Component):
                 cases.append({"if": {"required": ["format"]}, "else": by_path})
         schema |= all_of(*cases)
 
+    def lineage_name(self, context: Context) -> tuple[str, str] | None:
+        """A local file goes by its absolute path, and one with a URL by its bucket and key."""
+        located = self.locate(context)
+        if located is None or "://" not in located:
+            return ("file", located) if located else None
+        scheme, _, rest = located.partition("://")
+        bucket, _, key = rest.partition("/")
+        return f"{scheme}://{bucket}", key
+
     def build_format(self, context: Context) -> Any:
         """The format, with its options."""
         return context.plugins.format(str(self.format)).parse(self.options, context)

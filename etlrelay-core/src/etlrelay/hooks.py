@@ -15,12 +15,13 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import pluggy
 
-from etlrelay.installed import KNOWN, BrokenPluginError, Offer
+from etlrelay.installed import OURS, BrokenPluginError, Offer
 
 if TYPE_CHECKING:
     import typer
 
     from etlrelay.cli.session import Session
+    from etlrelay.documents import Document
     from etlrelay.report import Request
 
 __all__ = ["ConfigVersion", "Event", "Specs", "hookimpl"]
@@ -39,6 +40,8 @@ class Event:
     kind: str
     pipeline: str
     details: Mapping[str, object] = field(default_factory=dict)
+    plan: Any = field(default=None, repr=False, compare=False)
+    """In a flow, its `etlrelay_flow.CheckedPlan`."""
 
 
 class ConfigVersion(Protocol):
@@ -68,6 +71,22 @@ class Specs:
     def etlrelay_event(self, event: Event) -> None:
         """Hear about a run's progress."""
 
+    @_hookspec
+    def etlrelay_pipeline_opener(self, name: str) -> Callable[[str], Document] | None:
+        """Take on a FILE argument that names no file, such as `module:Class`, or return None."""
+
+    @_hookspec
+    def etlrelay_engines(self) -> Mapping[str, str] | None:
+        """Add engines for transformations: by name, a `FrameEngine` as `module:Class`."""
+
+    @_hookspec
+    def etlrelay_plan_formats(self) -> Mapping[str, str] | None:
+        """Add to `plan --format`: by name, a `module:function` from a checked plan to text."""
+
+    @_hookspec
+    def etlrelay_contract_formats(self) -> Mapping[str, str] | None:
+        """Add files of contracts: by name, a module with `read_contract` and `write_contracts`."""
+
 
 class Hooks:
     """The installed hook plugins. One that fails, to load or when called, stops no other."""
@@ -78,7 +97,7 @@ class Hooks:
         self._offers: dict[str, Offer] = {}
         self.broken: dict[Offer, BrokenPluginError] = {}
         # Ours come first, so that no other plugin can take one of their commands.
-        for offer in sorted(offers, key=lambda one: one.distribution not in KNOWN.values()):
+        for offer in sorted(offers, key=lambda one: one.distribution not in OURS):
             if offer.kind == "hooks":
                 try:
                     self._register(offer)

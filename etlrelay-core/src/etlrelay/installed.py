@@ -32,7 +32,7 @@ KNOWN = {
         ("processor", name): "etlrelay-duckdb"
         for name in ("derive", "where", "validate", "join", "aggregate", "deduplicate", "sql")
     },
-    **{("processor", name): "etlrelay-flow" for name in ("explode", "limit", "window")},
+    **{("processor", name): "etlrelay-flow" for name in ("explode", "limit", "window", "python")},
     ("storage", "local"): "etlrelay-localfs",
     ("format", "csv"): "etlrelay-csv",
     ("format", "parquet"): "etlrelay-parquet",
@@ -43,6 +43,14 @@ KNOWN = {
     ("format", "xlsx"): "etlrelay-excel",
 }
 """Where each of our components comes from. Listings keep this order, which starts as 1.0's."""
+
+KNOWN_FROM_HOOKS = {
+    ("engine", "sql"): "etlrelay-duckdb",
+    ("plan format", "html"): "etlrelay-lineage",
+    ("plan format", "mermaid"): "etlrelay-lineage",
+    ("contract format", "odcs"): "etlrelay-lineage",
+}
+OURS = frozenset({*KNOWN.values(), *KNOWN_FROM_HOOKS.values()})
 
 
 class PluginError(Exception):

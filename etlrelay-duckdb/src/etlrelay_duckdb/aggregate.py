@@ -7,8 +7,8 @@ from functools import partial
 import pyarrow as pa
 from pydantic import Field
 
-from etlrelay.plugins import MAIN, Names, Operator, Output, Setting, Shape
-from etlrelay_duckdb.binding import Bound, SqlStep, visible
+from etlrelay.plugins import MAIN, Names, Operator, Origin, Output, Setting, Shape
+from etlrelay_duckdb.binding import Bound, SqlStep, origin_of, visible
 from etlrelay_duckdb.database import ROW, Database, identifier, restored
 from etlrelay_duckdb.syntax import Expression, with_names_in
 from etlrelay_duckdb.whole import WholeInput, group_columns
@@ -32,6 +32,12 @@ class Aggregate(SqlStep):
         for sql in self.columns.values():
             needed = with_names_in(sql, needed)
         return needed
+
+    def origin(self, inputs: Mapping[str, Shape], output: str, column: str) -> Origin:
+        """A key is copied."""
+        if column not in self.columns:
+            return Origin.copy(column)
+        return origin_of(self.columns[column], inputs[MAIN].schema.names)
 
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
         """Find the keys, and bind the aggregates."""

@@ -11,7 +11,7 @@ import pyarrow as pa
 from pydantic import PrivateAttr
 
 from etlrelay.diagnostics import KeyPath, quoted
-from etlrelay.plugins import Context, Setting, Shape, Step
+from etlrelay.plugins import Context, Origin, Setting, Shape, Step
 from etlrelay.types import is_number, is_sensitive, is_text, sensitive, type_name
 from etlrelay_duckdb.database import Database, gist
 from etlrelay_duckdb.syntax import Tree, comparisons, names_read, nodes, parse, unparse
@@ -178,6 +178,16 @@ def _columns_read(tree: Tree, columns: list[str]) -> tuple[str, ...]:
         for name in columns
         if name in names or (name.casefold() in folded and twins[name.casefold()] == 1)
     )
+
+
+def origin_of(expression: str, columns: list[str]) -> Origin:
+    """Which of `columns` an expression reads."""
+    tree = parse(f"select {expression}\n")
+    reads, whole = _columns_read(tree, columns), tree["select_list"][0]
+    if whole["class"] == "COLUMN_REF" and len(whole["column_names"]) == len(reads) == 1:
+        return Origin.copy(reads[0])
+    written = re.sub(r"getvariable\('parameter_(\w+)'\)", r"${\1}", expression)
+    return Origin.computed(reads, written.strip())
 
 
 def visible(table: pa.Table, names: tuple[str, ...]) -> pa.Table:

@@ -87,6 +87,10 @@ class Database:
         """Let queries read `table` as `name`, without a copy."""
         self._connection.register(name, table)
 
+    def relation(self, sql: str) -> duckdb.DuckDBPyRelation:
+        """A query that has not run yet."""
+        return self._connection.sql(sql)
+
     def store(self, name: str, table: pa.Table) -> None:
         """Append to the table `name`, numbering the rows from 0 in the column `ROW`."""
         first = self._rows.get(name, 0)

@@ -24,6 +24,7 @@ class Deduplicate(SqlStep):
 
     needs_whole_input = True
     keeps_columns = True
+    copies_values = True
     side_outputs = (DUPLICATES,)
 
     by: Names = Field(min_length=1)

@@ -1,14 +1,15 @@
 """The step `derive`."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
 from pydantic import Field
 
 from etlrelay.columns import with_column
-from etlrelay.plugins import MAIN, REJECTED, Operator, Output, Setting, Shape, route
-from etlrelay_duckdb.binding import Bound, SqlStep
+from etlrelay.plugins import MAIN, REJECTED, Operator, Origin, Output, Setting, Shape, route
+from etlrelay_duckdb.binding import Bound, SqlStep, origin_of
 from etlrelay_duckdb.database import Database
 from etlrelay_duckdb.evaluation import Evaluator
 from etlrelay_duckdb.syntax import Expression, with_names_in
@@ -28,6 +29,16 @@ class Derive(SqlStep):
         for name, sql in reversed([*self.columns.items()]):
             wanted = with_names_in(sql, wanted and wanted - {name})
         return wanted
+
+    def origin(self, inputs: Mapping[str, Shape], output: str, column: str) -> Origin:
+        """A column that reads an earlier expression's result comes from what that one reads."""
+        origins = {name: Origin.copy(name) for name in inputs[MAIN].schema.names}
+        for name, sql in self.columns.items() if output == MAIN else ():
+            own = origin_of(sql, list(origins))
+            read = [origins[one] for _, one in own.columns]
+            columns = tuple(dict.fromkeys(pair for one in read for pair in one.columns))
+            origins[name] = read[0] if own.copied else replace(own, columns=columns)
+        return origins[column]
 
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
         """Bind the expressions in turn."""

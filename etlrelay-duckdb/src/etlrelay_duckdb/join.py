@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BeforeValidator, Field
 
-from etlrelay.plugins import MAIN, Operator, Output, Setting, Shape, Text, listed
+from etlrelay.plugins import MAIN, Operator, Origin, Output, Setting, Shape, Text, listed
 from etlrelay.spool import Spool
 from etlrelay.types import type_name
 from etlrelay_duckdb.binding import SqlStep
@@ -51,6 +51,10 @@ class Join(SqlStep):
     def whole_inputs(self) -> tuple[str, ...]:
         """Only the side that is looked up."""
         return (WITH,)
+
+    def origin(self, inputs: Mapping[str, Shape], output: str, column: str) -> Origin:
+        """The side that has the column. A key is ours."""
+        return Origin.copy(column, MAIN if column in inputs[MAIN].schema.names else WITH)
 
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
         """The keys have to be of one type on both sides, and no other name may be on both."""

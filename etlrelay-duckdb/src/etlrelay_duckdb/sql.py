@@ -7,7 +7,7 @@ from functools import partial
 import pyarrow as pa
 
 from etlrelay.columns import require_distinct
-from etlrelay.plugins import MAIN, Operator, Output, Setting, Shape
+from etlrelay.plugins import MAIN, Operator, Origin, Output, Setting, Shape
 from etlrelay_duckdb.binding import Bound, SqlStep, visible
 from etlrelay_duckdb.database import ROW, Database, identifier, restored
 from etlrelay_duckdb.syntax import Query
@@ -23,6 +23,14 @@ class Sql(SqlStep):
 
     query: Query
     """The SELECT, in DuckDB's dialect. It can read no file."""
+
+    def origin(self, inputs: Mapping[str, Shape], output: str, column: str) -> Origin:
+        """The query tells, except of a window's columns that it does not give itself."""
+        if column in inputs[MAIN].groups:
+            with self.binder(Setting()) as binder:
+                if column not in binder.query(self.query, inputs[MAIN]).schema.names:
+                    return Origin.copy(column)
+        return Origin(query=self.query)
 
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
         """Bind the query."""

@@ -19,6 +19,7 @@ from etlrelay.plugins import (
     Operator,
     Options,
     OptionsError,
+    Origin,
     Output,
     Setting,
     Shape,
@@ -82,6 +83,10 @@ class Validate(SqlStep):
         super().model_post_init(context)
         if self.contract is not None and isinstance(context, Context):
             self._contract = context.contracts[self.contract]
+
+    def origin(self, inputs: Mapping[str, Shape], output: str, column: str) -> Origin:
+        """It changes no value."""
+        return Origin(logic="a count of rows") if output == METRICS else Origin.copy(column)
 
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
         """Bind the rules, and see that the contract's fields are there."""

@@ -17,6 +17,7 @@ class Where(SqlStep):
 
     rows = "filtered"
     keeps_columns = True
+    copies_values = True
     holds_sql = frozenset({"condition"})
 
     condition: Expression

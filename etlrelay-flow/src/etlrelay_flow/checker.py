@@ -17,6 +17,8 @@ from etlrelay_flow.running.reading import READ_REJECTS, read_schema
 from etlrelay_flow.running.rejects import reason_fields
 from etlrelay_flow.running.writing import Writing
 
+_CAST, _DROP = "; cast it with derive", "; leave it out with select_columns"
+
 
 @dataclass
 class Checker:
@@ -61,7 +63,7 @@ class Checker:
 
     def unchecked(self) -> list[Node]:
         """The steps whose main output is still of unknown shape."""
-        return [node for node in self.plan.nodes if Edge(node.id) not in self.shapes]
+        return [node for node in self.plan.nodes if node.edge not in self.shapes]
 
     def _visit(self, node: Node, inputs: Mapping[str, Shape]) -> Mapping[str, Shape]:
         if node.kind == READ:
@@ -97,7 +99,7 @@ class Checker:
     def _publish(self, node: Node, shapes: Mapping[str, Shape]) -> None:
         for output, shape in shapes.items():
             fields = [self._normal(one) for one in shape.schema]
-            if output == REJECTED:
+            if node.gives_reasons(output):
                 reasons = reason_fields(node.prefix)
                 if node.kind == READ:
                     fields = [one.with_name(node.prefix + one.name) for one in fields]
@@ -131,6 +133,8 @@ class Checker:
             for name in (name for name in dataset.fields if name not in names):
                 refuse(f"fields: {no_such('column', name, names, 'no')}", "unknown-name", name)
             return
+        # A class has no steps but its transformations.
+        cast, drop = ("", "") if node.place.in_python else (_CAST, _DROP)
         wants = f'contract "{contract.name}" of dataset "{dataset.id}"'
         extra = [name for name in names if name not in contract.names]
         for one in contract.fields:
@@ -139,15 +143,15 @@ class Checker:
                 refuse(message, column=one.name)
             elif not assignable(found := shape.schema.field(one.name).type, one.type):
                 message = f'column "{one.name}" is {type_name(found)}, but {wants} needs'
-                refuse(f"{message} {type_name(one.type)}; cast it with derive", "type-mismatch")
+                refuse(f"{message} {type_name(one.type)}{cast}", "type-mismatch")
         if extra:
             listed = ", ".join(f'"{name}"' for name in extra)
-            refuse(f"{wants} has no field for {listed}; leave it out with select_columns")
+            refuse(f"{wants} has no field for {listed}{drop}")
 
     def _traced(self, node: Node, problem: Problem) -> Problem:
         """Say which earlier step a missing column was lost in, if it ever existed."""
         name, edge = problem.column, node.inputs.get(MAIN)
-        while name is not None and edge is not None:
+        while name is not None and edge is not None and not node.place.in_python:
             step = self._nodes[edge.node]
             before = next(reversed([*step.inputs.values()]), None)
             if before in self.shapes and name in (had := self.shapes[before].schema.names):

@@ -19,6 +19,7 @@ from etlrelay.diagnostics import (
 )
 from etlrelay.documents import Document
 from etlrelay.security import mask_credentials
+from etlrelay_flow.typed.source import PythonDocument
 
 Severity = Literal["error", "warning", "notice"]
 
@@ -42,6 +43,11 @@ class Place:
         """Where it starts."""
         return self.document.locate(self.path)[0] if self.document else None
 
+    @property
+    def in_python(self) -> bool:
+        """Whether it is in a class, so that advice on YAML would not help."""
+        return isinstance(self.document, PythonDocument)
+
     def diagnostic(
         self, message: str, code: str | None, severity: Severity = "error", *, in_key: bool = False
     ) -> Diagnostic:
@@ -54,7 +60,8 @@ class Place:
         hidden = hidden or any(str(part).endswith("env") for part in self.path)
         shown = severity == "error" and not hidden and len(text) <= _LONGEST_EXCERPT
         excerpt = text if shown and text.isprintable() else None
-        return Diagnostic(message, code, severity, self.document.file, line, column, excerpt)
+        file = self.document.file
+        return Diagnostic(message, code, severity, file, line, column, excerpt, self.path)
 
 
 class Findings:
@@ -77,7 +84,7 @@ class Findings:
         if diagnostic not in self.diagnostics:
             self.diagnostics.append(diagnostic)
         if severity == "error" and len(self.errors()) >= MOST_ERRORS:
-            raise CommandError(ExitStatus.CONFIGURATION, *self.errors())
+            raise self.failure()
 
     def problem(self, place: Place, problem: Problem) -> None:
         """Note a problem whose path starts at `place`."""
@@ -99,10 +106,14 @@ class Findings:
         errors = (one for one in self.diagnostics if one.severity == "error")
         return sorted(errors, key=lambda one: (one.file or "", one.line or 0, one.column or 0))
 
+    def failure(self) -> CommandError:
+        """What ends the command with the errors."""
+        return CommandError(ExitStatus.CONFIGURATION, *self.errors())
+
     def settle(self, session: Session) -> None:
         """End the command if there are errors. Otherwise pass on the warnings and notices."""
-        if errors := self.errors():
-            raise CommandError(ExitStatus.CONFIGURATION, *errors)
+        if self.errors():
+            raise self.failure()
         for diagnostic in self.diagnostics:
             session.notify(diagnostic)
 

@@ -1,7 +1,9 @@
 """What this plugin adds to the command line. Each command imports its work when it is run."""
 
-from enum import StrEnum
-from typing import Annotated
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,14 +12,38 @@ from etlrelay.cli.pipeline_commands import open_pipeline, outcome
 from etlrelay.hooks import ConfigVersion, hookimpl
 from etlrelay.report import Request
 
+if TYPE_CHECKING:
+    from etlrelay.documents import Document
+
 AnyFile = Annotated[str, typer.Argument(metavar="FILE", help="A data file, or a pipeline file.")]
 
 
-class PlanFormat(StrEnum):
-    """The values of `plan --format`."""
+def names_a_class(name: str) -> bool:
+    """Whether a FILE argument is `module:FlowClass`."""
+    return bool(re.fullmatch(r"[^:]+:\w+", name)) and not Path(name).exists()
 
-    TEXT = "text"
-    JSON = "json"
+
+@hookimpl
+def etlrelay_pipeline_opener(name: str) -> "Callable[[str], Document] | None":
+    """Take on `module:FlowClass`."""
+    if not names_a_class(name):
+        return None
+    from etlrelay_flow.typed.opening import open_flow
+
+    return open_flow
+
+
+@hookimpl
+def etlrelay_engines() -> dict[str, str]:
+    """The engines that need no SQL."""
+    names = ("arrow", "polars", "pandas")
+    return {name: f"etlrelay_flow.engines.{name}:{name.title()}Engine" for name in names}
+
+
+@hookimpl
+def etlrelay_plan_formats() -> dict[str, str]:
+    """Text and JSON."""
+    return {name: f"etlrelay_flow.plan_formats:as_{name}" for name in ("text", "json")}
 
 
 @hookimpl
@@ -70,16 +96,17 @@ def plan(
     profile: Profile = None,
     parameters: Parameters = None,
     style: Annotated[
-        PlanFormat, typer.Option("--format", help="How to show it.")
-    ] = PlanFormat.TEXT,
+        str, typer.Option("--format", metavar="text|json|mermaid|html", help="How to show it.")
+    ] = "text",
+    state_dir: StateDir = None,
     output: Annotated[str | None, typer.Option(metavar="FILE", help="Write it to a file.")] = None,
 ) -> None:
     """Show a pipeline's graph, its types and its guarantees."""
-    from etlrelay_flow.commands.show_plan import show_plan
+    from etlrelay_flow.commands.plan import show_plan
 
     document, _ = open_pipeline(file, context.obj)
-    request = Request(document, profile, parse_parameters(parameters))
-    show_plan(request, context.obj, as_json=style is PlanFormat.JSON, output=output)
+    request = Request(document, profile, parse_parameters(parameters), state_dir)
+    show_plan(request, context.obj, style, output)
 
 
 def preview(
@@ -179,4 +206,4 @@ def runs(
     """List past runs, newest first."""
     from etlrelay_flow.commands.runs import list_runs
 
-    list_runs(file, state_dir, as_json=as_json)
+    list_runs(file, state_dir, context.obj, as_json=as_json)

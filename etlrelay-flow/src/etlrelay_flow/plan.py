@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from etlrelay.contracts import Contract
-from etlrelay.plugins import MAIN, Component, Traits
+from etlrelay.plugins import MAIN, REJECTED, Component, Interface, Step, Traits
 from etlrelay_flow.findings import Place
 
 READ, WRITE, FROM = "read", "write", "from"
@@ -115,6 +115,31 @@ class Node:
         """How messages call it."""
         return self.dataset.title if self.dataset else f'step "{self.id}" ({self.kind})'
 
+    @property
+    def interface(self) -> Interface | None:
+        """Its named inputs and outputs, if it declares them."""
+        return self.component.interface() if isinstance(self.component, Step) else None
+
+    @property
+    def outputs(self) -> tuple[str, ...] | None:
+        """The main one first; or None if a mistake keeps them from being known."""
+        if self.kind in (READ, WRITE, FROM):
+            return (MAIN,) if self.kind == FROM else (MAIN, REJECTED)
+        if self.model is None or not issubclass(self.model, Step):
+            return (MAIN,) if self.model else None
+        if self.component is None and self.model.interface is not Step.interface:
+            return None
+        return tuple(self.interface.outputs) if self.interface else (MAIN, *self.model.side_outputs)
+
+    @property
+    def edge(self) -> Edge:
+        """Its main output, which its flow goes on with."""
+        return Edge(self.id, next(iter(self.outputs or ()), MAIN))
+
+    def gives_reasons(self, output: str) -> bool:
+        """Whether the rows of `output` gain the columns that say why they were rejected."""
+        return output == REJECTED and self.interface is None
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -130,6 +155,22 @@ class Plan:
     memory_limit: int
     sensitive: frozenset[str] = frozenset()
     """The names that any contract marks so."""
+
+    def node(self, name: str) -> Node:
+        """The step with this id."""
+        return next(node for node in self.nodes if node.id == name)
+
+    def identity(self, edge: Edge) -> str | None:
+        """`name@version#output`, if the step has an interface."""
+        interface = self.node(edge.node).interface
+        return interface.identity(edge.output) if interface else None
+
+    def made_by(self, node: Node) -> Edge | None:
+        """The nearest output with an identity from which the rows of `node` come."""
+        edge = node.inputs.get(MAIN)
+        while edge is not None and self.identity(edge) is None:
+            edge = self.node(edge.node).inputs.get(MAIN)
+        return edge
 
     def upstream(self, dataset: str) -> list[Node]:
         """The step that writes `dataset`, and every step that its rows depend on."""

@@ -5,7 +5,6 @@ from pathlib import PurePath
 
 from etlrelay.plugins import LATE, REJECTED, Extent, Step
 from etlrelay_flow.findings import Findings
-from etlrelay_flow.loading.graph import side_outputs
 from etlrelay_flow.plan import READ, WRITE, Node, Plan
 
 
@@ -15,7 +14,14 @@ def check_graph(plan: Plan, findings: Findings) -> None:
     _check_feedback(plan, findings)
     _check_extents(plan, findings)
     for node in plan.nodes:
-        if node.max_rejected is None or (outputs := side_outputs(node)) is None:
+        for name in node.interface.outputs if node.interface else ():
+            if name not in node.consumed:
+                fate = "stop the run" if name == REJECTED else "only be counted"
+                message = (
+                    f'no step takes the output "{name}" of {node.title}, so its rows will {fate}'
+                )
+                findings.add(node.place, message, "unused-output", "warning", in_key=True)
+        if node.max_rejected is None or (outputs := node.outputs) is None:
             continue
         if not {REJECTED, LATE} & set(outputs):
             findings.add(node.place, f"max_rejected: {node.kind} rejects no rows", in_key=True)

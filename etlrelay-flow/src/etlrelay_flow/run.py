@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 from etlrelay.cli.progress import show_progress
@@ -16,6 +17,7 @@ from etlrelay.diagnostics import CommandError, Diagnostic
 from etlrelay.hooks import Event
 from etlrelay.plugins import REJECTED, Context, KeepsState, Operator, WriteRequest
 from etlrelay.report import Report
+from etlrelay_flow.checked import CheckedPlan
 from etlrelay_flow.checker import Checker
 from etlrelay_flow.findings import Place, blame
 from etlrelay_flow.plan import WRITE, Node
@@ -25,7 +27,7 @@ from etlrelay_flow.publishing.publisher import NoRetryError, Publisher
 from etlrelay_flow.publishing.store import Store, load, new_run_id, save
 from etlrelay_flow.running.connecting import build, check_sinks, connect_sources
 from etlrelay_flow.running.reading import Feed
-from etlrelay_flow.running.runner import Runner
+from etlrelay_flow.running.runner import Runner, Task
 from etlrelay_flow.running.writing import Writing
 
 
@@ -39,6 +41,18 @@ class Run:
         self._checker, self._context, self._plan = checker, context, checker.plan
         self._store, self._session, self._report = store, session, report
         self._started, self._clock = datetime.now(UTC), time.monotonic()
+        self.tasks: Mapping[str, Task] = {}
+
+    @property
+    def plan(self) -> CheckedPlan:
+        """With the columns that are known by now."""
+        return CheckedPlan(self._plan, self._checker.shapes, self._context)
+
+    @property
+    def attempt(self) -> int:
+        """1, and one more for each run just before this one that did not succeed."""
+        earlier = (one["status"] for one in self._store.records() if one["id"] != self.id)
+        return 1 + len(list(takewhile(lambda one: one in ("failed", "interrupted"), earlier)))
 
     def execute(self, *, from_start: bool = False) -> None:
         """Run the plan, with the sources resuming unless `from_start`; CommandError if it fails."""
@@ -115,6 +129,7 @@ class Run:
             started = partial(self._start, publisher, state)
             folder = self._store.run_folder(self.id)
             runner = Runner(checker, self._context, session, started, self._tell, folder)
+            self.tasks = runner.tasks
             stack.callback(self._count, feeds, runner, publisher)
             publisher.open()
             digest = hashlib.sha256(json.dumps(self._plan.parameters, sort_keys=True).encode())
@@ -177,7 +192,12 @@ class Run:
         save(self._store.run_folder(self.id) / "record.json", record)
 
     def _tell(self, kind: str, **details: object) -> None:
-        self._session.hooks.emit(Event(kind, self._plan.name, {"run": self.id, **details}))
+        for node in self._plan.nodes if "dataset" in details else ():
+            writes = node.kind == WRITE and node.dataset and node.dataset.id == details["dataset"]
+            if writes and (edge := self._plan.made_by(node)):
+                details["output"] = self._plan.identity(edge)
+        event = Event(kind, self._plan.name, {"run": self.id, **details}, self.plan)
+        self._session.hooks.emit(event)
 
 
 def _state_key(node: Node) -> str:

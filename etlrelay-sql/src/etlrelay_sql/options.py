@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from decimal import Decimal
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Annotated, Any, ClassVar, Literal
 
 import pyarrow as pa
@@ -36,6 +36,10 @@ from etlrelay_sql.source import SqlSource
 from etlrelay_sql.staging import TableSink
 
 _BOUND = "etlrelay_parameter_"
+_LINEAGE_DEFAULTS = {
+    "postgresql": ("postgres", 5432, "public"),
+    **dict.fromkeys(("mysql", "mariadb"), ("mysql", 3306, None)),
+}
 
 SingleValues = Mapping[str, Annotated[Any, AfterValidator(single_value)]]
 
@@ -68,6 +72,21 @@ class _SqlOptions(Component):
     """In flows: the columns that tell one row from another."""
     retries: int = Field(default=DEFAULT_RETRIES, ge=0, le=20)
     """How often to try again after a passing fault of the connection, where that is safe."""
+
+    def lineage_name(self, context: Context) -> tuple[str, str] | None:
+        """A table goes by its server, database and schema. A query has no such name."""
+        if (table := getattr(self, "table_name", None)) is None:
+            return None
+        url = context.sql_engines.create(self.connection_url_env).url
+        kind = url.get_backend_name()
+        if kind == "sqlite":
+            return f"sqlite://{Path(url.database or '').resolve()}", table
+        scheme, port, schema = _LINEAGE_DEFAULTS.get(kind, (kind, None, None))
+        server = ":".join(str(part) for part in (url.host or "localhost", url.port or port) if part)
+        names = [url.database, self.schema_name or schema, table]
+        if scheme == "mysql":  # Its schemas are its databases.
+            names = [self.schema_name or url.database, table]
+        return f"{scheme}://{server}", ".".join(filter(None, names))
 
     def _label(self, table: str) -> str:
         return f"table {self.schema_name}.{table}" if self.schema_name else f"table {table}"

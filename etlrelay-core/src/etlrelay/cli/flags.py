@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-File = Annotated[str, typer.Argument(metavar="FILE", help="The pipeline's YAML file.")]
+File = Annotated[str, typer.Argument(metavar="FILE", help="A YAML file, or module:FlowClass.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Profile = Annotated[
     str | None, typer.Option(metavar="NAME", help="The profile that rebinds the datasets.")

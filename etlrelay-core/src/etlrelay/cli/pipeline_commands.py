@@ -101,7 +101,8 @@ def open_pipeline(file: str, session: Session) -> tuple[Document, ConfigVersion]
     """Read `file`, and find what handles its version."""
     from etlrelay.documents import read_document
 
-    document = read_document(file)
+    openers = session.hooks.call("etlrelay_pipeline_opener", name=file)
+    document = (openers[0] if openers else read_document)(file)
     declared = document.data.get("version")
     number = declared if type(declared) is int else 1
     found = session.hooks.call("etlrelay_config_version", version=number)

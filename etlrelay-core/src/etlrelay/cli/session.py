@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import threading
 from collections.abc import Callable
 from functools import cached_property
 from typing import Self
@@ -20,6 +21,8 @@ class Session:
         self._explainers: list[Callable[[BaseException], str | None]] = []
         self.diagnostics: list[Diagnostic] = []
         """The warnings and notices so far."""
+        self.stopping = threading.Event()
+        """Set it, from any thread, to have a flow stop at its next batch."""
         self._logger = logging.getLogger("etlrelay")
         self._handler = _Handler(self)
 
@@ -66,7 +69,7 @@ class Session:
 
     def record(self, diagnostic: Diagnostic) -> dict[str, object]:
         """`diagnostic` as it appears in JSON."""
-        place = {"file": diagnostic.file, "line": diagnostic.line, "column": diagnostic.column}
+        place = {key: getattr(diagnostic, key) for key in ("file", "line", "column", "output")}
         return {
             "severity": diagnostic.severity,
             "code": diagnostic.code or diagnostic.severity,

@@ -12,7 +12,7 @@ from etlrelay.contracts.conversion import (
     survives_as_float,
 )
 from etlrelay.contracts.model import Contract, Field, match_names
-from etlrelay.contracts.spec import FieldSpec, parse_contracts
+from etlrelay.contracts.spec import FieldSpec, constrain, parse_contracts
 from etlrelay.contracts.uniqueness import Uniqueness
 
 __all__ = [
@@ -25,6 +25,7 @@ __all__ = [
     "assignable",
     "cast_plainly",
     "conform",
+    "constrain",
     "convert",
     "convert_option",
     "each_distinct",

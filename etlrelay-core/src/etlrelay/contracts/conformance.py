@@ -13,7 +13,7 @@ from etlrelay import jsontext
 from etlrelay.columns import as_array, list_offsets
 from etlrelay.contracts.conversion import Spelling, cast_text, convert
 from etlrelay.contracts.model import Contract, Field
-from etlrelay.core.violations import Violation
+from etlrelay.core.violations import Violation, bad_rows
 from etlrelay.diagnostics import quoted
 from etlrelay.types import is_binary, is_text, type_name
 
@@ -50,7 +50,10 @@ def conform(
                 if earlier.field in (None, field.name):
                     rows = pc.and_not(rows, earlier.rows)
             violations.append(replace(one, rows=rows, shows=(field.name,)))
-    return pa.Table.from_arrays(columns, schema=contract.schema), violations
+    conformed = pa.Table.from_arrays(columns, schema=contract.schema)
+    if contract.judge is not None:
+        violations += contract.judge(conformed, bad_rows(violations))
+    return conformed, violations
 
 
 def _conform(

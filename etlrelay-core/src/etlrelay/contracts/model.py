@@ -1,11 +1,12 @@
 """A contract as a plain value."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
 
+from etlrelay.core.violations import Violation
 from etlrelay.types import sensitive
 
 
@@ -22,6 +23,7 @@ class Field:
     sensitive: bool = False
     parts: tuple["Field", ...] = ()
     """The fields of a record, or the one item of a list."""
+    description: str = field(default="", repr=False)
 
     @classmethod
     def of(cls, name: str, dtype: pa.DataType) -> "Field":
@@ -50,6 +52,13 @@ class Contract:
 
     name: str
     fields: tuple[Field, ...]
+    # These stay out of the repr, since stored state holds a hash of that.
+    version: str = field(default="1.0.0", repr=False)
+    description: str = field(default="", repr=False)
+    judge: Callable[[pa.Table, pa.Array | None], Sequence[Violation]] | None = field(
+        default=None, repr=False
+    )
+    """Finds what constraints cannot say, in the rows that the mask does not already call bad."""
 
     @property
     def names(self) -> list[str]:

@@ -39,8 +39,11 @@ class FieldSpec(Options):
 
 
 def parse_contracts(specs: Mapping[str, object]) -> tuple[dict[str, Contract], list[Problem]]:
-    """Every contract, and the mistakes in them by path. A faulty field gets the null type."""
-    contracts: dict[str, Contract] = {}
+    """Every contract, and the mistakes in them by path. A faulty field gets the null type.
+
+    One that is a `Contract` already is taken as it is, and the others may nest it.
+    """
+    contracts = {name: one for name, one in specs.items() if isinstance(one, Contract)}
     problems: list[Problem] = []
 
     def build(name: str, within: tuple[str, ...]) -> Contract:
@@ -59,6 +62,8 @@ def parse_contracts(specs: Mapping[str, object]) -> tuple[dict[str, Contract], l
                 raise _problem(no_such("type or contract", other, choices, "no"), "unknown-name")
             if len(within) >= _DEEPEST or _size(build(other, (*within, name)).fields) > _MOST_PARTS:
                 raise _problem(f"more than {_DEEPEST} levels or {_MOST_PARTS:,} nested fields")
+            if contracts[other].judge is not None:
+                raise _problem(f'"{other}" has validators, so only a class can nest it')
             return contracts[other]
 
         for key, value in spec.items():
@@ -89,7 +94,15 @@ def _problem(message: str, code: str = "invalid-option") -> OptionsError:
 
 def _field(name: str, value: object, record: Callable[[str], Contract]) -> Field:
     spec = FieldSpec.parse(value if isinstance(value, Mapping) else {"type": value})
-    field = _typed(name, spec.type, record)
+    return _constrained(_typed(name, spec.type, record), spec)
+
+
+def constrain(field: Field, limits: Mapping[str, object]) -> Field:
+    """`field` with the constraints that YAML would give as `limits`; OptionsError otherwise."""
+    return _constrained(field, FieldSpec.parse({"type": "", **limits}))
+
+
+def _constrained(field: Field, spec: FieldSpec) -> Field:
     constraints, problems = {}, []
     for key, given in spec:
         if key not in ("type", "sensitive") and given is not None and (key != "unique" or given):

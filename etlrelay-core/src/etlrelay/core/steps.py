@@ -64,6 +64,14 @@ class Output:
     """On those two: that row's position and fault in words, if `violations` cannot tell them."""
 
 
+class OutputError(ValueError):
+    """A step has failed over one of its outputs. `code` is a diagnostic's code."""
+
+    def __init__(self, output: str, code: str, message: str) -> None:
+        super().__init__(message)
+        self.output, self.code = output, code
+
+
 def route(given: pa.Table, passed: pa.Table, violations: Sequence[Violation]) -> Iterator[Output]:
     """Send the bad rows to `rejected` as they were `given`, and the others on as `passed`."""
     bad = bad_rows(violations)

@@ -25,6 +25,11 @@ class Document:
     root: yaml.Node
     text: str
 
+    @property
+    def folder(self) -> Path:
+        """Where its relative paths start."""
+        return Path(self.file).parent.resolve()
+
     def locate(self, path: KeyPath, *, in_key: bool = False) -> tuple[int, int]:
         """The line and column of the value at `path`, or of the nearest key above a missing one."""
         key = node = self.root

@@ -1,6 +1,8 @@
 """All that a component is made from. Most plugins need no other module."""
 
 from etlrelay.core import Batch, Describes, ExplainsErrors, ReaderError, WriterError
+from etlrelay.core.declarations import Interface, Origin
+from etlrelay.core.frames import FrameEngine
 from etlrelay.core.scanning import (
     Chunk,
     DeclaresSchema,
@@ -27,6 +29,7 @@ from etlrelay.core.steps import (
     KeepsState,
     Operator,
     Output,
+    OutputError,
     Setting,
     Shape,
     Transform,
@@ -77,6 +80,8 @@ __all__ = [
     "Extent",
     "FileSystemError",
     "Format",
+    "FrameEngine",
+    "Interface",
     "KeepsPositions",
     "KeepsState",
     "Mark",
@@ -85,7 +90,9 @@ __all__ = [
     "Operator",
     "Options",
     "OptionsError",
+    "Origin",
     "Output",
+    "OutputError",
     "PluginError",
     "Plugins",
     "Publication",

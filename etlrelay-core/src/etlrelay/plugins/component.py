@@ -81,6 +81,10 @@ class Component(Options):
         """A source's position in a few words, for `state show`."""
         return json.dumps(position)
 
+    def lineage_name(self, context: Context) -> tuple[str, str] | None:
+        """A dataset's namespace and name, as OpenLineage has them. It holds no credentials."""
+        return None
+
     def build(self, context: Context) -> Any:
         """Make the object that does the work. It should open nothing yet."""
         return self
@@ -126,6 +130,8 @@ class Context:
     secret_parameters: frozenset[str] = frozenset()
     getenv: Callable[[str], str | None] = os.environ.get
     """For reading secrets, which are then kept out of messages."""
+    dataframe_engine: str | None = None
+    """The one that the profile has chosen for transformations."""
 
     def model(self, kind: str, name: str) -> type[Component]:
         """The component called `name`; OptionsError at the key `type` otherwise."""

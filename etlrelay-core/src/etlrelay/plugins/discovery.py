@@ -1,13 +1,17 @@
 """Looking components up by name, and importing each when it is first wanted."""
 
+import pkgutil
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cached_property
 from pathlib import PurePath
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from etlrelay.diagnostics import no_such
+from etlrelay.hooks import Hooks
 from etlrelay.installed import (
     KNOWN,
+    KNOWN_FROM_HOOKS,
     BrokenPluginError,
     Offer,
     PluginError,
@@ -66,6 +70,28 @@ class Plugins:
         known = extension[1:]
         return known if self.offers("format", known) else None
 
+    def provided(self, kind: str, name: str) -> Any:
+        """What a hook gives under `name`: an `engine`, a `plan format` or a `contract format`."""
+        answers = self._hooks.call(f"etlrelay_{kind.replace(' ', '_')}s")
+        paths = [answer[name] for answer in answers if name in answer]
+        if not paths:
+            raise absent(kind, name, (one for answer in answers for one in answer))
+        subject = f'the {kind} "{name}" cannot be used'
+        if len(paths) > 1:
+            raise BrokenPluginError(subject, f"{' and '.join(paths)} each claim this name")
+        try:
+            return pkgutil.resolve_name(paths[0])
+        except ModuleNotFoundError as error:
+            cause = f"it needs {error.name}, which is not installed; run: pip install {error.name}"
+            raise BrokenPluginError(subject, cause) from error
+        except Exception as error:
+            cause = f"importing {paths[0]} raised {type(error).__name__}: {error}"
+            raise BrokenPluginError(subject, cause) from error
+
+    @cached_property
+    def _hooks(self) -> Hooks:
+        return Hooks(offer for offers in self._offers.values() for offer in offers)
+
     def _load(self, kind: str, name: str, base: type[M]) -> type[M]:
         if (kind, name) not in self._offers:
             raise absent(kind, name, self.names(kind))
@@ -94,7 +120,7 @@ class Plugins:
 
 def absent(kind: str, name: str, available: Iterable[str]) -> PluginError:
     """The error for a name that is not on offer: what to install, or what may have been meant."""
-    if distribution := KNOWN.get((kind, name)):
+    if distribution := (KNOWN | KNOWN_FROM_HOOKS).get((kind, name)):
         return PluginError(f'the {kind} "{name}" {install_hint(distribution)}')
     ours = [known for known_kind, known in KNOWN if known_kind == kind]
     return PluginError(no_such(kind, name, dict.fromkeys([*available, *ours])), "unknown-name")

@@ -1,13 +1,15 @@
 """The base of processors that use a flow's abilities: see `etlrelay.core.steps`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Literal
 
 import pyarrow as pa
 
 from etlrelay.core import Batch
+from etlrelay.core.declarations import Interface, Origin
 from etlrelay.core.steps import LATE, MAIN, REJECTED, Extent, Operator, Setting, Shape
 from etlrelay.core.violations import describe_row
+from etlrelay.diagnostics import Problem
 from etlrelay.plugins.component import Component, Context
 
 
@@ -24,6 +26,21 @@ class Step(Component):
     side_outputs: ClassVar[tuple[str, ...]] = ()
     summaries: ClassVar[tuple[str, ...]] = ()
     """The side outputs whose rows are about the input, not from it."""
+    copies_values: ClassVar[bool] = False
+    """Whether an output column that has the name of an input column has its values too."""
+
+    def interface(self) -> Interface | None:
+        """Its inputs and outputs, if they have names and contracts of their own."""
+        return None
+
+    def origin(self, inputs: Mapping[str, Shape], output: str, column: str) -> Origin | None:
+        """Where a column of one of its outputs comes from, or None if it cannot say."""
+        copied = self.copies_values and column in inputs[MAIN].schema.names
+        return Origin.copy(column) if copied else None
+
+    def foresee(self) -> Iterable[Problem]:
+        """For `check`: mistakes that the operator would meet, and report, only with rows."""
+        return ()
 
     def other_inputs(self) -> Mapping[str, str]:
         """For each further input, the flow that feeds it, by the option that names that flow."""

@@ -146,6 +146,7 @@ class FilterRowsOptions(Step):
 
     rows = "filtered"
     keeps_columns = True
+    copies_values = True
 
     column: str
     """The column to look at."""

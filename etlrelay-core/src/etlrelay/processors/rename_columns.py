@@ -9,7 +9,7 @@ from pydantic import field_validator
 from etlrelay.columns import column_index, require_distinct
 from etlrelay.core import Batch
 from etlrelay.core.steps import MAIN, Operator, Output, Setting, Shape, Transform
-from etlrelay.plugins import Context, Step
+from etlrelay.plugins import Context, Origin, Step
 
 
 class RenameColumns:
@@ -47,6 +47,10 @@ class RenameColumnsOptions(Step):
     def needs(self, wanted: frozenset[str] | None) -> frozenset[str] | None:
         """Under their old names."""
         return None if wanted is None else wanted - {*self.mapping.values()} | {*self.mapping}
+
+    def origin(self, inputs: Mapping[str, Shape], output: str, column: str) -> Origin:
+        """The column under its old name."""
+        return Origin.copy({new: old for old, new in self.mapping.items()}.get(column, column))
 
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
         """Every old name has to be there, and no new one may be taken."""

@@ -28,6 +28,8 @@ class SelectColumns:
 class SelectColumnsOptions(Step):
     """Keeps some columns and drops the rest."""
 
+    copies_values = True
+
     columns: list[str] = Field(min_length=1)
     """The columns to keep, in their new order."""
 

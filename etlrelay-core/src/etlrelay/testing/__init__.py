@@ -11,6 +11,7 @@ pytest.register_assert_rewrite(
 )
 
 from etlrelay.testing.formats import FormatSuite
+from etlrelay.testing.implementations import assert_implementations_agree
 from etlrelay.testing.leaks import assert_releases
 from etlrelay.testing.processors import ProcessorSuite
 from etlrelay.testing.rows import SAMPLE_TYPES, assert_same_rows, sample_rows
@@ -27,6 +28,7 @@ __all__ = [
     "SourceSuite",
     "StorageSuite",
     "Suite",
+    "assert_implementations_agree",
     "assert_releases",
     "assert_same_rows",
     "sample_rows",

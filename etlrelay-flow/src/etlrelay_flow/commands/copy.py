@@ -35,7 +35,7 @@ def copy(source: str, destination: str, options: Mapping[str, str], session: Ses
             Node("sink", WRITE, "copy", Place(), {MAIN: Edge("source")}, made),
         )
         plan = Plan("copy", source, None, nodes, {}, {}, Setting.memory_limit)
-        store = Store("copy", None, state)
+        store = Store.of_file("copy", None, state)
         Run(Checker(plan, Setting(), Findings()), context, store, session, report).execute()
     session.say(
         f"{plural(report.datasets[made.id]['rows_written'], 'row')} copied to {destination}"

@@ -17,7 +17,6 @@ from etlrelay_flow.checker import Checker
 from etlrelay_flow.commands import sampling
 from etlrelay_flow.commands.version2 import checked, flow_context
 from etlrelay_flow.findings import Place
-from etlrelay_flow.loading.graph import side_outputs
 from etlrelay_flow.loading.pipeline import Loader
 from etlrelay_flow.plan import READ, Dataset, Edge, Node, Plan
 from etlrelay_flow.running.connecting import connect_sources
@@ -71,8 +70,8 @@ def _head(dataset: Dataset, rows: int, context: Context, session: Session) -> pa
 
 def _edges(plan: Plan) -> dict[str, Edge]:
     named = [node for node in plan.nodes if "[" not in node.id]
-    edges = (Edge(node.id, one) for node in named for one in (MAIN, *(side_outputs(node) or ())))
-    return {**plan.flows, **{str(edge): edge for edge in edges}}
+    edges = (Edge(node.id, one) for node in named for one in node.outputs or ())
+    return {**plan.flows, **{node.id: node.edge for node in named}, **{str(e): e for e in edges}}
 
 
 class _Sample(Step):

@@ -6,18 +6,27 @@ from typing import Any
 
 import typer
 
+from etlrelay.cli.pipeline_commands import open_pipeline
+from etlrelay.cli.session import Session
 from etlrelay.cli.tables import table
+from etlrelay.report import Request
+from etlrelay_flow.commands.version2 import settled
+from etlrelay_flow.hooks import names_a_class
 from etlrelay_flow.loading.project import project_folder
 from etlrelay_flow.publishing.store import STATE_FOLDER, Store, load
 
 
-def list_runs(file: str | None, state_dir: str | None, *, as_json: bool) -> None:
+def list_runs(file: str | None, state_dir: str | None, session: Session, *, as_json: bool) -> None:
     """Print the records of one pipeline, or of the project that the working directory is in."""
     if file is None:
         root = Path(state_dir) if state_dir else project_folder(Path()) / STATE_FOLDER
         files = root.glob("*/*/runs/*/record.json")
     else:
-        files = Store(file, None, state_dir).pipeline_folder.glob("*/runs/*/record.json")
+        store = Store.of_file(file, None, state_dir)
+        if names_a_class(file):
+            request = Request(open_pipeline(file, session)[0], state_dir=state_dir)
+            store = Store.of(settled(request))
+        files = store.pipeline_folder.glob("*/runs/*/record.json")
     records = sorted(filter(None, map(load, files)), key=lambda record: record["id"], reverse=True)
     if as_json:
         typer.echo(json.dumps(records, indent=2))

@@ -14,7 +14,9 @@ from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus, plural
 from etlrelay.plugins import MAIN, Context
 from etlrelay.report import Request
 from etlrelay.storage import split_codec
+from etlrelay_flow.commands.version2 import settled
 from etlrelay_flow.findings import Findings, Place, blame
+from etlrelay_flow.hooks import names_a_class
 from etlrelay_flow.loading.datasets import load_dataset
 from etlrelay_flow.loading.pipeline import Loader
 from etlrelay_flow.loading.project import Declaration
@@ -24,7 +26,7 @@ from etlrelay_flow.running.connecting import open_feed
 
 def is_pipeline(file: str) -> bool:
     """Whether `file` is a pipeline, rather than data."""
-    return Path(file).suffix.lower() in (".yaml", ".yml")
+    return Path(file).suffix.lower() in (".yaml", ".yml") or names_a_class(file)
 
 
 def open_loader(
@@ -36,7 +38,7 @@ def open_loader(
 ) -> Loader:
     """The declarations of the pipeline in `file`."""
     document, _ = open_pipeline(file, session)
-    return Loader.open(Request(document, profile, parameters), context, to_run=True)
+    return Loader.open(settled(Request(document, profile, parameters)), context, to_run=True)
 
 
 def file_dataset(

@@ -54,11 +54,13 @@ def _shared(schemas: Schemas, definitions: Schema) -> Schema:
     dataset = {"$ref": "#/$defs/dataset"}
     every_key = {key: True for one in types.values() for key in one["properties"]}
     override = {"if": {"required": ["type"]}, "then": dataset, "else": closed(every_key)}
-    sections = {
+    sections: dict[str, dict[str, Any]] = {
         "params": {"anyOf": [_TEXT, schemas.options(ParameterSpec)]},
-        "contracts": _named({"anyOf": [_TEXT, schemas.options(FieldSpec)]}),
+        "contracts": {"anyOf": [_TEXT, _named({"anyOf": [_TEXT, schemas.options(FieldSpec)]})]},
         "datasets": dataset,
-        "profiles": closed({"datasets": _named(override), "backend": _TEXT}),
+        "profiles": closed(
+            {"datasets": _named(override), "backend": _TEXT, "dataframe_engine": _TEXT}
+        ),
     }
     return {key: _named(one) | {"type": ["object", "null"]} for key, one in sections.items()}
 

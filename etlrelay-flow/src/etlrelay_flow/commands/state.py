@@ -12,7 +12,7 @@ from etlrelay.cli.tables import table
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
 from etlrelay.plugins import KeepsPositions
 from etlrelay.report import Request
-from etlrelay_flow.commands.version2 import flow_context
+from etlrelay_flow.commands.version2 import flow_context, settled
 from etlrelay_flow.findings import Place, blame
 from etlrelay_flow.loading.pipeline import Loader
 from etlrelay_flow.plan import READ, WRITE, Plan
@@ -26,7 +26,8 @@ _LOCAL = "the state folder"
 
 def show(request: Request, session: Session, *, as_json: bool) -> None:
     """Print each source's position, once for each different one that is stored."""
-    store = Store(request.document.file, request.profile, request.state_dir)
+    request = settled(request)
+    store = Store.of(request)
     with _outputs(request, session) as (plan, sinks):
         stored = {_LOCAL: State.load(store).positions}
         for name, positions in kept_by_sinks(plan, sinks, store.name, session).items():
@@ -52,7 +53,8 @@ def show(request: Request, session: Session, *, as_json: bool) -> None:
 
 def reset(request: Request, session: Session) -> None:
     """Forget the positions, wherever they are stored. No row is touched."""
-    store = Store(request.document.file, request.profile, request.state_dir)
+    request = settled(request)
+    store = Store.of(request)
     with (
         _outputs(request, session) as (plan, sinks),
         blame(session, Place(), f"{_LOCAL} {store.folder}"),

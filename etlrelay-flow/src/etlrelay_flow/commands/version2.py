@@ -9,18 +9,22 @@ from typing import Any
 from etlrelay.cli.session import Session
 from etlrelay.cli.tables import table
 from etlrelay.config.engines import Engines
-from etlrelay.diagnostics import CommandError, ExitStatus
-from etlrelay.plugins import MAIN, Context, Setting
+from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
+from etlrelay.plugins import MAIN, Context, Setting, Step
 from etlrelay.report import Report, Request
+from etlrelay_flow.checked import CheckedPlan
 from etlrelay_flow.checker import Checker
 from etlrelay_flow.loading.pipeline import Loader, new_context
-from etlrelay_flow.plan import READ, WRITE, Edge, Plan
+from etlrelay_flow.loading.steps import note_problem
+from etlrelay_flow.plan import READ, WRITE, Plan
 from etlrelay_flow.publishing.positions import refreshing
 from etlrelay_flow.publishing.store import Store
 from etlrelay_flow.rules import check_graph
 from etlrelay_flow.run import Run
 from etlrelay_flow.running.connecting import build, check_sinks, connect_sources
 from etlrelay_flow.trials.spec import load_tests
+from etlrelay_flow.typed.callbacks import call_back
+from etlrelay_flow.typed.document import FlowDocument
 
 
 @contextmanager
@@ -41,15 +45,35 @@ def checked(loader: Loader, plan: Plan, scratch: Path | None = None) -> Checker:
 def validate(request: Request, session: Session) -> None:
     """Report every mistake, opening no connection and no data file."""
     with flow_context(session) as context:
-        loader = Loader.open(request, context, to_run=False)
+        loader = Loader.open(settled(request), context, to_run=False)
         load_tests(request.document, loader.findings)
         _conclude(checked(loader, loader.plan()), session)
+
+
+def checked_plan(request: Request, session: Session) -> CheckedPlan:
+    """The plan with its columns and its last run; CommandError if it has mistakes."""
+    request = settled(request)
+    with flow_context(session) as context:
+        loader = Loader.open(request, context, to_run=False)
+        checker = checked(loader, loader.plan())
+    loader.findings.settle(session)
+    ended = (one for one in Store.of(request).records() if one["status"] != "running")
+    return CheckedPlan(checker.plan, checker.shapes, loader.context, next(ended, None))
+
+
+def settled(request: Request) -> Request:
+    """`request`, with the profile found if it is for a class that the command line named."""
+    if isinstance(request.document, FlowDocument) and request.document.module is not None:
+        from etlrelay_flow.typed.opening import with_profile
+
+        return with_profile(request, request.document)
+    return request
 
 
 def check_connected(request: Request, session: Session) -> None:
     """As `validate`, and then against the columns that the real systems have."""
     with flow_context(session) as context, ExitStack() as resources:
-        loader, checker = _ready_to_connect(request, context, session)
+        loader, checker = _ready_to_connect(settled(request), context, session)
         try:
             connect_sources(checker, loader.context, session, resources, {})
             written = checker.plan.datasets(WRITE)
@@ -63,12 +87,29 @@ def check_connected(request: Request, session: Session) -> None:
 def run(request: Request, session: Session) -> None:
     """Check, run and publish, then print the row counts."""
     started = time.monotonic()
-    store = Store(request.document.file, request.profile, request.state_dir)
+    with prepared(settled(request), session) as execution:
+        execution.execute(from_start=request.full_refresh)
+    session.say(f"{_counts(request.report)}\nDone in {time.monotonic() - started:.1f} s")
+
+
+@contextmanager
+def prepared(request: Request, session: Session) -> Iterator[Run]:
+    """A checked run, to execute in the block. A class's callbacks hear of what fails there."""
+    store, errors = Store.of(request), tuple[Diagnostic, ...]()
     with flow_context(session) as context:
         loader, checker = _ready_to_connect(request, context, session, store.work)
         execution = Run(checker, loader.context, store, session, request.report)
-        execution.execute(from_start=request.full_refresh)
-    session.say(f"{_counts(request.report)}\nDone in {time.monotonic() - started:.1f} s")
+        try:
+            yield execution
+        except CommandError as error:
+            errors = error.diagnostics
+            raise
+        finally:
+            if isinstance(request.document, FlowDocument) and request.document.callbacks:
+                said = [*session.diagnostics, *errors]
+                call_back(
+                    request.document.callbacks, checker.plan, said, execution.attempt, session
+                )
 
 
 def _ready_to_connect(
@@ -85,7 +126,10 @@ def _ready_to_connect(
 
 
 def _conclude(checker: Checker, session: Session) -> None:
-    """List where knowledge of the columns ends."""
+    """Add what the steps foresee, and list where knowledge of the columns ends."""
+    for node in checker.plan.nodes:
+        for problem in node.component.foresee() if isinstance(node.component, Step) else ():
+            note_problem(node, problem, checker.findings)
     unchecked = checker.unchecked()
     for node in unchecked:
         if all(edge in checker.shapes for edge in node.inputs.values()):
@@ -93,7 +137,7 @@ def _conclude(checker: Checker, session: Session) -> None:
             for later in unchecked:
                 if any(edge and edge.node in reached for edge in later.inputs.values()):
                     reached.add(later.id)
-            edges = ", ".join(str(Edge(one.id)) for one in unchecked if one.id in reached)
+            edges = ", ".join(one.id for one in unchecked if one.id in reached)
             why = "has no contract" if node.kind == READ else "does not declare its columns"
             message = f"{node.title} {why}, so these edges are unchecked: {edges}"
             checker.findings.add(node.place, message, "unchecked", "notice")
@@ -101,13 +145,17 @@ def _conclude(checker: Checker, session: Session) -> None:
 
 
 def _counts(report: Report) -> str:
+    def main(step: dict[str, Any]) -> str:
+        name, rows = next(iter(step["rows_out"].items()))
+        return f"{rows:,}" if name == MAIN else f"{rows:,} {name}"
+
     def others(step: dict[str, Any]) -> str:
-        sides = {name: rows for name, rows in step["rows_out"].items() if name != MAIN}
+        sides = dict(list(step["rows_out"].items())[1:])
         sides["filtered"] = step.get("rows_filtered", 0)
         return ", ".join(f"{rows:,} {name}" for name, rows in sides.items() if rows)
 
     steps = [
-        (name, one["type"], f"{one['rows_in']:,}", f"{one['rows_out'][MAIN]:,}", others(one))
+        (name, one["type"], f"{one['rows_in']:,}", main(one), others(one))
         for name, one in report.steps.items()
     ]
     datasets = [

@@ -75,9 +75,7 @@ def load_dataset(
             findings.problem(declared.home(problem.path[0] if problem.path else None), problem)
 
     document = declared.home("path").document
-    dataset = Dataset(
-        name, declared.place, Path(document.file if document else "").parent.resolve()
-    )
+    dataset = Dataset(name, declared.place, document.folder if document else Path.cwd())
     context = replace(context, folder=dataset.folder)
     value = declared.value if isinstance(declared.value, Mapping) else {}
     try:
@@ -89,7 +87,7 @@ def load_dataset(
         )
     except OptionsError as error:
         note(error.problems)
-    for kind in sorted(kinds):
+    for kind in () if declared.unbound else sorted(kinds):
         try:
             binding = _bind(kind, declared.value, context, parameters)
         except OptionsError as error:

@@ -6,21 +6,12 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from etlrelay.diagnostics import no_such
-from etlrelay.plugins import MAIN, REJECTED, Step, must_be
+from etlrelay.plugins import MAIN, Step, must_be
 from etlrelay_flow.findings import Findings, Place
-from etlrelay_flow.plan import FROM, READ, WRITE, Edge, Node
+from etlrelay_flow.plan import FROM, READ, Edge, Node
 
 Flows = Mapping[str, list[tuple[Node, Any]]]
 """Each flow's steps, with the value under each one's key."""
-
-
-def side_outputs(node: Node) -> tuple[str, ...] | None:
-    """The step's other outputs, or None if a mistake keeps that from being known."""
-    if node.kind in (READ, WRITE, FROM):
-        return () if node.kind == FROM else (REJECTED,)
-    if node.model is None:
-        return None
-    return node.model.side_outputs if issubclass(node.model, Step) else ()
 
 
 def link(flows: Flows, findings: Findings) -> tuple[list[Node], dict[str, Edge]]:
@@ -30,7 +21,7 @@ def link(flows: Flows, findings: Findings) -> tuple[list[Node], dict[str, Edge]]
     for steps in names.flows.values():
         before: Edge | None = None
         for index, (node, value) in enumerate(steps):
-            if (index == 0) != (node.kind in (READ, FROM)) and side_outputs(node) is not None:
+            if (index == 0) != (node.kind in (READ, FROM)) and node.outputs is not None:
                 rule = (
                     "a flow starts with read or from"
                     if index == 0
@@ -38,7 +29,7 @@ def link(flows: Flows, findings: Findings) -> tuple[list[Node], dict[str, Edge]]
                 )
                 findings.add(node.place, rule, in_key=True)
             nodes[node.id] = replace(node, inputs=dict(_inputs(node, value, before, names)))
-            before = Edge(node.id)
+            before = node.edge
     edges = [edge for node in nodes.values() for edge in node.inputs.values() if edge]
     for name, node in nodes.items():
         nodes[name] = replace(node, consumed=frozenset(e.output for e in edges if e.node == name))
@@ -62,7 +53,7 @@ class _Names:
                     node = replace(node, id=f"{name}[{index}]")
                 self._steps[node.id] = node
                 self.flows[name].append((node, value))
-        self.ends = {name: Edge(steps[-1][0].id) for name, steps in self.flows.items() if steps}
+        self.ends = {name: steps[-1][0].edge for name, steps in self.flows.items() if steps}
 
     def find(self, reference: object, place: Place) -> Edge | None:
         if not isinstance(reference, str):
@@ -74,12 +65,13 @@ class _Names:
         if name not in self._steps:
             self._not_a_step(name, bool(dot), place)
             return None
-        offered = side_outputs(self._steps[name])
-        if dot and offered is not None and output not in offered:
+        outputs = self._steps[name].outputs
+        offered = [one for one in outputs or () if one != MAIN]
+        if dot and outputs is not None and output not in offered:
             message = no_such("output", output, offered, f'step "{name}" has no')
             self._findings.add(place, message, "unknown-name")
             return None
-        return Edge(name, output or MAIN)
+        return Edge(name, output) if output else self._steps[name].edge
 
     def _not_a_step(self, name: str, wants_output: bool, place: Place) -> None:
         ids = [one for one in self._steps if "[" not in one]
@@ -120,7 +112,7 @@ def _break_cycles(nodes: dict[str, Node], findings: Findings) -> None:
         source, node = next(
             (source, nodes[name])
             for source, name in zip(cycle, cycle[1:], strict=False)  # noqa: RUF007
-            if nodes[name].kind == FROM or nodes[name].inputs.get(MAIN) != Edge(source)
+            if nodes[name].kind == FROM or nodes[name].inputs.get(MAIN) != nodes[source].edge
         )
         path = list(dict.fromkeys(nodes[name].flow for name in cycle))
         route = " -> ".join([*path, path[0]])

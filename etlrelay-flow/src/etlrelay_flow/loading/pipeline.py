@@ -8,17 +8,18 @@ from typing import Any
 
 from etlrelay.cli.session import Session
 from etlrelay.config.engines import Engines
-from etlrelay.contracts import parse_contracts
 from etlrelay.diagnostics import CommandError, ExitStatus
 from etlrelay.plugins import Context, Plugins, must_be
 from etlrelay.report import Request
 from etlrelay_flow.findings import Findings, Place
+from etlrelay_flow.loading.contracts import load_contracts
 from etlrelay_flow.loading.datasets import load_dataset, unset_variables
 from etlrelay_flow.loading.graph import Flows, link
 from etlrelay_flow.loading.parameters import Parameters, load_parameters
 from etlrelay_flow.loading.project import Project, entries, load_project
 from etlrelay_flow.loading.steps import NAME, load_step
 from etlrelay_flow.plan import READ, WRITE, Dataset, Node, Plan
+from etlrelay_flow.typed.document import FlowDocument
 
 MAX_STEPS = 250
 """The runner takes a few stack frames for each step on a path."""
@@ -50,16 +51,17 @@ class Loader:
             raise CommandError(
                 ExitStatus.CONFIGURATION, document.error("version: this needs version 2")
             )
-        project = load_project(document, request.profile, findings)
+        if isinstance(document, FlowDocument):
+            project = document.project(request.profile, findings, to_run=to_run)
+        else:
+            project = load_project(document, request.profile, findings)
         getenv = context.getenv if to_run else None
         parameters = load_parameters(project.params, request.parameters, getenv, findings)
-        contracts, problems = parse_contracts({k: v.value for k, v in project.contracts.items()})
-        for problem in problems:
-            place = project.contracts[str(problem.path[0])].place
-            findings.problem(place, replace(problem, path=problem.path[1:]))
         context = replace(
             context,
-            contracts=contracts,
+            folder=document.folder,
+            dataframe_engine=project.dataframe_engine,
+            contracts=load_contracts(project, context.plugins, findings),
             parameters=parameters.values,
             secret_parameters=frozenset(parameters.secret),
         )
@@ -83,7 +85,9 @@ class Loader:
         name = document.data.get("name", Path(document.file).stem)
         if not isinstance(name, str):
             self.findings.add(Place(document, ("name",)), f"name: {must_be('text', name)}")
-        contracts = self.context.contracts.values()
+        contracts = list(self.context.contracts.values())
+        for interface in filter(None, (node.interface for node in nodes)):
+            contracts += [*interface.inputs.values(), *interface.outputs.values()]
         return Plan(
             name=str(name),
             file=document.file,

@@ -25,6 +25,8 @@ class Declaration:
     value: Any
     place: Place
     overridden: Mapping[str, Place] = field(default_factory=dict)
+    unbound: bool = False
+    """Whether it is a class's asset that no profile binds. It can be checked, but not run."""
 
     def home(self, key: object) -> Place:
         """The place of the mapping that gave `key`."""
@@ -38,6 +40,7 @@ class Project:
     params: Mapping[str, Declaration]
     contracts: Mapping[str, Declaration]
     datasets: Mapping[str, Declaration]
+    dataframe_engine: str | None = None
 
 
 def project_folder(start: Path) -> Path:
@@ -50,17 +53,23 @@ def load_project(document: Document, profile: str | None, findings: Findings) ->
     """Gather the declarations of both files, and apply `profile` to the datasets."""
     documents = [document]
     check_keys(document.data, _PIPELINE_KEYS, Place(document), findings)
-    file = project_folder(Path(document.file).parent) / PROJECT_FILE
-    if file.is_file() and not file.samefile(document.file):
+    file = project_folder(document.folder) / PROJECT_FILE
+    if file.is_file() and file != Path(document.file).resolve():
         shown = str(file) if Path(document.file).is_absolute() else os.path.relpath(file)
         documents.insert(0, read_document(shown, modern=True))
         check_keys(documents[0].data, _PROJECT_KEYS, Place(documents[0]), findings)
     params, contracts, datasets, profiles = (_section(key, documents, findings) for key in _SHARED)
-    if profile in profiles:
-        datasets |= _overrides(profiles[str(profile)], datasets, document, findings)
-    elif profile is not None:
-        findings.unknown(Place(document), "profile", profile, profiles)
-    return Project(params, contracts, datasets)
+    if profile not in profiles:
+        if profile is not None:
+            findings.unknown(Place(document), "profile", profile, profiles)
+        return Project(params, contracts, datasets)
+    chosen = profiles[str(profile)]
+    settings = entries(chosen.value, chosen.place, findings)
+    datasets |= _overrides(settings, chosen, datasets, document, findings)
+    if not isinstance(engine := settings.get("dataframe_engine"), str | None):
+        findings.add(chosen.place.at("dataframe_engine"), f"this {must_be('text', engine)}")
+        engine = None
+    return Project(params, contracts, datasets, engine)
 
 
 def entries(value: object, place: Place, findings: Findings) -> dict[str, Any]:
@@ -103,13 +112,14 @@ def _section(key: str, documents: list[Document], findings: Findings) -> dict[st
 
 
 def _overrides(
+    settings: Mapping[str, Any],
     profile: Declaration,
     datasets: Mapping[str, Declaration],
     pipeline: Document,
     findings: Findings,
 ) -> dict[str, Declaration]:
-    settings, changed = entries(profile.value, profile.place, findings), {}
-    check_keys(settings, ("datasets", "backend"), profile.place, findings)
+    changed = {}
+    check_keys(settings, ("datasets", "dataframe_engine", "backend"), profile.place, findings)
     if settings.get("backend", "local") != "local":
         message = no_such("back end", settings["backend"], ["local"], "no")
         findings.add(profile.place.at("backend"), message, "missing-plugin")

@@ -21,8 +21,10 @@ from typing import Any
 from urllib.parse import quote
 
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
+from etlrelay.report import Request
 from etlrelay.storage import rename, sync_file, try_lock
 from etlrelay_flow.loading.project import project_folder
+from etlrelay_flow.typed.document import FlowDocument
 
 FORMAT_VERSION = 1
 STATE_FOLDER = ".etlrelay"
@@ -37,10 +39,8 @@ def new_run_id() -> str:
 class Store:
     """The folder of one pipeline under one profile."""
 
-    def __init__(self, file: str, profile: str | None, state_dir: str | None) -> None:
-        pipeline = Path(file).absolute()
-        self.project = project_folder(pipeline.parent)
-        self.key = (pipeline.parent.resolve() / pipeline.name).relative_to(self.project).as_posix()
+    def __init__(self, project: Path, key: str, profile: str | None, state_dir: str | None) -> None:
+        self.project, self.key = project, key
         self.name = self.key if profile is None else f"{self.key} --profile {profile}"
         self.root = Path(state_dir) if state_dir else _shown(self.project / STATE_FOLDER)
         self.pipeline_folder = self.root / quote(self.key, safe="")
@@ -49,6 +49,23 @@ class Store:
         self.state, self.journal = self.folder / "state.json", self.folder / "journal.json"
         self.clearing = self.folder / "clearing.json"
         self.work = self.folder / "work"
+
+    @classmethod
+    def of_file(cls, file: str, profile: str | None, state_dir: str | None) -> "Store":
+        """That of a YAML file, which goes by its path in its project."""
+        pipeline = Path(file).absolute()
+        project = project_folder(pipeline.parent)
+        key = (pipeline.parent.resolve() / pipeline.name).relative_to(project).as_posix()
+        return cls(project, key, profile, state_dir)
+
+    @classmethod
+    def of(cls, request: Request) -> "Store":
+        """That of a file or a class."""
+        document, rest = request.document, (request.profile, request.state_dir)
+        if not isinstance(document, FlowDocument):
+            return cls.of_file(document.file, *rest)
+        project = document.base if document.profile else project_folder(document.base)
+        return cls(project, document.key, *rest)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -70,6 +87,10 @@ class Store:
     def run_folders(self) -> list[Path]:
         """Those of all the recorded runs, oldest first."""
         return sorted((self.folder / "runs").glob("*"))
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        """Those of the recorded runs, newest first."""
+        return filter(None, (load(one / "record.json") for one in reversed(self.run_folders())))
 
     def prune(self) -> None:
         """Drop the oldest records."""

@@ -8,8 +8,7 @@ import pyarrow.compute as pc
 
 from etlrelay.diagnostics import CommandError, ExitStatus, plural
 from etlrelay.jsontext import encode_rows
-from etlrelay.plugins import REJECTED, VIOLATIONS, Output, describe_row, list_violations
-from etlrelay_flow.loading.graph import side_outputs
+from etlrelay.plugins import VIOLATIONS, Output, describe_row, list_violations
 from etlrelay_flow.plan import Node
 
 
@@ -32,7 +31,7 @@ class Rejects:
         table = output.table
         if output.name not in self._node.consumed:
             raise self._stop(f"{self._first(output, rows_before)}. {self._advice(output.name)}")
-        if output.name == REJECTED:
+        if self._node.gives_reasons(output.name):
             listed = list_violations(output.violations)
             first = pc.list_element(listed, pa.scalar(0, pa.int32()))
             reasons = (first.field("code"), first.field("message"), listed)
@@ -61,6 +60,8 @@ class Rejects:
                 self._file.unlink(missing_ok=True)
 
     def _first(self, output: Output, rows_before: int) -> str:
+        if self._node.interface is not None:
+            return f"it has rejected rows ({self._node.interface.identity(output.name)})"
         if output.fault is not None:
             return output.fault
         fault = (
@@ -71,7 +72,9 @@ class Rejects:
     def _advice(self, name: str) -> str:
         if self._node.place.document is None:
             return "To route such rows, write a flow"
-        if name not in (side_outputs(self._node) or ()):
+        if self._node.place.in_python:
+            return f"To route such rows, add a Load with input={self._node.id}.{name}"
+        if name not in (self._node.outputs or ()):
             return "To route such rows, compute the value with derive first"
         if "[" in self._node.id:
             return f"To route such rows, give this step an id and add a flow with from: ID.{name}"

@@ -7,8 +7,9 @@ on disk.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from etlrelay.plugins import (
     Mark,
     Operator,
     Output,
+    OutputError,
     Step,
     Transform,
     WatchesMarks,
@@ -34,7 +36,6 @@ from etlrelay.plugins import (
 from etlrelay.spool import Spool
 from etlrelay_flow.checker import Checker
 from etlrelay_flow.findings import blame
-from etlrelay_flow.loading.graph import side_outputs
 from etlrelay_flow.plan import FROM, READ, WRITE, Edge, Node
 from etlrelay_flow.running.reading import Feed
 from etlrelay_flow.running.rejects import Rejects
@@ -54,7 +55,9 @@ class Task:
         self.held: dict[str, Spool] = {}
         self.consumers: dict[str, list[tuple[Task, str]]] = defaultdict(list)
         self.rows_in = 0
-        self.rows_out = Counter(dict.fromkeys((MAIN, *(side_outputs(node) or ())), 0))
+        self.rows_out = Counter(dict.fromkeys(node.outputs or (), 0))
+        self.sole_rows: dict[str, pa.Table] = {}
+        """Of the outputs that have had just one."""
 
     @property
     def rows(self) -> str:
@@ -72,11 +75,15 @@ class Task:
     def counts(self) -> dict[str, Any]:
         """Its entry in the report."""
         filtered = {"rows_filtered": self.unaccounted} if self.rows == "filtered" else {}
+        interface = self.node.interface
+        named = interface and {name: interface.identity(name) for name in interface.outputs}
         return {
             "type": self.node.kind,
             "rows_in": self.rows_in,
             "rows_out": dict(self.rows_out),
-        } | filtered
+            **({"identities": named} if named else {}),
+            **filtered,
+        }
 
 
 class Runner:
@@ -113,6 +120,7 @@ class Runner:
             self._read(feed, readers, writes=writes)
             for task in readers:
                 self._finish(task)
+        self._heed_stop()
 
     def close(self) -> None:
         """Release whatever the steps hold."""
@@ -126,6 +134,7 @@ class Runner:
         dataset, least = feed.dataset, feed.dataset.min_rows
         with self._blaming(readers[0], feed.source):
             for outputs, mark in feed:
+                self._heed_stop()
                 for task in readers:
                     self._emit(task, outputs)
                     task.rows_in = feed.rows
@@ -140,6 +149,10 @@ class Runner:
             raise CommandError(
                 ExitStatus.RUN, dataset.place.diagnostic(message, "contract-violation")
             )
+
+    def _heed_stop(self) -> None:
+        if self._session.stopping.is_set():
+            raise KeyboardInterrupt
 
     def _start_those_ready(self) -> None:
         ready = [
@@ -215,28 +228,45 @@ class Runner:
                 left = task.rows_in - task.unaccounted
                 raise RuntimeError(f"{plural(task.rows_in, 'row')} went in, and {left:,} came out")
             task.operator.close()
+        for name in task.node.interface.outputs if task.node.interface else ():
+            identity, rows = (
+                self._checker.plan.identity(Edge(task.node.id, name)),
+                task.rows_out[name],
+            )
+            self._tell("output_produced", step=task.node.id, output=identity, rows=rows)
         self._tell("step_finished", step=task.node.id, **task.counts())
         for consumer, port in (one for some in task.consumers.values() for one in some):
             consumer.ended.add(port)
             self._catch_up(consumer)
 
     def _emit(self, task: Task, outputs: Iterable[Output]) -> None:
-        for output in outputs:
-            table, edge = output.table, Edge(task.node.id, output.name)
-            if edge not in self._checker.shapes and output.name == MAIN:
-                self._learn(task.node, table.schema)
-            if not table.num_rows:
-                continue
-            if output.name in (REJECTED, LATE):
-                table = task.rejects.take(output, task.rows_in)
-            if edge not in self._checker.shapes:
-                raise ValueError(f'it gave rows to an undeclared output, "{output.name}"')
-            table = _as_declared(
-                table, self._checker.shapes[edge].schema, renamed=task.node.kind == READ
-            )
-            task.rows_out[output.name] += table.num_rows
-            for consumer, port in task.consumers.get(output.name, ()):
-                self._deliver(consumer, port, table)
+        try:
+            for output in outputs:
+                self._pass_on(task, output)
+        finally:
+            # A failure downstream must not leave an operator's query running.
+            if isinstance(outputs, Generator):
+                outputs.close()
+
+    def _pass_on(self, task: Task, output: Output) -> None:
+        table, edge = output.table, Edge(task.node.id, output.name)
+        if edge not in self._checker.shapes and output.name == MAIN:
+            self._learn(task.node, table.schema)
+        if not table.num_rows:
+            return
+        if output.name in (REJECTED, LATE):
+            table = task.rejects.take(output, task.rows_in)
+        if edge not in self._checker.shapes:
+            raise ValueError(f'it gave rows to an undeclared output, "{output.name}"')
+        table = _as_declared(
+            table, self._checker.shapes[edge].schema, renamed=task.node.kind == READ
+        )
+        task.rows_out[output.name] += table.num_rows
+        task.sole_rows.pop(output.name, None)
+        if task.rows_out[output.name] == 1:
+            task.sole_rows[output.name] = table
+        for consumer, port in task.consumers.get(output.name, ()):
+            self._deliver(consumer, port, table)
 
     def _learn(self, node: Node, schema: pa.Schema) -> None:
         require_distinct(schema.names, "its output", "give each its own")
@@ -258,13 +288,28 @@ class Runner:
         node = task.node
         try:
             with blame(self._session, node.place, node.title, component or node.component):
-                yield
+                try:
+                    yield
+                except (OutputError, ExceptionGroup) as error:
+                    raise _over_outputs(node, error) from error
         except CommandError as error:
             # It passes through every step upstream too, but only the first to see it has failed.
             if not hasattr(error, "__notes__"):
                 error.add_note(f"in step {node.id}")
                 self._tell("step_failed", step=node.id)
             raise
+
+
+def _over_outputs(node: Node, error: OutputError | ExceptionGroup[Exception]) -> Exception:
+    """The failure of a run, with a diagnostic for each output that `error` is about."""
+    diagnostics = []
+    for one in error.exceptions if isinstance(error, ExceptionGroup) else [error]:
+        if not isinstance(one, OutputError):
+            return RuntimeError(str(error))
+        identity = node.interface.identity(one.output) if node.interface and one.output else None
+        placed = node.place.diagnostic(f"{node.title}: {one}", one.code)
+        diagnostics.append(replace(placed, output=identity))
+    return CommandError(ExitStatus.RUN, *diagnostics)
 
 
 def _sated(task: Task, writes: bool) -> bool:

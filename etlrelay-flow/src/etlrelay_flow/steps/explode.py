@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.columns import as_array, with_column
-from etlrelay.plugins import MAIN, Operator, Output, Setting, Shape, Step, Transform
+from etlrelay.plugins import MAIN, Operator, Origin, Output, Setting, Shape, Step, Transform
 from etlrelay.types import is_list
 
 _ROWS_AT_A_TIME = 65_536
@@ -19,6 +19,12 @@ class Explode(Step):
 
     column: str
     """The column of lists, which becomes the column of items."""
+
+    def origin(self, inputs: Mapping[str, Shape], output: str, column: str) -> Origin:
+        """Only the one column changes."""
+        if column == self.column:
+            return Origin.computed([column], "each item of the list")
+        return Origin.copy(column)
 
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
         """The column has to hold lists."""

@@ -13,6 +13,7 @@ class Limit(Step):
 
     rows = "filtered"
     keeps_columns = True
+    copies_values = True
 
     count: int = Field(ge=0)
     """How many."""

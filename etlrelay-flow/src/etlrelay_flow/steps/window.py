@@ -17,6 +17,7 @@ from etlrelay.plugins import (
     REJECTED,
     Extent,
     Operator,
+    Origin,
     Output,
     Setting,
     Shape,
@@ -62,6 +63,12 @@ class Window(Step):
         if given is Extent.PARTIAL:
             raise ValueError("each run reads only what is new, so a window would be incomplete")
         return given
+
+    def origin(self, inputs: Mapping[str, Shape], output: str, column: str) -> Origin:
+        """The columns that it adds come from the row's time."""
+        if column in inputs[MAIN].schema.names:
+            return Origin.copy(column)
+        return Origin.computed([self.column], f"the window of {self.column}")
 
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
         """The column has to hold times, and the window's own names have to be free."""

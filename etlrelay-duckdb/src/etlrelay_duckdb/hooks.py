@@ -1,0 +1,9 @@
+"""What this plugin adds beside its steps."""
+
+from etlrelay.hooks import hookimpl
+
+
+@hookimpl
+def etlrelay_engines() -> dict[str, str]:
+    """The engine `sql`."""
+    return {"sql": "etlrelay_duckdb.engine:SqlEngine"}

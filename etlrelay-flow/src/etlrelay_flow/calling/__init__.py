@@ -1,0 +1,1 @@
+"""Running the Python code that a step names."""

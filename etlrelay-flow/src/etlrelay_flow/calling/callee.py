@@ -1,0 +1,139 @@
+"""A function that a step calls, and what has to hold of it."""
+
+import ast
+import inspect
+import textwrap
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from etlrelay.contracts import Contract
+from etlrelay.diagnostics import no_such, suggestion
+from etlrelay.plugins import MAIN, FrameEngine, Interface, OutputError
+
+Lineage = Mapping[str, Mapping[str, Sequence[tuple[str, str]]]]
+"""By output and column, the inputs and columns that it is declared to come from."""
+
+
+@dataclass(frozen=True)
+class Callee:
+    """An implementation of a transformation, or a plain function, with its engine."""
+
+    function: Callable[..., Any]
+    engine: type[FrameEngine]
+    inputs: Mapping[str, Contract | None]
+    outputs: Mapping[str, Contract | None]
+    """The first of each is the main one."""
+    per_batch: bool
+    lineage: Lineage
+    interface: Interface | None = None
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def ports(self) -> dict[str, str]:
+        """The input at each port."""
+        first, *others = self.inputs
+        return {MAIN: first} | {name: name for name in others}
+
+    def title(self, output: str) -> str:
+        """How messages call an output."""
+        if self.interface is None:
+            return "its result"
+        return f'output "{output}" ({self.interface.identity(output)})'
+
+    def mismatches(self) -> Iterator[str]:
+        """Why the function cannot be called with the inputs and the arguments."""
+        given, parameters = [*self.inputs, *self.arguments], _parameters(self.function)
+        for name, one in parameters.items():
+            if name not in given and one.default is one.empty:
+                hint = suggestion(name, given) or f"; it is given {', '.join(given)}"
+                yield f'{self._name} takes "{name}", which is no input or argument{hint}'
+        for name in self.arguments if not self._takes_any else ():
+            if name not in parameters:
+                yield no_such("parameter", name, parameters, f"{self._name} has no")
+
+    def call(self, frames: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Each output's frame; OutputError unless they are just the declared ones."""
+        parameters = _parameters(self.function)
+        given = {**frames, **self.arguments}
+        in_order = [n for n, one in parameters.items() if one.kind is one.POSITIONAL_ONLY]
+        leading = [given.pop(name) for name in in_order if name in given]
+        named = {name: one for name, one in given.items() if name in parameters or self._takes_any}
+        returned = self.function(*leading, **named)
+        first = next(iter(self.outputs))
+        if self.interface is None or not isinstance(returned, Mapping):
+            if len(self.outputs) > 1:
+                names = ", ".join(f"{name}=..." for name in self.outputs)
+                message = f"{self._name} returned {type(returned).__name__}"
+                message += f"; return TransformationOutputs({names})"
+                raise OutputError(first, "missing-output", message)
+            returned = {first: returned}
+        present = [name for name, frame in returned.items() if frame is not None]
+        if faults := list(self._faults(present)):
+            raise ExceptionGroup("outputs", faults)
+        for name in present:
+            if not isinstance(returned[name], self.engine.returns):
+                wanted = " or ".join(one.__name__ for one in self.engine.returns)
+                kind = type(returned[name])
+                found = f"{kind.__module__.partition('.')[0]}.{kind.__name__}"
+                message = f"{self.title(name)} is a {found}, and this engine needs a {wanted}"
+                raise OutputError(name, "contract-violation", message)
+        return {name: returned[name] for name in self.outputs}
+
+    def foreseen(self) -> Iterator[OutputError]:
+        """The faults of each `return TransformationOutputs(...)` whose names are spelt out."""
+        with suppress(OSError, TypeError, SyntaxError):
+            definition = ast.parse(textwrap.dedent(inspect.getsource(self.function))).body[0]
+            wrapped = hasattr(self.function, "__wrapped__")  # A decorator may add outputs.
+            for call in () if wrapped or self.interface is None else _returned_calls(definition):
+                names = [one.arg for one in call.keywords if one.arg]
+                spelt_out = len(names) == len(call.keywords) and not call.args
+                if spelt_out and ast.unparse(call.func).endswith("TransformationOutputs"):
+                    yield from self._faults(names)
+
+    def where(self, error: BaseException) -> str:
+        """The last line of the function's own file that `error` passed through, if any."""
+        code = getattr(inspect.unwrap(self.function), "__code__", None)
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [one for one in frames if code and one.filename == code.co_filename]
+        return f" at {Path(own[-1].filename).name}:{own[-1].lineno}" if own else ""
+
+    def _faults(self, returned: Sequence[str]) -> Iterator[OutputError]:
+        for name in (name for name in self.outputs if name not in returned):
+            message = f"{self._name} does not return {self.title(name)}"
+            fix = "if it has no rows, return it empty"
+            yield OutputError(name, "missing-output", f"{message}; {fix}")
+        for name in (name for name in returned if name not in self.outputs):
+            message = f"{self._name} returns {self.title(name)}, which is not declared"
+            fix = suggestion(name, self.outputs) or "; declare it, or leave it out"
+            yield OutputError(name, "undeclared-output", message + fix)
+
+    @property
+    def _name(self) -> str:
+        return f"{getattr(self.function, '__name__', 'the function')}()"
+
+    @property
+    def _takes_any(self) -> bool:
+        parameters = inspect.signature(self.function).parameters.values()
+        return any(one.kind is one.VAR_KEYWORD for one in parameters)
+
+
+def first_parameter(function: Callable[..., Any]) -> str | None:
+    """The name under which a plain function takes its table."""
+    return next(iter(_parameters(function)), None)
+
+
+def _parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    found = inspect.signature(function).parameters.items()
+    return {n: one for n, one in found if one.kind not in (one.VAR_KEYWORD, one.VAR_POSITIONAL)}
+
+
+def _returned_calls(node: ast.AST) -> Iterator[ast.Call]:
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.Return) and isinstance(child.value, ast.Call):
+            yield child.value
+        elif not isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef):
+            yield from _returned_calls(child)

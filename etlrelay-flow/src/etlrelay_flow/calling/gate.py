@@ -1,0 +1,62 @@
+"""Holding what goes into a transformation, or comes out, to its contract."""
+
+from collections import Counter
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlrelay.contracts import Contract, Uniqueness, assignable, conform
+from etlrelay.diagnostics import quoted, suggestion
+from etlrelay.plugins import (
+    bad_rows,
+    describe_row,
+)
+from etlrelay.types import is_sensitive, sensitive, type_name
+
+
+class UnfitError(ValueError):
+    """Some rows do not meet a contract."""
+
+
+class Gate:
+    """Holds the rows of one input or output to its contract. `marked` tells what is sensitive."""
+
+    def __init__(self, contract: Contract, marked: pa.Schema) -> None:
+        self._contract, self._uniqueness, self._rows = contract, Uniqueness(contract), 0
+        hidden = {one.name for one in marked if is_sensitive(one)}
+        self._hidden = hidden | {one.name for one in contract.fields if one.hidden}
+
+    def matched(self, table: pa.Table) -> pa.Table:
+        """`table`, if it has just the contract's columns. One with no value may be of any type."""
+        contract, names = self._contract, table.column_names
+        wants, extra = f'contract "{contract.name}"', [n for n in names if n not in contract.names]
+        if repeated := [name for name, count in Counter(names).items() if count > 1]:
+            raise UnfitError(f"it has the column {quoted(repeated[0])} twice")
+        for field in contract.fields:
+            if field.name not in names:
+                hint = suggestion(field.name, extra)
+                raise UnfitError(f'it has no column "{field.name}", which {wants} needs{hint}')
+            values = table[field.name]
+            if values.null_count == len(values):
+                table = table.set_column(names.index(field.name), field.name, pa.nulls(len(values)))
+            elif not assignable(values.type, field.type):
+                found = f'column "{field.name}" is {type_name(values.type)}'
+                raise UnfitError(f"{found}, but {wants} needs {type_name(field.type)}")
+        if extra:
+            raise UnfitError(f"{wants} has no field for {', '.join(map(quoted, extra))}")
+        return table
+
+    def admit(self, table: pa.Table) -> pa.Table:
+        """The contract's fields, in its types."""
+        rows, violations = conform(table, self._contract)
+        violations = self._uniqueness.check(rows, violations)
+        if (bad := bad_rows(violations)) is not None:
+            first = pc.indices_nonzero(bad)[0].as_py()
+            fields = (sensitive(one) if one.name in self._hidden else one for one in table.schema)
+            fault = describe_row(
+                pa.table(table.columns, schema=pa.schema(fields)), violations, first
+            )
+            name = self._contract.name
+            raise UnfitError(f'row {self._rows + first + 1} breaks contract "{name}": {fault}')
+        self._rows += table.num_rows
+        return rows

@@ -1,0 +1,150 @@
+"""The operator of the step `python`."""
+
+import errno
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import replace
+
+import pyarrow as pa
+
+from etlrelay.columns import without_views
+from etlrelay.plugins import (
+    MAIN,
+    Operator,
+    Output,
+    OutputError,
+    Setting,
+    Shape,
+)
+from etlrelay.types import is_sensitive, sensitive
+from etlrelay_flow.calling.callee import Callee
+from etlrelay_flow.calling.gate import Gate, UnfitError
+from etlrelay_flow.calling.gathering import Gathered, groups_of
+
+_ROWS_AT_A_TIME = 131_072
+_GROUP = "etlrelay.group."
+
+
+class Calling(Operator):
+    """Holds the inputs to their contracts, calls the function, and holds the outputs to theirs."""
+
+    def __init__(self, callee: Callee, inputs: Mapping[str, Shape], setting: Setting) -> None:
+        self._callee, self._setting, main = callee, setting, inputs[MAIN]
+        self._given = {name: inputs[port].schema for port, name in callee.ports.items()}
+        groups = [] if callee.per_batch else [n for n in main.groups if n in main.schema.names]
+        self._groups = [main.schema.field(name) for name in groups]
+        self._discreet = any(is_sensitive(one) for given in self._given.values() for one in given)
+        super().__init__(
+            {
+                name: replace(main.having(self._columns(name, contract.schema)), regrouped=True)
+                for name, contract in callee.outputs.items()
+                if contract is not None
+            }
+        )
+        self._gathered = {name: Gathered(setting.scratch) for name in callee.inputs}
+        self._entering = {n: Gate(one, self._given[n]) for n, one in callee.inputs.items() if one}
+        self._leaving = {
+            name: Gate(contract, self.shapes[name].schema)
+            for name, contract in callee.outputs.items()
+            if contract is not None
+        }
+
+    def push(self, table: pa.Table, port: str) -> Iterator[Output]:
+        """Keep the rows, unless the function takes a batch at a time."""
+        name = self._callee.ports[port]
+        try:
+            rows = self._entering[name].admit(table) if name in self._entering else table
+        except UnfitError as error:
+            fix = "to route such rows, validate them before this step"
+            raise OutputError("", "contract-violation", f'input "{name}": {error}; {fix}') from None
+        rows = _json_as_text(rows)
+        if port == MAIN and self._callee.per_batch:
+            yield from self._call(rows)
+            return
+        for group in self._groups if port == MAIN else ():
+            rows = rows.append_column(_GROUP + group.name, table[group.name])
+        self._gathered[name].add(rows)
+
+    def finish(self) -> Iterator[Output]:
+        """Call the function on the whole input, or on that of each window."""
+        if not self._groups:
+            yield from () if self._callee.per_batch else self._call(None)
+            return
+        keys = [_GROUP + one.name for one in self._groups]
+        whole = self._gathered[self._callee.ports[MAIN]].table()
+        for rows in groups_of(whole, keys):
+            yield from self._call(rows.drop_columns(keys), [rows[key][0] for key in keys])
+        if not whole.num_rows and not self.shapes:  # Only a call can tell the columns.
+            nulls = [pa.scalar(None, one.type) for one in self._groups]
+            found = self._call(whole.drop_columns(keys), nulls)
+            yield from (Output(one.table.slice(0, 0)) for one in found)
+
+    def close(self) -> None:
+        """Drop the inputs."""
+        for gathered in self._gathered.values():
+            gathered.close()
+
+    def _columns(self, output: str, schema: pa.Schema) -> list[pa.Field]:
+        """The window's, and then its own. What may come from a sensitive column is sensitive."""
+
+        def hidden(column: str) -> bool:
+            declared = self._callee.lineage.get(output, {}).get(column)
+            if declared is None:
+                return self._discreet
+            return any(
+                is_sensitive(one) for n, c in declared for one in self._given[n] if one.name == c
+            )
+
+        own = [sensitive(one) if hidden(one.name) else one for one in schema]
+        return [*(one for one in self._groups if one.name not in schema.names), *own]
+
+    def _call(self, main: pa.Table | None, keys: list[pa.Scalar] | None = None) -> Iterator[Output]:
+        values = dict(zip((one.name for one in self._groups), keys or (), strict=True))
+        with closing(self._results(main)) as results:
+            for name, table in results:
+                for start in range(0, max(table.num_rows, 1), _ROWS_AT_A_TIME):
+                    rows = self._checked(name, without_views(table.slice(start, _ROWS_AT_A_TIME)))
+                    fields = self._columns(name, rows.schema)
+                    added = fields[: len(fields) - rows.num_columns]
+                    columns = [pa.repeat(values[one.name], len(rows)) for one in added]
+                    yield Output(
+                        pa.table([*columns, *rows.columns], schema=pa.schema(fields)), name
+                    )
+
+    def _results(self, main: pa.Table | None) -> Generator[tuple[str, pa.Table]]:
+        with self._explained(), closing(self._callee.engine(self._setting)) as engine:
+            frames = {
+                name: engine.frame(name, main)
+                if port == MAIN and main is not None
+                else self._gathered[name].frame(engine, name)
+                for port, name in self._callee.ports.items()
+            }
+            yield from engine.tables(self._callee.call(frames))
+
+    def _checked(self, name: str, table: pa.Table) -> pa.Table:
+        if name not in self._leaving:
+            return table
+        try:
+            return self._leaving[name].admit(self._leaving[name].matched(table))
+        except UnfitError as error:
+            message = f"{self._callee.title(name)}: {error}"
+            raise OutputError(name, "contract-violation", message) from None
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            ours = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
+            if isinstance(ours, OutputError) or getattr(error, "errno", None) == errno.ENOSPC:
+                raise
+            said = " ".join(str(error).partition("\n\n")[0].split())
+            said = "(its message could show a sensitive value)" if self._discreet else said
+            message = f"{type(error).__name__}{self._callee.where(error)}: {said}"
+            raise RuntimeError(message.removesuffix(": ")) from error
+
+
+def _json_as_text(table: pa.Table) -> pa.Table:
+    """Not every library knows Arrow's JSON type. Marks on the columns are dropped too."""
+    columns = (one.cast(pa.string()) if one.type == pa.json_() else one for one in table.columns)
+    return pa.table(list(columns), names=table.column_names)

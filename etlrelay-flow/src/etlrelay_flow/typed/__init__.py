@@ -1,0 +1,1 @@
+"""Contracts, transformations and flows as Python classes."""

@@ -1,0 +1,76 @@
+"""Telling a flow's callbacks which outputs have failed."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from etlrelay.cli.session import Session
+from etlrelay.diagnostics import Diagnostic
+from etlrelay_flow.plan import WRITE, Edge, Plan
+
+
+@dataclass(frozen=True)
+class FailureContext:
+    """What a callback learns of an output that failed. It holds no secret or sensitive value."""
+
+    pipeline: str
+    step: str
+    """The id of the step that the output belongs to."""
+    output: str
+    """Its identity, as `name@version#output`; or for a Load with no transformation, its name."""
+    sink: str | None
+    """The asset that could not be written, if that is the failure."""
+    category: str
+    """The code of the first diagnostic."""
+    attempt: int
+    """1, and one more for each run just before this one that did not succeed."""
+    diagnostics: tuple[Diagnostic, ...]
+
+
+Callback = tuple[str | None, Callable[[FailureContext], object]]
+"""The output that it is for, or None for all, and the function."""
+
+
+def call_back(
+    callbacks: Sequence[Callback],
+    plan: Plan,
+    diagnostics: Sequence[Diagnostic],
+    attempt: int,
+    session: Session,
+) -> None:
+    """Call each for the outputs that `diagnostics` are about. One that raises gives a warning."""
+    found: dict[tuple[Edge, str | None], list[Diagnostic]] = {}
+    for one in diagnostics:
+        if one.severity == "error" or (one.severity == "warning" and "not critical" in one.message):
+            for key in _outputs_of(one, plan):
+                found.setdefault(key, []).append(redacted(one, session))
+    for (edge, writer), some in found.items():
+        dataset = plan.node(writer).dataset if writer else None
+        sink, identity = dataset.id if dataset else None, plan.identity(edge) or edge.node
+        category = some[0].code or "io-failure"
+        context = FailureContext(plan.name, edge.node, identity, sink, category, attempt, (*some,))
+        for wanted, function in callbacks:
+            if wanted in (None, edge.output, str(edge), identity, writer, sink):
+                try:
+                    function(context)
+                except Exception as error:
+                    name = getattr(function, "__name__", "a callback")
+                    message = f"{name} raised {type(error).__name__}: {session.explain(error)}"
+                    session.notify(Diagnostic(message, severity="warning"))
+
+
+def redacted(diagnostic: Diagnostic, session: Session) -> Diagnostic:
+    """`diagnostic`, fit to leave the session."""
+    return replace(diagnostic, message=session.secrets.redact(diagnostic.message), excerpt=None)
+
+
+def _outputs_of(diagnostic: Diagnostic, plan: Plan) -> Iterator[tuple[Edge, str | None]]:
+    """Each output that it is about, with the step that writes it if that is what failed."""
+    for node in plan.nodes:
+        here = diagnostic.path[:3] == node.place.path[:3]
+        if node.kind == WRITE and node.dataset:
+            if here or diagnostic.path[:2] == ("datasets", node.dataset.id):
+                yield plan.made_by(node) or Edge(node.id), node.id
+        elif here and node.interface:
+            edges = [Edge(node.id, name) for name in node.interface.outputs]
+            named = [edge for edge in edges if plan.identity(edge) == diagnostic.output]
+            yield from ((edge, None) for edge in named or edges)

@@ -1,0 +1,90 @@
+"""A Flow class, as the document that its YAML would be."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from etlrelay.diagnostics import KeyPath
+from etlrelay_flow.typed.contract import DataContract
+from etlrelay_flow.typed.ports import Extract, Load, Member, Rows, contract_in
+from etlrelay_flow.typed.source import Spot, kebab
+from etlrelay_flow.typed.transformation import Transformation
+
+
+@dataclass
+class Graph:
+    """The sections `flows` and `contracts`, and what else the class says."""
+
+    flows: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    contracts: dict[str, type[DataContract]] = field(default_factory=dict)
+    assets: dict[str, str | None] = field(default_factory=dict)
+    """The name of each one's contract."""
+    spots: dict[KeyPath, Spot] = field(default_factory=dict)
+
+
+class Compiler:
+    """Adds members to a graph, each after those that feed it. Its id is its attribute's name."""
+
+    def __init__(
+        self, title: str, names: Mapping[Member, str], members: Mapping[str, Member], spot: Spot
+    ) -> None:
+        self.graph = Graph(spots={(): spot})
+        self._title, self._names, self._members = title, dict(names), dict(members)
+        self._added: set[str] = set()
+        self._ends: dict[str, str] = {}
+        """The flow that each reference would go on with."""
+
+    def add(self, name: str, contracts: Mapping[str, type[DataContract] | None]) -> None:
+        """Add the member `name`. `contracts` has those that annotations give."""
+        if name in self._added:
+            return
+        self._added.add(name)
+        member = self._members[name]
+        feeds = {port: self._reference(rows, contracts) for port, rows in member._inputs.items()}
+        main = feeds.pop(next(iter(feeds), ""), None)
+        step: dict[str, Any] = {"id": name}
+        if isinstance(member, Extract | Load):
+            step["read" if main is None else "write"] = member.asset
+            step |= {} if member.max_rejected is None else {"max_rejected": member.max_rejected}
+            self._bind(name, member.asset, contracts.get(name))
+        else:
+            step["python"] = {"call": type(member), "inputs": feeds}
+        flow = self._ends.pop(main or "", None)
+        if flow is None:
+            flow = f"{name}-flow"
+            self.graph.flows[flow] = [] if main is None else [{"from": main}]
+        self.graph.flows[flow].append(step)
+        first = next(iter(member.outputs())) if isinstance(member, Transformation) else None
+        self._ends[f"{name}.{first}" if first else name] = flow
+        if Path(member._spot.file) == Path(self.graph.spots[()].file):
+            self.graph.spots["flows", flow, len(self.graph.flows[flow]) - 1] = member._spot
+            self.graph.spots.setdefault(("flows", flow), member._spot)
+            if isinstance(member, Extract | Load):
+                self.graph.spots.setdefault(("datasets", member.asset), member._spot)
+
+    def _reference(self, rows: Rows[Any], contracts: Mapping[str, Any]) -> str:
+        member = rows.member
+        assert member is not None
+        if member not in self._names:  # It was made in place, or outside the class.
+            stem = getattr(member, "asset", None) or kebab(type(member).__name__)
+            numbered = (f"{stem}-{n}" if n > 1 else stem for n in range(1, len(self._members) + 2))
+            self._names[member] = next(one for one in numbered if one not in self._members)
+            self._members[self._names[member]] = member
+        name = self._names[member]
+        self.add(name, contracts)
+        return f"{name}.{rows.name}" if rows.name else name
+
+    def _bind(self, name: str, asset: str, contract: type[DataContract] | None) -> None:
+        where = f"{self._title}.{name}"
+        contract = contract or contract_in(
+            getattr(self._members[name], "__orig_class__", None), where
+        )
+        if (
+            contract is not None
+            and self.graph.contracts.setdefault(contract.__name__, contract) is not contract
+        ):
+            raise TypeError(f"{where}: two contracts are called {contract.__name__}; rename one")
+        wanted = contract.__name__ if contract else None
+        if self.graph.assets.setdefault(asset, wanted) != wanted:
+            raise TypeError(f'{where}: the asset "{asset}" has another contract already')

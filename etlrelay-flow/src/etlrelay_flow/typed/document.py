@@ -1,0 +1,53 @@
+"""A Flow class under a profile, as the loader takes it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from etlrelay.diagnostics import suggestion
+from etlrelay_flow.findings import Findings, Place
+from etlrelay_flow.loading.project import Declaration, Project, load_project
+from etlrelay_flow.typed.callbacks import Callback
+from etlrelay_flow.typed.profile import Profile, declared_assets
+from etlrelay_flow.typed.source import PythonDocument
+
+
+@dataclass(frozen=True)
+class FlowDocument(PythonDocument):
+    """Its assets are bound by a Profile, or else by the project file as for YAML."""
+
+    key: str = ""
+    """What its state is kept under."""
+    assets: Mapping[str, str | None] = field(default_factory=dict)
+    """The name of each one's contract."""
+    profile: Profile | None = None
+    callbacks: Sequence[Callback] = ()
+    module: str | None = None
+    """From the command line: where to look for a profile."""
+
+    def project(self, profile: str | None, findings: Findings, *, to_run: bool) -> Project:
+        """Its declarations. With no profile, assets need binding only `to_run`."""
+        if self.profile is None:
+            project = load_project(self, profile, findings)
+        else:
+            section = Place(self, ("contracts",))
+            contracts = {
+                n: Declaration(c, section.at(n)) for n, c in self.data["contracts"].items()
+            }
+            bound = declared_assets(self.profile, self.base)
+            project = Project({}, contracts, bound, self.profile.dataframe_engine)
+        datasets = {}
+        for name, contract in self.assets.items():
+            own = Declaration({}, Place(self, ("datasets", name)), unbound=True)
+            declared = project.datasets.get(name, own)
+            if declared.unbound and self.profile is not None:
+                spare = [one for one in project.datasets if one not in self.assets]
+                hint = suggestion(name, spare).replace("did you mean", "is it the one called")
+                message = f'profile "{self.profile.name}" does not bind the asset "{name}"{hint}'
+                findings.add(own.place, message, "unknown-name")
+            elif declared.unbound and to_run:
+                message = f'the asset "{name}" is not bound; give a profile, as in --profile NAME'
+                findings.add(own.place, message, "unknown-name")
+            if isinstance(declared.value, Mapping) and contract is not None:
+                declared = replace(declared, value={**declared.value, "contract": contract})
+            datasets[name] = declared
+        return replace(project, datasets=datasets)

@@ -1,0 +1,215 @@
+"""Flows as classes."""
+
+import asyncio
+import inspect
+import logging
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+from etlrelay.cli.session import Session
+from etlrelay.diagnostics import CommandError, Diagnostic, no_such
+from etlrelay.report import Request
+from etlrelay_flow.checked import CheckedPlan
+from etlrelay_flow.commands import version2
+from etlrelay_flow.plan import FROM, Edge
+from etlrelay_flow.run import Run
+from etlrelay_flow.typed.callbacks import Callback, FailureContext, redacted
+from etlrelay_flow.typed.compiling import Compiler, Graph
+from etlrelay_flow.typed.contract import DataContract
+from etlrelay_flow.typed.document import FlowDocument
+from etlrelay_flow.typed.ports import Extract, Load, Member, contract_in
+from etlrelay_flow.typed.profile import Profile
+from etlrelay_flow.typed.results import FlowError, OutputResult, RunResult, ValidationReport
+from etlrelay_flow.typed.source import Spot, annotations_of, kebab
+from etlrelay_flow.typed.transformation import Transformation
+
+logger = logging.getLogger("etlrelay.flow")
+
+F = TypeVar("F", bound=Callable[[FailureContext], object])
+
+
+class Flow:
+    """A graph whose attributes are Extracts, steps and Loads. It runs as its YAML would.
+
+    `class F(Flow, name="nightly")` gives it a name other than that of its class.
+    """
+
+    _name: ClassVar[str]
+    _graph: ClassVar[Graph]
+    _contracts: ClassVar[dict[str, type[DataContract] | None]] = {}
+    _callbacks: ClassVar[list[Callback]] = []
+
+    def __init_subclass__(cls, name: str | None = None) -> None:
+        cls._name, cls._callbacks = name or kebab(cls.__name__), []
+        names: dict[Member, str] = {}
+        for base in reversed(cls.__mro__):
+            names |= {one: key for key, one in vars(base).items() if isinstance(one, Member)}
+        for key in set(names.values()) & set(vars(Flow)):
+            raise TypeError(f'{cls.__name__}.{key}: Flow has a method "{key}"; choose another name')
+        # A subclass may put another member in the place of one that its base's steps take.
+        members = {
+            key: one for key in names.values() if isinstance(one := getattr(cls, key), Member)
+        }
+        cls._contracts = cls._contracts | {
+            key: contract_in(annotation, f"{cls.__name__}.{key}")
+            for key, annotation in annotations_of(cls).items()
+            if isinstance(members.get(key), Extract | Load)
+        }
+        start = Spot.of_caller()
+        compiler = Compiler(
+            cls.__name__, names, members, Spot(start.file, start.first, start.first)
+        )
+        for key in members:
+            compiler.add(key, cls._contracts)
+        cls._graph = compiler.graph
+
+    @classmethod
+    def validate(cls, profile: Profile | None = None) -> ValidationReport:
+        """Find every mistake, as `etlrelay check` does. With no profile, bindings go unchecked."""
+        session = _QuietSession()
+        try:
+            version2.validate(request_for(cls, profile), session)
+        except CommandError as error:
+            return ValidationReport(session.said(error))
+        return ValidationReport(session.said())
+
+    @classmethod
+    def plan(cls, profile: Profile | None = None) -> CheckedPlan:
+        """The checked graph; FlowError if it has mistakes."""
+        session = _QuietSession()
+        try:
+            return version2.checked_plan(request_for(cls, profile), session)
+        except CommandError as error:
+            raise FlowError(ValidationReport(session.said(error))) from None
+
+    @classmethod
+    def run(cls, profile: Profile | None = None, *, raise_on_failure: bool = True) -> RunResult:
+        """Check, run and publish; FlowError if that fails, unless `raise_on_failure` is false."""
+        return _run(request_for(cls, profile), _QuietSession(), raise_on_failure)
+
+    @classmethod
+    async def arun(
+        cls, profile: Profile | None = None, *, raise_on_failure: bool = True
+    ) -> RunResult:
+        """As `run`, on a thread. Cancelling stops it at its next batch, and waits for that."""
+        session, request = _QuietSession(), request_for(cls, profile)
+
+        def work() -> RunResult | None:
+            with suppress(KeyboardInterrupt):  # It would end the event loop.
+                return _run(request, session, raise_on_failure)
+            return None
+
+        running = asyncio.ensure_future(asyncio.to_thread(work))
+        try:
+            result = await asyncio.shield(running)
+        except asyncio.CancelledError:
+            session.stopping.set()
+            await asyncio.gather(running, return_exceptions=True)
+            raise
+        if result is None:
+            raise asyncio.CancelledError
+        return result
+
+    @classmethod
+    def on_output_failure(cls, output: str | None = None) -> Callable[[F], F]:
+        """Have the decorated function called after a run in which `output`, or any, has failed.
+
+        An output is named as for `RunResult.output`, or by its asset.
+        """
+        known = list(cls._output_names())
+        if output is not None and output not in known:
+            raise ValueError(no_such("output", output, known, f"{cls.__name__} has no"))
+
+        def register(function: F) -> F:
+            if inspect.iscoroutinefunction(function):
+                raise TypeError("a callback is a plain function, also under arun")
+            cls._callbacks.append((output, function))
+            return function
+
+        return register
+
+    @classmethod
+    def write_contracts(
+        cls, folder: str | os.PathLike[str], profile: Profile | None = None
+    ) -> list[Path]:
+        """Write its ODCS, DTCS and DPCS files, and give their paths."""
+        return cls.plan(profile).write_contracts(folder)
+
+    @classmethod
+    def _output_names(cls) -> Iterator[str]:
+        for step in (step for steps in cls._graph.flows.values() for step in steps):
+            if "write" in step:
+                yield from (step["id"], step["write"])
+            elif "python" in step:
+                transformation: type[Transformation] = step["python"]["call"]
+                for name, output in transformation.outputs().items():
+                    yield from (name, f"{step['id']}.{name}", output.identity)
+
+
+def document_of(flow: type[Flow], profile: Profile | None) -> FlowDocument:
+    """What the loader reads."""
+    graph, spot = flow._graph, flow._graph.spots[()]
+    contracts = {name: one.__contract__ for name, one in graph.contracts.items()}
+    data: dict[str, Any] = {
+        "version": 2,
+        "name": flow._name,
+        "contracts": contracts,
+        "flows": graph.flows,
+    }
+    base = Path((profile and profile.base_path) or "").resolve()
+    callbacks = [one for cls in reversed(flow.__mro__) for one in vars(cls).get("_callbacks", ())]
+    # Not the module's name, which is __main__ when its file is run.
+    stem = Path(spot.file).stem if Path(spot.file).is_file() else flow.__module__
+    key = f"{stem}:{flow.__name__}"
+    parts = FlowDocument.parts(data, spot)
+    return FlowDocument(*parts, graph.spots, base, key, graph.assets, profile, callbacks)
+
+
+def request_for(flow: type[Flow], profile: Profile | None) -> Request:
+    """The flow, as the command line would ask for it."""
+    if profile is not None and not isinstance(profile, Profile):
+        raise TypeError(f"profile must be a Profile, not {type(profile).__name__}")
+    return Request(document_of(flow, profile), profile.name if profile else None)
+
+
+class _QuietSession(Session):
+    """A program's session, which logs what the command line would print."""
+
+    def say(self, text: object) -> None:
+        logger.info("%s", self.secrets.redact(str(text)))
+
+    def notify(self, diagnostic: Diagnostic) -> None:
+        if diagnostic not in self.diagnostics:
+            self.diagnostics.append(diagnostic)
+            level = logging.WARNING if diagnostic.severity == "warning" else logging.INFO
+            logger.log(level, "%s", self.secrets.redact(str(diagnostic)))
+
+    def said(self, error: CommandError | None = None) -> tuple[Diagnostic, ...]:
+        found = (*self.diagnostics, *(error.diagnostics if error else ()))
+        return tuple(redacted(one, self) for one in found)
+
+
+def _run(request: Request, session: _QuietSession, raise_on_failure: bool) -> RunResult:
+    run, failure = None, None
+    try:
+        with version2.prepared(request, session) as run:
+            run.execute()
+    except CommandError as error:
+        failure = error
+    outputs = dict(_outputs(run)) if run else {}
+    result = RunResult(session.said(failure), **vars(request.report), _outputs=outputs)
+    if raise_on_failure:
+        result.raise_for_errors()
+    return result
+
+
+def _outputs(run: Run) -> Iterator[tuple[str, OutputResult]]:
+    for task in (task for task in run.tasks.values() if task.node.kind != FROM):
+        for name, rows in task.rows_out.items():
+            edge = Edge(task.node.id, name)
+            identity = run.plan.plan.identity(edge)
+            if identity or edge == task.node.edge:
+                yield str(edge), OutputResult(identity or str(edge), rows, task.sole_rows.get(name))

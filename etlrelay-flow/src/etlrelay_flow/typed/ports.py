@@ -1,0 +1,90 @@
+"""Where rows enter and leave: a transformation's inputs and outputs, and a flow's."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Generic, TypeVar, get_args
+
+from etlrelay.plugins import REJECTED
+from etlrelay_flow.typed.contract import DataContract
+from etlrelay_flow.typed.source import Spot
+
+C = TypeVar("C", bound=DataContract)
+
+
+class Member:
+    """A step of a flow. It goes by the name of the attribute that holds it."""
+
+    def __init__(self, inputs: Mapping[str, "Rows[Any]"]) -> None:
+        for name, rows in inputs.items():
+            if not isinstance(rows, Rows) or rows.member is None:
+                raise TypeError(
+                    f"{name} takes an Extract, a Load, or an output of a step, as in step.valid"
+                )
+        self._inputs, self._spot = inputs, Spot.of_caller()
+
+
+class Rows(Generic[C]):
+    """What a step can take: one output of a member of the flow."""
+
+    member: Member | None = None
+    name: str = ""
+    """That of the output; empty for the main one."""
+
+
+class Input(Generic[C]):
+    """As `name: Input[Contract]`, declares an input of a transformation."""
+
+
+class Output(Rows[C]):
+    """As `name: Output[Contract]`, declares an output of a transformation.
+
+    `= Output(lineage={column: [input columns]})` says where columns come from. An input column is
+    `input.column`, or for the first input just `column`.
+    """
+
+    contract: type[C]
+    identity: str
+    """As `name@version#output`."""
+
+    def __init__(self, *, lineage: Mapping[str, Sequence[str]] | None = None) -> None:
+        self.lineage = lineage or {}
+
+
+class _Asset(Member, Rows[C]):
+    def __init__(
+        self, inputs: Mapping[str, Rows[Any]], asset: str, max_rejected: int | str | None
+    ) -> None:
+        super().__init__(inputs)
+        self.member, self.asset, self.max_rejected = self, asset, max_rejected
+
+    @property
+    def rejected(self) -> Rows[Any]:
+        """Its bad rows, with their reasons. Unless a step takes them, the first stops the run."""
+        rows = Rows[Any]()
+        rows.member, rows.name = self, REJECTED
+        return rows
+
+
+class Extract(_Asset[C]):
+    """As `name: Extract[Contract] = Extract(asset=...)`, reads what a profile binds `asset` to."""
+
+    def __init__(self, *, asset: str, max_rejected: int | str | None = None) -> None:
+        super().__init__({}, asset, max_rejected)
+
+
+class Load(_Asset[C]):
+    """As `name: Load[Contract] = Load(input=..., asset=...)`, writes rows and passes them on."""
+
+    def __init__(
+        self, *, input: Rows[C], asset: str, max_rejected: int | str | None = None
+    ) -> None:
+        super().__init__({"input": input}, asset, max_rejected)
+
+
+def contract_in(annotation: Any, where: str) -> type[DataContract] | None:
+    """The class in the brackets of `annotation`, if it has any; TypeError if it is no contract."""
+    inner = next(iter(get_args(annotation)), Any)
+    if inner is Any:
+        return None
+    if not (isinstance(inner, type) and issubclass(inner, DataContract) and inner.model_fields):
+        raise TypeError(f"{where}: what is in the brackets has to be a DataContract with fields")
+    return inner

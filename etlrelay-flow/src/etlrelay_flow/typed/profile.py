@@ -1,0 +1,62 @@
+"""Profiles, which bind a flow's assets to systems."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from etlrelay_flow.findings import Place
+from etlrelay_flow.loading.project import Declaration
+from etlrelay_flow.typed.source import PythonDocument, Spot
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Where a flow's assets are, and which implementations run."""
+
+    name: str
+    _: KW_ONLY
+    dataframe_engine: str | None = None
+    """With none, each transformation runs its first implementation."""
+    assets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Each as a dataset is in YAML, but with no `contract`. A path may be absolute."""
+    base_path: str | os.PathLike[str] | None = None
+    """Where relative paths start and the state is kept; by default the working directory."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_spot", Spot.of_caller())
+
+    def with_bindings(self, assets: Mapping[str, Mapping[str, Any]]) -> Self:
+        """A copy. A binding with a `type` replaces the asset's; one without changes its keys."""
+        changed = {
+            name: one if "type" in one else {**self.assets.get(name, {}), **one}
+            for name, one in assets.items()
+        }
+        return replace(self, assets={**self.assets, **changed})
+
+
+def declared_assets(profile: Profile, base: Path) -> dict[str, Declaration]:
+    """The profile's assets as YAML's datasets, placed where it was made."""
+    spot: Spot = vars(profile)["_spot"]
+    document = PythonDocument(*PythonDocument.parts({}, spot), {(): spot}, base)
+    return {
+        name: Declaration(_reachable(_plain(one)), Place(document, ("datasets", name)))
+        for name, one in profile.assets.items()
+    }
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _reachable(binding: Any) -> Any:
+    """An absolute path is given a storage that holds it."""
+    if not isinstance(binding, dict) or binding.get("type") != "file" or "storage" in binding:
+        return binding
+    anchor = Path(str(binding.get("path"))).anchor
+    return binding | {"storage": {"type": "local", "base_path": anchor}} if anchor else binding

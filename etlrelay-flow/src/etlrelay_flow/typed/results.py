@@ -1,0 +1,93 @@
+"""What a flow's methods give."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+
+from etlrelay.diagnostics import Diagnostic, no_such, plural
+
+
+@dataclass(frozen=True)
+class _Diagnosed:
+    diagnostics: tuple[Diagnostic, ...]
+    """Errors, warnings and notices, with no secrets."""
+
+    def has_diagnostic(self, code: str) -> bool:
+        """Whether one has `code`, such as `missing-output`."""
+        return any(one.code == code for one in self.diagnostics)
+
+    @property
+    def errors(self) -> tuple[Diagnostic, ...]:
+        """The diagnostics that are."""
+        return tuple(one for one in self.diagnostics if one.severity == "error")
+
+    def raise_for_errors(self) -> None:
+        """Raise FlowError if there are any."""
+        if self.errors:
+            raise FlowError(self)
+
+
+class FlowError(Exception):
+    """A flow has mistakes, or its run failed. `result` is the report or the run's result."""
+
+    def __init__(self, result: _Diagnosed) -> None:
+        super().__init__("\n".join(map(str, result.errors)))
+        self.result, self.diagnostics = result, result.diagnostics
+
+
+@dataclass(frozen=True)
+class ValidationReport(_Diagnosed):
+    """What checking found."""
+
+    @property
+    def valid(self) -> bool:
+        """Whether there is no error."""
+        return not self.errors
+
+
+@dataclass(frozen=True)
+class OutputResult:
+    """What one output gave."""
+
+    identity: str
+    row_count: int
+    _sole_row: pa.Table | None = field(repr=False, compare=False)
+
+    def value(self, field: str) -> Any:
+        """A field of an output that has just one row, as metrics do; ValueError otherwise."""
+        if self._sole_row is None:
+            raise ValueError(f"{self.identity} has {plural(self.row_count, 'row')}, not one")
+        if field not in self._sole_row.column_names:
+            raise ValueError(no_such("field", field, self._sole_row.column_names, "no"))
+        return self._sole_row[field][0].as_py()
+
+
+@dataclass(frozen=True)
+class RunResult(_Diagnosed):
+    """What came of a run."""
+
+    datasets: Mapping[str, Mapping[str, Any]]
+    steps: Mapping[str, Mapping[str, Any]]
+    """These two are as in `etlrelay run --json`."""
+    _outputs: Mapping[str, OutputResult] = field(repr=False)
+    """By `step.output`, or for a Load or an Extract by its name."""
+
+    @property
+    def success(self) -> bool:
+        """Whether every critical output was published."""
+        return not self.errors
+
+    def output(self, name: str) -> OutputResult:
+        """By its name, `step.name` or identity, or the name of its Load; KeyError otherwise."""
+        found = [
+            key
+            for key, one in self._outputs.items()
+            if name in (key.partition(".")[2], one.identity) and "." in key
+        ]
+        if len(found) > 1:
+            raise KeyError(f'several steps have the output "{name}"; choose from {found}')
+        if not found and name not in self._outputs:
+            raise KeyError(no_such("output", name, self._outputs, "this run has no"))
+        return self._outputs[found[0] if found else name]

@@ -1,0 +1,1 @@
+"""What a checked plan says, for people and for other tools."""

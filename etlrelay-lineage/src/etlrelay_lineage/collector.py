@@ -1,0 +1,74 @@
+"""Sending events to an OpenLineage collector, which can delay a run a little and never fail it."""
+
+import logging
+import threading
+from queue import SimpleQueue
+
+from openlineage.client import OpenLineageClient
+from openlineage.client.event_v2 import RunEvent
+from openlineage.client.transport.http import HttpTransport
+
+from etlrelay.hooks import Event
+from etlrelay_lineage.run_events import run_event
+
+logger = logging.getLogger("etlrelay.lineage")
+
+PATIENCE = 5
+"""The seconds that a run waits at its end."""
+
+_senders: dict[object, "_Sender"] = {}
+
+
+def report(event: Event) -> None:
+    """Send the start of a run beside it, and wait for its end to be sent."""
+    run = event.details["run"]
+    if event.kind == "run_started":
+        _senders[run] = _Sender()
+        _senders[run].send(event)
+    elif sender := _senders.pop(run, None):
+        sender.send(event)
+        sender.finish()
+
+
+class _Sender(threading.Thread):
+    def __init__(self) -> None:
+        super().__init__(name="etlrelay-openlineage", daemon=True)
+        self._events = SimpleQueue[RunEvent | None]()
+        self._fault: str | None = None
+        self.start()
+
+    def send(self, event: Event) -> None:
+        try:
+            self._events.put(run_event(event))
+        except Exception as error:
+            self._failed(error)
+
+    def finish(self) -> None:
+        self._events.put(None)
+        self.join(PATIENCE)
+        if fault := f"no answer in {PATIENCE} s" if self.is_alive() else self._fault:
+            logger.warning("OpenLineage events were not all delivered (%s)", fault)
+
+    def run(self) -> None:
+        try:
+            client = OpenLineageClient()
+            if isinstance(client.transport, HttpTransport):
+                # Its retries would outlast our patience, and log the collector's address.
+                client.transport.config.retry = {"total": 0}
+        except Exception as error:
+            self._failed(error)
+            return
+        for event in iter(self._events.get, None):
+            try:
+                client.emit(event)
+            except Exception as error:
+                self._failed(error)
+        try:
+            client.close(PATIENCE)
+        except Exception as error:
+            self._failed(error)
+
+    def _failed(self, error: Exception) -> None:
+        """Its message is left out, since it may hold a key."""
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        self._fault = f"HTTP {status}" if status else type(error).__name__

@@ -1,0 +1,51 @@
+"""Which input columns a column of a SELECT comes from."""
+
+from collections.abc import Sequence
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+from sqlglot.lineage import lineage
+from sqlglot.optimizer.qualify import qualify
+
+from etlrelay.plugins import MAIN, Origin
+
+# These choose or make columns in ways that sqlglot does not follow.
+_OPAQUE = (exp.Columns, exp.Pivot, exp.PositionalColumn, exp.TableColumn, exp.Command)
+
+
+def origin_in(query: str, columns: Sequence[str], from_here: Sequence[str]) -> Origin | None:
+    """That of the first of `from_here`, which are the query's last columns; or None if in doubt.
+
+    It goes by position, since DuckDB and sqlglot name a column with no alias differently.
+    """
+    schema: dict[str, object] = {"input": {f'"{name}"': "unknown" for name in columns}}
+    ours = {name.casefold(): name for name in columns}
+    try:
+        parsed = sqlglot.parse_one(query, dialect="duckdb")
+        tree = qualify(parsed, dialect="duckdb", schema=schema, identify=False)
+        if not isinstance(tree, exp.Query) or tree.find(*_OPAQUE) or tree.is_star:
+            return None
+        chosen = tree.selects[-len(from_here)]
+        if chosen.alias_or_name.casefold() != from_here[0].casefold() and _named(chosen):
+            return None
+        nodes = list(lineage(chosen.alias_or_name, tree, schema, dialect="duckdb").walk())
+    except (SqlglotError, IndexError):
+        return None
+    read = [one for one in nodes if isinstance(one.expression, exp.Table)]
+    steps = [one.expression.unalias() for one in nodes if one not in read]
+    names = [exp.to_column(one.name, dialect="duckdb").name.casefold() for one in read]
+    if any(isinstance(one, exp.Placeholder) for one in steps) or not set(names) <= ours.keys():
+        return None
+    computed = [one for one in reversed(steps) if not isinstance(one, exp.Column)]
+    logic = "; ".join(dict.fromkeys(one.transform(_bare).sql("duckdb") for one in computed))
+    found = tuple((MAIN, ours[name]) for name in sorted(set(names), key=list(ours).index))
+    return Origin(found, copied=bool(found) and not computed, logic=logic)
+
+
+def _named(selected: exp.Expr) -> bool:
+    return not selected.alias_or_name.startswith("_col_")
+
+
+def _bare(node: exp.Expr) -> exp.Expr:
+    return exp.column(node.this) if isinstance(node, exp.Column) else node

@@ -1,0 +1,123 @@
+"""A run's events in OpenLineage's terms."""
+
+import os
+import uuid
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from openlineage.client import event_v2 as spec
+from openlineage.client.facet_v2 import (
+    column_lineage_dataset,
+    documentation_dataset,
+    error_message_run,
+    output_statistics_output_dataset,
+    schema_dataset,
+)
+
+from etlrelay.hooks import Event
+from etlrelay.types import type_name
+from etlrelay_flow.checked import CheckedPlan
+from etlrelay_flow.plan import READ, WRITE, Dataset, External, Node
+from etlrelay_lineage.tracing import Trace, trace
+
+_PRODUCER = "urn:etlrelay:lineage"
+_STATES = {"run_started": "START", "run_succeeded": "COMPLETE", "run_failed": "FAIL"}
+
+
+def run_event(event: Event) -> spec.RunEvent:
+    """It holds names, types and counts, and no rows."""
+    checked: CheckedPlan = event.plan
+    details: Mapping[str, Any] = event.details
+    namespace, plan = os.environ.get("OPENLINEAGE_NAMESPACE") or "etlrelay", checked.plan
+    facets: dict[str, Any] = {}
+    if event.kind == "run_failed":
+        message = "\n".join(one["message"] for one in details["diagnostics"]) or "interrupted"
+        facets["errorMessage"] = error_message_run.ErrorMessageRunFacet(
+            message, "python", producer=_PRODUCER
+        )
+    read = {node.dataset.id: node for node in plan.nodes if node.kind == READ and node.dataset}
+    names = {name: _name(node, checked, namespace) for name, node in read.items()}
+    traces, outputs = trace(checked), []
+    for node in (node for node in plan.nodes if node.kind == WRITE):
+        assert node.dataset is not None
+        about = _about(node, checked)
+        columns = {
+            _theirs(node.dataset, column): _lineage(one, read, names)
+            for column, one in traces.get(node.edge, {}).items()
+            if one.sources and not one.unknown
+        }
+        if columns:
+            about["columnLineage"] = column_lineage_dataset.ColumnLineageDatasetFacet(
+                columns, producer=_PRODUCER
+            )
+        counted: dict[str, Any] = {}
+        if (
+            rows := details.get("datasets", {}).get(node.dataset.id, {}).get("rows_written")
+        ) is not None:
+            counted["outputStatistics"] = (
+                output_statistics_output_dataset.OutputStatisticsOutputDatasetFacet(
+                    rows, producer=_PRODUCER
+                )
+            )
+        outputs.append(
+            spec.OutputDataset(*_name(node, checked, namespace), facets=about, outputFacets=counted)
+        )
+    return spec.RunEvent(
+        eventType=spec.RunState[_STATES[event.kind]],
+        eventTime=datetime.now(UTC).isoformat(),
+        run=spec.Run(str(uuid.uuid5(uuid.NAMESPACE_OID, details["run"])), facets),
+        job=spec.Job(namespace, plan.name),
+        inputs=[
+            spec.InputDataset(*names[n], facets=_about(one, checked)) for n, one in read.items()
+        ],
+        outputs=outputs,
+        producer=_PRODUCER,
+    )
+
+
+def _name(node: Node, checked: CheckedPlan, namespace: str) -> tuple[str, str]:
+    assert node.dataset is not None
+    binding = node.dataset.source if node.kind == READ else node.dataset.sink
+    assert binding is not None
+    own = binding.component.lineage_name(replace(checked.context, folder=node.dataset.folder))
+    return own or (namespace, f"{checked.plan.name}.{node.dataset.id}")
+
+
+def _theirs(dataset: Dataset | None, column: str) -> str:
+    return dataset.fields.get(column, External(column)).name if dataset else column
+
+
+def _about(node: Node, checked: CheckedPlan) -> dict[str, Any]:
+    facets: dict[str, Any] = {}
+    if node.dataset and (known := node.dataset.contract or checked.shapes.get(node.edge)):
+        fields = [
+            schema_dataset.SchemaDatasetFacetFields(
+                _theirs(node.dataset, one.name), type_name(one.type)
+            )
+            for one in known.schema
+        ]
+        facets["schema"] = schema_dataset.SchemaDatasetFacet(fields, producer=_PRODUCER)
+    if edge := checked.plan.made_by(node):
+        text = f"From {checked.plan.identity(edge)}"
+        facets["documentation"] = documentation_dataset.DocumentationDatasetFacet(
+            text, producer=_PRODUCER
+        )
+    return facets
+
+
+def _lineage(
+    found: Trace, read: Mapping[str, Node], names: Mapping[str, tuple[str, str]]
+) -> column_lineage_dataset.Fields:
+    how = column_lineage_dataset.Transformation(
+        "DIRECT", "IDENTITY" if found.copied else "TRANSFORMATION", "; ".join(found.logic) or None
+    )
+    return column_lineage_dataset.Fields(
+        [
+            column_lineage_dataset.InputField(
+                *names[one], _theirs(read[one].dataset, column), [how]
+            )
+            for one, column in found.sources
+        ]
+    )

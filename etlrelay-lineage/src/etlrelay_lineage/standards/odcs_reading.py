@@ -1,0 +1,186 @@
+"""An ODCS file, as a contract that flows enforce."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+
+from etlrelay.contracts import Contract, Field, constrain
+from etlrelay.diagnostics import no_such
+from etlrelay.types import TYPES, parse_type
+from etlrelay_flow.findings import Findings, Place
+from etlrelay_lineage.standards.odcs_writing import (
+    LIMITS_PROPERTY,
+    OPTIONS,
+    VALIDATORS_PROPERTY,
+    logical_type,
+)
+
+_PLAIN = {
+    "string": "text",
+    "integer": "int",
+    "number": "float",
+    "boolean": "bool",
+    "object": "json",
+}
+_PLAIN |= {kind: kind for kind in ("date", "time", "timestamp")}
+_WIDTHS = {"i8": "int8", "i16": "int16", "i32": "int32", "i64": "int"}
+_ZONED = re.compile(r"timestamp_?[tl]+z|timestamp.* with time zone|datetimeoffset")
+_OPEN = ("public", "internal")
+_DEEPEST = 32
+
+
+def read_contract(root: Place, table: str | None, findings: Findings) -> Contract | None:
+    """The schema object called `table`, or the only one. What is not enforced gives a warning."""
+    assert root.document is not None
+    data, before = root.document.data, len(findings.errors())
+    if data.get("kind") != "DataContract" or not str(data.get("apiVersion")).startswith("v3"):
+        findings.add(
+            root, "this is no ODCS 3 file, which has kind: DataContract and apiVersion: v3..."
+        )
+        return None
+    objects = {
+        str(one.get("name")): (one, at) for one, at in _items(data, "schema", root, findings)
+    }
+    if table is None and len(objects) == 1:
+        [table] = objects
+    if table is None or table not in objects:
+        choose = f"name one of its tables after a #: {', '.join(objects) or 'it has none'}"
+        findings.add(root.at("schema"), no_such("table", table, objects, "no") if table else choose)
+        return None
+    chosen, place = objects[table]
+    fields = _Reader(findings).fields(chosen, place, 0)
+    keys = [
+        one for one, _ in _items(chosen, "properties", place, findings) if one.get("primaryKey")
+    ]
+    if len(keys) == 1:
+        fields = tuple(replace(f, unique=f.unique or f.name == keys[0]["name"]) for f in fields)
+    elif keys:
+        _unenforced(place, "that a primary key of several columns is unique", findings)
+    for _, at in _items(chosen, "quality", place, findings):
+        _unenforced(at, "this quality rule", findings)
+    if VALIDATORS_PROPERTY in _custom(chosen, place, findings):
+        _unenforced(place, "what the validators of its Python class check", findings)
+    if len(findings.errors()) > before:
+        return None
+    about = data.get("description")
+    purpose = about.get("purpose", "") if isinstance(about, Mapping) else ""
+    return Contract(table, fields, str(data.get("version", "1.0.0")), str(purpose))
+
+
+class _Reader:
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
+
+    def fields(self, owner: Mapping[str, Any], place: Place, depth: int) -> tuple[Field, ...]:
+        fields: dict[str, Field] = {}
+        if not owner.get("properties"):
+            self._findings.add(place, "it has no properties, so there is nothing to hold rows to")
+        for one, at in _items(owner, "properties", place, self._findings):
+            if not isinstance(name := one.get("name"), str) or name in fields:
+                self._findings.add(at, "each property needs a name of its own, as text")
+            else:
+                fields[name] = self._field(name, one, at, depth)
+        return tuple(fields.values())
+
+    def _field(self, name: str, given: Mapping[str, Any], place: Place, depth: int) -> Field:
+        try:
+            if not isinstance(options := given.get("logicalTypeOptions") or {}, Mapping):
+                raise ValueError("logicalTypeOptions must be a mapping")
+            options = dict(options)
+            field = self._typed(name, given, options, place, depth)
+            if depth and given.get("unique"):
+                _unenforced(place.at("unique"), "that a nested value is unique", self._findings)
+            limits = dict(self._limits(given, options, field, place))
+            field = constrain(field, limits | {"unique": bool(given.get("unique")) and not depth})
+        except ValueError as error:
+            self._findings.add(place, f"{name}: {error}")
+            return Field(name, pa.null())
+        return replace(
+            field,
+            optional=not (given.get("required") or given.get("primaryKey")),
+            sensitive=str(given.get("classification", "public")).lower() not in _OPEN,
+            description=str(given.get("description", "")),
+        )
+
+    def _typed(
+        self, name: str, given: Mapping[str, Any], options: dict[str, Any], place: Place, depth: int
+    ) -> Field:
+        """The options that go into the type are taken out of `options`."""
+        kind, physical = given.get("logicalType"), str(given.get("physicalType", "")).lower()
+        if depth > _DEEPEST:
+            raise ValueError(f"more than {_DEEPEST} levels")
+        if kind == "array":
+            if not isinstance(items := given.get("items"), Mapping):
+                raise ValueError("an array needs items, with their logicalType")
+            item = self._field("item", items, place.at("items"), depth + 1)
+            return Field(name, pa.list_(item.type), parts=(item,))
+        if kind == "object" and given.get("properties"):
+            needed = options.pop("required", None) or ()
+            parts = self.fields(given, place, depth + 1)
+            parts = tuple(
+                replace(one, optional=False) if one.name in needed else one for one in parts
+            )
+            return Field(name, pa.struct((one.name, one.type) for one in parts), parts=parts)
+        if kind == "integer" and str(options.get("format")) in _WIDTHS:
+            return Field(name, TYPES[_WIDTHS[options.pop("format")]])
+        if kind == "number" and options.get("format") == "f64":
+            del options["format"]
+        if kind in ("timestamp", "date") and _ZONED.match(physical):
+            options.setdefault("timezone", True)
+        if options.pop("timezone", False) and kind != "time":
+            return Field(name, TYPES["timestamptz"])
+        with suppress(ValueError):
+            dtype = parse_type(re.sub(r"^(numeric|number)\(", "decimal(", physical))
+            # Before version 3.1, a timestamp's logical type was date.
+            fits = kind in (None, logical_type(dtype)) or (kind, physical) == ("date", "timestamp")
+            if fits and physical != "int8":  # In PostgreSQL, that has 8 bytes.
+                return Field(name, dtype)
+        if not isinstance(kind, str) or kind not in _PLAIN:
+            raise ValueError(no_such("logicalType", kind, [*_PLAIN, "array"], "cannot enforce"))
+        return Field(name, TYPES[_PLAIN[kind]])
+
+    def _limits(
+        self, given: Mapping[str, Any], options: Mapping[str, Any], field: Field, place: Place
+    ) -> Iterator[tuple[str, Any]]:
+        ours = {theirs: key for key, theirs in OPTIONS.get(logical_type(field.type), {}).items()}
+        for key, value in options.items():
+            if key in ours and isinstance(value, bool):  # As in version 3.0.
+                raise ValueError(f"give {key} as the bound itself")
+            if key in ours:
+                yield ours[key], value
+            elif value is not False:
+                _unenforced(place.at("logicalTypeOptions", key), str(key), self._findings)
+        if values := [one.get("value") for one, _ in _items(given, "enum", place, self._findings)]:
+            yield "enum", [one for one in values if one is not None]
+        for rule, at in _items(given, "quality", place, self._findings):
+            arguments = rule.get("arguments")
+            allowed = arguments.get("validValues") if isinstance(arguments, Mapping) else None
+            if rule.get("metric") == "invalidValues" and rule.get("mustBe") == 0 and allowed:
+                yield "enum", allowed
+            else:
+                _unenforced(at, "this quality rule", self._findings)
+        if isinstance(own := _custom(given, place, self._findings).get(LIMITS_PROPERTY), Mapping):
+            yield from own.items()
+
+
+def _items(
+    owner: Mapping[str, Any], key: str, place: Place, findings: Findings
+) -> list[tuple[Mapping[str, Any], Place]]:
+    items = owner.get(key) or []
+    if not (isinstance(items, list) and all(isinstance(one, Mapping) for one in items)):
+        findings.add(place.at(key), f"{key}: must be a list of mappings")
+        return []
+    return [(one, place.at(key, index)) for index, one in enumerate(items)]
+
+
+def _custom(owner: Mapping[str, Any], place: Place, findings: Findings) -> dict[str, Any]:
+    items = _items(owner, "customProperties", place, findings)
+    return {str(one.get("property")): one.get("value") for one, _ in items}
+
+
+def _unenforced(place: Place, what: str, findings: Findings) -> None:
+    findings.add(place, f"ETLRelay does not enforce {what}", "unchecked", "warning")
