@@ -12,7 +12,11 @@ DLT_EXTRAS = ["adbc-driver-sqlite", "connectorx", "numpy", "pymysql"]
 
 # The distribution whose version is reported, the Python to use, and what to install.
 TOOLS = {
-    "ours": ("etlrelay-core", sys.executable, ["--reinstall", "--no-cache", f"{ROOT}[{OUR_EXTRAS}]"]),
+    "ours": (
+        "etlrelay-core",
+        sys.executable,
+        ["--reinstall", "--no-cache", f"{ROOT}[{OUR_EXTRAS}]"],
+    ),
     "pyarrow": ("pyarrow", sys.executable, ["pyarrow"]),
     "duckdb": ("duckdb", sys.executable, ["duckdb"]),
     "polars": ("polars", sys.executable, ["polars"]),

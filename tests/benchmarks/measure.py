@@ -34,6 +34,9 @@ def measure(command, inputs, workspace, *, linked=True):
     arguments = [
         shutil.copy(part, workspace) if str(part).endswith(".yaml") else part for part in command
     ]
+    for part in command:
+        if str(part).endswith(".yaml") and part.with_suffix(".py").exists():
+            shutil.copy(part.with_suffix(".py"), workspace)
     os.sync()
     done = subprocess.run(
         [sys.executable, "-S", "-c", LAUNCHER, *arguments],

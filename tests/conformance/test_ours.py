@@ -194,6 +194,7 @@ TestValidate = step(
 )
 TestDeduplicate = step("deduplicate", {"by": "n"}, PEOPLE.take([0, 1, 3]))
 TestLimit = step("limit", {"count": 2}, PEOPLE[:2])
+TestPython = step("python", {"call": lambda rows: rows[:1]}, PEOPLE[:1], **RESHAPES)
 TestSql = step(
     "sql",
     {"query": "SELECT max(n) AS n FROM input WHERE n > 0 GROUP BY ALL HAVING count(*) > 0"},

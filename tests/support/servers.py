@@ -27,7 +27,7 @@ def postgres():
         yield url
         return
     versions = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-    initdb = _program("initdb", "postgresql", versions)
+    initdb = program("initdb", "postgresql", versions)
     with _home("postgres") as (home, account):
         options = ["-A", "trust", "-U", "postgres", "-E", "UTF8", "--no-locale", "--no-sync"]
         subprocess.run(
@@ -49,7 +49,7 @@ def mariadb():
     if url := os.environ.get("ETLRELAY_TEST_MYSQL"):
         yield url
         return
-    server = _program("mariadbd", "mariadb-server", [Path("/usr/sbin")])
+    server = program("mariadbd", "mariadb-server", [Path("/usr/sbin")])
     with _home("mysql") as (home, account):
         common = ["--no-defaults", f"--datadir={home / 'data'}", f"--tmpdir={home}"]
         install = ["mariadb-install-db", *common, "--auth-root-authentication-method=normal"]
@@ -83,7 +83,7 @@ def execute(engine, *statements):
         return [tuple(row) for row in result] if result.returns_rows else None
 
 
-def _program(name, package, folders):
+def program(name, package, folders=()):
     path = os.pathsep.join([os.environ["PATH"], *map(str, folders)])
     if found := shutil.which(name, path=path):
         return Path(found).resolve()

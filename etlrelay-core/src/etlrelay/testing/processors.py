@@ -117,6 +117,8 @@ class ProcessorSuite(Suite):
         if not isinstance(step := self.component(), Step):
             return pa.concat_tables(by_name[MAIN])
         assert by_name.keys() <= {MAIN, *step.side_outputs}, "it has an undeclared output"
+        if not operator.shapes:  # Its columns are learnt from its first table.
+            return pa.concat_tables(by_name[MAIN])
         for name, tables in by_name.items():
             for table in tables:
                 assert schema_difference(operator.shapes[name].schema, table.schema) is None, name

@@ -8,6 +8,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from etlrelay.columns import without_views
+from etlrelay.contracts import Contract
 from etlrelay.plugins import (
     MAIN,
     Operator,
@@ -30,7 +31,10 @@ class Calling(Operator):
 
     def __init__(self, callee: Callee, inputs: Mapping[str, Shape], setting: Setting) -> None:
         self._callee, self._setting, main = callee, setting, inputs[MAIN]
-        self._given = {name: inputs[port].schema for port, name in callee.ports.items()}
+        self._given = {
+            name: _marked(inputs[port].schema, callee.inputs[name])
+            for port, name in callee.ports.items()
+        }
         groups = [] if callee.per_batch else [n for n in main.groups if n in main.schema.names]
         self._groups = [main.schema.field(name) for name in groups]
         self._discreet = any(is_sensitive(one) for given in self._given.values() for one in given)
@@ -142,6 +146,14 @@ class Calling(Operator):
             said = "(its message could show a sensitive value)" if self._discreet else said
             message = f"{type(error).__name__}{self._callee.where(error)}: {said}"
             raise RuntimeError(message.removesuffix(": ")) from error
+
+
+def _marked(schema: pa.Schema, contract: Contract | None) -> pa.Schema:
+    """The columns that the function sees, sensitive if the edge or the contract says so."""
+    if contract is None:
+        return schema
+    hidden = {one.name for one in schema if is_sensitive(one)}
+    return pa.schema(sensitive(one) if one.name in hidden else one for one in contract.schema)
 
 
 def _json_as_text(table: pa.Table) -> pa.Table:

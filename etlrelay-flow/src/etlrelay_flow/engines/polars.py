@@ -1,11 +1,10 @@
 """The engine `polars`."""
 
-import threading
+import tempfile
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from contextlib import ExitStack
+from itertools import zip_longest
 from pathlib import Path
-from queue import Queue
 from typing import Any, cast
 
 import polars as pl
@@ -13,13 +12,12 @@ import pyarrow as pa
 
 from etlrelay.plugins import FrameEngine
 
-_WAITING_BATCHES = 4
-
 
 class PolarsEngine(FrameEngine):
     """Each input is a LazyFrame. Outputs are LazyFrames or DataFrames."""
 
     returns = (pl.LazyFrame, pl.DataFrame)
+    _large = False
 
     def frame(self, name: str, rows: pa.Table) -> pl.LazyFrame:
         """Over the rows in memory."""
@@ -27,42 +25,44 @@ class PolarsEngine(FrameEngine):
 
     def scan(self, name: str, file: Path) -> pl.LazyFrame:
         """Over the file, which Polars streams."""
+        self._large = True
         return pl.scan_ipc(file, glob=False, hive_partitioning=False)
 
     def tables(self, outputs: Mapping[str, Any]) -> Iterator[tuple[str, pa.Table]]:
         """All outputs are one query, so that Polars computes what they share once."""
         frames: dict[str, pl.LazyFrame] = {name: one.lazy() for name, one in outputs.items()}
-        for name, frame in frames.items():
-            yield name, pl.DataFrame(schema=frame.collect_schema()).to_arrow()
-        batches = Queue[tuple[str, pa.Table] | None](_WAITING_BATCHES)
-        unwanted = threading.Event()
+        if self._large:
+            return self._through_files(frames)
+        return zip(frames, (one.to_arrow() for one in _collect([*frames.values()])), strict=True)
 
-        def hand_over(name: str, batch: pl.DataFrame) -> bool:
-            batches.put((name, batch.to_arrow()))
-            return unwanted.is_set()
-
-        def collect() -> None:
-            try:
-                pl.collect_all(
-                    [
-                        one.sink_batches(partial(hand_over, n), lazy=True)
-                        for n, one in frames.items()
-                    ],
-                    engine="streaming",
+    def _through_files(self, frames: Mapping[str, pl.LazyFrame]) -> Iterator[tuple[str, pa.Table]]:
+        """Polars does not wait for a slow taker of its batches: it would keep them in memory."""
+        with ExitStack() as stack:
+            folder = tempfile.TemporaryDirectory(prefix="outputs-", dir=self.setting.scratch)
+            stack.enter_context(folder)
+            files = [Path(folder.name, str(index)) for index in range(len(frames))]
+            plain: dict[str, Any] = {
+                "compat_level": pl.CompatLevel.oldest(),
+                "compression": "uncompressed",
+            }
+            pairs = zip(frames.values(), files, strict=True)
+            _collect([frame.sink_ipc(file, lazy=True, **plain) for frame, file in pairs])
+            readers = [pa.ipc.open_file(stack.enter_context(pa.OSFile(str(f)))) for f in files]
+            # In turns, so that their sinks work side by side.
+            for tables in zip_longest(*map(_tables, readers)):
+                yield from (
+                    (n, one) for n, one in zip(frames, tables, strict=True) if one is not None
                 )
-            finally:
-                batches.put(None)
 
-        with ThreadPoolExecutor(1, thread_name_prefix="etlrelay") as pool:
-            query, coming = pool.submit(collect), iter(batches.get, None)
-            try:
-                for batch in coming:  # noqa: UP028 (`yield from` would leave Polars blocked.)
-                    yield batch
-            finally:
-                unwanted.set()
-                for _ in coming:
-                    pass
-            try:
-                query.result()
-            except pl.exceptions.PanicException as error:  # It is no Exception.
-                raise RuntimeError(str(error)) from error
+
+def _collect(frames: list[pl.LazyFrame]) -> list[pl.DataFrame]:
+    try:
+        return pl.collect_all(frames, engine="streaming")
+    except pl.exceptions.PanicException as error:  # It is no Exception.
+        raise RuntimeError(str(error)) from error
+
+
+def _tables(reader: Any) -> Iterator[pa.Table]:
+    yield reader.schema.empty_table()
+    for index in range(reader.num_record_batches):
+        yield pa.table(reader.get_batch(index))

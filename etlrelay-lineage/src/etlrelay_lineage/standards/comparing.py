@@ -107,7 +107,9 @@ def _interface_changes(old: Document, new: Document) -> Iterator[Change]:
                 yield side == "inputs", f'{what} "{name}" was added'
             elif before[name] != after[name]:
                 yield True, f'{what} "{name}" has the contract {after[name]}, not {before[name]}'
-    promised, now = (_mapping(_mapping(one.data.get("metadata")).get(PUBLICATION)) for one in (old, new))
+    promised, now = (
+        _mapping(_mapping(one.data.get("metadata")).get(PUBLICATION)) for one in (old, new)
+    )
     for name in (name for name in promised if name in now and promised[name] != now[name]):
         was, has = _mapping(promised[name]), _mapping(now[name])
         stronger = has.get("critical") and str(was.get("guarantee")).startswith(

@@ -57,7 +57,9 @@ def _port(name: str, contract: Contract) -> dict[str, Any]:
     fields = [
         {"name": one.name, "type": _type(one), "nullable": one.optional} for one in contract.fields
     ]
-    return {"id": name, "schema": {"fields": fields}}
+    # The standard wants a field, even of a dataset whose columns are not known.
+    unknown = [{"name": "unknown_columns", "type": "string", "nullable": True}]
+    return {"id": name, "schema": {"fields": fields or unknown}}
 
 
 def _type(field: Field) -> str:
