@@ -269,6 +269,29 @@ def test_a_load_has_to_suit_its_output_and_an_unused_one_is_a_warning(split):
         Wasteful.run(split[2])
 
 
+def test_no_contract_or_load_is_lost_in_a_family_of_classes(split):
+    class Mixin:
+        raw: Extract[Positive] = Extract(asset="in")
+
+    class Writes(Flow):
+        out = Load(input=Mixin.raw, asset="good")
+
+    class Both(Writes, Mixin):
+        pass
+
+    with pytest.raises(FlowError, match="greater than 0"):
+        Both.run(split[2])
+    with pytest.raises(FlowError, match='no asset "godo"; did you mean "good"'):
+        Both.run(split[2].with_bindings({"godo": {"type": "file", "path": "x.csv"}}))
+    with pytest.raises(TypeError, match="an attribute of its own"):
+        type("Listed", (Flow,), {"loads": [Load(input=Mixin.raw, asset="bad")]})
+    with pytest.raises(TypeError, match="two names"):
+        type("Twice", (Both,), {"again": Mixin.raw})
+    Both.late = Load(input=Mixin.raw, asset="bad")
+    with pytest.raises(TypeError, match="in the class's body"):
+        Both.validate()
+
+
 def test_mistakes_in_a_class_are_raised_where_it_is_defined(split):
     def define(**annotations):
         return type("T", (Transformation,), {"__annotations__": annotations})

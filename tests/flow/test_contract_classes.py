@@ -15,6 +15,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from etlrelay.contracts import conform, parse_contracts
 from etlrelay.plugins import bad_rows
+from etlrelay.types import sensitive
 from etlrelay_flow import Column, DataContract
 
 
@@ -159,6 +160,13 @@ def test_a_validator_does_not_show_a_sensitive_value():
     contract = model(Annotated[int, AfterValidator(even), Column(sensitive=True)]).__contract__
     [violation] = conform(pa.table({"x": [4711]}), contract)[1]
     assert violation.message == "x fails a validator of C"
+
+
+def test_nor_one_that_an_earlier_contract_has_marked_or_that_it_crashes_on():
+    table = pa.table([[4711]], schema=pa.schema([sensitive(pa.field("x", pa.int64()))]))
+    assert "4711" not in conform(table, Checked.__contract__)[1][0].message
+    with pytest.raises(ValueError, match=r"raised KeyError: \(its message could"):
+        conform(table, model(Annotated[int, AfterValidator(lambda x: {}[x])]).__contract__)
 
 
 @pytest.mark.parametrize(

@@ -121,6 +121,14 @@ schema:
 """
 
 
+def test_an_export_replaces_no_file_of_another_tool(flow, cli):
+    Path("c/data").mkdir(parents=True)
+    Path("c/data/in.odcs.yaml").write_text(FOREIGN)
+    flow(through(contract="{a: int}"), "check")
+    assert "is not from an export" in cli("contracts", "export", "p.yaml", "c").err
+    assert Path("c/data/in.odcs.yaml").read_text() == FOREIGN
+
+
 def test_another_tools_file_is_enforced_or_says_what_is_not(flow):
     Path("orders.yaml").write_text(FOREIGN)
     rows = [{"id": 900}, {"id": 900}, {}, {"id": 2, "total": -1}, {"id": 3, "state": "old"}]

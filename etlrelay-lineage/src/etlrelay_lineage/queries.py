@@ -12,6 +12,7 @@ from etlrelay.plugins import MAIN, Origin
 
 # These choose or make columns in ways that sqlglot does not follow.
 _OPAQUE = (exp.Columns, exp.Pivot, exp.PositionalColumn, exp.TableColumn, exp.Command)
+_OPAQUE_TOO = (exp.Except, exp.Intersect, exp.Explode, exp.Unnest)
 
 
 def origin_in(query: str, columns: Sequence[str], from_here: Sequence[str]) -> Origin | None:
@@ -23,8 +24,12 @@ def origin_in(query: str, columns: Sequence[str], from_here: Sequence[str]) -> O
     ours = {name.casefold(): name for name in columns}
     try:
         parsed = sqlglot.parse_one(query, dialect="duckdb")
+        if _misleads(parsed):
+            return None
         tree = qualify(parsed, dialect="duckdb", schema=schema, identify=False)
         if not isinstance(tree, exp.Query) or tree.find(*_OPAQUE) or tree.is_star:
+            return None
+        if any(len(set(one.named_selects)) < len(one.selects) for one in tree.find_all(exp.Select)):
             return None
         chosen = tree.selects[-len(from_here)]
         if chosen.alias_or_name.casefold() != from_here[0].casefold() and _named(chosen):
@@ -41,6 +46,15 @@ def origin_in(query: str, columns: Sequence[str], from_here: Sequence[str]) -> O
     logic = "; ".join(dict.fromkeys(one.transform(_bare).sql("duckdb") for one in computed))
     found = tuple((MAIN, ours[name]) for name in sorted(set(names), key=list(ours).index))
     return Origin(found, copied=bool(found) and not computed, logic=logic)
+
+
+def _misleads(query: exp.Expr) -> bool:
+    """Whether it matches or renames columns in a way that sqlglot would follow wrongly."""
+    return bool(
+        query.find(*_OPAQUE_TOO)
+        or any(one.args.get("by_name") for one in query.find_all(exp.Union))
+        or any(one.alias_column_names for one in query.find_all(exp.Table))
+    )
 
 
 def _named(selected: exp.Expr) -> bool:

@@ -15,7 +15,7 @@ from etlrelay.contracts.conversion import Spelling, cast_text, convert
 from etlrelay.contracts.model import Contract, Field
 from etlrelay.core.violations import Violation, bad_rows
 from etlrelay.diagnostics import quoted
-from etlrelay.types import is_binary, is_text, type_name
+from etlrelay.types import is_binary, is_sensitive, is_text, sensitive, type_name
 
 _FALSE = pa.scalar(False, pa.bool_())
 _COMPARISONS = {
@@ -52,7 +52,9 @@ def conform(
             violations.append(replace(one, rows=rows, shows=(field.name,)))
     conformed = pa.Table.from_arrays(columns, schema=contract.schema)
     if contract.judge is not None:
-        violations += contract.judge(conformed, bad_rows(violations))
+        hidden = {one.name for one in table.schema if is_sensitive(one)}
+        marked = pa.schema(sensitive(one) if one.name in hidden else one for one in contract.schema)
+        violations += contract.judge(pa.table(columns, schema=marked), bad_rows(violations))
     return conformed, violations
 
 

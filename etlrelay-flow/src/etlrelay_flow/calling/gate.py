@@ -48,14 +48,13 @@ class Gate:
 
     def admit(self, table: pa.Table) -> pa.Table:
         """The contract's fields, in its types."""
+        fields = (sensitive(one) if one.name in self._hidden else one for one in table.schema)
+        table = pa.table(table.columns, schema=pa.schema(fields))
         rows, violations = conform(table, self._contract)
         violations = self._uniqueness.check(rows, violations)
         if (bad := bad_rows(violations)) is not None:
             first = pc.indices_nonzero(bad)[0].as_py()
-            fields = (sensitive(one) if one.name in self._hidden else one for one in table.schema)
-            fault = describe_row(
-                pa.table(table.columns, schema=pa.schema(fields)), violations, first
-            )
+            fault = describe_row(table, violations, first)
             name = self._contract.name
             raise UnfitError(f'row {self._rows + first + 1} breaks contract "{name}": {fault}')
         self._rows += table.num_rows

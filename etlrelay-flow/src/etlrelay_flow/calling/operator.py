@@ -158,5 +158,12 @@ def _marked(schema: pa.Schema, contract: Contract | None) -> pa.Schema:
 
 def _json_as_text(table: pa.Table) -> pa.Table:
     """Not every library knows Arrow's JSON type. Marks on the columns are dropped too."""
-    columns = (one.cast(pa.string()) if one.type == pa.json_() else one for one in table.columns)
-    return pa.table(list(columns), names=table.column_names)
+
+    def plain(dtype: pa.DataType) -> pa.DataType:
+        if pa.types.is_struct(dtype):
+            return pa.struct(one.with_type(plain(one.type)) for one in dtype)
+        if pa.types.is_list(dtype):
+            return pa.list_(plain(dtype.value_type))
+        return pa.string() if dtype == pa.json_() else dtype
+
+    return pa.table([one.cast(plain(one.type)) for one in table.columns], names=table.column_names)

@@ -30,7 +30,8 @@ class PolarsEngine(FrameEngine):
 
     def tables(self, outputs: Mapping[str, Any]) -> Iterator[tuple[str, pa.Table]]:
         """All outputs are one query, so that Polars computes what they share once."""
-        frames: dict[str, pl.LazyFrame] = {name: one.lazy() for name, one in outputs.items()}
+        widest: Any = {pl.Int128: pl.Decimal(38, 0)}  # Arrow has no such integers.
+        frames = {name: one.lazy().cast(widest) for name, one in outputs.items()}
         if self._large:
             return self._through_files(frames)
         return zip(frames, (one.to_arrow() for one in _collect([*frames.values()])), strict=True)

@@ -72,6 +72,8 @@ class Compiler:
             self._names[member] = next(one for one in numbered if one not in self._members)
             self._members[self._names[member]] = member
         name = self._names[member]
+        if name not in self._members:
+            raise TypeError(f"{self._title}.{name} is no step any more, but another takes its rows")
         self.add(name, contracts)
         return f"{name}.{rows.name}" if rows.name else name
 

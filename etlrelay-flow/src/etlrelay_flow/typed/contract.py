@@ -68,4 +68,8 @@ def _has_validators(model: type[BaseModel]) -> bool:
         name = next(iter(found.computed_fields))
         raise TypeError(f"{model.__name__}.{name}: compute a column in a transformation")
     own_code = model.__pydantic_custom_init__ or model.__pydantic_post_init__
-    return bool(validators or own_code or any(key in config for key in _JUDGES_VALUES))
+    bases = model.__mro__[: model.__mro__.index(BaseModel)]
+    own_schema = any("__get_pydantic_core_schema__" in vars(base) for base in bases)
+    return bool(
+        validators or own_code or own_schema or any(key in config for key in _JUDGES_VALUES)
+    )

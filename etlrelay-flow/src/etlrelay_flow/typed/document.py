@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from etlrelay.diagnostics import suggestion
-from etlrelay_flow.findings import Findings, Place
+from etlrelay.diagnostics import no_such, suggestion
+from etlrelay_flow.findings import Findings, Place, Severity
 from etlrelay_flow.loading.project import Declaration, Project, load_project
 from etlrelay_flow.typed.callbacks import Callback
-from etlrelay_flow.typed.profile import Profile, declared_assets
+from etlrelay_flow.typed.profile import Profile, added_assets, declared_assets
 from etlrelay_flow.typed.source import PythonDocument
 
 
@@ -35,6 +35,10 @@ class FlowDocument(PythonDocument):
             }
             bound = declared_assets(self.profile, self.base)
             project = Project({}, contracts, bound, self.profile.dataframe_engine)
+            for name in sorted(added_assets(self.profile) - self.assets.keys()):
+                message = no_such("asset", name, self.assets, "with_bindings: this flow has no")
+                severity: Severity = "error" if suggestion(name, self.assets) else "warning"
+                findings.add(bound[name].place, message, "unknown-name", severity)
         datasets = {}
         for name, contract in self.assets.items():
             own = Declaration({}, Place(self, ("datasets", name)), unbound=True)

@@ -79,6 +79,7 @@ def _compile(name: str, annotation: Any, marks: Sequence[Any]) -> tuple[Field, b
         field, slow = _compile(name, rest, marks)
         return replace(field, optional=True), slow
     limits, slow = _limits(marks)
+    slow = slow or ("type" in limits and bool(limits.keys() & _OF_A_DECIMAL))
     field, slow_type = _typed(name, annotation, limits)
     if (narrower := limits.pop("type", None)) is not None:
         dtype = parse_type(narrower)
@@ -100,7 +101,7 @@ def _typed(name: str, annotation: Any, limits: dict[str, Any]) -> tuple[Field, b
         if len(kinds := set(map(type, limits["enum"]))) != 1:
             raise ValueError("its allowed values have to be of one type")
         return replace(_typed(name, kinds.pop(), {})[0], optional=None in values), False
-    if origin is list:
+    if origin is list and arguments:
         item, slow = _compile("item", arguments[0], [])
         return Field(name, pa.list_(item.type), parts=(_nestable(item),)), slow
     if (contract := getattr(annotation, "__contract__", None)) is not None:
@@ -121,8 +122,8 @@ def _typed(name: str, annotation: Any, limits: dict[str, Any]) -> tuple[Field, b
         )
     if annotation in (pydantic.SecretStr, pydantic.SecretBytes):
         limits["sensitive"] = True
-    if annotation is UUID:
-        limits["pattern"] = _UUID
+    if annotation is UUID and limits.setdefault("pattern", _UUID) != _UUID:
+        raise ValueError("a UUID takes no pattern; make it a str")
     return Field(name, TYPES[_TYPE_NAMES[annotation]]), False
 
 

@@ -39,31 +39,27 @@ class Flow:
 
     _name: ClassVar[str]
     _graph: ClassVar[Graph]
-    _contracts: ClassVar[dict[str, type[DataContract] | None]] = {}
+    _annotations: ClassVar[dict[str, Any]] = {}
+    _members: ClassVar[set[Member]] = set()
     _callbacks: ClassVar[list[Callback]] = []
 
     def __init_subclass__(cls, name: str | None = None) -> None:
         cls._name, cls._callbacks = name or kebab(cls.__name__), []
-        names: dict[Member, str] = {}
-        for base in reversed(cls.__mro__):
-            names |= {one: key for key, one in vars(base).items() if isinstance(one, Member)}
-        for key in set(names.values()) & set(vars(Flow)):
-            raise TypeError(f'{cls.__name__}.{key}: Flow has a method "{key}"; choose another name')
+        names, contracts = _names_of_members(cls), dict[str, type[DataContract] | None]()
         # A subclass may put another member in the place of one that its base's steps take.
-        members = {
-            key: one for key in names.values() if isinstance(one := getattr(cls, key), Member)
-        }
-        cls._contracts = cls._contracts | {
-            key: contract_in(annotation, f"{cls.__name__}.{key}")
-            for key, annotation in annotations_of(cls).items()
-            if isinstance(members.get(key), Extract | Load)
-        }
+        members = {k: one for k in names.values() if isinstance(one := getattr(cls, k), Member)}
+        cls._annotations, cls._members = annotations_of(cls), set(names)
+        for base in reversed(cls.__mro__):
+            annotations = base._annotations if issubclass(base, Flow) else annotations_of(base)
+            for key, annotation in annotations.items():
+                if isinstance(members.get(key), Extract | Load):
+                    contracts[key] = contract_in(annotation, f"{cls.__name__}.{key}")
         start = Spot.of_caller()
         compiler = Compiler(
             cls.__name__, names, members, Spot(start.file, start.first, start.first)
         )
         for key in members:
-            compiler.add(key, cls._contracts)
+            compiler.add(key, contracts)
         cls._graph = compiler.graph
 
     @classmethod
@@ -149,8 +145,25 @@ class Flow:
                     yield from (name, f"{step['id']}.{name}", output.identity)
 
 
+def _names_of_members(flow: type[Flow]) -> dict[Member, str]:
+    """Those of its bases too; TypeError for one that would go unnoticed."""
+    names: dict[Member, str] = {}
+    for key, value in (one for base in reversed(flow.__mro__) for one in vars(base).items()):
+        where = f"{flow.__name__}.{key}"
+        items = value.values() if isinstance(value, dict) else value
+        if isinstance(value, list | tuple | dict) and any(isinstance(one, Member) for one in items):
+            raise TypeError(f"{where}: give each Extract, step and Load an attribute of its own")
+        if isinstance(value, Member) and key in vars(Flow):
+            raise TypeError(f'{where}: Flow has a method "{key}"; choose another name')
+        if isinstance(value, Member) and names.setdefault(value, key) != key:
+            raise TypeError(f"{where} is {names[value]} too, and a step cannot have two names")
+    return names
+
+
 def document_of(flow: type[Flow], profile: Profile | None) -> FlowDocument:
     """What the loader reads."""
+    if _names_of_members(flow).keys() != flow._members:
+        raise TypeError(f"{flow.__name__} has changed; declare its steps in the class's body")
     graph, spot = flow._graph, flow._graph.spots[()]
     contracts = {name: one.__contract__ for name, one in graph.contracts.items()}
     data: dict[str, Any] = {

@@ -1,7 +1,7 @@
 """Where rows enter and leave: a transformation's inputs and outputs, and a flow's."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Generic, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, Final, Generic, TypeVar, get_args, get_origin
 
 from etlrelay.plugins import REJECTED
 from etlrelay_flow.typed.contract import DataContract
@@ -83,6 +83,8 @@ class Load(_Asset[C]):
 def contract_in(annotation: Any, where: str) -> type[DataContract] | None:
     """The class in the brackets of `annotation`, if it has any; TypeError if it is no contract."""
     inner = next(iter(get_args(annotation)), Any)
+    if get_origin(annotation) in (ClassVar, Final, Annotated):
+        return contract_in(inner, where)
     if inner is Any:
         return None
     if not (isinstance(inner, type) and issubclass(inner, DataContract) and inner.model_fields):

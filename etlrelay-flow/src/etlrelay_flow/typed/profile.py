@@ -33,7 +33,14 @@ class Profile:
             name: one if "type" in one else {**self.assets.get(name, {}), **one}
             for name, one in assets.items()
         }
-        return replace(self, assets={**self.assets, **changed})
+        copy = replace(self, assets={**self.assets, **changed})
+        vars(copy)["_added"] = {*added_assets(self), *(assets.keys() - self.assets.keys())}
+        return copy
+
+
+def added_assets(profile: Profile) -> set[str]:
+    """Those that `with_bindings` has added, perhaps by a slip of the pen."""
+    return set(vars(profile).get("_added", ()))
 
 
 def declared_assets(profile: Profile, base: Path) -> dict[str, Declaration]:

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self, TypeVar, get_args, get_origin
 
 import pyarrow as pa
 
+from etlrelay.contracts import Field
 from etlrelay.diagnostics import no_such
 from etlrelay.plugins import LATE, MAIN, Interface, PluginError, Plugins, Setting, Shape
 from etlrelay_flow.calling.callee import Callee
@@ -16,6 +17,7 @@ from etlrelay_flow.calling.operator import Calling
 from etlrelay_flow.typed.contract import DataContract
 from etlrelay_flow.typed.ports import Input, Member, Output, Rows, contract_in
 from etlrelay_flow.typed.source import annotations_of, kebab
+from etlrelay_flow.typed.validators import stored
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -55,7 +57,13 @@ class Transformation(Member):
     def __init_subclass__(
         cls, name: str | None = None, version: str | None = None, per_batch: bool | None = None
     ) -> None:
-        cls._takes, cls._gives, cls._implementations = dict(cls._takes), dict(cls._gives), {}
+        cls._takes, cls._gives, cls._implementations = {}, {}, {}
+        for base in cls.__bases__:
+            cls._takes = {**cls._takes, **getattr(base, "_takes", {}), **cls._takes}
+            cls._gives = {**cls._gives, **getattr(base, "_gives", {}), **cls._gives}
+            if not issubclass(base, Transformation):
+                for port, annotation in annotations_of(base).items():
+                    cls._declare(port, annotation)
         for port, annotation in annotations_of(cls).items():
             cls._declare(port, annotation)
         cls.name = name or vars(cls).get("name") or kebab(cls.__name__)
@@ -211,8 +219,6 @@ def declared_lineage(
 def _table(rows: Any, contract: type[DataContract]) -> pa.Table:
     if not isinstance(rows, list):
         return pa.table(rows)
-    plain = [
-        one.model_dump(by_alias=True) if isinstance(one, DataContract) else one for one in rows
-    ]
-    names = contract.__contract__.names
-    return pa.table({name: pa.array([row.get(name) for row in plain]) for name in names})
+    record = Field(contract.__name__, pa.struct([]), parts=contract.__contract__.fields)
+    plain = [stored(row, record) for row in rows]
+    return pa.table({one.name: pa.array([row[one.name] for row in plain]) for one in record.parts})

@@ -11,6 +11,7 @@ import pyarrow as pa
 from pydantic import BaseModel, SecretBytes, SecretStr, ValidationError
 
 from etlrelay.contracts import Contract, Field
+from etlrelay.diagnostics import no_such
 from etlrelay.plugins import Violation
 from etlrelay.types import is_sensitive
 
@@ -41,6 +42,10 @@ def judge(model: Any, table: pa.Table, bad: pa.Array | None) -> Sequence[Violati
                     key = field, f"{field or 'the row'} fails a validator of {contract.name}"
                 faults[key].add(index)
             continue
+        except Exception as error:
+            said = "(its message could show a sensitive value)" if discreet else str(error)
+            message = f"a validator of {contract.name} raised {type(error).__name__}: {said}"
+            raise ValueError(f"{message}; to reject a row, raise ValueError") from None
         for one, (_, value) in zip(contract.fields, made, strict=False):
             if not _same(_opened(row[one.name], one), value):
                 raise ValueError(
@@ -64,6 +69,24 @@ def _opened(value: Any, field: Field) -> Any:
     if pa.types.is_struct(field.type):
         return {part.name: _opened(value[part.name], part) for part in field.parts}
     return [_opened(item, field.parts[0]) for item in value] if field.parts else value
+
+
+def stored(value: Any, field: Field) -> Any:
+    """A model's value, or a plain one, as a column holds it."""
+    if isinstance(value, SecretStr | SecretBytes):
+        value = value.get_secret_value()
+    if value is None or field.type == pa.json_():
+        return None if value is None else json.dumps(value)
+    if pa.types.is_list(field.type):
+        return [stored(item, field.parts[0]) for item in value]
+    if not field.parts:
+        return str(value) if isinstance(value, UUID) else getattr(value, "_value_", value)
+    names = [part.name for part in field.parts]
+    if isinstance(value, BaseModel):
+        value = dict(zip(names, (one for _, one in value), strict=False))
+    for key in value.keys() - set(names):
+        raise TypeError(no_such("field", key, names, f"{field.name} has no"))
+    return {part.name: stored(value.get(part.name), part) for part in field.parts}
 
 
 def _same(given: Any, made: Any) -> bool:

@@ -15,6 +15,7 @@ from etlrelay_lineage.standards.changes import Change, field_changes
 from etlrelay_lineage.standards.dpcs import PUBLICATION
 from etlrelay_lineage.standards.dtcs import CONTRACTS
 from etlrelay_lineage.standards.odcs_reading import read_contract
+from etlrelay_lineage.standards.odcs_writing import INFERRED
 
 _SIDES = ("inputs", "outputs")
 
@@ -49,6 +50,8 @@ def _changes(
     for document in (*old.values(), *new.values()):
         for side in _SIDES:
             used[side].update(_ports(document, side).values())
+    if any(one.data.get("tags") == [INFERRED] for one in new.values()):
+        used["outputs"] |= used["inputs"]
     for file in sorted({*old, *new}):
         if file not in old or file not in new:
             yield file, file in old, "it was removed" if file in old else "it was added"

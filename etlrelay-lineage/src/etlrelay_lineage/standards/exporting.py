@@ -15,12 +15,17 @@ from etlrelay_flow.typed.source import kebab
 from etlrelay_lineage.standards.dpcs import dpcs
 from etlrelay_lineage.standards.dtcs import dtcs, identifier
 from etlrelay_lineage.standards.fields import contract_for
-from etlrelay_lineage.standards.odcs_writing import odcs
+from etlrelay_lineage.standards.odcs_writing import INFERRED, odcs
 
 
 def write_contracts(checked: CheckedPlan, folder: Path) -> list[Path]:
     """Write the files. Those that only an earlier export of this pipeline refers to are removed."""
     documents, before = _Export(checked).documents, _referred_to(folder)
+    for file in (folder / name for name in documents if not name.startswith("pipelines/")):
+        if file.exists() and file not in before:
+            raise FileExistsError(
+                f"{file} is not from an export; move it, or choose another folder"
+            )
     for name, document in documents.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         text = yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
@@ -40,8 +45,10 @@ class _Export:
         ports = (side for one in interfaces.values() for side in (one.inputs, one.outputs))
         self._contracts = [*checked.context.contracts.values(), *data.values()]
         self._contracts += [contract for side in ports for contract in side.values()]
+        inferred = {id(data[one.id]) for one in plan.datasets(WRITE) if one.contract is None}
         for contract in self._contracts:
-            self._ids[id(contract)] = self._add("data", "odcs", contract.name, odcs(contract, ""))
+            document = odcs(contract) | ({"tags": [INFERRED]} if id(contract) in inferred else {})
+            self._ids[id(contract)] = self._add("data", "odcs", contract.name, document)
         steps = {
             step: self._transformation(one, {name: list(one.inputs) for name in one.outputs})
             for step, one in interfaces.items()
@@ -64,12 +71,15 @@ class _Export:
 
     def _add(self, folder: str, standard: str, name: str, document: dict[str, Any]) -> str:
         """Give the id that the pipeline knows it by. What shares only a name gets a number."""
-        stem = identifier(kebab(name) or "unnamed")
+        stem = kebab(name) or "unnamed"
         for numbered in (f"{stem}-{n}" if n > 1 else stem for n in range(1, len(self._files) + 2)):
-            file, own = f"{folder}/{numbered}.{standard}.yaml", document | {"id": numbered}
+            file, own = (
+                f"{folder}/{numbered}.{standard}.yaml",
+                document | {"id": identifier(numbered)},
+            )
             if self.documents.setdefault(file, own) == own:
                 break
-        reference = numbered if standard == "odcs" else f"{numbered}-{standard}"
+        reference = identifier(numbered if standard == "odcs" else f"{numbered}-{standard}")
         self._files[reference] = file
         return reference
 

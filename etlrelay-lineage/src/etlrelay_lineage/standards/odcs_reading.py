@@ -62,6 +62,8 @@ def read_contract(root: Place, table: str | None, findings: Findings) -> Contrac
         _unenforced(place, "that a primary key of several columns is unique", findings)
     for _, at in _items(chosen, "quality", place, findings):
         _unenforced(at, "this quality rule", findings)
+    if chosen.get("relationships"):
+        _unenforced(place.at("relationships"), "relationships", findings)
     if VALIDATORS_PROPERTY in _custom(chosen, place, findings):
         _unenforced(place, "what the validators of its Python class check", findings)
     if len(findings.errors()) > before:
@@ -133,8 +135,12 @@ class _Reader:
             options.setdefault("timezone", True)
         if options.pop("timezone", False) and kind != "time":
             return Field(name, TYPES["timestamptz"])
+        if kind == "string" and (size := re.fullmatch(r"n?(?:var)?char2?\((\d{1,9})\)", physical)):
+            options.setdefault("maxLength", int(size[1]))
+        if digits := re.fullmatch(r"(?:numeric|number|decimal) ?\((\d+)(, *\d+)?\)", physical):
+            return Field(name, parse_type(f"decimal({digits[1]}{digits[2] or ',0'})"))
         with suppress(ValueError):
-            dtype = parse_type(re.sub(r"^(numeric|number)\(", "decimal(", physical))
+            dtype = parse_type("int16" if physical == "smallint" else physical)
             # Before version 3.1, a timestamp's logical type was date.
             fits = kind in (None, logical_type(dtype)) or (kind, physical) == ("date", "timestamp")
             if fits and physical != "int8":  # In PostgreSQL, that has 8 bytes.
@@ -154,15 +160,20 @@ class _Reader:
                 yield ours[key], value
             elif value is not False:
                 _unenforced(place.at("logicalTypeOptions", key), str(key), self._findings)
-        if values := [one.get("value") for one, _ in _items(given, "enum", place, self._findings)]:
-            yield "enum", [one for one in values if one is not None]
+        lists = [[one.get("value") for one, _ in _items(given, "enum", place, self._findings)]]
+        if given.get("relationships"):
+            _unenforced(place.at("relationships"), "relationships", self._findings)
         for rule, at in _items(given, "quality", place, self._findings):
             arguments = rule.get("arguments")
             allowed = arguments.get("validValues") if isinstance(arguments, Mapping) else None
-            if rule.get("metric") == "invalidValues" and rule.get("mustBe") == 0 and allowed:
-                yield "enum", allowed
+            if rule.get("metric") != "invalidValues" or rule.get("mustBe") != 0:
+                allowed = rule.get("validValues") if rule.get("rule") == "validValues" else None
+            if isinstance(allowed, list) and allowed:
+                lists.append(allowed)
             else:
                 _unenforced(at, "this quality rule", self._findings)
+        if lists := list(filter(None, lists)):
+            yield "enum", [v for v in lists[0] if v is not None and all(v in one for one in lists)]
         if isinstance(own := _custom(given, place, self._findings).get(LIMITS_PROPERTY), Mapping):
             yield from own.items()
 

@@ -13,6 +13,8 @@ from etlrelay_lineage.standards.fields import limits_of
 LIMITS_PROPERTY = "etlrelayConstraints"
 """The custom property for constraints that the standard cannot hold, or not exactly."""
 VALIDATORS_PROPERTY = "etlrelayValidators"
+INFERRED = "etlrelay-inferred"
+"""The tag of an output that has no contract of its own, and so passes on whatever it is given."""
 
 _BOUNDS = {"gt": "exclusiveMinimum", "ge": "minimum", "lt": "exclusiveMaximum", "le": "maximum"}
 OPTIONS = {
@@ -23,8 +25,8 @@ OPTIONS = {
 """For each logical type, the standard's names for our constraints."""
 
 
-def odcs(contract: Contract, name: str) -> dict[str, Any]:
-    """The document, with the id `name`."""
+def odcs(contract: Contract) -> dict[str, Any]:
+    """The document."""
     table: dict[str, Any] = {"name": contract.name, "logicalType": "object"}
     if contract.judge is not None:
         note = "Its Python class has validators, which this file does not hold."
@@ -34,7 +36,7 @@ def odcs(contract: Contract, name: str) -> dict[str, Any]:
     return {
         "apiVersion": "v3.2.0",
         "kind": "DataContract",
-        "id": name,
+        "id": contract.name,
         "name": contract.name,
         "version": contract.version,
         "status": "active",
