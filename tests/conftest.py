@@ -2,6 +2,7 @@ import gc
 import os
 import sys
 import textwrap
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from hypothesis import HealthCheck, settings
 from etlrelay.cli import main
 from tests.support import servers
 from tests.support.commands import Result
+from tests.support.topics import Topic
 
 settings.register_profile(
     "seeded",
@@ -133,3 +135,16 @@ def engine(database_url):
     engine = sa.create_engine(database_url)
     yield engine
     engine.dispose()
+
+
+@pytest.fixture(scope="session")
+def kafka_server():
+    with servers.kafka() as address:
+        yield address
+
+
+@pytest.fixture
+def new_topic(kafka_server, monkeypatch):
+    """Make a topic with some partitions, on the broker in KAFKA_BROKERS."""
+    monkeypatch.setenv("KAFKA_BROKERS", kafka_server)
+    return partial(Topic, kafka_server)

@@ -5,6 +5,7 @@ import os
 import platform
 import statistics
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from tests.benchmarks.databases import open_database
@@ -12,6 +13,7 @@ from tests.benchmarks.environments import Environments
 from tests.benchmarks.jobs import JOBS
 from tests.benchmarks.make_orders import make_orders
 from tests.benchmarks.measure import fingerprint, measure
+from tests.benchmarks.topics import open_topic
 
 
 def main():
@@ -35,13 +37,19 @@ def main():
             make_orders(rows, folder, job.inputs)
             count = {"all": None, "baseline": 2, "none": 1}[options.peers]
             print(f"\n## {job.title}" + f", {rows:,} rows" * bool(job.inputs) + "\n")
-            with open_database(job.database, folder) as database:
+            opener = open_topic if job.database == "kafka" else partial(open_database, job.database)
+            with opener(folder) as database:
                 run_job(job, job.contenders[:count], environments, folder, options.rounds, database)
 
 
+def require_the_rows(workspace, file):
+    if fingerprint(workspace, "*.parquet") != fingerprint(file.parent, file.name):
+        raise SystemExit("the output does not hold the topic's messages")
+
+
 def run_job(job, contenders, environments, folder, rounds, database):
-    loads = database and not job.outputs
-    if database and not loads:
+    loads = database and not job.outputs and job.database != "kafka"
+    if database and job.outputs:
         database.reset()
         filling = JOBS[f"to-{job.database}"].contenders[0]
         measure(filling.command(environments), folder, folder / "out" / "filling")
@@ -61,6 +69,8 @@ def run_job(job, contenders, environments, folder, rounds, database):
         del samples[one][0]  # The first round only warms the caches.
 
     ours = contenders[0]
+    if job.database == "kafka":
+        require_the_rows(workspaces[ours], folder / "orders.jsonl")
     for output in job.outputs:
         found = {workspaces[one]: fingerprint(workspaces[one], output) for one in commands}
         if len(set(found.values())) != 1:

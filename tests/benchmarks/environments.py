@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-OUR_EXTRAS = "postgres,mysql,polars"
+OUR_EXTRAS = "postgres,mysql,polars,kafka"
 DLT_WITH_DRIVERS = "dlt[parquet,postgres,sql-database,sqlalchemy]"
 DLT_EXTRAS = ["adbc-driver-sqlite", "connectorx", "numpy", "pymysql"]
 
@@ -24,6 +24,7 @@ TOOLS = {
     "dlt_sql": ("dlt", sys.executable, [DLT_WITH_DRIVERS, "adbc-driver-postgresql", *DLT_EXTRAS]),
     "adbc": ("adbc-driver-postgresql", sys.executable, ["adbc-driver-postgresql", "pyarrow"]),
     "connectorx": ("connectorx", sys.executable, ["connectorx", "pyarrow"]),
+    "consumer": ("confluent-kafka", sys.executable, ["confluent-kafka"]),
     "original": ("etlrelay", "3.12", ["etlrelay==1.0.1", "psycopg[binary]"]),
 }
 

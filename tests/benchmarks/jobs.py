@@ -27,7 +27,8 @@ class Job:
     outputs: tuple = ()
     repeats: int = 1
     database: str | None = None
-    """Its table `orders` is the job's output if it has no other, and otherwise its input."""
+    """Its table `orders` is the job's output if it has no other, and otherwise its input.
+    For `kafka`, its topic `orders` is the input."""
     rows: int = 3_000_000
 
 
@@ -118,6 +119,14 @@ JOBS = {
         for database in ("postgres", "sqlite", "mariadb")
         for direction in ("to", "from")
     },
+    "topic": Job(
+        "A topic of three partitions, through a contract, to Parquet",
+        1.0,
+        [ours("run", HERE / "pipelines" / "topic.yaml", "--until-caught-up"), peer("Consumer", "")],
+        inputs=("jsonl",),
+        database="kafka",
+        rows=1_000_000,
+    ),
     "check": Job(
         "etlrelay check, of the customers example",
         8,

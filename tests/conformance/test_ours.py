@@ -10,6 +10,7 @@ import pytest
 import sqlalchemy as sa
 
 from etlrelay.installed import KNOWN
+from etlrelay.jsontext import encode_rows
 from etlrelay.plugins import Publication, WriteRequest
 from etlrelay.testing import (
     SAMPLE_TYPES,
@@ -163,6 +164,29 @@ class TestSqlSink(OnDatabases, SinkSuite):
         names = self.rows(range(0)).column_names
         rows = read_back(self.url, f"SELECT {', '.join(names)} FROM t")
         return pa.Table.from_pylist([dict(zip(names, row, strict=True)) for row in rows])
+
+
+class OnATopic:
+    name = "kafka"
+
+    @pytest.fixture(autouse=True)
+    def _topic(self, new_topic):
+        self.topic = new_topic()
+
+    def options(self):
+        return {"brokers_env": "KAFKA_BROKERS", "topic": self.topic.name}
+
+
+class TestKafkaSource(OnATopic, SourceSuite):
+    def add(self, rows):
+        self.topic.send(*encode_rows(rows).to_pylist() if rows else ())
+
+
+class TestKafkaSink(OnATopic, SinkSuite):
+    types = ("bool", "int", "float", "text", "date", "timestamptz", "list")
+
+    def read_back(self):
+        return pa.Table.from_pylist(self.topic.rows())
 
 
 PEOPLE = pa.table({"n": [1, 2, 2, None], "s": ["a", "b", "c", None]})

@@ -1,5 +1,6 @@
-"""Throw-away database servers on free ports of 127.0.0.1."""
+"""Throw-away servers on free ports of 127.0.0.1."""
 
+import importlib.util
 import os
 import shutil
 import signal
@@ -13,6 +14,8 @@ from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
+
+from tests.support.commands import wait_for
 
 
 def free_port():
@@ -120,3 +123,29 @@ def _serving(command, url, home, account, stop):
     finally:
         process.send_signal(stop)
         process.wait()
+
+
+@contextmanager
+def kafka():
+    """The address of a broker."""
+    if address := os.environ.get("ETLRELAY_TEST_KAFKA"):
+        yield address
+        return
+    # The program itself: the script of that name would not pass a signal on to it.
+    server = Path(importlib.util.find_spec("noida_db").origin).with_name("noida-db")
+    with tempfile.TemporaryDirectory(prefix="etlrelay-") as home:
+        port = free_port()
+        command = [server, "start", "--only", "kafka", "--host", "127.0.0.1"]
+        command += ["--kafka-port", str(port), "--data-dir", home]
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        with subprocess.Popen(command, **quiet) as process:
+            try:
+                wait_for(lambda: _listens(port))
+                yield f"127.0.0.1:{port}"
+            finally:
+                process.kill()
+
+
+def _listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -23,8 +23,10 @@ _KINDS = {group: kind for kind, group in GROUPS.items()}
 KNOWN = {
     ("source", "file"): "etlrelay-core",
     ("source", "sql"): "etlrelay-sql",
+    ("source", "kafka"): "etlrelay-kafka",
     ("sink", "file"): "etlrelay-core",
     ("sink", "sql"): "etlrelay-sql",
+    ("sink", "kafka"): "etlrelay-kafka",
     ("processor", "select_columns"): "etlrelay-core",
     ("processor", "rename_columns"): "etlrelay-core",
     ("processor", "filter_rows"): "etlrelay-core",

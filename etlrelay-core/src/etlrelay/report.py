@@ -31,3 +31,4 @@ class Request:
     full_refresh: bool = False
     replace: bool = False
     """Whether a full refresh may empty the destinations that are appended to."""
+    until_caught_up: bool = False

@@ -31,10 +31,14 @@ class Spool:
         write_table(self._file, table)
         self.rows += table.num_rows
 
-    def drain(self) -> Iterator[pa.Table]:
-        """Give the tables back, and be empty again."""
+    def replay(self) -> Iterator[pa.Table]:
+        """Give the tables back, and keep them."""
         self._file.seek(0)
         yield from read_tables(self._file)
+
+    def drain(self) -> Iterator[pa.Table]:
+        """Give the tables back, and be empty again."""
+        yield from self.replay()
         self._file.seek(0)
         self._file.truncate()
         self.rows = 0

@@ -140,6 +140,9 @@ class _Joining(WholeInput):
         if self._spool.rows >= self._their_rows:
             yield from self.finish()
 
+    def flush(self, checkpoint: bool) -> Iterator[Output]:
+        return self.finish()
+
     def finish(self) -> Iterator[Output]:
         if not self._spool.rows:
             return

@@ -140,6 +140,12 @@ class _Validating(Evaluator):
             self._counts[output.name] += output.table.num_rows
             yield output
 
+    def flush(self, checkpoint: bool) -> Iterator[Output]:
+        """In a stream, the metrics are a row for each checkpoint."""
+        if checkpoint and any(self._counts.values()):
+            yield from self.finish()
+            self._counts = dict.fromkeys(self._counts, 0)
+
     def finish(self) -> Iterator[Output]:
         valid, rejected = self._counts[MAIN], self._counts[REJECTED]
         yield Output(pa.table([[valid + rejected], [valid], [rejected]], schema=_METRICS), METRICS)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import pyarrow as pa
 
@@ -9,12 +10,14 @@ from etlrelay.contracts import assignable
 from etlrelay.diagnostics import Problem, no_such, suggestion
 from etlrelay.plugins import MAIN, REJECTED, Operator, OptionsError, Setting, Shape, Step, ask
 from etlrelay.types import is_sensitive, sensitive, type_name
+from etlrelay_flow.extents import Extents
 from etlrelay_flow.findings import Findings
 from etlrelay_flow.loading.steps import note_problem
 from etlrelay_flow.plan import FROM, READ, WRITE, Dataset, Edge, Node, Plan
 from etlrelay_flow.running.merging import Merging, merged_shape
 from etlrelay_flow.running.reading import READ_REJECTS, read_schema
 from etlrelay_flow.running.rejects import reason_fields
+from etlrelay_flow.running.releasing import PerRelease
 from etlrelay_flow.running.writing import Writing
 
 _CAST, _DROP = "; cast it with derive", "; leave it out with select_columns"
@@ -33,9 +36,12 @@ class Checker:
     findings: Findings
     shapes: dict[Edge, Shape] = field(default_factory=dict)
     operators: dict[str, Operator] = field(default_factory=dict)
+    streaming: bool = True
+    """If false, as in a preview, an endless source counts as finite."""
     _visited: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
+        self.extents = Extents(self.plan, streaming=self.streaming)
         self._nodes = {node.id: node for node in self.plan.nodes}
 
     def check(self) -> None:
@@ -86,13 +92,21 @@ class Checker:
         return self.operators[node.id].shapes if node.id in self.operators else {}
 
     def _prepare(self, node: Node, step: Step, inputs: Mapping[str, Shape]) -> None:
-        setting = replace(self.setting, problems=[])
+        endless = self.extents.endless_ports(node)
+        setting = replace(self.setting, problems=[], endless=bool(endless))
         try:
             self.operators[node.id] = ask(
                 type(step), lambda: step.prepare(inputs, setting), Operator
             )
         except OptionsError as error:
             setting.problems.extend(error.problems)
+        if self.extents.by_window(node) and not setting.problems:
+            kept = (set(inputs[port].groups) & set(inputs[port].schema.names) for port in endless)
+            if not set.intersection(*kept):
+                message = "it runs once per window of a stream, so keep window_start on each input"
+                setting.report((), message, "unbounded")
+            make = partial(step.prepare, inputs, setting)
+            self.operators[node.id] = PerRelease(make, inputs, endless, setting.scratch)
         for problem in setting.problems:
             note_problem(node, self._traced(node, problem), self.findings)
 

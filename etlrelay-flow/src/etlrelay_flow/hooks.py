@@ -59,7 +59,7 @@ def etlrelay_config_version(version: int) -> ConfigVersion | None:
 @hookimpl
 def etlrelay_commands(app: typer.Typer) -> None:
     """Add the commands of flows."""
-    for command in (check, plan, preview, infer, copy, runs, schema):
+    for command in (check, plan, preview, infer, copy, runs, schedule, schema):
         app.command()(command)
     app.command("test")(try_out)
     state = typer.Typer(help="Look at or reset the positions of sources.", no_args_is_help=True)
@@ -159,6 +159,24 @@ def try_out(context: typer.Context, file: File, profile: Profile = None) -> None
 
     document, _ = open_pipeline(file, context.obj)
     run_tests(Request(document, profile), context.obj)
+
+
+def schedule(
+    context: typer.Context,
+    project: Annotated[
+        Path,
+        typer.Argument(metavar="PROJECT", exists=True, help="Its folder; by default this one."),
+    ] = Path(),
+    state_dir: StateDir = None,
+    poll: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0.05, help="How often to look at triggers.")
+    ] = 2,
+    only_list: Annotated[bool, typer.Option("--list", help="Only check and list them.")] = False,
+) -> None:
+    """Run the jobs of the project file when they are due, until stopped."""
+    from etlrelay_flow.commands.schedule import schedule
+
+    schedule(project, state_dir, poll, context.obj, only_list=only_list)
 
 
 def schema(context: typer.Context) -> None:

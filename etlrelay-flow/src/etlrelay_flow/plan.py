@@ -155,6 +155,8 @@ class Plan:
     memory_limit: int
     sensitive: frozenset[str] = frozenset()
     """The names that any contract marks so."""
+    checkpoint_every: float = 5
+    """In seconds."""
 
     def node(self, name: str) -> Node:
         """The step with this id."""

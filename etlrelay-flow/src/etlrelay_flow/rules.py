@@ -3,7 +3,8 @@
 import json
 from pathlib import PurePath
 
-from etlrelay.plugins import LATE, REJECTED, Extent, Step
+from etlrelay.plugins import LATE, REJECTED
+from etlrelay_flow.extents import check_extents
 from etlrelay_flow.findings import Findings
 from etlrelay_flow.plan import READ, WRITE, Node, Plan
 
@@ -12,7 +13,7 @@ def check_graph(plan: Plan, findings: Findings) -> None:
     """Note every rule that `plan` breaks."""
     _check_destinations(plan, findings)
     _check_feedback(plan, findings)
-    _check_extents(plan, findings)
+    check_extents(plan, findings)
     for node in plan.nodes:
         for name in node.interface.outputs if node.interface else ():
             if name not in node.consumed:
@@ -61,50 +62,3 @@ def _check_feedback(plan: Plan, findings: Findings) -> None:
             if "*" in glob and written.match(glob):
                 message = f'the next run would read {dataset.title} as part of "{name}"; move it'
                 findings.add(dataset.place, message)
-
-
-def _check_extents(plan: Plan, findings: Findings) -> None:
-    extents: dict[str, Extent] = {}
-    remembers: set[str] = set()
-    for node in plan.nodes:
-        inputs = {port: extents[edge.node] for port, edge in node.inputs.items() if edge}
-        extents[node.id] = max(inputs.values(), default=Extent.FINITE)
-        if any(edge and edge.node in remembers for edge in node.inputs.values()):
-            remembers.add(node.id)
-        if node.kind == READ and node.dataset and node.dataset.source:
-            extents[node.id] = node.dataset.source.traits.extent
-            if extents[node.id] is not Extent.FINITE:
-                remembers.add(node.id)
-        elif node.kind == WRITE and (message := _unsafe_write(node, extents[node.id], remembers)):
-            findings.add(node.place, message, "unbounded")
-        elif isinstance(step := node.component, Step):
-            if any(inputs.get(port) is Extent.ENDLESS for port in step.whole_inputs()):
-                message = (
-                    f"{node.kind} needs all of an input that never ends; put a limit before it"
-                )
-                findings.add(node.place, message, "unbounded", in_key=True)
-            partial = any(inputs.get(port) is Extent.PARTIAL for port in step.whole_inputs())
-            if partial and step.rows == "reshaped":
-                message = (
-                    f"{node.kind} sees only the rows that are new in each run, not all of them"
-                )
-                findings.add(node.place, message, "unbounded", "warning", in_key=True)
-            try:
-                extents[node.id] = step.extent(extents[node.id])
-            except ValueError as error:
-                findings.add(node.place, str(error), "unbounded", in_key=True)
-
-
-def _unsafe_write(node: Node, extent: Extent, remembers: set[str]) -> str | None:
-    if not (node.dataset and node.dataset.sink):
-        return None
-    if extent is Extent.ENDLESS:
-        return "this input never ends, so nothing would be published; put a limit before it"
-    if extent is Extent.PARTIAL and node.dataset.sink.traits.replaces_all:
-        return (
-            "each run reads only what is new, so replacing would lose the rest, as would "
-            "delete_missing; set mode: append, or on a table upsert"
-        )
-    if node.id in remembers and not node.dataset.critical:
-        return "with critical: false, rows that failed to be written would never be read again"
-    return None

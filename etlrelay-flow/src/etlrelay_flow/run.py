@@ -1,13 +1,10 @@
 """One run, from its lock to its record."""
 
-import hashlib
-import json
 import time
 from collections.abc import Mapping
-from contextlib import ExitStack, closing, suppress
-from dataclasses import replace
+from contextlib import ExitStack, closing, nullcontext, suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import partial
 from itertools import takewhile
 from typing import Any
 
@@ -15,32 +12,54 @@ from etlrelay.cli.progress import show_progress
 from etlrelay.cli.session import Session
 from etlrelay.diagnostics import CommandError, Diagnostic
 from etlrelay.hooks import Event
-from etlrelay.plugins import REJECTED, Context, KeepsState, Operator, WriteRequest
+from etlrelay.plugins import Context
 from etlrelay.report import Report
 from etlrelay_flow.checked import CheckedPlan
 from etlrelay_flow.checker import Checker
 from etlrelay_flow.findings import Place, blame
-from etlrelay_flow.plan import WRITE, Node
+from etlrelay_flow.plan import WRITE, Plan
+from etlrelay_flow.publishing.checkpoints import Checkpoints
 from etlrelay_flow.publishing.journal import State, recover
 from etlrelay_flow.publishing.positions import kept_by_sinks, reconcile
-from etlrelay_flow.publishing.publisher import NoRetryError, Publisher
+from etlrelay_flow.publishing.publisher import NoRetryError
 from etlrelay_flow.publishing.store import Store, load, new_run_id, save
 from etlrelay_flow.running.connecting import build, check_sinks, connect_sources
 from etlrelay_flow.running.reading import Feed
-from etlrelay_flow.running.runner import Runner, Task
-from etlrelay_flow.running.writing import Writing
+from etlrelay_flow.running.runner import Runner
+from etlrelay_flow.running.task import Task
+from etlrelay_flow.streaming.fitting import fitting
+from etlrelay_flow.streaming.pace import Pace
+from etlrelay_flow.streaming.signals import stopping_gently
+
+
+@dataclass(frozen=True)
+class Manner:
+    """How a plan is run."""
+
+    from_start: bool = False
+    """Whether the sources' positions are forgotten."""
+    until_caught_up: bool = False
+    usual: Plan | None = None
+    """The plan for a stream's later checkpoints, where the first one empties the outputs."""
 
 
 class Run:
     """Recovers, connects, moves the rows, publishes, and fills in `report`."""
 
     def __init__(
-        self, checker: Checker, context: Context, store: Store, session: Session, report: Report
+        self,
+        checker: Checker,
+        context: Context,
+        store: Store,
+        session: Session,
+        report: Report,
+        manner: Manner | None = None,
     ) -> None:
         self.id = new_run_id()
         self._checker, self._context, self._plan = checker, context, checker.plan
         self._store, self._session, self._report = store, session, report
         self._started, self._clock = datetime.now(UTC), time.monotonic()
+        self._manner = manner or Manner()
         self.tasks: Mapping[str, Task] = {}
 
     @property
@@ -54,8 +73,8 @@ class Run:
         earlier = (one["status"] for one in self._store.records() if one["id"] != self.id)
         return 1 + len(list(takewhile(lambda one: one in ("failed", "interrupted"), earlier)))
 
-    def execute(self, *, from_start: bool = False) -> None:
-        """Run the plan, with the sources resuming unless `from_start`; CommandError if it fails."""
+    def execute(self) -> None:
+        """Run the plan; CommandError if it fails."""
         state_folder = f"the state folder {self._store.folder}"
         with blame(self._session, Place(), state_folder), self._store.locked():
             self._tell("run_started", profile=self._plan.profile)
@@ -63,10 +82,10 @@ class Run:
                 self._record("running")
                 self._recover()
                 try:
-                    publisher = self._move_and_publish(from_start)
+                    checkpoints = self._move_and_publish()
                 except NoRetryError:
                     self._checker = self._checker.anew(self._plan)
-                    publisher = self._move_and_publish(from_start)
+                    checkpoints = self._move_and_publish()
             except BaseException as error:
                 errors = error.diagnostics if isinstance(error, CommandError) else ()
                 with suppress(OSError):  # As on a full disk, which is then the error to report.
@@ -78,8 +97,8 @@ class Run:
             self._record("succeeded")
             self._store.prune()
             self._tell("run_succeeded", datasets=self._report.datasets)
-            if publisher is not None:
-                publisher.acknowledge()
+            if checkpoints is not None:
+                checkpoints.acknowledge()
 
     def _recover(self) -> None:
         # No other run holds the lock, so one whose record says that it is running was killed.
@@ -97,83 +116,108 @@ class Run:
         if (record := load(file)) and only_if in (None, record["status"]):
             save(file, record | {"status": status})
 
-    def _move_and_publish(self, from_start: bool) -> Publisher | None:
-        checker, session, state = self._checker, self._session, State.load(self._store)
+    def _move_and_publish(self) -> Checkpoints | None:
+        checker, session, live = self._checker, self._session, self._checker.extents.live
         with ExitStack() as stack:
-            sinks = [
-                (one, build(one, one.sink, self._context, session))
+            stack.enter_context(self._store.scratching())
+            stack.enter_context(stopping_gently(session) if live else nullcontext())
+            sinks = {
+                one.id: build(one, one.sink, self._context, session)
                 for one in self._plan.datasets(WRITE)
-            ]
-            built = {one.id: sink for one, sink in sinks}
-            if from_start:
-                state = replace(state, positions={})
-            else:
-                kept = kept_by_sinks(self._plan, built, self._store.name, session)
-                state = replace(
-                    state, positions=reconcile(self._plan, state.positions, kept, session)
-                )
+            }
+            state = self._state(sinks)
             feeds = connect_sources(
-                checker, self._context, session, stack, state.positions, list(built.values())
+                checker,
+                self._context,
+                session,
+                stack,
+                state.positions,
+                list(sinks.values()),
+                self._manner.until_caught_up,
             )
-            check_sinks(checker, {one.id: sink for one, sink in sinks if one.critical}, session)
+            critical = (one.id for one in self._plan.datasets(WRITE) if one.critical)
+            check_sinks(checker, {name: sinks[name] for name in critical}, session)
             checker.findings.settle(session)
             if any(feed.idle for feed in feeds.values()):
                 self._report.datasets.update({name: {"rows_read": 0} for name in feeds})
                 session.notify(Diagnostic("there is nothing to read yet", severity="notice"))
                 return None
 
-            publisher = Publisher(
-                self.id, self._plan, sinks, state, self._store, session, self._tell
+            checkpoints = Checkpoints(
+                self.id, self.plan, sinks, feeds, state, self._store, session, self._tell
             )
-            stack.callback(publisher.close)
-            started = partial(self._start, publisher, state)
+            stack.callback(checkpoints.close)
             folder = self._store.run_folder(self.id)
-            runner = Runner(checker, self._context, session, started, self._tell, folder)
+            runner = Runner(checker, self._context, session, checkpoints.start, self._tell, folder)
             self.tasks = runner.tasks
-            stack.callback(self._count, feeds, runner, publisher)
-            publisher.open()
-            digest = hashlib.sha256(json.dumps(self._plan.parameters, sort_keys=True).encode())
-            for feed in feeds.values() if publisher.appends else ():
-                feed.digest = digest
-            counted: list[tuple[str, Any]] = [(f"from {name}", one) for name, one in feeds.items()]
-            counted += [(f"to {name}", outlet) for name, outlet in publisher.outlets.items()]
-            with show_progress(lambda: [(label, one.rows) for label, one in counted]):
+            stack.callback(self._count, feeds, checkpoints)
+            checkpoints.open()
+            with show_progress(checkpoints.counts, Pace(feeds[name] for name in live).describe):
                 with closing(runner):
+                    if live:
+                        self._stream(runner, feeds, checkpoints)
+                        return checkpoints
                     runner.run(feeds)
-                    positions = _positions(feeds, runner)
-                self._spare_where_nothing_is_new(feeds, publisher)
-                digest.update(json.dumps(positions, sort_keys=True).encode())
-                publisher.publish(digest.hexdigest() if publisher.appends else None, positions)
-        return publisher
+                    positions = checkpoints.positions()
+                checkpoints.publish(positions)
+        return checkpoints
 
-    def _spare_where_nothing_is_new(self, feeds: Mapping[str, Feed], publisher: Publisher) -> None:
-        """Otherwise a rerun would empty the slice that the run before it had filled."""
-        quiet = {
-            name for name, feed in feeds.items() if feed.position is not None and not feed.rows
-        }
-        for name in publisher.outlets:
-            if quiet & self._plan.sources_of(name):
-                publisher.spare(name)
+    def _state(self, sinks: Mapping[str, Any]) -> State:
+        """What this run goes on from."""
+        state = State.load(self._store)
+        if self._manner.from_start:
+            return replace(state, positions={})
+        kept = kept_by_sinks(self._plan, sinks, self._store.name, self._session)
+        positions = reconcile(self._plan, state.positions, kept, self._session)
+        return replace(state, positions=fitting(self._plan, state.positions, positions, kept))
 
-    def _start(self, publisher: Publisher, state: State, node: Node, operator: Operator) -> None:
-        if isinstance(operator, Writing):
-            operator.write = partial(publisher.write, operator.dataset.id)
-            request = WriteRequest(operator.schema, REJECTED in node.consumed, operator.sensitive)
-            publisher.begin(operator.dataset.id, request)
-        if isinstance(operator, KeepsState) and _state_key(node) in state.positions:
-            operator.restore(state.positions[_state_key(node)])
+    def _stream(self, runner: Runner, feeds: Mapping[str, Feed], checkpoints: Checkpoints) -> None:
+        """Publish a checkpoint now and then, until the sources end or the run is asked to stop."""
 
-    def _count(self, feeds: Mapping[str, Feed], runner: Runner, publisher: Publisher) -> None:
+        def checkpoint() -> None:
+            if runner.ready_for_checkpoint() and checkpoints.due:
+                checkpoints.publish(checkpoints.positions())
+                ended = [
+                    one.node.dataset
+                    for one in runner.tasks.values()
+                    if one.node.kind == WRITE and one.finished
+                ]
+                checkpoints.go_on(
+                    self._manner.usual or self._plan, [one.id for one in ended if one]
+                )
+                self._count(feeds, checkpoints)
+                self._record("running")
+
+        try:
+            runner.run(feeds)
+        except KeyboardInterrupt:
+            if self._session.stopping.is_set():
+                return  # No message has been read, so there is nothing to finish.
+            raise
+        live = [feed for name, feed in feeds.items() if name in self._checker.extents.live]
+        began, next_one = (
+            [feed.position for feed in live],
+            time.monotonic() + self._plan.checkpoint_every,
+        )
+        for turn, _ in enumerate(runner.turns(live), 1):
+            if self._session.stopping.is_set():
+                break
+            # A source that starts from "now" has to find the same place again after a crash.
+            placed = turn == len(live) and any(
+                was is None and feed.position and not feed.rows
+                for was, feed in zip(began, live, strict=True)
+            )
+            if placed or time.monotonic() >= next_one:
+                checkpoint()
+                next_one = time.monotonic() + self._plan.checkpoint_every
+        checkpoint()
+
+    def _count(self, feeds: Mapping[str, Feed], checkpoints: Checkpoints) -> None:
         datasets = self._report.datasets
         datasets.update({name: {"rows_read": feed.rows} for name, feed in feeds.items()})
-        for name, outlet in publisher.outlets.items():
-            status = publisher.outcomes.get(name, "not published")
-            written = {
-                "rows_written": outlet.rows if status == "published" else 0,
-                "status": status,
-            }
+        for name, written in checkpoints.outcomes().items():
             datasets[name] = datasets.get(name, {}) | written
-        self._report.steps.update({name: task.counts() for name, task in runner.tasks.items()})
+        self._report.steps.update({name: task.counts() for name, task in self.tasks.items()})
 
     def _record(self, status: str, errors: tuple[Diagnostic, ...] = ()) -> None:
         diagnostics = (*self._session.diagnostics, *errors)
@@ -198,15 +242,3 @@ class Run:
                 details["output"] = self._plan.identity(edge)
         event = Event(kind, self._plan.name, {"run": self.id, **details}, self.plan)
         self._session.hooks.emit(event)
-
-
-def _state_key(node: Node) -> str:
-    return f"step={node.id}"  # No dataset's id has an "=".
-
-
-def _positions(feeds: Mapping[str, Feed], runner: Runner) -> dict[str, Any]:
-    positions = {name: feed.position for name, feed in feeds.items() if feed.position is not None}
-    for task in runner.tasks.values():
-        if isinstance(task.operator, KeepsState):
-            positions[_state_key(task.node)] = task.operator.snapshot()
-    return positions

@@ -18,6 +18,7 @@ from etlrelay.diagnostics import quoted
 from etlrelay.plugins import Batch, Chunk, ReaderError, ReadRequest, bad_rows, describe_row
 from etlrelay.spool import Spool
 from etlrelay_json.inference import arrow_type, survey_block, widen
+from etlrelay_json.messages import as_block
 from etlrelay_json.parser import first_values, parse
 from etlrelay_json.records import Block, array_blocks, line_blocks, utf8_chunks
 
@@ -56,6 +57,27 @@ class JsonReader:
         decode = partial(_for_contract, _as_spelt_in(first, request.contract))
         yield from ordered_map(decode, chain([first], blocks))
 
+    def messages(self, values: pa.Array, contract: Contract | None) -> Chunk:
+        """Each of `values` has to be one object."""
+        block, malformed = as_block(values)
+        if contract is None:
+            found = _contract_of(survey_block(block)[0])
+            chunk = _in_types(found, block, _NOT_PARSED) if found.fields else Chunk(_NOT_PARSED)
+        elif contract.fields:
+            spelt = _as_spelt_in(block, contract)
+            chunk, ours = (
+                _for_contract(spelt, block),
+                dict(zip(spelt.names, contract.names, strict=True)),
+            )
+            faults = [one.renamed(ours) for one in chunk.violations]
+            chunk = replace(
+                chunk, table=chunk.table.rename_columns(contract.names), violations=faults
+            )
+        else:
+            chunk = Chunk(_NOT_PARSED)
+        table = chunk.table if chunk.table.num_columns else pa.table({"": values}).select([])
+        return replace(chunk, table=table, violations=[*malformed, *chunk.violations], origin={})
+
     def _inferred(self, stream: BinaryIO, request: ReadRequest) -> Iterator[Chunk]:
         """Parsing is most of the work, so what the survey has parsed waits in a spool."""
         with ExitStack() as stack:
@@ -86,13 +108,14 @@ class JsonReader:
                 hint = "; for an array, set format: json" if self.lines else ""
                 raise ReaderError(f"line {line}: no record is a JSON object with a field{hint}")
             stream.seek(start)
-        return Contract(
-            "",
-            tuple(
-                Field.of(name, pa.null() if kind == "null" else arrow_type(kind))
-                for name, kind in kinds.items()
-            ),
-        )
+        return _contract_of(kinds)
+
+
+def _contract_of(kinds: dict[str, Any]) -> Contract:
+    types = {
+        name: pa.null() if kind == "null" else arrow_type(kind) for name, kind in kinds.items()
+    }
+    return Contract("", tuple(Field.of(name, dtype) for name, dtype in types.items()))
 
 
 def _copy_of(stream: BinaryIO) -> BinaryIO:

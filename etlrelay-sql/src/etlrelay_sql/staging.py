@@ -1,5 +1,6 @@
 """The sink `sql`, in flows."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -212,6 +213,9 @@ class _TableStage:
 
     def commit(self) -> None:
         self.transaction.commit()
+        if self._publication.positions and self._sink.resumed_from is not None:
+            # A stream's next checkpoint goes on from here.
+            self._sink.resumed_from = json.loads(json.dumps(self._publication.positions))
 
     def close(self) -> None:
         self.transaction.close()

@@ -39,6 +39,9 @@ def run(
     may_empty: Annotated[
         bool, typer.Option("--replace", help="Let --full-refresh empty what is appended to.")
     ] = False,
+    until_caught_up: Annotated[
+        bool, typer.Option("--until-caught-up", help="Stop a stream at what is there now.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Run a pipeline."""
@@ -50,6 +53,7 @@ def run(
         request = Request(
             document, profile, given, state_dir, memory_limit, report, full_refresh, may_empty
         )
+        request = replace(request, until_caught_up=until_caught_up)
         _prefer_jemalloc()
         try:
             version.run(request, context.obj)

@@ -9,7 +9,9 @@ from etlrelay.diagnostics import plural
 
 
 @contextmanager
-def show_progress(counts: Callable[[], Sequence[tuple[str, int]]]) -> Iterator[None]:
+def show_progress(
+    counts: Callable[[], Sequence[tuple[str, int]]], note: Callable[[], str] = str
+) -> Iterator[None]:
     """Keep labelled row counts on screen while the block runs, if standard error is a terminal."""
     if not sys.stderr.isatty():
         yield
@@ -24,7 +26,7 @@ def show_progress(counts: Callable[[], Sequence[tuple[str, int]]]) -> Iterator[N
 
     def render() -> Spinner:
         text = ", ".join(f"{plural(rows, 'row')} {label}" for label, rows in counts())
-        spinner.update(text=Text(f"{text} ({time.monotonic() - started:.0f} s)"))
+        spinner.update(text=Text(f"{text} ({time.monotonic() - started:.0f} s){note()}"))
         return spinner
 
     with Live(

@@ -32,6 +32,12 @@ class ReadRequest:
     """The last `Mark.position` that was published, or None to start from the beginning."""
     at_once: bool = False
     """Whether to be done with the system before the first chunk, since a sink is to lock it."""
+    metadata: frozenset[str] = frozenset()
+    """What will be asked of `Chunk.origin`, apart from what a bad row needs."""
+    until_caught_up: bool = False
+    """Whether an endless source is to end once it has given what its system holds now."""
+    stopping: Callable[[], bool] = lambda: False
+    """For a source that has to wait without giving a chunk: whether to end instead."""
 
     def needed(self, names: Sequence[str]) -> list[str] | None:
         """Which of a system's columns to read, and at least one.
@@ -64,7 +70,11 @@ class Mark:
     partition: str | None = None
     """Which of the source's independently ordered parts the rows are from."""
     active: frozenset[str] = frozenset()
-    """The partitions that are not idle, all of which a watermark has to wait for."""
+    """The partitions with rows still unread, all of which a watermark has to wait for."""
+    waiting: frozenset[str] = frozenset()
+    """The others, if they may get more in this run."""
+    lag: int | None = None
+    """How many rows are still unread."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +96,8 @@ class Chunk:
     """Whether the system declares no types, so that any column could be read as text."""
     undecoded: pa.Table | None = None
     """The same columns as the system sent them, to show the values behind `violations`."""
+    absent: pa.Array | None = None
+    """True for a row that has no record, as a tombstone has. No field is required of it."""
 
     def only(self, kept: pa.Array) -> "Chunk":
         """The records in the mask `kept`."""
@@ -97,6 +109,7 @@ class Chunk:
             violations=[one.among(kept) for one in self.violations],
             origin={name: partial(_among, make, kept) for name, make in self.origin.items()},
             undecoded=None if self.undecoded is None else self.undecoded.filter(kept),
+            absent=None if self.absent is None else self.absent.filter(kept),
         )
 
 
@@ -140,6 +153,33 @@ class DecodesRecords(Protocol):
 
     def records(self, stream: BinaryIO, request: ReadRequest) -> Iterable[Chunk]:
         """As `Scans.scan`, for one stream, which stays open."""
+        ...
+
+
+@runtime_checkable
+class DecodesMessages(Protocol):
+    """A reader that takes records which come one to a message."""
+
+    def messages(self, values: pa.Array, contract: "Contract | None") -> Chunk:
+        """A row for each of `values`, which are bytes. With no contract, types are inferred."""
+        ...
+
+
+@runtime_checkable
+class Acknowledges(Protocol):
+    """A source that tells its system how far it has been read."""
+
+    def acknowledge(self, position: Any) -> None:
+        """Called during a scan, once a checkpoint with `position` is published."""
+        ...
+
+
+@runtime_checkable
+class ListsContent(Protocol):
+    """A source that can say what it holds without reading it, and so can trigger a job."""
+
+    def content(self) -> Mapping[str, str]:
+        """Each part, such as a file, with some text that changes when it does."""
         ...
 
 

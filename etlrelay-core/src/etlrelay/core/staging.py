@@ -107,6 +107,15 @@ class KeepsPositions(Protocol):
 
 
 @runtime_checkable
+class Screens(Protocol):
+    """A sink with only `write()` that can tell beforehand which rows it could not take."""
+
+    def screen(self, table: pa.Table) -> Sequence[Violation]:
+        """Those rows, which then never reach `write`."""
+        ...
+
+
+@runtime_checkable
 class Obstructs(Protocol):
     """A sink whose stage may keep a source of the same run from being read."""
 

@@ -93,6 +93,8 @@ class Setting:
     """Where to spill; by default the system's temporary folder."""
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
     problems: list[Problem] = field(default_factory=list)
+    endless: bool = False
+    """Whether an input of the step is."""
 
     def report(self, path: KeyPath, message: str, code: str = "type-mismatch") -> None:
         """Note a mistake in the option at `path`."""
@@ -130,6 +132,13 @@ class Operator:
         """Take some rows of the input `port`."""
         return [Output(table)]
 
+    def flush(self, checkpoint: bool) -> Iterable[Output]:
+        """In a stream, after each chunk and before a `checkpoint`: give any rows that wait.
+
+        Those that an operator still holds at a checkpoint are lost in a crash.
+        """
+        return ()
+
     def finish(self) -> Iterable[Output]:
         """Give what was held back for the end of the input."""
         return ()
@@ -158,6 +167,31 @@ class WatchesMarks(Protocol):
 
     def advance(self, mark: Mark) -> Iterable[Output]:
         """Called after the rows that `mark` came with, even if none of them got this far."""
+        ...
+
+
+@runtime_checkable
+class HoldsWindows(Protocol):
+    """The operator of a step with `windows`, in a stream. Times are microseconds since the epoch.
+
+    It keeps the rows of its main output until the runner, which waits for the other side of any
+    join, releases them. So the steps after it see whole windows, and need no state.
+    """
+
+    def open(self, folder: Path) -> None:
+        """Learn where it may keep rows from one run to the next. Called before any `restore`."""
+        ...
+
+    def watermark(self) -> int | None:
+        """The windows that end by then are closed."""
+        ...
+
+    def release(self, until: int) -> Iterable[Output]:
+        """Give the rows of the windows that end by then."""
+        ...
+
+    def settle(self) -> None:
+        """The last snapshot is published, so what only earlier ones need can go."""
         ...
 
 

@@ -54,6 +54,10 @@ class Step(Component):
         """The extent of its outputs; ValueError, with the reason, if it cannot work on `given`."""
         return given
 
+    def windows(self) -> str | None:
+        """If it cuts a stream into windows: text that is equal for steps that cut alike."""
+        return None
+
     def needs(self, wanted: frozenset[str] | None) -> frozenset[str] | None:
         """The input columns that it takes to give the `wanted` ones. None stands for all."""
         return None

@@ -62,6 +62,10 @@ class FileScan:
         origin = {name: partial(nothing[name].cast, dtype) for name, dtype in METADATA.items()}
         yield Chunk(contract.schema.empty_table(), origin=origin, mark=Mark(chosen.position))
 
+    def content(self) -> dict[str, str]:
+        """Each file, with its size and version."""
+        return {one.path: f"{one.size} {one.version}" for one in self.files.listed(ReadRequest())}
+
     def _partition(self, path: str) -> Partition:
         """Of the folders that lie inside the dataset's own; for a glob, of them all."""
         inside = (

@@ -47,12 +47,16 @@ class FileSet:
             return True
         return not (self.on_change or GLOB.search(self.path) or self.is_folder)
 
+    def listed(self, request: ReadRequest) -> list[Listed]:
+        """All the files; FileSystemError if the storage cannot tell."""
+        if not isinstance(self.storage, ListingFileSystem):
+            raise FileSystemError("this storage cannot list its files")
+        files = list(self.storage.list_files(self.path))
+        return self._of_the_format(files, request) if self.is_folder else files
+
     def select(self, request: ReadRequest, *, may_be_empty: bool) -> Selection:
         """List the files, and leave out those already read."""
-        assert isinstance(self.storage, ListingFileSystem)
-        files = list(self.storage.list_files(self.path))
-        if self.is_folder:
-            files = self._of_the_format(files, request)
+        files = self.listed(request)
         found = [one.path for one in files]
         if self.on_change is None:
             if not files and not may_be_empty:

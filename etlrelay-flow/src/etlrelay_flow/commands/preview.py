@@ -110,7 +110,10 @@ def _first_rows(
         sample = _Sample(count=rows)
         nodes.append(Node(f"[{name}]", "preview", name, Place(), {MAIN: edge}, component=sample))
     checker = Checker(
-        replace(plan, nodes=tuple(nodes)), Setting(plan.memory_limit), loader.findings
+        replace(plan, nodes=tuple(nodes)),
+        Setting(plan.memory_limit),
+        loader.findings,
+        streaming=False,
     )
     checker.check()
     loader.require_variables(checker.plan.datasets(READ))

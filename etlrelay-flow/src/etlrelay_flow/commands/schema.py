@@ -9,6 +9,7 @@ from etlrelay.plugins.json_schema import Schema, Schemas, by_type, closed
 from etlrelay_flow.loading.datasets import Common
 from etlrelay_flow.loading.parameters import ParameterSpec
 from etlrelay_flow.loading.steps import main_option
+from etlrelay_flow.scheduling.jobs import Job
 from etlrelay_flow.trials.spec import TestSpec
 
 _TEXT: Schema = {"type": "string"}
@@ -29,6 +30,7 @@ def json_schema(plugins: Plugins) -> Schema:
         "version": {"const": 2},
         "name": _TEXT,
         "memory_limit": _TEXT,
+        "checkpoint_every": _TEXT,
         "flows": _named({"type": "array", "minItems": 1, "items": _step(new)}),
         "tests": _named(new.options(TestSpec)) | {"type": ["object", "null"]},
     }
@@ -40,7 +42,7 @@ def json_schema(plugins: Plugins) -> Schema:
         "else": {
             "if": {"required": ["flows"]},
             "then": closed(pipeline | shared, "version"),
-            "else": closed({"version": {"const": 2}, "jobs": {"type": "object"}, **shared}),
+            "else": closed({"version": {"const": 2}, "jobs": _named(new.options(Job)), **shared}),
         },
         "$defs": definitions,
     }

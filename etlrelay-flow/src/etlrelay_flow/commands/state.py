@@ -1,6 +1,7 @@
 """The commands `state show` and `state reset`."""
 
 import json
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -69,6 +70,7 @@ def reset(request: Request, session: Session) -> None:
                 with blame(session, output.place, output.title, sink):
                     sink.forget_positions(store.name)
         State().save(store)
+        shutil.rmtree(store.windows, ignore_errors=True)
     for output in (one for one in outputs if one.sink and one.sink.traits.appends):
         message = f"{output.title} keeps its rows, so the next run will append them again"
         session.notify(Diagnostic(message, severity="warning"))

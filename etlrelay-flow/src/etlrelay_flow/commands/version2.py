@@ -20,7 +20,7 @@ from etlrelay_flow.plan import READ, WRITE, Plan
 from etlrelay_flow.publishing.positions import refreshing
 from etlrelay_flow.publishing.store import Store
 from etlrelay_flow.rules import check_graph
-from etlrelay_flow.run import Run
+from etlrelay_flow.run import Manner, Run
 from etlrelay_flow.running.connecting import build, check_sinks, connect_sources
 from etlrelay_flow.trials.spec import load_tests
 from etlrelay_flow.typed.callbacks import call_back
@@ -73,7 +73,7 @@ def settled(request: Request) -> Request:
 def check_connected(request: Request, session: Session) -> None:
     """As `validate`, and then against the columns that the real systems have."""
     with flow_context(session) as context, ExitStack() as resources:
-        loader, checker = _ready_to_connect(settled(request), context, session)
+        loader, checker, _ = _ready_to_connect(settled(request), context, session)
         try:
             connect_sources(checker, loader.context, session, resources, {})
             written = checker.plan.datasets(WRITE)
@@ -88,7 +88,7 @@ def run(request: Request, session: Session) -> None:
     """Check, run and publish, then print the row counts."""
     started = time.monotonic()
     with prepared(settled(request), session) as execution:
-        execution.execute(from_start=request.full_refresh)
+        execution.execute()
     session.say(f"{_counts(request.report)}\nDone in {time.monotonic() - started:.1f} s")
 
 
@@ -97,8 +97,9 @@ def prepared(request: Request, session: Session) -> Iterator[Run]:
     """A checked run, to execute in the block. A class's callbacks hear of what fails there."""
     store, errors = Store.of(request), tuple[Diagnostic, ...]()
     with flow_context(session) as context:
-        loader, checker = _ready_to_connect(request, context, session, store.work)
-        execution = Run(checker, loader.context, store, session, request.report)
+        loader, checker, usual = _ready_to_connect(request, context, session, store.scratch)
+        manner = Manner(request.full_refresh, request.until_caught_up, usual)
+        execution = Run(checker, loader.context, store, session, request.report, manner)
         try:
             yield execution
         except CommandError as error:
@@ -114,15 +115,16 @@ def prepared(request: Request, session: Session) -> Iterator[Run]:
 
 def _ready_to_connect(
     request: Request, context: Context, session: Session, scratch: Path | None = None
-) -> tuple[Loader, Checker]:
+) -> tuple[Loader, Checker, Plan]:
+    """The plan is the file's own. That of the checker differs from it in a full refresh."""
     loader = Loader.open(request, context, to_run=True)
-    checker = checked(loader, loader.plan(), scratch)
+    checker = checked(loader, usual := loader.plan(), scratch)
     if request.full_refresh:
         plan = refreshing(checker.plan, loader.context, loader.findings, may_empty=request.replace)
         checker = checker.anew(plan)
     loader.require_variables([*checker.plan.datasets(READ), *checker.plan.datasets(WRITE)])
     loader.findings.settle(session)
-    return loader, checker
+    return loader, checker, usual
 
 
 def _conclude(checker: Checker, session: Session) -> None:

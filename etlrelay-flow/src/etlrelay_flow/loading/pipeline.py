@@ -9,7 +9,7 @@ from typing import Any
 from etlrelay.cli.session import Session
 from etlrelay.config.engines import Engines
 from etlrelay.diagnostics import CommandError, ExitStatus
-from etlrelay.plugins import Context, Plugins, must_be
+from etlrelay.plugins import Context, Plugins, microseconds, must_be
 from etlrelay.report import Request
 from etlrelay_flow.findings import Findings, Place
 from etlrelay_flow.loading.contracts import load_contracts
@@ -96,6 +96,7 @@ class Loader:
             flows=ends,
             parameters=self.parameters.texts,
             memory_limit=self._memory_limit(),
+            checkpoint_every=self._checkpoint_every(),
             sensitive=frozenset(f.name for one in contracts for f in one.fields if f.hidden),
         )
 
@@ -142,6 +143,14 @@ class Loader:
             return replace(node, dataset=datasets.get(str(value))) if node.kind in _KINDS else node
 
         return {name: [(bound(*step), step[1]) for step in steps] for name, steps in flows.items()}
+
+    def _checkpoint_every(self) -> float:
+        document = self.request.document
+        try:
+            return microseconds(document.data.get("checkpoint_every", "5s")) / 1e6
+        except ValueError as error:
+            self.findings.add(Place(document, ("checkpoint_every",)), f"checkpoint_every: {error}")
+            return 0
 
     def _memory_limit(self) -> int:
         document, flag = self.request.document, self.request.memory_limit

@@ -14,7 +14,7 @@ from etlrelay_flow.findings import Findings, Place, looks_like_a_connection
 PROJECT_FILE = "etlrelay.yaml"
 
 _SHARED = ("params", "contracts", "datasets", "profiles")
-_PIPELINE_KEYS = ("version", "name", "flows", "memory_limit", "tests", *_SHARED)
+_PIPELINE_KEYS = ("version", "name", "flows", "memory_limit", "checkpoint_every", "tests", *_SHARED)
 _PROJECT_KEYS = ("version", "jobs", *_SHARED)
 
 

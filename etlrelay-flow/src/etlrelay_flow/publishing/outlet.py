@@ -10,7 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.cli.session import Session
-from etlrelay.plugins import Batch, Publication, Stage, Stages, Violation, WriteRequest, bad_rows
+from etlrelay.plugins import (
+    Batch,
+    Publication,
+    Screens,
+    Stage,
+    Stages,
+    Violation,
+    WriteRequest,
+    bad_rows,
+)
 from etlrelay.spool import read_tables, write_table
 from etlrelay.storage import sync_file
 from etlrelay_flow.findings import Place, blame
@@ -158,7 +167,7 @@ class _Unstaged:
         """Nothing: the copy starts with the columns."""
 
     def write(self, table: pa.Table) -> Sequence[Violation]:
-        return ()
+        return self._sink.screen(table) if isinstance(self._sink, Screens) else ()
 
     def prepare(self) -> None:
         """Nothing can be done ahead."""

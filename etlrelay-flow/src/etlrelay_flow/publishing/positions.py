@@ -11,16 +11,18 @@ from typing import Any
 from etlrelay.cli.session import Session
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
 from etlrelay.plugins import Context, Extent, KeepsPositions
+from etlrelay_flow.extents import Extents
 from etlrelay_flow.findings import Findings, blame
 from etlrelay_flow.plan import READ, WRITE, Binding, Dataset, Plan
 
 
 def resuming(plan: Plan) -> dict[str, list[Dataset]]:
     """By the id of each source that remembers its position, the datasets that get its rows."""
+    snapshots = Extents(plan).snapshots
     fed: dict[str, list[Dataset]] = {
         one.id: []
         for one in plan.datasets(READ)
-        if one.source and one.source.traits.extent is not Extent.FINITE
+        if one.source and one.source.traits.extent is not Extent.FINITE and one.id not in snapshots
     }
     for output in plan.datasets(WRITE) if fed else ():
         for name in fed.keys() & plan.sources_of(output.id):

@@ -1,10 +1,8 @@
 """Staging a run's outputs, and publishing them once all are whole."""
 
 import os
-import signal
-import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, suppress
 from functools import partial
 from typing import Any
 
@@ -24,6 +22,7 @@ from etlrelay_flow.publishing.journal import (
 )
 from etlrelay_flow.publishing.outlet import Entry, Outlet
 from etlrelay_flow.publishing.store import Store
+from etlrelay_flow.streaming.signals import stopping_gently
 
 
 class NoRetryError(Exception):
@@ -42,13 +41,15 @@ class Publisher:
         store: Store,
         session: Session,
         tell: Callable[..., None],
+        checkpoint: int = 0,
     ) -> None:
         self._state, self._store, self._session, self._tell = state, store, session, tell
         self._datasets = {dataset.id: dataset for dataset, _ in sinks}
         self._publications: dict[str, Publication] = {}
+        name = f"{run}-c{checkpoint:09}" if checkpoint else run
         outlets = [
             outlet_for(
-                _entry(run, index, plan, *pair, store),
+                _entry(name, index, plan, *pair, store),
                 pair[1],
                 self._publications,
                 store,
@@ -72,6 +73,11 @@ class Publisher:
     def appends(self) -> bool:
         """Whether a rerun could double rows, and so has to be recognised."""
         return any(outlet.entry.appends for outlet in self.outlets.values())
+
+    @property
+    def state(self) -> State:
+        """As it is stored."""
+        return self._state
 
     def open(self) -> None:
         """Claim the destinations."""
@@ -128,7 +134,7 @@ class Publisher:
         self._journal = Journal(
             self._journal.run, [one.entry for one in outlets], True, fingerprint, dict(positions)
         )
-        with _uninterrupted(self._session):
+        with stopping_gently(self._session, "Publishing has begun and will be finished."):
             self._journal.save(self._store)
             for outlet in outlets:
                 self._each([outlet], partial(self._commit, prepared=outlet in ahead))
@@ -253,25 +259,3 @@ def _entry(run: str, index: int, plan: Plan, dataset: Dataset, sink: Any, store:
         appends=traits.appends,
         durable=isinstance(sink, Stages) and not traits.transactional,
     )
-
-
-@contextmanager
-def _uninterrupted(session: Session) -> Iterator[None]:
-    """Let a first Ctrl-C or SIGTERM pass: stopping between two commits helps nobody."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-
-    def wait(*_: object) -> None:
-        restore()
-        session.say("Publishing has begun and will be finished. Interrupt again to stop at once.")
-
-    def restore() -> None:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-    before = {number: signal.signal(number, wait) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        restore()

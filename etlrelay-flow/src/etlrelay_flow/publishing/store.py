@@ -5,7 +5,9 @@
     state.json      the sources' positions, and what an interrupted run delivered
     journal.json    the publication in progress
     clearing.json   the same, once only its leftovers remain to be removed
-    work/           its spills and copies
+    work/           its copies of rows
+    scratch/        what the steps spill
+    windows/        the rows of a stream's open windows
     runs/ID/        record.json, and any rejected rows that an error points to
 """
 
@@ -48,7 +50,8 @@ class Store:
         self.folder = self.pipeline_folder / own
         self.state, self.journal = self.folder / "state.json", self.folder / "journal.json"
         self.clearing = self.folder / "clearing.json"
-        self.work = self.folder / "work"
+        self.work, self.scratch = self.folder / "work", self.folder / "scratch"
+        self.windows = self.folder / "windows"
 
     @classmethod
     def of_file(cls, file: str, profile: str | None, state_dir: str | None) -> "Store":
@@ -68,7 +71,7 @@ class Store:
         return cls(project, document.key, *rest)
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self, holder: str = "run of this pipeline") -> Iterator[None]:
         """Be the only run of this pipeline; BlockingIOError if there is another."""
         if not self.root.exists():
             self.root.mkdir(parents=True, exist_ok=True)
@@ -77,8 +80,18 @@ class Store:
         self.folder.mkdir(0o700, parents=True, exist_ok=True)
         with (self.folder / "lock").open("ab") as lock:
             if not try_lock(lock):
-                raise BlockingIOError("another run of this pipeline is in progress; wait for it")
+                raise BlockingIOError(f"another {holder} is in progress; wait for it")
             yield
+
+    @contextmanager
+    def scratching(self) -> Iterator[None]:
+        """Have an empty `scratch` during the block."""
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        self.scratch.mkdir()
+        try:
+            yield
+        finally:
+            shutil.rmtree(self.scratch, ignore_errors=True)
 
     def run_folder(self, run: str) -> Path:
         """Where the record of `run` is."""

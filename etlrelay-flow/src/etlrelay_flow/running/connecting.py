@@ -34,6 +34,7 @@ def open_feed(
     position: Any = None,
     columns: Names = None,
     sinks: Sequence[Any] = (),
+    until_caught_up: bool = True,
 ) -> Feed:
     """A feed that has not connected yet, in a run that writes to `sinks`."""
 
@@ -42,7 +43,11 @@ def open_feed(
 
     source = build(dataset, dataset.source, context, session)
     at_once = any(isinstance(sink, Obstructs) and sink.obstructs(source) for sink in sinks)
-    return Feed(dataset, source, ReadRequest(None, notify, columns, position, at_once))
+    facts, stopping = frozenset(dataset.metadata.values()), session.stopping.is_set
+    request = ReadRequest(
+        None, notify, columns, position, at_once, facts, until_caught_up, stopping
+    )
+    return Feed(dataset, source, request)
 
 
 def connect_sources(
@@ -52,13 +57,15 @@ def connect_sources(
     resources: ExitStack,
     positions: Mapping[str, Any],
     sinks: Sequence[Any] = (),
+    until_caught_up: bool = True,
 ) -> dict[str, Feed]:
     """Open every source, and check the plan against the columns that it really has."""
     feeds, failures = {}, list[CommandError]()
     needed = needed_columns(checker.plan)
     for dataset in checker.plan.datasets(READ):
+        start = None if dataset.id in checker.extents.snapshots else positions.get(dataset.id)
         feed = open_feed(
-            dataset, context, session, positions.get(dataset.id), needed.get(dataset.id), sinks
+            dataset, context, session, start, needed.get(dataset.id), sinks, until_caught_up
         )
         feeds[dataset.id] = resources.enter_context(closing(feed))
         try:
@@ -78,7 +85,7 @@ def _connect(feed: Feed, checker: Checker) -> None:
     try:
         schema = feed.connect()
     except OptionsError as error:
-        resumes = dataset.source and dataset.source.traits.extent is Extent.PARTIAL
+        resumes = dataset.source and dataset.source.traits.extent is not Extent.FINITE
         if isinstance(error, NoColumnsError) and resumes and len(checker.plan.datasets(READ)) == 1:
             feed.idle = True
             return

@@ -79,6 +79,7 @@ class Feed:
         self.dataset, self.source = dataset, source
         self.rows = 0
         self.position = request.position
+        self.lag: int | None = None
         self.idle = False
         """Set for the only source of a run if it has never had a row, and so has no columns."""
         self.digest: hashlib._Hash | None = None
@@ -127,7 +128,11 @@ class Feed:
         for one in decoded:
             outputs = list(self._split(one, uniqueness.check(one.table, one.violations)))
             self._account(one.chunk, one.digest)
-            yield outputs, one.chunk.mark
+            mark = one.chunk.mark
+            yield outputs, mark
+            waits = not (one.chunk.table.num_rows or (mark and mark.active))
+            if endless and waits and self._request.until_caught_up:
+                return
 
     def close(self) -> None:
         """Stop reading."""
@@ -194,7 +199,8 @@ class Feed:
         if self.dataset.contract is not None:
             table = table.select(list(self._ours))
         names = [self._ours.get(name, name) for name in table.column_names]
-        return without_views(table).rename_columns(names)
+        # Renaming no columns would lose the number of rows.
+        return without_views(table).rename_columns(names) if names else table
 
     def _digest(self, chunk: Chunk) -> _Decoded:
         hashed = b"" if self.digest is None else hashlib.sha256(serialize(chunk.table)).digest()
@@ -210,6 +216,13 @@ class Feed:
             return _Decoded(chunk, given, given, violations)
         parsed = self._with_formats(given, chunk, violations)
         table, violations = conform(parsed, self.dataset.contract, chunk.spelling, violations)
+        if chunk.absent is not None:
+            violations = [
+                replace(one, rows=pc.and_not(one.rows, chunk.absent))
+                if one.field not in self.dataset.metadata
+                else one
+                for one in violations
+            ]
         for name in self.dataset.metadata:
             if name not in table.column_names:
                 table = table.append_column(name, given[name])
@@ -257,6 +270,7 @@ class Feed:
         self._note_skipped(list(chunk.skipped))
         if chunk.mark is not None and chunk.mark.position is not None:
             self.position = chunk.mark.position
+        self.lag = chunk.mark.lag if chunk.mark else None
         if self.digest is not None:
             self.digest.update(digest)
 

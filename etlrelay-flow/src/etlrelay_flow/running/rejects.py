@@ -52,6 +52,12 @@ class Rejects:
         if most and most.percent and self._count * 100 > most.amount * rows_in:
             raise self._too_many(f"{self._count:,} of {plural(rows_in, 'row')}")
 
+    def checkpoint(self, rows_in: int) -> None:
+        """Judge the share so far. The rows are about to be published, so their copy can go."""
+        self.finish(rows_in)
+        self.close()
+        self._copy = None
+
     def close(self) -> None:
         """Remove the copy, unless an error points to it."""
         if self._copy is not None:

@@ -6,12 +6,11 @@ back are those for an input whose turn has not come, such as the left side of a 
 on disk.
 """
 
-from collections import Counter, defaultdict
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
@@ -24,6 +23,7 @@ from etlrelay.plugins import (
     REJECTED,
     Batch,
     Context,
+    HoldsWindows,
     Mark,
     Operator,
     Output,
@@ -39,51 +39,8 @@ from etlrelay_flow.findings import blame
 from etlrelay_flow.plan import FROM, READ, WRITE, Edge, Node
 from etlrelay_flow.running.reading import Feed
 from etlrelay_flow.running.rejects import Rejects
-
-
-class Task:
-    """A step during a run."""
-
-    def __init__(self, node: Node, rejects: Rejects) -> None:
-        self.node, self.rejects = node, rejects
-        self.operator: Operator | None = None
-        """None until the shapes of its inputs are known."""
-        self.waiting = list(node.inputs)
-        """The ports that have not been consumed to their end. Only the first takes rows."""
-        self.ended: set[str] = set()
-        self.touched: set[str] = set()
-        self.held: dict[str, Spool] = {}
-        self.consumers: dict[str, list[tuple[Task, str]]] = defaultdict(list)
-        self.rows_in = 0
-        self.rows_out = Counter(dict.fromkeys(node.outputs or (), 0))
-        self.sole_rows: dict[str, pa.Table] = {}
-        """Of the outputs that have had just one."""
-
-    @property
-    def rows(self) -> str:
-        """What it does to rows, as `Step.rows` says it."""
-        if isinstance(self.node.component, Step):
-            return self.node.component.rows
-        return "kept" if self.node.kind in (READ, WRITE, FROM) else "reshaped"
-
-    @property
-    def unaccounted(self) -> int:
-        """The rows that came in and left on no output."""
-        summaries = getattr(self.node.component, "summaries", ())
-        return self.rows_in - sum(n for name, n in self.rows_out.items() if name not in summaries)
-
-    def counts(self) -> dict[str, Any]:
-        """Its entry in the report."""
-        filtered = {"rows_filtered": self.unaccounted} if self.rows == "filtered" else {}
-        interface = self.node.interface
-        named = interface and {name: interface.identity(name) for name in interface.outputs}
-        return {
-            "type": self.node.kind,
-            "rows_in": self.rows_in,
-            "rows_out": dict(self.rows_out),
-            **({"identities": named} if named else {}),
-            **filtered,
-        }
+from etlrelay_flow.running.task import Task
+from etlrelay_flow.streaming.progress import Progress
 
 
 class Runner:
@@ -100,27 +57,58 @@ class Runner:
     ) -> None:
         self._checker, self._context, self._session = checker, context, session
         self._started, self._tell = started, tell
+        self._progress = Progress()
         self.tasks: dict[str, Task] = {}
         for node in checker.plan.nodes:
             file = record_folder and record_folder / f"{node.id}.rejected.jsonl"
-            self.tasks[node.id] = task = Task(node, Rejects(node, file))
+            self.tasks[node.id] = task = Task(
+                node, Rejects(node, file), checker.extents.endless_ports(node)
+            )
             for port, edge in node.inputs.items():
                 assert edge is not None
                 self.tasks[edge.node].consumers[edge.output].append((task, port))
 
     def run(self, feeds: Mapping[str, Feed], *, writes: bool = True) -> None:
-        """Read each feed to its end, or until nothing wants more of it."""
+        """Read each feed but the live ones to its end, or until nothing wants more of it."""
         self._start_those_ready()
-        for name, feed in feeds.items():
-            readers = [
-                task
-                for task in self.tasks.values()
-                if task.node.kind == READ and task.node.dataset and task.node.dataset.id == name
-            ]
-            self._read(feed, readers, writes=writes)
-            for task in readers:
-                self._finish(task)
+        extents = self._checker.extents
+        finite = [[feed] for name, feed in feeds.items() if name not in extents.endless]
+        for together in (*finite, [feeds[name] for name in feeds if name in extents.snapshots]):
+            for _ in self.turns(together, writes=writes):
+                self._heed_stop()
+            for feed in together:
+                self._end(feed)
         self._heed_stop()
+
+    def turns(self, feeds: Iterable[Feed], *, writes: bool = True) -> Iterator[None]:
+        """Take a chunk from each feed in turn, and stop after each has gone through every step."""
+        reading = deque((feed, iter(feed), self._readers(feed)) for feed in feeds)
+        while reading:
+            feed, chunks, readers = turn = reading.popleft()
+            with self._blaming(readers[0], feed.source):
+                if (chunk := next(chunks, None)) is None:
+                    continue
+                for task in readers:
+                    self._emit(task, chunk[0])
+                    task.rows_in = feed.rows
+                self._advance_time(feed.dataset.id, readers, chunk[1])
+            yield
+            # Reading on past a limit could only find bad rows that nobody wants.
+            enough = readers[0].rows_out[MAIN] >= feed.dataset.min_rows
+            if not (enough and all(_sated(task, writes) for task in readers)):
+                reading.append(turn)
+
+    def ready_for_checkpoint(self) -> bool:
+        """Bring out the rows that wait in steps. False if some step's columns are yet unknown."""
+        if any(task.operator is None for task in self.tasks.values()):
+            return False
+        for task in (task for task in self.tasks.values() if not task.finished):
+            assert task.operator is not None
+            with self._blaming(task):
+                self._emit(task, task.operator.flush(True))
+                task.rejects.checkpoint(task.rows_in)
+                task.require_balance()
+        return True
 
     def close(self) -> None:
         """Release whatever the steps hold."""
@@ -130,25 +118,23 @@ class Runner:
                     if resource is not None:
                         stack.callback(resource.close)
 
-    def _read(self, feed: Feed, readers: list[Task], *, writes: bool) -> None:
-        dataset, least = feed.dataset, feed.dataset.min_rows
+    def _readers(self, feed: Feed) -> list[Task]:
+        reads = (task for task in self.tasks.values() if task.node.kind == READ)
+        return [
+            task for task in reads if task.node.dataset and task.node.dataset.id == feed.dataset.id
+        ]
+
+    def _end(self, feed: Feed) -> None:
+        dataset, least, readers = feed.dataset, feed.dataset.min_rows, self._readers(feed)
         with self._blaming(readers[0], feed.source):
-            for outputs, mark in feed:
-                self._heed_stop()
-                for task in readers:
-                    self._emit(task, outputs)
-                    task.rows_in = feed.rows
-                if mark is not None:
-                    self._advance_time(readers, mark)
-                # Reading on past a limit could only find bad rows that nobody wants.
-                if readers[0].rows_out[MAIN] >= least and all(_sated(t, writes) for t in readers):
-                    break
             feed.close()
         if (rows := readers[0].rows_out[MAIN]) < least:
             message = f"{dataset.title} gave {plural(rows, 'row')}, below its min_rows of {least:,}"
             raise CommandError(
                 ExitStatus.RUN, dataset.place.diagnostic(message, "contract-violation")
             )
+        for task in readers:
+            self._finish(task)
 
     def _heed_stop(self) -> None:
         if self._session.stopping.is_set():
@@ -189,7 +175,7 @@ class Runner:
         return Transform({}, apply)
 
     def _deliver(self, task: Task, port: str, table: pa.Table) -> None:
-        if task.operator is not None and task.waiting[0] == port:
+        if port in task.open_ports:
             self._push(task, port, table)
         else:
             with self._blaming(task):
@@ -205,11 +191,11 @@ class Runner:
 
     def _catch_up(self, task: Task) -> None:
         """Take the rows held for each port whose turn has come, and finish after the last."""
-        while task.operator is not None and task.waiting:
-            port = task.waiting[0]
-            for table in task.held[port].drain() if port in task.held else ():
-                self._push(task, port, table)
-            if port not in task.ended:
+        while ports := task.open_ports:
+            for port in ports:
+                for table in task.held[port].drain() if port in task.held else ():
+                    self._push(task, port, table)
+            if (port := ports[0]) not in task.ended:
                 return
             if port not in task.touched and (edge := task.node.inputs[port]):
                 self._push(task, port, self._checker.shapes[edge].schema.empty_table())
@@ -222,12 +208,9 @@ class Runner:
         with self._blaming(task):
             self._emit(task, task.operator.finish())
             task.rejects.finish(task.rows_in)
-            if (task.rows == "kept" and task.unaccounted) or (
-                task.rows == "filtered" and task.unaccounted < 0
-            ):
-                left = task.rows_in - task.unaccounted
-                raise RuntimeError(f"{plural(task.rows_in, 'row')} went in, and {left:,} came out")
+            task.require_balance()
             task.operator.close()
+        task.finished = True
         for name in task.node.interface.outputs if task.node.interface else ():
             identity, rows = (
                 self._checker.plan.identity(Edge(task.node.id, name)),
@@ -274,14 +257,46 @@ class Runner:
         self._checker.findings.settle(self._session)
         self._start_those_ready()
 
-    def _advance_time(self, readers: list[Task], mark: Mark) -> None:
-        reached = {task.node.id for task in readers}
+    def _advance_time(self, source: str, readers: list[Task], mark: Mark | None) -> None:
+        """Tell the steps after `readers` of `mark`. In a stream, then release closed windows."""
+        endless = source in self._checker.extents.endless
+        if endless:
+            self._progress.note(source, mark)
+        after = self._after(readers) if endless or mark else []
+        for task, operator in ((task, task.operator) for task in after if task.operator):
+            with self._blaming(task):
+                if isinstance(operator, HoldsWindows) and isinstance(operator, WatchesMarks):
+                    sources = self._checker.extents.of(task.node.edge).sources
+                    if source in sources:
+                        self._emit(task, operator.advance(self._progress.over(sources)))
+                elif isinstance(operator, WatchesMarks) and mark is not None:
+                    self._emit(task, operator.advance(mark))
+                if endless and task.endless:
+                    self._emit(task, operator.flush(False))
+        for group in self._checker.extents.closing_together if endless else ():
+            self._release([self.tasks[name] for name in group])
+
+    def _release(self, windows: list[Task]) -> None:
+        operators: list[object] = [task.operator for task in windows]
+        holders = [one for one in operators if isinstance(one, HoldsWindows)]
+        times = [time for one in holders if (time := one.watermark()) is not None]
+        if len(times) < len(windows):
+            return
+        for task, holder in zip(windows, holders, strict=True):
+            with self._blaming(task):
+                self._emit(task, holder.release(min(times)))
+        for task in self._after(windows):
+            if task.operator is not None and task.endless:
+                with self._blaming(task):
+                    self._emit(task, task.operator.flush(False))
+
+    def _after(self, tasks: list[Task]) -> list[Task]:
+        reached, found = {task.node.id for task in tasks}, []
         for task in self.tasks.values():
             if any(edge and edge.node in reached for edge in task.node.inputs.values()):
                 reached.add(task.node.id)
-                if isinstance(task.operator, WatchesMarks):
-                    with self._blaming(task):
-                        self._emit(task, task.operator.advance(mark))
+                found.append(task)
+        return found
 
     @contextmanager
     def _blaming(self, task: Task, component: object = None) -> Iterator[None]:

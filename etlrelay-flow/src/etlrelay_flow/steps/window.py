@@ -28,6 +28,9 @@ from etlrelay.plugins import (
     route,
 )
 from etlrelay.types import is_sensitive, sensitive
+from etlrelay_flow.streaming.times import as_microseconds, floor
+from etlrelay_flow.streaming.watermark import Watermark
+from etlrelay_flow.streaming.windowing import Windowing
 
 _HOUR, _DAY = 3_600_000_000, 86_400_000_000
 _NAIVE, _UTC = pa.timestamp("us"), pa.timestamp("us", "UTC")
@@ -41,6 +44,7 @@ def _zone(name: str) -> str:
     return name
 
 
+Zone = Annotated[str, AfterValidator(_zone)]
 Duration = Annotated[int, BeforeValidator(microseconds, json_schema_input_type=str | Literal[0])]
 
 
@@ -55,8 +59,15 @@ class Window(Step):
     """The length of a window, such as `15m` or `1d`. Windows are aligned to the epoch."""
     lateness: Duration = 0
     """How long a stream waits for stragglers. Over finite input no row is late."""
-    timezone: Annotated[str, AfterValidator(_zone)] | None = None
+    timezone: Zone | None = None
     """Align the windows to this zone's clocks rather than to UTC."""
+
+    idle_after: Duration = Field(default="10s", validate_default=True, repr=False)
+    """How long a stream waits for a partition that is silent while others are not."""
+
+    def windows(self) -> str:
+        """Their length and their zone."""
+        return f"{self.size / 1e6:g} s in {self.timezone or 'UTC'}"
 
     def extent(self, given: Extent) -> Extent:
         """A source that resumes would split a window between runs."""
@@ -106,19 +117,20 @@ class Window(Step):
                 table, result, [Violation(times.is_null(), "required", message, self.column)]
             )
 
-        return Transform(shapes | {LATE: shape, REJECTED: shape}, assign)
+        shapes |= {LATE: shape, REJECTED: shape}
+        if not setting.endless:
+            return Transform(shapes, assign)
+        clock = Watermark(self.lateness, self.idle_after / 1e6)
+        return Windowing(shapes, assign, self.column, str(self.windows()), clock, setting.scratch)
 
     def _bounds(self, times: pa.Array) -> tuple[pa.Array, pa.Array, pa.Array]:
         """Each row's window: its start and its end, and its start on the local clock."""
-        if pa.types.is_timestamp(times.type) and times.type.unit == "ns":
-            times = _floor(times.cast(pa.int64()), 1000).cast(pa.timestamp("ns"))
-        instants = times.cast(_NAIVE).cast(pa.int64())
-        local = instants
+        local = instants = as_microseconds(times)
         if self.timezone is not None:
             local = pc.local_timestamp(instants.cast(pa.timestamp("us", self.timezone))).cast(
                 pa.int64()
             )
-        opens, size = _floor(local, self.size), pa.scalar(self.size, pa.int64())
+        opens, size = floor(local, self.size), pa.scalar(self.size, pa.int64())
         if self.timezone is None or self.size <= _HOUR:
             # When the clocks go back, the repeated hour gets windows of its own.
             start = pc.subtract(instants, pc.subtract(local, opens))
@@ -130,11 +142,3 @@ class Window(Step):
             for edge in (opens, pc.add(opens, size))
         )
         return start, end, opens.cast(_NAIVE)
-
-
-def _floor(numbers: pa.Array, step: int) -> pa.Array:
-    size = pa.scalar(step, pa.int64())
-    towards_zero = pc.multiply(pc.divide(numbers, size), size)
-    return pc.if_else(
-        pc.greater(towards_zero, numbers), pc.subtract(towards_zero, size), towards_zero
-    )

@@ -6,6 +6,7 @@ import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -82,16 +83,28 @@ class Flow:
             raise FlowError(ValidationReport(session.said(error))) from None
 
     @classmethod
-    def run(cls, profile: Profile | None = None, *, raise_on_failure: bool = True) -> RunResult:
+    def run(
+        cls,
+        profile: Profile | None = None,
+        *,
+        raise_on_failure: bool = True,
+        until_caught_up: bool = False,
+    ) -> RunResult:
         """Check, run and publish; FlowError if that fails, unless `raise_on_failure` is false."""
-        return _run(request_for(cls, profile), _QuietSession(), raise_on_failure)
+        request = replace(request_for(cls, profile), until_caught_up=until_caught_up)
+        return _run(request, _QuietSession(), raise_on_failure)
 
     @classmethod
     async def arun(
-        cls, profile: Profile | None = None, *, raise_on_failure: bool = True
+        cls,
+        profile: Profile | None = None,
+        *,
+        raise_on_failure: bool = True,
+        until_caught_up: bool = False,
     ) -> RunResult:
         """As `run`, on a thread. Cancelling stops it at its next batch, and waits for that."""
-        session, request = _QuietSession(), request_for(cls, profile)
+        session = _QuietSession()
+        request = replace(request_for(cls, profile), until_caught_up=until_caught_up)
 
         def work() -> RunResult | None:
             with suppress(KeyboardInterrupt):  # It would end the event loop.

@@ -1,0 +1,75 @@
+"""The command `schedule`."""
+
+import threading
+from collections import defaultdict
+from contextlib import chdir
+from datetime import UTC, datetime
+from pathlib import Path
+
+import typer
+
+from etlrelay.cli.session import Session
+from etlrelay.cli.tables import table
+from etlrelay.diagnostics import CommandError, ExitStatus
+from etlrelay.documents import read_document
+from etlrelay_flow.findings import Findings, Place, blame
+from etlrelay_flow.loading.project import PROJECT_FILE, project_folder
+from etlrelay_flow.publishing.store import Store
+from etlrelay_flow.scheduling.jobs import Job, load_jobs
+from etlrelay_flow.scheduling.scheduler import Worker
+from etlrelay_flow.scheduling.triggers import Trigger
+from etlrelay_flow.streaming.signals import stopping_gently
+
+
+def schedule(
+    start: Path, state_dir: str | None, poll: float, session: Session, *, only_list: bool
+) -> None:
+    """Run the jobs of the project at or above `start`, until a signal comes."""
+    state_dir = state_dir and str(Path(state_dir).resolve())
+    with chdir(folder := project_folder(start.parent if start.is_file() else start)):
+        project, findings = read_document(PROJECT_FILE, modern=True), Findings()
+        jobs = load_jobs(project, findings)
+        if not project.data.get("jobs"):
+            findings.add(Place(project), "there is nothing to schedule; add the key jobs")
+        findings.settle(session)
+        typer.echo(
+            table([("JOB", "RUNS", "NEXT"), *((n, j.run, _next(j)) for n, j in jobs.items())])
+        )
+        if only_list:
+            return
+        store, flags = Store(folder, "(jobs)", None, state_dir), [f"--state-dir={state_dir}"]
+        locks = defaultdict[object, threading.Lock](threading.Lock)
+        with blame(session, Place(), "the scheduler"), store.locked("scheduler of this project"):
+            workers = []
+            for name, job in jobs.items():
+                trigger = (
+                    Trigger(name, job, project, store.folder, session) if job.trigger else None
+                )
+                _require_sound(trigger)
+                pipeline = locks[Path(job.run).resolve(), job.profile]
+                workers.append(
+                    Worker(name, job, trigger, poll, pipeline, flags * bool(state_dir), session)
+                )
+            threads = [threading.Thread(target=one.work, daemon=True) for one in workers]
+            with stopping_gently(session, "Stopping the runs."):
+                for thread in threads:
+                    thread.start()
+                for thread in threads:
+                    thread.join()
+
+
+def _next(job: Job) -> str:
+    if job.trigger:
+        return f"when {job.trigger} has something new"
+    return job.next_after(datetime.now(UTC)).isoformat(" ")
+
+
+def _require_sound(trigger: Trigger | None) -> None:
+    """A mistake in the job ends the command. Any other fault is left to its worker."""
+    try:
+        if trigger is not None:
+            trigger.has_news()
+    except CommandError as error:
+        own = all(one.path[:1] == ("jobs",) for one in error.diagnostics)
+        if own and error.status is ExitStatus.CONFIGURATION:
+            raise

@@ -1,0 +1,157 @@
+"""Which edges are finite, partial or endless, and what each of those rules out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from etlrelay.plugins import MAIN, Extent, Step
+from etlrelay_flow.findings import Findings, Severity
+from etlrelay_flow.plan import FROM, READ, WRITE, Edge, Node, Plan
+
+
+@dataclass(frozen=True)
+class Reach:
+    """What an edge carries."""
+
+    extent: Extent = Extent.FINITE
+    sources: frozenset[str] = frozenset()
+    """The endless datasets that flow on it."""
+    windows: frozenset[str] = frozenset()
+    """The steps that release its rows a whole window at a time. Empty unless all come so."""
+    delayed: bool = False
+    """Whether any of its rows have waited in a window."""
+    remembers: bool = False
+    """Whether a source behind it goes on from its position."""
+
+
+class Extents:
+    """The reach of each edge of a plan."""
+
+    def __init__(self, plan: Plan, *, streaming: bool = True) -> None:
+        self._plan, self._streaming, self._edges = plan, streaming, dict[Edge, Reach]()
+        self.refusals: dict[str, str] = {}
+        """Why a step cannot work on the extent that it is given."""
+        for node in plan.nodes:
+            self._visit(node)
+        reads = (self.of(node.edge).sources for node in plan.nodes if node.kind == READ)
+        self.endless = frozenset[str]().union(*reads)
+        ends = (node for node in plan.nodes if node.kind == WRITE or not node.consumed)
+        self.live = frozenset[str]().union(*(self.of(node.edge).sources for node in ends))
+        """The endless datasets that are read until the run is stopped, with checkpoints."""
+        self.snapshots = self.endless - self.live
+        """The others, which a limit ends. They are read from their start in each run."""
+        groups = [{node.id} for node in plan.nodes if self.of(node.edge).windows == {node.id}]
+        for node in filter(self.by_window, plan.nodes):
+            met = [one for one in groups if one & self._joined(node).windows]
+            groups = [one for one in groups if one not in met] + [set().union(*met)]
+        self.closing_together = [sorted(one) for one in groups]
+        """The steps that cut windows, grouped by whose rows meet in a whole-input step."""
+
+    def of(self, edge: Edge | None) -> Reach:
+        """That of an edge with a mistake in it is finite."""
+        return self._edges.get(edge, Reach()) if edge else Reach()
+
+    def endless_ports(self, node: Node) -> list[str]:
+        """The step's inputs that are."""
+        return [port for port, edge in node.inputs.items() if self.of(edge).sources]
+
+    def by_window(self, node: Node) -> bool:
+        """Whether it needs all of an endless input, and gets that a window at a time."""
+        whole = node.component.whole_inputs() if isinstance(node.component, Step) else ()
+        return bool(set(whole) & set(self.endless_ports(node)) and self._joined(node).windows)
+
+    def _joined(self, node: Node) -> Reach:
+        given = [self.of(edge) for edge in node.inputs.values()]
+        endless = [one for one in given if one.sources]
+        windows = frozenset[str]().union(*(one.windows for one in endless))
+        alike = len({_windows(self._plan.node(name)) for name in windows}) == 1
+        return Reach(
+            max((one.extent for one in given), default=Extent.FINITE),
+            frozenset[str]().union(*(one.sources for one in endless)),
+            windows if alike and all(one.windows for one in endless) else frozenset(),
+            any(one.delayed for one in endless),
+            any(one.remembers for one in given),
+        )
+
+    def _visit(self, node: Node) -> None:
+        reach = self._joined(node)
+        if node.kind == READ and node.dataset and node.dataset.source and self._streaming:
+            extent = node.dataset.source.traits.extent
+            sources = frozenset([node.dataset.id] if extent is Extent.ENDLESS else [])
+            reach = Reach(extent, sources, remembers=extent is not Extent.FINITE)
+        elif isinstance(node.component, Step):
+            try:
+                extent = node.component.extent(reach.extent)
+            except ValueError as error:
+                self.refusals[node.id], extent = str(error), reach.extent
+            ended = reach.sources and extent is not Extent.ENDLESS
+            reach = Reach(extent) if ended else replace(reach, extent=extent)
+        summaries = getattr(node.component, "summaries", ())
+        for name in node.outputs or (MAIN,):
+            own = replace(reach, windows=frozenset()) if name in summaries else reach
+            self._edges[Edge(node.id, name)] = own
+        if reach.sources and _windows(node):
+            self._edges[node.edge] = replace(reach, windows=frozenset([node.id]), delayed=True)
+
+
+def _windows(node: Node) -> str | None:
+    return node.component.windows() if isinstance(node.component, Step) else None
+
+
+def check_extents(plan: Plan, findings: Findings) -> None:
+    """Note each step that cannot work on the extent of its input."""
+    extents = Extents(plan)
+    for node in plan.nodes:
+        for message, severity in _faults(node, extents):
+            findings.add(node.place, message, "unbounded", severity, in_key=node.kind != WRITE)
+        if node.dataset and node.dataset.min_rows and extents.of(node.edge).sources & extents.live:
+            message = "min_rows cannot be judged of a stream, which never ends; remove it"
+            findings.add(node.dataset.place.at("min_rows"), message, "unbounded")
+
+
+def _faults(node: Node, extents: Extents) -> Iterator[tuple[str, Severity]]:
+    inputs = {port: extents.of(edge) for port, edge in node.inputs.items()}
+    endless, step = extents.endless_ports(node), node.component
+    live = any(one.sources & extents.live for one in inputs.values())
+    if node.id in extents.refusals:
+        yield extents.refusals[node.id], "error"
+    if node.kind == WRITE and (message := _unsafe_write(node, extents.of(node.edge))):
+        yield message, "error"
+    if node.kind == FROM and live and any(one.extent is Extent.FINITE for one in inputs.values()):
+        fix = "load them in a pipeline of their own, or make their source incremental"
+        yield f"each start of this stream would bring the finite rows again; {fix}", "error"
+    if not isinstance(step, Step):
+        return
+    whole = step.whole_inputs()
+    if set(whole) & set(endless) and MAIN not in endless:
+        fix = "make the stream this step's own flow, or put a limit on it"
+        yield f"{node.kind} needs all of a further input that never ends; {fix}", "error"
+    elif set(whole) & set(endless) and not extents.by_window(node):
+        fix = "a window or a limit before it"
+        fix = "a window of the same size and zone on each" if len(endless) > 1 else fix
+        yield f"{node.kind} needs all of an input that never ends; put {fix}", "error"
+    if step.rows == "reshaped" and any(inputs[port].extent is Extent.PARTIAL for port in whole):
+        yield f"{node.kind} sees only the rows that are new in each run, not all of them", "warning"
+    if step.windows() and inputs[MAIN].delayed:
+        yield "these rows have been through a window; take them from before it", "error"
+    if live and not extents.of(node.edge).sources:
+        fix = "take the snapshot in a pipeline of its own, or from another dataset"
+        yield f"this ends a stream that goes on in another flow; {fix}", "error"
+
+
+def _unsafe_write(node: Node, reach: Reach) -> str | None:
+    if not (node.dataset and node.dataset.sink):
+        return None
+    traits = node.dataset.sink.traits
+    if reach.sources and (traits.replaces_all or traits.replaces_slice):
+        return (
+            "this input never ends, so each checkpoint would replace the rows of the one before; "
+            "set mode: append, or on a table upsert, or put a limit before it"
+        )
+    if reach.extent is Extent.PARTIAL and traits.replaces_all:
+        return (
+            "each run reads only what is new, so replacing would lose the rest, as would "
+            "delete_missing; set mode: append, or on a table upsert"
+        )
+    if reach.remembers and not node.dataset.critical:
+        return "with critical: false, rows that failed to be written would never be read again"
+    return None

@@ -1,0 +1,189 @@
+"""The publications of a run: one at its end, or for a stream one at each checkpoint."""
+
+import hashlib
+import json
+import shutil
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from etlrelay.cli.session import Session
+from etlrelay.plugins import (
+    REJECTED,
+    Acknowledges,
+    HoldsWindows,
+    KeepsState,
+    Operator,
+    Violation,
+    WriteRequest,
+)
+from etlrelay_flow.checked import CheckedPlan
+from etlrelay_flow.extents import Extents
+from etlrelay_flow.plan import WRITE, Node, Plan
+from etlrelay_flow.publishing.journal import State
+from etlrelay_flow.publishing.publisher import Publisher
+from etlrelay_flow.publishing.store import Store
+from etlrelay_flow.running.connecting import build
+from etlrelay_flow.running.reading import Feed
+from etlrelay_flow.running.writing import Writing
+from etlrelay_flow.streaming.fitting import LAYOUT, WAY_OUT, layout, window_key
+
+
+class Checkpoints:
+    """`open`, `start` for each operator, then `publish`; in a stream, `go_on` and again."""
+
+    def __init__(
+        self,
+        run: str,
+        checked: CheckedPlan,
+        sinks: Mapping[str, Any],
+        feeds: Mapping[str, Feed],
+        state: State,
+        store: Store,
+        session: Session,
+        tell: Callable[..., None],
+    ) -> None:
+        self._run, self._plan, self._context = run, checked.plan, checked.context
+        self._sinks, self._feeds, self._state = dict(sinks), feeds, state
+        self._store, self._session, self._tell = store, session, tell
+        self._extents = Extents(self._plan)
+        self._layout = {LAYOUT: layout(self._plan)} if self._extents.live else {}
+        self._requests: dict[str, WriteRequest] = {}
+        self._stateful: dict[str, KeepsState] = {}
+        self._digest = hashlib.sha256(json.dumps(self._plan.parameters, sort_keys=True).encode())
+        self._rows, self._statuses = Counter[str](), dict.fromkeys(sinks, "not published")
+        self._number = 0
+        self._publisher: Publisher | None = None
+
+    @property
+    def due(self) -> bool:
+        """Whether anything has been written, or any source has moved, since the last one."""
+        stored = self._state.positions
+        moved = any(stored.get(name) != position for name, position in self._sources().items())
+        return self._publisher is not None or moved
+
+    def open(self) -> Publisher:
+        """Claim the destinations, unless that is done. A quiet stream holds none."""
+        if self._publisher is None:
+            sinks = [
+                (one, self._sinks[one.id])
+                for one in self._plan.datasets(WRITE)
+                if one.id in self._sinks
+            ]
+            rest = self._state, self._store, self._session, self._tell, self._number
+            self._publisher = Publisher(self._run, self._plan, sinks, *rest)
+            self._publisher.open()
+            for name in (name for name in self._requests if name in self._sinks):
+                self._publisher.begin(name, self._requests[name])
+            for feed in self._feeds.values() if self._recognises_retries else ():
+                feed.digest = self._digest
+        return self._publisher
+
+    def start(self, node: Node, operator: Operator) -> None:
+        """Connect an operator to its output, or give it back its state."""
+        if isinstance(operator, Writing):
+            name = operator.dataset.id
+            operator.write = partial(self._write, name)
+            request = WriteRequest(operator.schema, REJECTED in node.consumed, operator.sensitive)
+            self.open().begin(name, request)
+            self._requests[name] = request
+        key = window_key(node) if isinstance(operator, HoldsWindows) else f"step={node.id}"
+        if not isinstance(operator, KeepsState) or self._is_of_a_snapshot(node, operator):
+            return
+        self._stateful[key] = operator
+        if isinstance(operator, HoldsWindows):
+            operator.open(self._folder(key))
+        try:
+            if key in self._state.positions:
+                operator.restore(self._state.positions[key])
+        except ValueError as error:
+            raise ValueError(f"{error}; {WAY_OUT}") from error
+
+    def positions(self) -> dict[str, Any]:
+        """Where the sources stand, and the state of the steps."""
+        states = {key: operator.snapshot() for key, operator in self._stateful.items()}
+        return self._sources() | states | self._layout
+
+    def publish(self, positions: Mapping[str, Any]) -> None:
+        """Publish the rows that have been written, together with `positions`."""
+        publisher = self.open()
+        self._spare_where_nothing_is_new(publisher)
+        self._digest.update(json.dumps(positions, sort_keys=True).encode())
+        publisher.publish(self._digest.hexdigest() if self._recognises_retries else None, positions)
+        self._state = publisher.state
+
+    def go_on(self, plan: Plan, ended: Collection[str]) -> None:
+        """Get ready for another checkpoint, by `plan`, without the outputs that have `ended`."""
+        for name, outcome in self.outcomes().items():
+            self._rows[name], self._statuses[name] = outcome["rows_written"], outcome["status"]
+        self._publisher, self._number = None, self._number + 1
+        if plan is not self._plan:
+            self._plan, outputs = plan, plan.datasets(WRITE)
+            self._sinks = {
+                one.id: build(one, one.sink, self._context, self._session) for one in outputs
+            }
+        self._sinks = {name: sink for name, sink in self._sinks.items() if name not in ended}
+        for operator in self._stateful.values():
+            if isinstance(operator, HoldsWindows):
+                operator.settle()
+        for unused in set(self._store.windows.glob("*")) - set(map(self._folder, self._stateful)):
+            shutil.rmtree(unused)
+        for name, position in self._sources().items():
+            if isinstance(source := self._feeds[name].source, Acknowledges):
+                source.acknowledge(position)
+
+    def counts(self) -> list[tuple[str, int]]:
+        """The rows so far, for the terminal."""
+        outlets = publisher.outlets if (publisher := self._publisher) else {}
+        staged = self._rows + Counter({name: outlet.rows for name, outlet in outlets.items()})
+        read = [(f"from {name}", feed.rows) for name, feed in self._feeds.items()]
+        return [*read, *((f"to {name}", staged[name]) for name in self._statuses)]
+
+    def outcomes(self) -> dict[str, dict[str, Any]]:
+        """Each output's entry in the report."""
+        rows, statuses = Counter(self._rows), dict(self._statuses)
+        for name, status in self._publisher.outcomes.items() if self._publisher else ():
+            assert self._publisher is not None
+            rows[name] += self._publisher.outlets[name].rows if status == "published" else 0
+            statuses[name] = status
+        return {name: {"rows_written": rows[name], "status": one} for name, one in statuses.items()}
+
+    def acknowledge(self) -> None:
+        """Success is about to be reported."""
+        if self._publisher is not None and not self._extents.live:
+            self._publisher.acknowledge()
+
+    def close(self) -> None:
+        """Release everything, and drop what was not published."""
+        if self._publisher is not None:
+            self._publisher.close()
+
+    @property
+    def _recognises_retries(self) -> bool:
+        """A stream has no need to: its positions keep it from giving a row twice."""
+        return self._publisher is not None and self._publisher.appends and not self._extents.live
+
+    def _folder(self, key: str) -> Path:
+        return self._store.windows / hashlib.sha256(key.encode()).hexdigest()[:16]
+
+    def _is_of_a_snapshot(self, node: Node, operator: object) -> bool:
+        live = self._extents.of(node.edge).sources & self._extents.live
+        return isinstance(operator, HoldsWindows) and not live
+
+    def _sources(self) -> dict[str, Any]:
+        feeds = {n: feed for n, feed in self._feeds.items() if n not in self._extents.snapshots}
+        return {name: feed.position for name, feed in feeds.items() if feed.position is not None}
+
+    def _write(self, dataset: str, table: pa.Table) -> Sequence[Violation]:
+        return self.open().write(dataset, table)
+
+    def _spare_where_nothing_is_new(self, publisher: Publisher) -> None:
+        """Otherwise a rerun would empty the slice that the run before it had filled."""
+        quiet = {name for name in self._sources() if not self._feeds[name].rows}
+        for name in publisher.outlets:
+            if quiet & self._plan.sources_of(name):
+                publisher.spare(name)

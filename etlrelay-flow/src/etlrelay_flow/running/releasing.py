@@ -1,0 +1,54 @@
+"""A whole-input step in a stream."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import pyarrow as pa
+
+from etlrelay.plugins import MAIN, Operator, Output, Shape
+from etlrelay.spool import Spool
+
+
+class PerRelease(Operator):
+    """Runs the step anew on each set of closed windows. Finite inputs are given to it each time."""
+
+    def __init__(
+        self,
+        make: Callable[[], Operator],
+        inputs: Mapping[str, Shape],
+        endless: Sequence[str],
+        scratch: Path | None,
+    ) -> None:
+        with closing(make()) as sample:
+            super().__init__(sample.shapes)
+        self._make, self._inputs, self._endless = make, inputs, endless
+        self._held = {
+            port: Spool(scratch) for port in sorted(inputs, key=lambda port: port == MAIN)
+        }
+
+    def push(self, table: pa.Table, port: str) -> tuple[()]:
+        """Keep the rows until their windows are all here."""
+        self._held[port].add(table)
+        return ()
+
+    def flush(self, checkpoint: bool) -> Iterator[Output]:
+        """Run the step, if any window has come."""
+        if not any(self._held[port].rows for port in self._endless):
+            return
+        with closing(self._make()) as operator:
+            for port, held in self._held.items():
+                if not held.rows:
+                    yield from operator.push(self._inputs[port].schema.empty_table(), port)
+                for table in held.drain() if port in self._endless else held.replay():
+                    yield from operator.push(table, port)
+            yield from operator.finish()
+
+    def finish(self) -> Iterator[Output]:
+        """The last windows of a stream that a limit ends."""
+        return self.flush(False)
+
+    def close(self) -> None:
+        """Drop what is held."""
+        for held in self._held.values():
+            held.close()

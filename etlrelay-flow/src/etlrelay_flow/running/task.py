@@ -1,0 +1,78 @@
+"""What the runner keeps for each step."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from etlrelay.diagnostics import plural
+from etlrelay.plugins import (
+    HoldsWindows,
+    Operator,
+    Step,
+)
+from etlrelay.spool import Spool
+from etlrelay_flow.plan import FROM, READ, WRITE, Node
+from etlrelay_flow.running.rejects import Rejects
+
+
+class Task:
+    """A step during a run."""
+
+    def __init__(self, node: Node, rejects: Rejects, endless: Sequence[str]) -> None:
+        self.node, self.rejects = node, rejects
+        self.operator: Operator | None = None
+        """None until the shapes of its inputs are known."""
+        self.endless = endless
+        self.waiting = sorted(node.inputs, key=lambda port: port in endless)
+        """The ports that have not been consumed to their end."""
+        self.ended: set[str] = set()
+        self.touched: set[str] = set()
+        self.held: dict[str, Spool] = {}
+        self.consumers: dict[str, list[tuple[Task, str]]] = defaultdict(list)
+        self.finished = False
+        self.rows_in = 0
+        self.rows_out = Counter(dict.fromkeys(node.outputs or (), 0))
+        self.sole_rows: dict[str, pa.Table] = {}
+        """Of the outputs that have had just one."""
+
+    @property
+    def open_ports(self) -> list[str]:
+        """Those that take rows now: the first that waits, or at last all the endless ones."""
+        if self.operator is None or not self.waiting:
+            return []
+        return self.waiting if self.waiting[0] in self.endless else self.waiting[:1]
+
+    def require_balance(self) -> None:
+        """Raise RuntimeError if its rows do not add up as it has declared."""
+        lost = 0 if isinstance(self.operator, HoldsWindows) else self.unaccounted
+        if (self.rows == "kept" and lost) or (self.rows == "filtered" and lost < 0):
+            left = self.rows_in - lost
+            raise RuntimeError(f"{plural(self.rows_in, 'row')} went in, and {left:,} came out")
+
+    @property
+    def rows(self) -> str:
+        """What it does to rows, as `Step.rows` says it."""
+        if isinstance(self.node.component, Step):
+            return self.node.component.rows
+        return "kept" if self.node.kind in (READ, WRITE, FROM) else "reshaped"
+
+    @property
+    def unaccounted(self) -> int:
+        """The rows that came in and left on no output."""
+        summaries = getattr(self.node.component, "summaries", ())
+        return self.rows_in - sum(n for name, n in self.rows_out.items() if name not in summaries)
+
+    def counts(self) -> dict[str, Any]:
+        """Its entry in the report."""
+        filtered = {"rows_filtered": self.unaccounted} if self.rows == "filtered" else {}
+        interface = self.node.interface
+        named = interface and {name: interface.identity(name) for name in interface.outputs}
+        return {
+            "type": self.node.kind,
+            "rows_in": self.rows_in,
+            "rows_out": dict(self.rows_out),
+            **({"identities": named} if named else {}),
+            **filtered,
+        }

@@ -1,0 +1,1 @@
+"""The jobs of a project, and running each when it is due."""

@@ -1,0 +1,77 @@
+"""The key `jobs` of a project file."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Annotated, Any, Self
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim, CronSimError
+from pydantic import AfterValidator, Field, model_validator
+
+from etlrelay.diagnostics import Problem
+from etlrelay.documents import Document
+from etlrelay.plugins import Options, OptionsError, Text, single_value
+from etlrelay_flow.findings import Findings, Place
+from etlrelay_flow.hooks import names_a_class
+from etlrelay_flow.loading.project import entries
+from etlrelay_flow.steps.window import Duration, Zone
+
+
+def _cron(expression: str) -> str:
+    try:
+        next(CronSim(expression, datetime.now(UTC)))
+    except CronSimError as error:
+        raise ValueError(f'{str(error).lower()}; give five fields, as in "30 2 * * *"') from None
+    except StopIteration:
+        raise ValueError("this time never comes") from None
+    return expression
+
+
+class Job(Options):
+    """A pipeline, and when to run it."""
+
+    run: Text
+    """Its file, relative to the project file, or `module:FlowClass`."""
+    profile: Text | None = None
+    params: Mapping[str, Annotated[Any, AfterValidator(single_value)]] = {}
+    """Values for its parameters."""
+    cron: Annotated[str, AfterValidator(_cron)] | None = None
+    """Five fields; or six, of which the first is seconds."""
+    timezone: Zone | None = None
+    """Of `cron`; by default UTC."""
+    trigger: Text | None = None
+    """In place of `cron`: a dataset whose new messages or files start a run."""
+    retries: int = Field(default=0, ge=0, le=20)
+    """How often a failed run is tried again."""
+    retry_delay: Duration = Field(default="1s", validate_default=True)
+    """The wait before the first retry. It doubles each time, up to 64 times as long."""
+
+    @model_validator(mode="after")
+    def _one_cause(self) -> Self:
+        if (self.cron is None) == (self.trigger is None):
+            raise OptionsError([Problem((), "a job needs one of cron and trigger")])
+        if self.timezone and not self.cron:
+            raise OptionsError([Problem(("timezone",), "goes with cron", in_key=True)])
+        return self
+
+    def next_after(self, moment: datetime) -> datetime:
+        """When its `cron` is due. Where the clocks change, a fixed time comes just once."""
+        return next(CronSim(str(self.cron), moment.astimezone(ZoneInfo(self.timezone or "UTC"))))
+
+
+def load_jobs(project: Document, findings: Findings) -> dict[str, Job]:
+    """Those that have no mistake."""
+    section, jobs = Place(project, ("jobs",)), {}
+    for name, value in entries(project.data.get("jobs") or {}, section, findings).items():
+        try:
+            job = Job.parse(value)
+        except OptionsError as error:
+            for problem in error.problems:
+                findings.problem(section.at(name), problem)
+            continue
+        written = {key: project.written(("jobs", name, "params", key)) for key in job.params}
+        jobs[name] = job.model_copy(update={"params": written})
+        if not (names_a_class(job.run) or (project.folder / job.run).is_file()):
+            message = "there is no such file, so this job will fail"
+            findings.add(section.at(name, "run"), message, "unknown-name", "warning")
+    return jobs

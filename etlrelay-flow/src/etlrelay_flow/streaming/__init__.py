@@ -1,0 +1,1 @@
+"""What only a stream needs: event time, open windows, and stopping well."""

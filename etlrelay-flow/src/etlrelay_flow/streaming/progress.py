@@ -1,0 +1,30 @@
+"""The marks of several streams, as one."""
+
+from collections.abc import Iterable
+
+from etlrelay.plugins import Mark
+
+
+class Progress:
+    """The last mark of each endless source, with its partitions named after it."""
+
+    def __init__(self) -> None:
+        self._marks: dict[str, Mark] = {}
+        self._latest = ""
+
+    def note(self, source: str, mark: Mark | None) -> None:
+        """A source with no marks, or no partitions, has one partition."""
+        mark = mark or Mark()
+        active, waiting = (
+            frozenset(f"{source}/{p}" for p in ps) for ps in (mark.active, mark.waiting)
+        )
+        self._latest = f"{source}/{mark.partition or ''}"
+        self._marks[source] = Mark(None, self._latest, active, waiting)
+
+    def over(self, sources: Iterable[str]) -> Mark:
+        """For the chunk noted last. A source that has not been heard from is waited for."""
+        marks = [self._marks.get(one, Mark(active=frozenset([f"{one}/"]))) for one in sources]
+        active = frozenset[str]().union(*(one.active for one in marks))
+        return Mark(
+            None, self._latest, active, frozenset[str]().union(*(one.waiting for one in marks))
+        )

@@ -1,0 +1,29 @@
+"""Ctrl-C and SIGTERM, where stopping at once would be worse than waiting."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from etlrelay.cli.session import Session
+
+
+@contextmanager
+def stopping_gently(session: Session, words: str = "Finishing the checkpoint.") -> Iterator[None]:
+    """During the block, let a first signal only set `session.stopping`."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def note(*_: object) -> None:
+        if session.stopping.is_set():
+            raise KeyboardInterrupt
+        session.stopping.set()
+        session.say(f"{words} Interrupt again to stop at once.")
+
+    before = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,75 @@
+"""How far event time has come, over partitions that are read unevenly or fall silent."""
+
+import time
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlrelay.plugins import Mark
+
+BEGINNING, _END = -(2**62), 2**62
+
+_SAME_MOMENT = 0.1
+"""Partitions that fall silent within this share of `idle_after` do so together."""
+
+
+class Watermark:
+    """The least of the latest times of the partitions that count, less the lateness.
+
+    One counts while it has unread rows, and for `idle_after` seconds after its last row. So do all
+    when rows begin to come after a silence. The last to have had a row always counts, so when all
+    are idle, time stands still.
+    """
+
+    def __init__(self, lateness: int, idle_after: float) -> None:
+        self.value = BEGINNING
+        self._lateness, self._idle_after = lateness, idle_after
+        self._latest: dict[str, int] = {}
+        self._heard: dict[str, float] = {}
+        self._woke: float | None = None
+
+    def advance(self, mark: Mark, times: pa.Array) -> pa.Array:
+        """Take the times of one partition's rows, and give the watermark that each row met."""
+        now, own = time.time(), str(mark.partition)
+        met = pa.array([], pa.int64())
+        if len(times):
+            if self._woke is None or now - max(self._heard.values()) >= self._idle_after:
+                self._woke = now
+            self._heard[own] = now
+            start = pa.array([self._latest.get(own, BEGINNING)], pa.int64())
+            latest = pc.cumulative_max(pa.concat_arrays([start, times]))
+            self._latest[own] = latest[-1].as_py()
+            others = self._least(self._counting(mark, now) - {own})
+            before = pc.min_element_wise(latest[:-1], _scalar(others))
+            met = pc.max_element_wise(
+                pc.subtract(before, _scalar(self._lateness)), _scalar(self.value)
+            )
+        if self._heard:
+            self.value = max(self.value, self._least(self._counting(mark, now)) - self._lateness)
+        return met
+
+    def snapshot(self) -> dict[str, Any]:
+        """As JSON."""
+        return {"value": self.value, "latest": dict(self._latest), "heard": dict(self._heard)}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Go on from a snapshot."""
+        self.value, self._latest, self._heard = (
+            state["value"],
+            {**state["latest"]},
+            {**state["heard"]},
+        )
+
+    def _counting(self, mark: Mark, now: float) -> set[str]:
+        moment = min(now, max(self._heard.values()) + (1 - _SAME_MOMENT) * self._idle_after)
+        recent = {name for name, at in self._heard.items() if moment - at <= self._idle_after}
+        waking = self._woke is not None and now - self._woke < self._idle_after
+        return recent | mark.active | (mark.waiting if waking else frozenset())
+
+    def _least(self, partitions: set[str]) -> int:
+        return min((self._latest.get(one, BEGINNING) for one in partitions), default=_END)
+
+
+def _scalar(number: int) -> pa.Scalar:
+    return pa.scalar(number, pa.int64())

@@ -1,0 +1,1 @@
+"""Topics of JSON messages, through confluent-kafka."""

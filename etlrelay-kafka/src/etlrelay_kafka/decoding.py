@@ -1,0 +1,155 @@
+"""Messages as rows."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from confluent_kafka import TIMESTAMP_NOT_AVAILABLE, Message
+
+from etlrelay.contracts import Contract, Field, conform
+from etlrelay.diagnostics import quoted
+from etlrelay.plugins import Chunk, DecodesMessages, ReadRequest, Violation
+
+Tombstones = Literal["reject", "skip", "keep"]
+
+METADATA = {
+    "key": pa.string(),
+    "partition": pa.int64(),
+    "offset": pa.int64(),
+    "timestamp": pa.timestamp("us", "UTC"),
+    "raw": pa.string(),
+    "tombstone": pa.bool_(),
+    "key_bytes": pa.binary(),
+    "raw_bytes": pa.binary(),
+}
+_NO_FIELDS = Contract("", ())
+
+
+@dataclass(frozen=True)
+class Fetched:
+    """Some messages of one partition."""
+
+    partition: int
+    messages: Sequence[Message]
+    values: pa.Array
+
+    @classmethod
+    def of(cls, partition: int, messages: Sequence[Message]) -> "Fetched":
+        """Only the values are taken out at once."""
+        return cls(partition, messages, pa.array(list(map(Message.value, messages)), pa.binary()))
+
+    def column(self, fact: str) -> pa.Array:
+        """One of `METADATA`, or `position`."""
+        if fact in ("key", "raw"):
+            return _as_text(self.column(f"{fact}_bytes"))
+        if fact in ("raw_bytes", "tombstone"):
+            return self.values if fact == "raw_bytes" else self.values.is_null()
+        if fact == "position":
+            start, offsets = f"partition {self.partition}, offset", self.column("offset")
+            return pc.binary_join_element_wise(start, offsets.cast(pa.string()), " ")
+        values: Iterable[Any] = [self.partition] * len(self.messages)
+        if fact == "timestamp":
+            stamps = map(Message.timestamp, self.messages)
+            values = (None if kind == TIMESTAMP_NOT_AVAILABLE else ms * 1000 for kind, ms in stamps)
+        elif fact != "partition":
+            values = map(Message.offset if fact == "offset" else Message.key, self.messages)
+        return pa.array(list(values), METADATA[fact])
+
+
+def _as_text(values: pa.Array) -> pa.Array:
+    try:
+        return values.cast(pa.string())
+    except pa.ArrowInvalid:
+        texts = (
+            None if one is None else one.decode(errors="backslashreplace")
+            for one in values.to_pylist()
+        )
+        return pa.array(list(texts), pa.string())
+
+
+@dataclass
+class Decoder:
+    """Decodes a batch at a time with `reader`."""
+
+    reader: DecodesMessages
+    tombstones: Tombstones
+
+    def for_request(self, request: ReadRequest) -> Callable[[Fetched], Chunk | None]:
+        """A function that gives None for as long as the columns are unknown."""
+        if request.contract is not None:
+            return partial(self._decode, contract=request.contract)
+        if request.metadata & {"raw", "raw_bytes"}:
+            return partial(self._decode, contract=None)
+        return _Inferring(self)
+
+    def _decode(self, fetched: Fetched, contract: Contract | None) -> Chunk:
+        """With no contract the messages are not opened."""
+        if contract is None or not contract.fields:
+            return self.finish(Chunk(pa.table({"": fetched.values}).select([])), fetched)
+        return self.finish(self.reader.messages(_filled(fetched), contract), fetched)
+
+    def finish(self, chunk: Chunk, fetched: Fetched) -> Chunk:
+        """Say where the rows are from, and deal with the tombstones."""
+        origin = {fact: partial(fetched.column, fact) for fact in (*METADATA, "position")}
+        chunk, absent = replace(chunk, origin=origin), fetched.values.is_null()
+        if not absent.true_count:
+            return chunk
+        if self.tombstones == "reject":
+            message = "the message is a tombstone; to take such messages, set tombstones"
+            return replace(
+                chunk, violations=[Violation(absent, "tombstone", message), *chunk.violations]
+            )
+        return (
+            replace(chunk, absent=absent)
+            if self.tombstones == "keep"
+            else chunk.only(pc.invert(absent))
+        )
+
+
+def _filled(fetched: Fetched) -> pa.Array:
+    return fetched.values.fill_null(pa.scalar(b"{}", pa.binary()))
+
+
+class _Inferring:
+    """The first messages with any field set the columns. A later one with another field is bad."""
+
+    def __init__(self, decoder: Decoder) -> None:
+        self._decoder, self._contract = decoder, _NO_FIELDS
+
+    def __call__(self, fetched: Fetched) -> Chunk | None:
+        reader, values = self._decoder.reader, _filled(fetched)
+        found = reader.messages(values, None).table
+        if not self._contract.fields:
+            if found.num_rows and not found.num_columns:
+                raise ValueError("its first messages have no fields to infer; give it a contract")
+            types = ((f.name, pa.json_() if f.type == pa.null() else f.type) for f in found.schema)
+            self._contract = Contract("", tuple(Field.of(*one) for one in types))
+        if not self._contract.fields:
+            return None
+        chunk = reader.messages(values, self._contract)
+        table, violations = conform(chunk.table, self._contract, chunk.spelling, chunk.violations)
+        for field in found.schema:
+            known = field.name in table.column_names and not _has_more(
+                field.type, table[field.name].type
+            )
+            if not known:
+                message = (
+                    f"{quoted(field.name)} is unlike the first messages; give the topic a contract"
+                )
+                violations.append(
+                    Violation(found[field.name].combine_chunks().is_valid(), "type", message)
+                )
+        return self._decoder.finish(Chunk(table, violations, textual=True), fetched)
+
+
+def _has_more(found: pa.DataType, known: pa.DataType) -> bool:
+    """Whether a record has a field that the known one lacks."""
+    if pa.types.is_list(found) and pa.types.is_list(known):
+        return _has_more(found.value_type, known.value_type)
+    if not (pa.types.is_struct(found) and pa.types.is_struct(known)):
+        return False
+    types = {one.name: one.type for one in known}
+    return any(one.name not in types or _has_more(one.type, types[one.name]) for one in found)

@@ -1,0 +1,81 @@
+"""The source `kafka`."""
+
+import logging
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+import pyarrow.compute as pc
+from confluent_kafka import Consumer, KafkaException, TopicPartition
+
+from etlrelay.concurrency import ahead
+from etlrelay.plugins import Batch, Chunk, ReaderError, ReadRequest, bad_rows, describe_row
+from etlrelay_kafka.cluster import Cluster
+from etlrelay_kafka.decoding import Decoder
+from etlrelay_kafka.fetching import Fetching
+from etlrelay_kafka.offsets import Offsets
+
+logger = logging.getLogger("etlrelay.kafka")
+
+
+class TopicScan:
+    """Reads every partition itself, from the offsets of the checkpoint."""
+
+    def __init__(self, cluster: Cluster, group: str | None, latest: bool, decoder: Decoder) -> None:
+        self._cluster, self._group, self._latest, self._decoder = cluster, group, latest, decoder
+        self._consumer: Consumer | None = None
+
+    def scan(self, request: ReadRequest) -> Generator[Chunk, None, None]:
+        """A chunk has the messages of one partition, or none."""
+        topic, bounded = self._cluster.topic, request.until_caught_up
+        offsets = Offsets(topic, request.position, latest=self._latest, bounded=bounded)
+        decode = self._decoder.for_request(request)
+        try:
+            with closing(self._cluster.consumer(self._group)) as self._consumer:
+                fetching = Fetching(self._cluster, self._consumer, offsets)
+                with closing(ahead(iter(fetching))) as batches:
+                    for fetched, mark in batches:
+                        if (chunk := decode(fetched)) is not None:
+                            yield replace(chunk, mark=mark)
+                        elif request.stopping():
+                            return
+        finally:
+            self._consumer = None
+
+    def read(self) -> Iterator[Batch]:
+        """For version 1: what the topic holds now. A bad message is a ReaderError."""
+        with closing(self.scan(ReadRequest(until_caught_up=True))) as chunks:
+            for chunk in chunks:
+                if (bad := bad_rows(chunk.violations)) is not None:
+                    row = pc.indices_nonzero(bad)[0].as_py()
+                    fault = describe_row(chunk.table, chunk.violations, row)
+                    raise ReaderError(f"{chunk.origin['position']()[row]}: {fault}")
+                if chunk.table.num_rows:
+                    yield Batch(chunk.table)
+
+    def acknowledge(self, position: Any) -> None:
+        """Commit to the group. Nothing depends on that, so a failure is a warning."""
+        if self._group is None:
+            return
+        topic = self._cluster.topic
+        offsets = [TopicPartition(topic, int(n), at) for n, at in position["offsets"].items()]
+        consumer = self._consumer or self._cluster.consumer(self._group)
+        try:
+            answers = consumer.commit(offsets=offsets, asynchronous=False)
+            faults = [one.error for one in answers or () if one.error]
+        except KafkaException as error:
+            faults = [error.args[0]]
+        finally:
+            if consumer is not self._consumer:
+                consumer.close()
+        for fault in faults[:1]:
+            logger.warning('The group "%s" was not given the offsets: %s', self._group, fault.str())
+
+    def content(self) -> dict[str, str]:
+        """Where each partition that has messages ends."""
+        with closing(self._cluster.consumer(None)) as consumer:
+            bounds = {
+                n: self._cluster.bounds(consumer, n) for n in self._cluster.partitions(consumer)
+            }
+        return {str(n): str(end) for n, (first, end) in bounds.items() if end > first}
