@@ -10,6 +10,7 @@ import signal
 import subprocess
 import time
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -97,7 +98,7 @@ REFUSING = """
     create table daily_counts (day date, region text, species text, sightings bigint);
     create sequence attempts;
     create function refuse() returns trigger language plpgsql as $$ begin
-        if mod(nextval('attempts'), 4) = 0 then raise 'not now' using errcode = 'disk_full'; end if;
+        if mod(nextval('attempts'), 3) = 0 then raise 'not now' using errcode = 'disk_full'; end if;
         return null;
     end $$;
     create trigger refuse before insert on daily_counts execute function refuse();
@@ -117,20 +118,25 @@ def test_kills_and_refusals_lose_and_double_nothing(station, cli):
         rows.append({"species": species, "site": chance.choice(SITES)[0], "seen_at": moment})
     last = {"species": "wren", "site": "quarry", "seen_at": "2030-01-01T00:00:00Z"}
 
+    def stored(name):
+        with suppress(FileNotFoundError):
+            return Path(f".etlrelay/nightly.yaml/default/{name}.json").read_text()
+
     def send(part):
         for partition in range(3):
             sightings.send(*part[partition::3], partition=partition)
 
     statuses, parts = (
         Counter(),
-        iter(rows[start : start + 2500] for start in range(0, len(rows), 2500)),
+        iter(rows[start : start + 2000] for start in range(0, len(rows), 2000)),
     )
     while statuses[-signal.SIGKILL] < 20:
-        send(next(parts, []))
-        runs = len(list(Path(".etlrelay").glob("*/*/runs/*")))
-        child = faults.start("run", "nightly.yaml")
-        wait_for(lambda: len(list(Path(".etlrelay").glob("*/*/runs/*"))) > runs)  # noqa: B023
-        child.join(chance.uniform(0.1, 1.0))
+        send(next(parts))
+        # Some die while they start or recover, some in their first checkpoint, and most later.
+        name = chance.choice([None, "journal", "state", "state"])
+        before, child = stored(name), faults.start("run", "nightly.yaml")
+        wait_for(lambda: child.exitcode or not name or stored(name) not in (None, before))  # noqa: B023
+        child.join(chance.uniform(0, 0.4))
         child.kill()
         child.join()
         statuses[child.exitcode] += 1

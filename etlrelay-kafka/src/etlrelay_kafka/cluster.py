@@ -20,10 +20,14 @@ _CONSUMER = {
     "fetch.queue.backoff.ms": 10,
     "fetch.wait.max.ms": 100,
     "queued.max.messages.kbytes": 16_384,
+    # Some brokers of other makes send more than they are asked for.
+    "receive.message.max.bytes": 300_000_000,
 }
 _PRODUCER = {
     "partitioner": "murmur2_random",
-    "enable.idempotence": True,
+    # This keeps the order across retries. Idempotence would too, but can take a second to start.
+    "max.in.flight.requests.per.connection": 1,
+    "acks": "all",
     "queue.buffering.max.kbytes": 32_768,
     "delivery.report.only.error": True,
 }

@@ -24,7 +24,8 @@ class Fetching:
     def __init__(self, cluster: Cluster, consumer: Consumer, offsets: Offsets) -> None:
         self._cluster, self._consumer, self._offsets = cluster, consumer, offsets
         self._size = 256
-        self._asked = self._answered = time.monotonic()
+        self._asked = self._answered = self._fetched = time.monotonic()
+        self._fault: KafkaError | None = None
         self._assign()
 
     def __iter__(self) -> Iterator[tuple[Fetched, Mark]]:
@@ -60,6 +61,8 @@ class Fetching:
                     continue
                 if error.code() == KafkaError._AUTO_OFFSET_RESET:
                     raise lost(event.partition())
+                if event.topic() is None and not error.fatal():
+                    continue  # It is about the group, which reading does not need.
                 if error.code() != KafkaError._PARTITION_EOF:
                     raise OSError(f"the brokers in {self._cluster.variable} say: {error.str()}")
                 ends[cast(int, event.partition())] = cast(int, event.offset())
@@ -76,6 +79,13 @@ class Fetching:
             offsets.ends[partition] = max(offsets.ends[partition], known[1] if known else 0)
         if busy:
             self._cluster.trouble, self._answered = None, now
+        # The brokers may answer everything but a fetch.
+        self._fault = self._cluster.trouble or self._fault
+        if busy or not (self._fault and offsets.mark().active):
+            self._fault, self._fetched = None, now
+        elif now - self._fetched > OUTAGE * self._cluster.timeout:
+            brokers = f"the brokers in {self._cluster.variable}"
+            raise OSError(f"{brokers} have given no message for too long: {self._fault.str()}")
         if now - self._asked > _REFRESH_SECONDS or (
             self._cluster.trouble and now - self._asked > 1
         ):

@@ -12,6 +12,7 @@ consumer = Consumer(
         "enable.auto.commit": False,
         "enable.partition.eof": True,
         "fetch.queue.backoff.ms": 10,
+        "receive.message.max.bytes": 300_000_000,
     }
 )
 consumer.assign([TopicPartition("orders", partition, 0) for partition in range(3)])

@@ -15,11 +15,12 @@ def stopping_gently(session: Session, words: str = "Finishing the checkpoint.") 
         yield
         return
 
-    def note(*_: object) -> None:
-        if session.stopping.is_set():
+    def note(number: int, _: object) -> None:
+        if not session.stopping.is_set():
+            session.stopping.set()
+            session.say(f"{words} Interrupt again to stop at once.")
+        elif number == signal.SIGINT:  # Supervisors send SIGTERM to a process and to its group.
             raise KeyboardInterrupt
-        session.stopping.set()
-        session.say(f"{words} Interrupt again to stop at once.")
 
     before = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
