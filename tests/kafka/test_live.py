@@ -136,7 +136,7 @@ def test_kills_and_refusals_lose_and_double_nothing(station, cli):
         name = chance.choice([None, "journal", "state", "state"])
         before, child = stored(name), faults.start("run", "nightly.yaml")
         wait_for(lambda: child.exitcode or not name or stored(name) not in (None, before))  # noqa: B023
-        child.join(chance.uniform(0, 0.4))
+        child.join(chance.uniform(0, 1.2))
         child.kill()
         child.join()
         statuses[child.exitcode] += 1
@@ -145,7 +145,6 @@ def test_kills_and_refusals_lose_and_double_nothing(station, cli):
     while status := cli("run", "nightly.yaml", "--until-caught-up").status:
         statuses[status] += 1
         assert statuses[status] < 40
-    print("STATS", statuses, published, query("select last_value from attempts"))
     assert published > 0
     assert set(statuses) == {-signal.SIGKILL, 4}
 
