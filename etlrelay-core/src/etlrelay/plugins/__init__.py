@@ -14,15 +14,18 @@ from etlrelay.core.scanning import (
     ReadRequest,
     Scans,
     Splits,
+    SplitsStream,
 )
 from etlrelay.core.staging import (
     ChecksSchema,
     KeepsPositions,
     Obstructs,
+    Piece,
     Publication,
     Screens,
     Stage,
     Stages,
+    StagesPieces,
     WriteRequest,
 )
 from etlrelay.core.steps import (
@@ -102,6 +105,7 @@ __all__ = [
     "Origin",
     "Output",
     "OutputError",
+    "Piece",
     "PluginError",
     "Plugins",
     "Publication",
@@ -112,8 +116,10 @@ __all__ = [
     "Setting",
     "Shape",
     "Splits",
+    "SplitsStream",
     "Stage",
     "Stages",
+    "StagesPieces",
     "Step",
     "Text",
     "Traits",

@@ -1,0 +1,96 @@
+"""A pipeline on its way to a worker, which loads it anew with its own plugins and variables."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import pyarrow as pa
+
+from etlrelay.cli.session import QuietSession
+from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
+from etlrelay.plugins import Setting
+from etlrelay.report import Report
+from etlrelay_flow.checker import Checker
+from etlrelay_flow.commands.version2 import flow_context
+from etlrelay_flow.findings import Findings, Place
+from etlrelay_flow.loading.pipeline import Loader
+from etlrelay_flow.loading.project import Declaration
+from etlrelay_flow.plan import READ, Node
+from etlrelay_flow.publishing.positions import refreshing
+from etlrelay_flow.typed.document import FlowDocument
+
+
+class WorkerError(Exception):
+    """A CommandError that can travel. Its arguments are the status and the diagnostics."""
+
+    def as_command_error(self) -> CommandError:
+        """For the coordinator to raise."""
+        return CommandError(self.args[0], *self.args[1])
+
+
+@dataclass(frozen=True)
+class Shipment:
+    """It holds the declarations, which name secrets and hold none."""
+
+    folder: Path
+    declarations: bytes
+    started: datetime
+    columns: Mapping[str, pa.Schema] = field(default_factory=dict)
+    """What the sources turned out to have, by dataset."""
+
+    @classmethod
+    def of(cls, loader: Loader, checker: Checker) -> "Shipment":
+        """Parameters such as `today`, and contracts from files, are settled here."""
+        document, project = loader.request.document, loader.project
+        if isinstance(document, FlowDocument):
+            document = replace(document, callbacks=())
+        request = replace(
+            loader.request, document=document, parameters=loader.parameters.texts, report=Report()
+        )
+        contracts = {n: Declaration(one, Place()) for n, one in loader.context.contracts.items()}
+        packed = cloudpickle.dumps((request, replace(project, contracts=contracts)))
+        return cls(document.folder, packed, checker.setting.started)
+
+    @contextmanager
+    def opened(self) -> Iterator[tuple[Loader, Checker, QuietSession]]:
+        """On a worker. Whatever fails in the block is a WorkerError, with no secret in it."""
+        session = QuietSession()
+        try:
+            with flow_context(session) as context:
+                if str(self.folder) not in sys.path:
+                    sys.path.append(str(self.folder))
+                request, project = cloudpickle.loads(self.declarations)
+                loader = Loader.of(request, project, context, Findings(), to_run=True)
+                yield loader, self._checked(loader), session
+        except CommandError as error:
+            raise WorkerError(
+                error.status, list(map(session.redacted, error.diagnostics))
+            ) from None
+        except Exception as error:
+            said = Diagnostic(f"{type(error).__name__}: {session.explain(error)}", "io-failure")
+            raise WorkerError(ExitStatus.RUN, [said]) from None
+
+    def _checked(self, loader: Loader) -> Checker:
+        plan = loader.plan()
+        if loader.request.full_refresh:
+            plan = refreshing(plan, loader.context, loader.findings, may_empty=True)
+        plan = replace(plan, nodes=tuple(map(_without_totals, plan.nodes)))
+        checker = Checker(plan, Setting(plan.memory_limit, None, self.started), loader.findings)
+        checker.check()
+        for node in plan.nodes:
+            if node.kind == READ and node.dataset and node.dataset.id in self.columns:
+                checker.learn(node, self.columns[node.dataset.id])
+        if loader.findings.errors():
+            raise loader.findings.failure()
+        return checker
+
+
+def _without_totals(node: Node) -> Node:
+    """The coordinator judges those, since a task sees only its part."""
+    dataset: Any = node.dataset and replace(node.dataset, min_rows=0)
+    return replace(node, dataset=dataset, max_rejected=None)
