@@ -99,7 +99,8 @@ flows:
   a: [from: good, join: {with: lookup, by: k}, write: named]
   b: [from: r.rejected, write: bad]
   c: [from: v.metrics, write: metrics]
-  d: [from: v.rejected, window: {column: at, size: 1d}, aggregate: {columns: {s: sum(n)}}, write: daily]
+  days: [from: v.rejected, window: {column: at, size: 1d}]
+  d: [from: days, aggregate: {columns: {s: sum(n)}}, write: daily]
   e: [from: good, partition: k, sql: select max(n) as n from input, write: best]
 """
 
@@ -129,7 +130,7 @@ def test_rows_rejects_and_metrics_agree(both, flow):
     plan = json.loads(flow(ORDERS, "plan", "--format", "json", "--backend", "dask").out)
     places = {step["id"]: step["runs"] for step in plan["steps"]}
     assert places["a[1]"] == places["e[2]"] == "on all workers, shuffled by k"
-    assert places["d[3]"] == "on one worker, as it is one file"
+    assert places["d[2]"] == "on one worker, as it is one file"
 
 
 @pytest.mark.usefixtures("orders")

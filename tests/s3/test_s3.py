@@ -22,7 +22,8 @@ ROWS = [{"n": 1, "day": "a b"}, {"n": 2, "day": "é/ö"}]
 
 def copying(source, sink, *steps):
     listed = ", ".join(["read: in", *steps, "write: out"])
-    return f"datasets:\n  in: {{type: file, {source}}}\n  out: {{type: file, {sink}}}\nflows:\n  a: [{listed}]\n"
+    datasets = f"datasets:\n  in: {{type: file, {source}}}\n  out: {{type: file, {sink}}}"
+    return f"{datasets}\nflows:\n  a: [{listed}]\n"
 
 
 @pytest.mark.parametrize("ending", ["csv", "csv.gz", "parquet", "json", "jsonl.zst", "xlsx"])
