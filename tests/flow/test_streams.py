@@ -144,6 +144,21 @@ def test_two_streams_are_joined_window_by_window(flow):
     assert jsonl("out.jsonl") == [{"n": 1, "m": 2}, {"n": 2, "m": None}, {"n": 15, "m": 1}]
 
 
+def test_an_idle_stream_does_not_stall_a_join_for_ever(flow):
+    text = f"""{TOP}
+  other: [read: b, {WINDOW}, rename_columns: {{at: then}}]
+  joined: [read: a, window: {{column: at, size: 10h}}, join: {{with: other, by: n, how: left}}]
+  main: [from: joined, select_columns: [n], write: out]
+  too_late: [from: w.late, write: late]
+"""
+    add(("0", [1]), to="b")
+    add(("0", [2]))
+    add(("0", [35]), after=0.3)
+    assert (flow(text).status, jsonl("out.jsonl")) == (0, [{"n": 2}])
+    add(("0", [3]), to="b")
+    assert (flow(text).status, late()) == (0, [3])
+
+
 def test_a_lookup_holds_no_row_back_and_its_own_output_is_written_once(flow):
     write_jsonl("names.jsonl", [{"n": n, "name": f"#{n}"} for n in range(50)])
     text = f"""{TOP}

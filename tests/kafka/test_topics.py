@@ -121,6 +121,17 @@ def test_with_no_contract_the_first_messages_set_the_columns(flow, cli, new_topi
     assert cli("preview", "p.yaml", "main").status == 0
 
 
+def test_inferred_columns_outlast_bad_messages_and_restarts(flow, new_topic):
+    topic = new_topic()
+    for messages in ([b"garbage"], [{"n": 1, "s": "x"}], [None], [{"n": 2}]):
+        topic.send(*messages)
+        assert flow(archiving(topic, "tombstones: skip"), *CATCH_UP).status == 0
+    assert jsonl("out/rows.jsonl") == [{"n": 1, "s": "x"}, {"n": 2, "s": None}]
+    assert [row["input"] for row in jsonl("out/bad.jsonl")] == ["garbage"]
+    result = flow(archiving(topic, "start: latest"), *CATCH_UP, "--full-refresh", "--replace")
+    assert "give it a contract" in result.err
+
+
 def test_start_latest_is_settled_by_the_first_run(flow, new_topic):
     (topic := new_topic()).send({"n": 1})
     for more in ([], [{"n": 2}]):

@@ -2,7 +2,8 @@
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -48,6 +49,14 @@ def objection_to(key: str, value: object) -> str | None:
     return None
 
 
+@contextmanager
+def _refused() -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as error:
+        raise ValueError(f"{error.args[0].str()}; see config and config_env") from None
+
+
 @dataclass
 class Cluster:
     """The brokers in `variable`, and a topic there."""
@@ -66,13 +75,17 @@ class Cluster:
             "enable.auto.commit": False,
             "enable.partition.eof": True,
             "auto.offset.reset": "error",
+            # Since it never joins, this is only how long a commit waits for the brokers.
+            "session.timeout.ms": int(self.timeout * 1000),
         }
-        return Consumer(self._with(_CONSUMER) | ours)
+        with _refused():
+            return Consumer(self._with(_CONSUMER) | ours)
 
     def producer(self) -> Producer:
         """One that gives up on a message after an outage."""
         patience = {"message.timeout.ms": int(self.timeout * OUTAGE * 1000)}
-        return Producer(self._with(_PRODUCER | patience))
+        with _refused():
+            return Producer(self._with(_PRODUCER | patience))
 
     def partitions(self, client: Consumer | Producer) -> list[int]:
         """Those of the topic; OSError if it is missing, or no broker answers."""

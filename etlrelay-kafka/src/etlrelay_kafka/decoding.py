@@ -1,6 +1,7 @@
 """Messages as rows."""
 
-from collections.abc import Callable, Iterable, Sequence
+from base64 import b64decode, b64encode
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
@@ -11,7 +12,7 @@ from confluent_kafka import TIMESTAMP_NOT_AVAILABLE, Message
 
 from etlrelay.contracts import Contract, Field, conform
 from etlrelay.diagnostics import quoted
-from etlrelay.plugins import Chunk, DecodesMessages, ReadRequest, Violation
+from etlrelay.plugins import Chunk, DecodesMessages, Mark, ReadRequest, Violation
 
 Tombstones = Literal["reject", "skip", "keep"]
 
@@ -77,19 +78,12 @@ class Decoder:
     reader: DecodesMessages
     tombstones: Tombstones
 
-    def for_request(self, request: ReadRequest) -> Callable[[Fetched], Chunk | None]:
-        """A function that gives None for as long as the columns are unknown."""
-        if request.contract is not None:
-            return partial(self._decode, contract=request.contract)
-        if request.metadata & {"raw", "raw_bytes"}:
-            return partial(self._decode, contract=None)
-        return _Inferring(self)
-
-    def _decode(self, fetched: Fetched, contract: Contract | None) -> Chunk:
-        """With no contract the messages are not opened."""
-        if contract is None or not contract.fields:
-            return self.finish(Chunk(pa.table({"": fetched.values}).select([])), fetched)
-        return self.finish(self.reader.messages(_filled(fetched), contract), fetched)
+    def for_request(self, request: ReadRequest) -> "Decoding":
+        """For one scan."""
+        unopened = _NO_FIELDS if request.metadata & {"raw", "raw_bytes"} else None
+        if (contract := request.contract or unopened) is not None:
+            return Decoding(self, contract)
+        return _Inferring(self, (request.position or {}).get("columns"))
 
     def finish(self, chunk: Chunk, fetched: Fetched) -> Chunk:
         """Say where the rows are from, and deal with the tombstones."""
@@ -113,22 +107,52 @@ def _filled(fetched: Fetched) -> pa.Array:
     return fetched.values.fill_null(pa.scalar(b"{}", pa.binary()))
 
 
-class _Inferring:
-    """The first messages with any field set the columns. A later one with another field is bad."""
+class Decoding:
+    """Gives the fields of `contract`. If it has none, the messages are not opened."""
 
-    def __init__(self, decoder: Decoder) -> None:
-        self._decoder, self._contract = decoder, _NO_FIELDS
+    knows_columns = True
 
-    def __call__(self, fetched: Fetched) -> Chunk | None:
+    def __init__(self, decoder: Decoder, contract: Contract) -> None:
+        self._decoder, self._contract = decoder, contract
+
+    def chunks(self, fetched: Fetched, mark: Mark) -> Iterator[Chunk]:
+        """Those that are ready."""
+        if self._contract.fields:
+            chunk = self._decoder.reader.messages(_filled(fetched), self._contract)
+        else:
+            chunk = Chunk(pa.table({"": fetched.values}).select([]))
+        yield replace(self._decoder.finish(chunk, fetched), mark=mark)
+
+
+class _Inferring(Decoding):
+    """The first messages with any field set the columns, which the position then keeps."""
+
+    def __init__(self, decoder: Decoder, stored: str | None) -> None:
+        super().__init__(decoder, _NO_FIELDS)
+        self._waiting: list[tuple[Fetched, Mark]] = []
+        self._settle(pa.ipc.read_schema(pa.py_buffer(b64decode(stored))) if stored else [])
+
+    def chunks(self, fetched: Fetched, mark: Mark) -> Iterator[Chunk]:
+        self._waiting += [(fetched, mark)] if self.knows_columns or fetched.messages else []
+        if not self.knows_columns:
+            self._settle(self._decoder.reader.messages(_filled(fetched), None).table.schema)
+        if not self.knows_columns and sum(len(one.values) for one, _ in self._waiting) > 10_000:
+            raise ValueError("its first messages have no fields to infer; give it a contract")
+        while self.knows_columns and self._waiting:
+            fetched, mark = self._waiting.pop(0)
+            columns = {"columns": b64encode(self._contract.schema.serialize()).decode()}
+            mark = replace(mark, position=mark.position and mark.position | columns)
+            yield replace(self._decode(fetched), mark=mark)
+
+    def _settle(self, fields: Iterable[pa.Field]) -> None:
+        types = ((one.name, pa.json_() if one.type == pa.null() else one.type) for one in fields)
+        self._contract = Contract("", tuple(Field.of(*one) for one in types))
+        self.knows_columns = bool(self._contract.fields)
+
+    def _decode(self, fetched: Fetched) -> Chunk:
+        """A message with another field is a bad row."""
         reader, values = self._decoder.reader, _filled(fetched)
         found = reader.messages(values, None).table
-        if not self._contract.fields:
-            if found.num_rows and not found.num_columns:
-                raise ValueError("its first messages have no fields to infer; give it a contract")
-            types = ((f.name, pa.json_() if f.type == pa.null() else f.type) for f in found.schema)
-            self._contract = Contract("", tuple(Field.of(*one) for one in types))
-        if not self._contract.fields:
-            return None
         chunk = reader.messages(values, self._contract)
         table, violations = conform(chunk.table, self._contract, chunk.spelling, chunk.violations)
         for field in found.schema:

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from dataclasses import replace
 from typing import Any
 
 import pyarrow.compute as pc
@@ -31,14 +30,15 @@ class TopicScan:
         topic, bounded = self._cluster.topic, request.until_caught_up
         offsets = Offsets(topic, request.position, latest=self._latest, bounded=bounded)
         decode = self._decoder.for_request(request)
+        if self._latest and request.position is None and not decode.knows_columns:
+            raise ValueError("with start: latest no message tells its columns; give it a contract")
         try:
             with closing(self._cluster.consumer(self._group)) as self._consumer:
                 fetching = Fetching(self._cluster, self._consumer, offsets)
                 with closing(ahead(iter(fetching))) as batches:
                     for fetched, mark in batches:
-                        if (chunk := decode(fetched)) is not None:
-                            yield replace(chunk, mark=mark)
-                        elif request.stopping():
+                        yield from decode.chunks(fetched, mark)
+                        if not decode.knows_columns and request.stopping():
                             return
         finally:
             self._consumer = None

@@ -199,8 +199,12 @@ class HoldsWindows(Protocol):
         """The windows that end by then are closed."""
         ...
 
+    def silence(self) -> float:
+        """How long it has had nothing to read. Past 1, the other side of a join need not wait."""
+        ...
+
     def release(self, until: int) -> Iterable[Output]:
-        """Give the rows of the windows that end by then."""
+        """Close the windows that end by then, and give their rows."""
         ...
 
     def settle(self) -> None:

@@ -41,6 +41,7 @@ from etlrelay_flow.running.reading import Feed, require_min_rows
 from etlrelay_flow.running.rejects import Rejects
 from etlrelay_flow.running.task import Task
 from etlrelay_flow.streaming.progress import Progress
+from etlrelay_flow.streaming.watermark import closed_until
 
 
 class Runner:
@@ -286,12 +287,11 @@ class Runner:
     def _release(self, windows: list[Task]) -> None:
         operators: list[object] = [task.operator for task in windows]
         holders = [one for one in operators if isinstance(one, HoldsWindows)]
-        times = [time for one in holders if (time := one.watermark()) is not None]
-        if len(times) < len(windows):
+        if len(holders) < len(windows) or (until := closed_until(holders)) is None:
             return
         for task, holder in zip(windows, holders, strict=True):
             with self._blaming(task):
-                self._emit(task, holder.release(min(times)))
+                self._emit(task, holder.release(until))
         for task in self._after(windows):
             if task.operator is not None and task.endless:
                 with self._blaming(task):

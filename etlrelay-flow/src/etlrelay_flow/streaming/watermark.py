@@ -1,12 +1,13 @@
 """How far event time has come, over partitions that are read unevenly or fall silent."""
 
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.plugins import Mark
+from etlrelay.plugins import HoldsWindows, Mark
 
 BEGINNING, _END = -(2**62), 2**62
 
@@ -28,11 +29,12 @@ class Watermark:
         self._latest: dict[str, int] = {}
         self._heard: dict[str, float] = {}
         self._woke: float | None = None
+        self._began, self._behind = time.time(), True
 
     def advance(self, mark: Mark, times: pa.Array) -> pa.Array:
         """Take the times of one partition's rows, and give the watermark that each row met."""
         now, own = time.time(), str(mark.partition)
-        met = pa.array([], pa.int64())
+        met, self._behind = pa.array([], pa.int64()), bool(mark.active)
         if len(times):
             if self._woke is None or now - max(self._heard.values()) >= self._idle_after:
                 self._woke = now
@@ -49,12 +51,21 @@ class Watermark:
             self.value = max(self.value, self._least(self._counting(mark, now)) - self._lateness)
         return met
 
+    def silence(self) -> float:
+        """The time since any partition had a row, in units of `idle_after`."""
+        seconds = (
+            0 if self._behind else time.time() - max(self._heard.values(), default=self._began)
+        )
+        return seconds / max(self._idle_after, 1e-6)
+
     def snapshot(self) -> dict[str, Any]:
         """As JSON."""
-        return {"value": self.value, "latest": dict(self._latest), "heard": dict(self._heard)}
+        times = {"latest": dict(self._latest), "heard": dict(self._heard), "began": self._began}
+        return {"value": self.value, **times}
 
     def restore(self, state: dict[str, Any]) -> None:
         """Go on from a snapshot."""
+        self._began = state["began"]
         self.value, self._latest, self._heard = (
             state["value"],
             {**state["latest"]},
@@ -69,6 +80,14 @@ class Watermark:
 
     def _least(self, partitions: set[str]) -> int:
         return min((self._latest.get(one, BEGINNING) for one in partitions), default=_END)
+
+
+def closed_until(sides: Sequence[HoldsWindows]) -> int | None:
+    """The least watermark of windows that close together, but for those on an idle stream."""
+    silences = [one.silence() for one in sides]
+    longest = max(1, min(silences) + _SAME_MOMENT)
+    times = [one.watermark() for one, s in zip(sides, silences, strict=True) if s <= longest]
+    return None if None in times else min(one for one in times if one is not None)
 
 
 def _scalar(number: int) -> pa.Scalar:

@@ -76,8 +76,13 @@ class Windowing(Operator):
         """None until every partition that counts has had a row."""
         return None if self._clock.value <= BEGINNING else self._clock.value
 
+    def silence(self) -> float:
+        """In units of `idle_after`."""
+        return self._clock.silence()
+
     def release(self, until: int) -> Iterator[Output]:
-        """The rows of the windows that end by then."""
+        """The rows of the windows that end by then. Any more for those are late."""
+        self._clock.value = max(self._clock.value, until)
         return map(Output, self._open.release(until))
 
     def finish(self) -> Iterator[Output]:
