@@ -34,12 +34,8 @@ KNOWN = {
         ("processor", name): "etlrelay-duckdb"
         for name in ("derive", "where", "validate", "join", "aggregate", "deduplicate", "sql")
     },
-    **{
-        ("processor", name): "etlrelay-flow"
-        for name in ("explode", "limit", "window", "partition", "python")
-    },
+    **{("processor", name): "etlrelay-flow" for name in ("explode", "limit", "window", "python")},
     ("storage", "local"): "etlrelay-localfs",
-    ("storage", "s3"): "etlrelay-s3",
     ("format", "csv"): "etlrelay-csv",
     ("format", "parquet"): "etlrelay-parquet",
     ("format", "tsv"): "etlrelay-csv",
@@ -52,7 +48,6 @@ KNOWN = {
 
 KNOWN_FROM_HOOKS = {
     ("engine", "sql"): "etlrelay-duckdb",
-    ("backend", "dask"): "etlrelay-dask",
     ("plan format", "html"): "etlrelay-lineage",
     ("plan format", "mermaid"): "etlrelay-lineage",
     ("contract format", "odcs"): "etlrelay-lineage",

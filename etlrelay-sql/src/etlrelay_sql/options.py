@@ -162,7 +162,7 @@ class SqlSourceOptions(_SqlOptions):
                 _digest((self.query or "").split()),
             )
         where = self.table_name, self.schema_name, self.query
-        return TableScan(engine, *where, values, cursor, self.batch_size, self.retries, self.key)
+        return TableScan(engine, *where, values, cursor, self.batch_size, self.retries)
 
     def _what(self, engine: sa.Engine, values: Mapping[str, pa.Scalar], context: Context) -> str:
         """A hash of what is read. The server may move, and the query's wording change."""

@@ -93,35 +93,6 @@ class Stages(Protocol):
         ...
 
 
-class Piece(Protocol):
-    """Some of an output's rows, staged by a worker. The other methods are as in `Stage`."""
-
-    def begin(self, request: WriteRequest) -> None:
-        """Learn the columns."""
-        ...
-
-    def write(self, table: pa.Table) -> Sequence[Violation]:
-        """Take the rows, apart from those that the violations name."""
-        ...
-
-    def receipt(self) -> Any:
-        """Finish, and give a plain value for the stage to adopt."""
-        ...
-
-    def close(self) -> None:
-        """Let go."""
-        ...
-
-
-@runtime_checkable
-class StagesPieces(Protocol):
-    """A sink whose traits give `pieces`. Once begun, its stage has `adopt(receipts)`."""
-
-    def piece(self, publication: Publication, number: int) -> Piece:
-        """Start the piece `number`. A retry starts it again, and only one of them is adopted."""
-        ...
-
-
 @runtime_checkable
 class KeepsPositions(Protocol):
     """A sink that commits `Publication.positions` with its rows, so that no disk is needed."""

@@ -14,18 +14,15 @@ from etlrelay.core.scanning import (
     ReadRequest,
     Scans,
     Splits,
-    SplitsStream,
 )
 from etlrelay.core.staging import (
     ChecksSchema,
     KeepsPositions,
     Obstructs,
-    Piece,
     Publication,
     Screens,
     Stage,
     Stages,
-    StagesPieces,
     WriteRequest,
 )
 from etlrelay.core.steps import (
@@ -105,7 +102,6 @@ __all__ = [
     "Origin",
     "Output",
     "OutputError",
-    "Piece",
     "PluginError",
     "Plugins",
     "Publication",
@@ -116,10 +112,8 @@ __all__ = [
     "Setting",
     "Shape",
     "Splits",
-    "SplitsStream",
     "Stage",
     "Stages",
-    "StagesPieces",
     "Step",
     "Text",
     "Traits",

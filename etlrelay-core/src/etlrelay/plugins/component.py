@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar
 
 import pyarrow as pa
 from pydantic import ValidationInfo
@@ -51,8 +51,6 @@ class Traits:
         "of the rows, and a rerun may repeat them"
     )
     """What a crash during publication can leave."""
-    pieces: Literal["none", "one", "many"] = "none"
-    """How many workers may stage a sink's rows: see `StagesPieces`."""
 
 
 class Component(Options):

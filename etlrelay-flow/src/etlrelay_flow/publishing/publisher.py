@@ -108,23 +108,6 @@ class Publisher:
                 return self.outlets[dataset].write(table)
         return ()
 
-    def shared(self, dataset: str) -> Publication | None:
-        """The publication for which workers may stage this output; None if its rows are needed."""
-        outlet, sink = self.outlets[dataset], self._datasets[dataset].sink
-        shares = sink and sink.traits.pieces != "none" and outlet.stage is not None
-        return Publication(outlet.publication.id, outlet.publication.pipeline) if shares else None
-
-    def adopt(self, dataset: str, receipts: Sequence[Any], rows: int) -> None:
-        """Take the pieces that workers have staged. In place of one there may be its failure."""
-
-        def adopt(outlet: Outlet) -> None:
-            for failure in (one for one in receipts if isinstance(one, Exception)):
-                raise failure
-            outlet.stage.adopt(receipts)  # type: ignore[union-attr]
-            outlet.rows += rows
-
-        self._each([self.outlets[dataset]], adopt)
-
     def spare(self, dataset: str) -> None:
         """If this output replaces a slice and has no rows to put there, leave it as it is."""
         outlet, sink = self.outlets[dataset], self._datasets[dataset].sink

@@ -5,8 +5,6 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import Any
 
-import pyarrow as pa
-
 from etlrelay.cli.session import Session
 from etlrelay.diagnostics import CommandError, ExitStatus
 from etlrelay.plugins import ChecksSchema, Context, Extent, Obstructs, OptionsError, ReadRequest
@@ -72,7 +70,7 @@ def connect_sources(
         feeds[dataset.id] = resources.enter_context(closing(feed))
         try:
             with blame(session, dataset.place, dataset.title, feed.source):
-                connect_feed(feed, checker)
+                _connect(feed, checker)
         except CommandError as error:
             failures.append(error)
     if failures:
@@ -82,8 +80,7 @@ def connect_sources(
     return feeds
 
 
-def connect_feed(feed: Feed, checker: Checker) -> pa.Schema | None:
-    """Its columns, which `checker` learns. None if it is idle, or after noting what is wrong."""
+def _connect(feed: Feed, checker: Checker) -> None:
     dataset = feed.dataset
     try:
         schema = feed.connect()
@@ -91,15 +88,13 @@ def connect_feed(feed: Feed, checker: Checker) -> pa.Schema | None:
         resumes = dataset.source and dataset.source.traits.extent is not Extent.FINITE
         if isinstance(error, NoColumnsError) and resumes and len(checker.plan.datasets(READ)) == 1:
             feed.idle = True
-            return None
+            return
         for problem in error.problems:
             checker.findings.add(dataset.place, f"{dataset.title}: {problem.message}", problem.code)
-        return None
+        return
     for node in checker.plan.nodes:
-        reads = node.kind == READ and node.dataset and node.dataset.id == dataset.id
-        if reads and Edge(node.id) not in checker.shapes:
+        if node.kind == READ and node.dataset is dataset and Edge(node.id) not in checker.shapes:
             checker.learn(node, schema)
-    return schema
 
 
 def check_sinks(checker: Checker, sinks: Mapping[str, Any], session: Session) -> None:

@@ -34,8 +34,7 @@ class FlowDocument(PythonDocument):
                 n: Declaration(c, section.at(n)) for n, c in self.data["contracts"].items()
             }
             bound = declared_assets(self.profile, self.base)
-            backend = Declaration(self.profile.backend, Place(self))
-            project = Project({}, contracts, bound, self.profile.dataframe_engine, backend)
+            project = Project({}, contracts, bound, self.profile.dataframe_engine)
             for name in sorted(added_assets(self.profile) - self.assets.keys()):
                 message = no_such("asset", name, self.assets, "with_bindings: this flow has no")
                 severity: Severity = "error" if suggestion(name, self.assets) else "warning"
