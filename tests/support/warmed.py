@@ -3,6 +3,7 @@
 import gc
 from importlib import import_module
 
+import pandas  # noqa: F401  Arrow imports it on first use, wherever it is installed.
 import pytest  # noqa: F401
 
 from etlrelay.installed import KNOWN
