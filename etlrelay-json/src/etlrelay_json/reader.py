@@ -10,12 +10,17 @@ from itertools import chain
 from typing import Any, BinaryIO, cast
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from etlrelay.concurrency import ordered_map
 from etlrelay.contracts import Contract, Field, Spelling, conform, match_names
 from etlrelay.diagnostics import quoted
-from etlrelay.plugins import Batch, Chunk, ReaderError, ReadRequest, bad_rows, describe_row
+from etlrelay.plugins import (
+    Batch,
+    Chunk,
+    ReaderError,
+    ReadRequest,
+    strict_batches,
+)
 from etlrelay.spool import Spool
 from etlrelay_json.inference import arrow_type, survey_block, widen
 from etlrelay_json.messages import as_block
@@ -39,13 +44,7 @@ class JsonReader:
     def read(self, stream: BinaryIO) -> Generator[Batch, None, None]:
         """Give the rows, in types that hold for the whole file. A bad record is a ReaderError."""
         with closing(self.records(stream, ReadRequest())) as chunks:
-            for chunk in chunks:
-                if (bad := bad_rows(chunk.violations)) is not None:
-                    row = pc.indices_nonzero(bad)[0].as_py()
-                    fault = describe_row(chunk.table, chunk.violations, row)
-                    raise ReaderError(f"line {chunk.origin['line']()[row]}: {fault}")
-                if chunk.table.num_rows:
-                    yield Batch(chunk.table)
+            yield from strict_batches(chunks, "line", label="line ")
 
     def records(self, stream: BinaryIO, request: ReadRequest) -> Generator[Chunk, None, None]:
         """Give every record, bad ones too. Without a contract the stream is read twice."""

@@ -5,11 +5,15 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 from typing import Any
 
-import pyarrow.compute as pc
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from etlrelay.concurrency import ahead
-from etlrelay.plugins import Batch, Chunk, ReaderError, ReadRequest, bad_rows, describe_row
+from etlrelay.plugins import (
+    Batch,
+    Chunk,
+    ReadRequest,
+    strict_batches,
+)
 from etlrelay_kafka.cluster import Cluster
 from etlrelay_kafka.decoding import Decoder
 from etlrelay_kafka.fetching import Fetching
@@ -46,13 +50,7 @@ class TopicScan:
     def read(self) -> Iterator[Batch]:
         """For version 1: what the topic holds now. A bad message is a ReaderError."""
         with closing(self.scan(ReadRequest(until_caught_up=True))) as chunks:
-            for chunk in chunks:
-                if (bad := bad_rows(chunk.violations)) is not None:
-                    row = pc.indices_nonzero(bad)[0].as_py()
-                    fault = describe_row(chunk.table, chunk.violations, row)
-                    raise ReaderError(f"{chunk.origin['position']()[row]}: {fault}")
-                if chunk.table.num_rows:
-                    yield Batch(chunk.table)
+            yield from strict_batches(chunks, "position")
 
     def acknowledge(self, position: Any) -> None:
         """Commit to the group. Nothing depends on that, so a failure is a warning."""

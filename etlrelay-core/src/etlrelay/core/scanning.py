@@ -4,15 +4,17 @@ A source with only `read()` works in a flow too. Its columns are then those of i
 rows are known by number, and each run reads all of it.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, BinaryIO, Protocol, runtime_checkable
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from etlrelay.core.reader import TabularReader
-from etlrelay.core.violations import Violation
+from etlrelay.core.batch import Batch
+from etlrelay.core.reader import ReaderError, TabularReader
+from etlrelay.core.violations import Violation, bad_rows, describe_row
 
 if TYPE_CHECKING:
     from etlrelay.contracts import Contract, Spelling
@@ -115,6 +117,17 @@ class Chunk:
 
 def _among(make: Callable[[], pa.Array], kept: pa.Array) -> pa.Array:
     return make().filter(kept)
+
+
+def strict_batches(chunks: Iterable[Chunk], origin: str, label: str = "") -> Iterator[Batch]:
+    """For `read()`: the rows, or a ReaderError that places a bad one by `label` and `origin`."""
+    for chunk in chunks:
+        if (bad := bad_rows(chunk.violations)) is not None:
+            row = pc.indices_nonzero(bad)[0].as_py()
+            fault = describe_row(chunk.table, chunk.violations, row)
+            raise ReaderError(f"{label}{chunk.origin[origin]()[row]}: {fault}")
+        if chunk.table.num_rows:
+            yield Batch(chunk.table)
 
 
 @runtime_checkable

@@ -14,6 +14,7 @@ from etlrelay.core.scanning import (
     ReadRequest,
     Scans,
     Splits,
+    strict_batches,
 )
 from etlrelay.core.staging import (
     ChecksSchema,
@@ -135,4 +136,5 @@ __all__ = [
     "route",
     "single_value",
     "split_type",
+    "strict_batches",
 ]
