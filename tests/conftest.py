@@ -2,6 +2,7 @@ import gc
 import os
 import sys
 import textwrap
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import sqlalchemy as sa
 from hypothesis import HealthCheck, settings
 
 from etlrelay.cli import main
-from tests.support import servers
+from tests.support import buckets, servers
 from tests.support.commands import Result
 from tests.support.topics import Topic
 
@@ -148,3 +149,18 @@ def new_topic(kafka_server, monkeypatch):
     """Make a topic with some partitions, on the broker in KAFKA_BROKERS."""
     monkeypatch.setenv("KAFKA_BROKERS", kafka_server)
     return partial(Topic, kafka_server)
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    with servers.s3() as endpoint:
+        yield endpoint
+
+
+@pytest.fixture
+def bucket(s3_server, monkeypatch):
+    """An empty one, which AWS's usual variables reach."""
+    for name, value in buckets.settings(s3_server).items():
+        monkeypatch.setenv(name, value)
+    with closing((made := buckets.Bucket()).client):
+        yield made

@@ -19,7 +19,7 @@ from tests.benchmarks.topics import open_topic
 def main():
     parser = argparse.ArgumentParser(prog="nox -s bench --", description=__doc__)
     parser.add_argument("jobs", nargs="*", help=f"any of {', '.join(JOBS)}; by default all")
-    parser.add_argument("--rows", type=int, help="by default 3 million, or for databases 1")
+    parser.add_argument("--rows", type=int, help="by default 3 million; databases 1, Dask 30")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--peers", choices=["all", "baseline", "none"], default="all")
     options = parser.parse_args()
@@ -56,7 +56,7 @@ def run_job(job, contenders, environments, folder, rounds, database):
     workspaces = {one: folder / "out" / str(index) for index, one in enumerate(contenders)}
     commands = {one: command for one in contenders if (command := one.command(environments))}
     samples = {one: [] for one in commands}
-    for turn in range(1 + rounds * job.repeats):
+    for turn in range(1 + min(rounds, job.most_rounds) * job.repeats):
         for one, command in commands.items():
             if loads:
                 database.reset()

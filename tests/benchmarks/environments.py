@@ -17,6 +17,7 @@ TOOLS = {
         sys.executable,
         ["--reinstall", "--no-cache", f"{ROOT}[{OUR_EXTRAS}]"],
     ),
+    "ours_dask": ("etlrelay-core", sys.executable, ["--reinstall", "--no-cache", f"{ROOT}[dask]"]),
     "pyarrow": ("pyarrow", sys.executable, ["pyarrow"]),
     "duckdb": ("duckdb", sys.executable, ["duckdb"]),
     "polars": ("polars", sys.executable, ["polars"]),

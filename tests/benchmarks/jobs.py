@@ -30,6 +30,7 @@ class Job:
     """Its table `orders` is the job's output if it has no other, and otherwise its input.
     For `kafka`, its topic `orders` is the input."""
     rows: int = 3_000_000
+    most_rounds: int = 99
 
 
 def ours(*arguments):
@@ -60,6 +61,16 @@ def database_job(direction, database):
     title = f"Parquet to {name}" if loads else f"{name} to Parquet"
     outputs = () if loads else ("*.parquet",)
     return Job(title, target, contenders, ("parquet",), outputs, database=database, rows=1_000_000)
+
+
+def dask_job(title, name, *outputs):
+    run = "run", HERE / "pipelines" / f"{name}.yaml"
+    two, one = (
+        Contender(label, "ours_dask", "etlrelay", (*run, "--backend", "dask", "--workers", count))
+        for label, count in (("Two workers,", "2"), ("One worker,", "1"))
+    )
+    contenders = [two, Contender("The local back end,", "ours", "etlrelay", run), one]
+    return Job(title, 1.5, contenders, ("parts",), outputs, rows=30_000_000, most_rounds=3)
 
 
 IMPORT_PYARROW = Contender("import pyarrow", "pyarrow", "python", ("-c", "import pyarrow"))
@@ -127,6 +138,14 @@ JOBS = {
         database="kafka",
         rows=1_000_000,
     ),
+    "spread": dask_job(
+        "Derive and validate 30 files on Dask",
+        "spread",
+        "valid/*.parquet",
+        "rejected/*.parquet",
+        "metrics.jsonl",
+    ),
+    "shuffle": dask_job("Aggregate 30 files on Dask", "shuffle", "customers/*.parquet"),
     "check": Job(
         "etlrelay check, of the customers example",
         8,

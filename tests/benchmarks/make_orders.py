@@ -12,14 +12,18 @@ select i as order_id,
        timestamp '2026-01-01' + to_seconds((hash(i + 5) % 31000000)::bigint) as ordered_at,
        case when hash(i + 6) % 10 > 0
             then 'note, ' || substr(md5(i::text), 1, (8 + hash(i + 7) % 24)::int) end as note
-from range($rows) r(i)
+from range($start, $end) r(i)
 """
 
 
 def make_orders(rows, folder, suffixes):
-    """Write `orders.SUFFIX` into `folder`, unless it is there already."""
+    """Write `orders.SUFFIX` into `folder`, unless it is there. `parts` stands for 30 CSV files."""
     for suffix in suffixes:
-        if not (file := folder / f"orders.{suffix}").exists():
-            with duckdb.connect() as db:
-                db.execute("set enable_progress_bar = false")
-                db.execute(f"copy ({ORDERS}) to $file", {"rows": rows, "file": str(file)})
+        names = [f"part{number:02}.csv" for number in range(30)] if suffix == "parts" else [suffix]
+        for number, name in enumerate(names):
+            start, end = (rows * n // len(names) for n in (number, number + 1))
+            if not (file := folder / f"orders.{name}").exists():
+                with duckdb.connect() as db:
+                    db.execute("set enable_progress_bar = false")
+                    values = {"start": start, "end": end, "file": str(file)}
+                    db.execute(f"copy ({ORDERS}) to $file", values)

@@ -166,6 +166,17 @@ class TestSqlSink(OnDatabases, SinkSuite):
         return pa.Table.from_pylist([dict(zip(names, row, strict=True)) for row in rows])
 
 
+class TestS3(StorageSuite):
+    name = "s3"
+
+    @pytest.fixture(autouse=True)
+    def _bucket(self, bucket):
+        self.bucket = bucket
+
+    def options(self):
+        return {"bucket": self.bucket.name, "base_path": "some/where"}
+
+
 class OnATopic:
     name = "kafka"
 
@@ -219,6 +230,7 @@ TestValidate = step(
 TestDeduplicate = step("deduplicate", {"by": "n"}, PEOPLE.take([0, 1, 3]))
 TestLimit = step("limit", {"count": 2}, PEOPLE[:2])
 TestPython = step("python", {"call": lambda rows: rows[:1]}, PEOPLE[:1], **RESHAPES)
+TestPartition = step("partition", {"columns": "n"}, PEOPLE)
 TestSql = step(
     "sql",
     {"query": "SELECT max(n) AS n FROM input WHERE n > 0 GROUP BY ALL HAVING count(*) > 0"},

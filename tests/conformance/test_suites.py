@@ -57,8 +57,8 @@ FAULTY = '''
             text = pa.int8() if self.fault == "wrong" else pa.string()
             return pa.schema({"id": pa.int64(), "a_text": text})
 
-        def parts(self):
-            return [self] * (1 + (self.fault == "wrong"))
+        def parts(self, request, wanted):
+            return [None] * (1 + (self.fault == "wrong"))
 
         def scan(self, request):
             yield from super().scan(request)

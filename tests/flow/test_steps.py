@@ -131,3 +131,16 @@ def test_every_type_survives_every_format(flow, kind, only):
         """
         assert flow(text).status == 0
     assert jsonl("2.jsonl") == rows
+
+
+def test_whole_input_steps_after_a_partition_run_once_per_key(flow):
+    write_parquet("in.parquet", k=["a", None, "a", None], n=[1, 2, 3, 2])
+    for step, expected in [
+        ("aggregate: {columns: {n: max(n)}}", [("a", 3), (None, 2)]),
+        ("sql: select n from input order by n limit 1", [("a", 1), (None, 2)]),
+        ("deduplicate: n", [("a", 1), (None, 2), ("a", 3)]),
+    ]:
+        assert flow(through("partition: k", step)).status == 0
+        assert [(row["k"], row["n"]) for row in parquet("out.parquet")] == expected
+    result = flow(through("partition: k", "select_columns: [n]", "deduplicate: n"))
+    assert "once per partition, but k was dropped" in result.err

@@ -142,7 +142,9 @@ def test_kills_and_refusals_lose_and_double_nothing(station, cli):
         statuses[child.exitcode] += 1
     published = len(Path("out/archive.jsonl").read_bytes())
     send([*(row for part in parts for row in part), last, last, last])
-    query("alter sequence attempts restart with 3")  # A kill may have cut each refusal so far short.
+    query(
+        "alter sequence attempts restart with 3"
+    )  # A kill may have cut each refusal so far short.
     while status := cli("run", "nightly.yaml", "--until-caught-up").status:
         statuses[status] += 1
         assert statuses[status] < 40

@@ -17,6 +17,8 @@ import sqlalchemy as sa
 
 from tests.support.commands import wait_for
 
+S3_KEYS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "not-a-real-secret"}
+
 
 def free_port():
     with socket.socket() as probe:
@@ -86,12 +88,12 @@ def execute(engine, *statements):
         return [tuple(row) for row in result] if result.returns_rows else None
 
 
-def program(name, package, folders=()):
+def program(name, package, folders=(), installer="apt-get install"):
     path = os.pathsep.join([os.environ["PATH"], *map(str, folders)])
     if found := shutil.which(name, path=path):
         return Path(found).resolve()
     give_up = pytest.fail if os.environ.get("ETLRELAY_TEST_REQUIRE_SERVERS") else pytest.skip
-    return give_up(f"{name} is missing; on Debian: apt-get install {package}")
+    return give_up(f"{name} is missing; run: {installer} {package}")
 
 
 @contextmanager
@@ -137,15 +139,50 @@ def kafka():
         port = free_port()
         command = [server, "start", "--only", "kafka", "--host", "127.0.0.1"]
         command += ["--kafka-port", str(port), "--data-dir", home]
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        with subprocess.Popen(command, **quiet) as process:
-            try:
-                wait_for(lambda: _listens(port))
-                yield f"127.0.0.1:{port}"
-            finally:
-                process.kill()
+        with _running(command, port):
+            yield f"127.0.0.1:{port}"
 
 
 def _listens(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def s3():
+    """The endpoint of a server that takes `S3_KEYS`."""
+    if endpoint := os.environ.get("ETLRELAY_TEST_S3"):
+        yield endpoint
+        return
+    server = program("minio", "minio-server", installer="micromamba install -c conda-forge")
+    settings = dict(zip(("MINIO_ROOT_USER", "MINIO_ROOT_PASSWORD"), S3_KEYS.values(), strict=True))
+    settings |= dict.fromkeys(("MINIO_UPDATE", "MINIO_BROWSER", "MINIO_CALLHOME_ENABLE"), "off")
+    with tempfile.TemporaryDirectory(prefix="etlrelay-") as home:
+        address = f"127.0.0.1:{(port := free_port())}"
+        command = [server, "server", home, "--address", address, "--certs-dir", home]
+        with _running(command, port, env=os.environ | settings | {"MINIO_CI_CD": "1"}):
+            yield f"http://{address}"
+
+
+@contextmanager
+def dask(**environment):
+    """A cluster of two workers with one thread each."""
+    from distributed import LocalCluster
+
+    anywhere = {"dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+    quiet = {"scheduler_kwargs": {"dashboard": False}, "silence_logs": 50}
+    with LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", env=environment, **anywhere, **quiet
+    ) as cluster:
+        yield cluster
+
+
+@contextmanager
+def _running(command, port, **more):
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, **quiet, **more) as process:
+        try:
+            wait_for(lambda: _listens(port))
+            yield
+        finally:
+            process.kill()

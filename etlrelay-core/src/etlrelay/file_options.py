@@ -1,5 +1,6 @@
 """The options that the file source and the file sink share."""
 
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -36,7 +37,8 @@ class FileOptions(Component):
     options: Mapping[str, Any] = Field(default_factory=dict, validate_default=True)
     """The format's own options: see `etlrelay plugins show FORMAT`."""
     storage: Mapping[str, Any] | None = Field(default=None, validate_default=True)
-    """Where the file is kept, such as `{type: local}`, which flows assume if it is left out."""
+    """Where the file is kept, such as `{type: local}`, which flows assume if it is left out, or for
+    a path that starts with `s3://`, `{type: s3}`."""
 
     @field_validator("format")
     @classmethod
@@ -85,7 +87,8 @@ class FileOptions(Component):
         cls, storage: Mapping[str, Any] | None, info: ValidationInfo
     ) -> Mapping[str, Any] | None:
         if storage is None and context_of(info).version > 1:
-            storage = {"type": "local"}
+            url = re.match(r"([a-z][a-z0-9]+)://", info.data.get("path", ""))
+            storage = {"type": url[1] if url else "local"}
         if storage is not None:
             context_of(info).parse("storage", storage)
         return storage

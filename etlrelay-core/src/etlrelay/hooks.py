@@ -80,6 +80,10 @@ class Specs:
         """Add engines for transformations: by name, a `FrameEngine` as `module:Class`."""
 
     @_hookspec
+    def etlrelay_backends(self) -> Mapping[str, str] | None:
+        """Add back ends: by name, an `etlrelay_flow.backends.Backend` as `module:Class`."""
+
+    @_hookspec
     def etlrelay_plan_formats(self) -> Mapping[str, str] | None:
         """Add to `plan --format`: by name, a `module:function` from a checked plan to text."""
 

@@ -34,8 +34,12 @@ KNOWN = {
         ("processor", name): "etlrelay-duckdb"
         for name in ("derive", "where", "validate", "join", "aggregate", "deduplicate", "sql")
     },
-    **{("processor", name): "etlrelay-flow" for name in ("explode", "limit", "window", "python")},
+    **{
+        ("processor", name): "etlrelay-flow"
+        for name in ("explode", "limit", "window", "partition", "python")
+    },
     ("storage", "local"): "etlrelay-localfs",
+    ("storage", "s3"): "etlrelay-s3",
     ("format", "csv"): "etlrelay-csv",
     ("format", "parquet"): "etlrelay-parquet",
     ("format", "tsv"): "etlrelay-csv",
@@ -48,6 +52,7 @@ KNOWN = {
 
 KNOWN_FROM_HOOKS = {
     ("engine", "sql"): "etlrelay-duckdb",
+    ("backend", "dask"): "etlrelay-dask",
     ("plan format", "html"): "etlrelay-lineage",
     ("plan format", "mermaid"): "etlrelay-lineage",
     ("contract format", "odcs"): "etlrelay-lineage",

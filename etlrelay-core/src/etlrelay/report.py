@@ -32,3 +32,5 @@ class Request:
     replace: bool = False
     """Whether a full refresh may empty the destinations that are appended to."""
     until_caught_up: bool = False
+    backend: Mapping[str, Any] = field(default_factory=dict)
+    """Its `type` and options, in so far as flags give them."""

@@ -10,8 +10,11 @@ from pydantic import Field
 from etlrelay.plugins import MAIN, Names, Operator, Origin, Output, Setting, Shape
 from etlrelay_duckdb.binding import Bound, SqlStep, origin_of, visible
 from etlrelay_duckdb.database import ROW, Database, identifier, restored
-from etlrelay_duckdb.syntax import Expression, with_names_in
-from etlrelay_duckdb.whole import WholeInput, group_columns
+from etlrelay_duckdb.syntax import Expression, nodes, parse, with_names_in
+from etlrelay_duckdb.whole import WholeInput
+
+_IN_ANY_ORDER = {None, "count", "count_star", "sum", "min", "max", "avg", "bool_and", "bool_or"}
+_IN_ANY_ORDER |= {"median", "round", "abs", "+", "-", "*", "/", "//"}
 
 
 class Aggregate(SqlStep):
@@ -33,6 +36,17 @@ class Aggregate(SqlStep):
             needed = with_names_in(sql, needed)
         return needed
 
+    def spread_by(self, inputs: Mapping[str, Shape]) -> dict[str, list[str]] | None:
+        """By its keys, if it has any."""
+        keys = [*Setting().groups(inputs[MAIN]), *self.by]
+        return {MAIN: keys} if keys else None
+
+    def follows_order(self) -> bool:
+        """Unless it calls only functions that are known not to."""
+        trees = (parse(f"select {sql}\n") for sql in self.columns.values())
+        called = {node.get("function_name") for tree in trees for node in nodes(tree)}
+        return not called <= _IN_ANY_ORDER
+
     def origin(self, inputs: Mapping[str, Shape], output: str, column: str) -> Origin:
         """A key is copied."""
         if column not in self.columns:
@@ -42,7 +56,7 @@ class Aggregate(SqlStep):
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
         """Find the keys, and bind the aggregates."""
         shape = inputs[MAIN]
-        windows = [name for name in group_columns(shape, setting) if name not in self.by]
+        windows = [name for name in setting.groups(shape) if name not in self.by]
         keys = [shape.schema.field(name) for name in windows]
         keys += [setting.column(shape, name, "by", n) for n, name in enumerate(self.by)]
         known = shape.having(

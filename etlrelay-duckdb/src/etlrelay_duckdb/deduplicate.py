@@ -14,7 +14,7 @@ from etlrelay.plugins import MAIN, Names, Operator, Output, Setting, Shape
 from etlrelay.spool import Spool
 from etlrelay_duckdb.binding import SqlStep
 from etlrelay_duckdb.database import ROW, Database, carried
-from etlrelay_duckdb.whole import WholeInput, along, group_columns
+from etlrelay_duckdb.whole import WholeInput, along
 
 DUPLICATES = "duplicates"
 
@@ -35,10 +35,14 @@ class Deduplicate(SqlStep):
     """The columns that say which is first, each optionally followed by `desc`. A null never wins,
     and ties go by the order of the input."""
 
+    def spread_by(self, inputs: Mapping[str, Shape]) -> dict[str, list[str]]:
+        """By its key."""
+        return {MAIN: [*Setting().groups(inputs[MAIN]), *self.by]}
+
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
         """Find the columns."""
         shape, last = inputs[MAIN], self.keep == "last"
-        keys = group_columns(shape, setting)
+        keys = setting.groups(shape)
         keys += [setting.column(shape, name, "by", n).name for n, name in enumerate(self.by)]
         columns, order = list(keys), []
         for index, term in enumerate(self.order_by):

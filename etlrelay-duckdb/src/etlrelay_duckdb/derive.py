@@ -19,6 +19,7 @@ class Derive(SqlStep):
     """Adds or replaces columns. A row on which an expression fails is a bad row."""
 
     side_outputs = (REJECTED,)
+    row_by_row = True
     holds_sql = frozenset({"columns"})
 
     columns: Mapping[str, Expression] = Field(min_length=1)

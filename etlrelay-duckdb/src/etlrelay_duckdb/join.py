@@ -14,7 +14,7 @@ from etlrelay.spool import Spool
 from etlrelay.types import type_name
 from etlrelay_duckdb.binding import SqlStep
 from etlrelay_duckdb.database import ROW, Database, carried, restored
-from etlrelay_duckdb.whole import WholeInput, along, group_columns
+from etlrelay_duckdb.whole import WholeInput, along
 
 WITH, UNMATCHED = "with", "unmatched"
 
@@ -52,6 +52,14 @@ class Join(SqlStep):
         """Only the side that is looked up."""
         return (WITH,)
 
+    def spread_by(self, inputs: Mapping[str, Shape]) -> dict[str, list[str]]:
+        """Both sides by the key."""
+        return {MAIN: list(self.by), WITH: list(self.by.values())}
+
+    def follows_order(self) -> bool:
+        """It changes only their order."""
+        return False
+
     def origin(self, inputs: Mapping[str, Shape], output: str, column: str) -> Origin:
         """The side that has the column. A key is ours."""
         return Origin.copy(column, MAIN if column in inputs[MAIN].schema.names else WITH)
@@ -60,8 +68,8 @@ class Join(SqlStep):
         """The keys have to be of one type on both sides, and no other name may be on both."""
         left, right, by = inputs[MAIN], inputs[WITH], dict(self.by)
         if left.groups and right.groups:
-            theirs = group_columns(right, setting)
-            by |= {name: name for name in group_columns(left, setting) if name in theirs}
+            theirs = setting.groups(right)
+            by |= {name: name for name in setting.groups(left) if name in theirs}
         for index, (ours, theirs_name) in enumerate(by.items()):
             path = ("by", index if ours == theirs_name else ours)
             one, other = (

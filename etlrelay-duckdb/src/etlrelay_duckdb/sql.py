@@ -11,7 +11,7 @@ from etlrelay.plugins import MAIN, Operator, Origin, Output, Setting, Shape
 from etlrelay_duckdb.binding import Bound, SqlStep, visible
 from etlrelay_duckdb.database import ROW, Database, identifier, restored
 from etlrelay_duckdb.syntax import Query
-from etlrelay_duckdb.whole import WholeInput, group_columns
+from etlrelay_duckdb.whole import WholeInput
 
 
 class Sql(SqlStep):
@@ -24,6 +24,11 @@ class Sql(SqlStep):
     query: Query
     """The SELECT, in DuckDB's dialect. It can read no file."""
 
+    def spread_by(self, inputs: Mapping[str, Shape]) -> dict[str, list[str]] | None:
+        """Only by a window or a partition."""
+        groups = Setting().groups(inputs[MAIN])
+        return {MAIN: groups} if groups else None
+
     def origin(self, inputs: Mapping[str, Shape], output: str, column: str) -> Origin:
         """The query tells, except of a window's columns that it does not give itself."""
         if column in inputs[MAIN].groups:
@@ -35,7 +40,7 @@ class Sql(SqlStep):
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
         """Bind the query."""
         shape = inputs[MAIN]
-        windows = group_columns(shape, setting)
+        windows = setting.groups(shape)
         before = len(setting.problems)
         with self.binder(setting) as binder:
             bound = binder.query(self.query, shape, "query")

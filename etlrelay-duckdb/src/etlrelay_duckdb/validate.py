@@ -84,6 +84,14 @@ class Validate(SqlStep):
         if self.contract is not None and isinstance(context, Context):
             self._contract = context.contracts[self.contract]
 
+    def spread_by(self, inputs: Mapping[str, Shape]) -> dict[str, list[str]] | None:
+        """Anyhow, unless a field is unique."""
+        return None if self.follows_order() else {}
+
+    def follows_order(self) -> bool:
+        """The first row with a unique value keeps it."""
+        return any(field.unique for field in self._contract.fields)
+
     def origin(self, inputs: Mapping[str, Shape], output: str, column: str) -> Origin:
         """It changes no value."""
         return Origin(logic="a count of rows") if output == METRICS else Origin.copy(column)
@@ -103,7 +111,7 @@ class Validate(SqlStep):
                 found, assignable(found.type, field.type), type_name(field.type), "contract"
             )
             fields[field.name] = field.arrow if field.hidden else found.with_type(field.type)
-        metrics = replace(shape, schema=_METRICS, groups=())
+        metrics = replace(shape, schema=_METRICS, groups=(), keys=())
         shapes = {MAIN: shape.having(fields.values()), REJECTED: shape, METRICS: metrics}
         return _Validating(shapes, partial(self.database, setting), rules, self._contract)
 

@@ -18,6 +18,7 @@ class Where(SqlStep):
     rows = "filtered"
     keeps_columns = True
     copies_values = True
+    row_by_row = True
     holds_sql = frozenset({"condition"})
 
     condition: Expression

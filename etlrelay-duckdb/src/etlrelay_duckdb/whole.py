@@ -7,21 +7,9 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.plugins import Setting, Shape
+from etlrelay.plugins import Shape
 from etlrelay.types import is_sensitive
 from etlrelay_duckdb.database import Connected, Database, gist
-
-
-def group_columns(shape: Shape, setting: Setting) -> list[str]:
-    """The columns of the window that the step has to run within."""
-    present = [name for name in shape.groups if name in shape.schema.names]
-    if shape.groups and not present and not shape.regrouped:
-        setting.report(
-            (),
-            f"this step runs once per window, but {shape.groups[0]} was dropped; keep it",
-            "unknown-name",
-        )
-    return present
 
 
 class WholeInput(Connected):

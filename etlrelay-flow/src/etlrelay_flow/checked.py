@@ -21,6 +21,9 @@ class CheckedPlan:
     last_run: Mapping[str, Any] | None = None
     """The record of the latest run that ended, as `etlrelay runs --json` gives it."""
 
+    places: Mapping[str, str] = field(default_factory=dict)
+    """Under a back end: by step, where it runs."""
+
     def __str__(self) -> str:
         return self.render("text")
 

@@ -101,7 +101,8 @@ class Checker:
         except OptionsError as error:
             setting.problems.extend(error.problems)
         if self.extents.by_window(node) and not setting.problems:
-            kept = (set(inputs[port].groups) & set(inputs[port].schema.names) for port in endless)
+            shapes = (inputs[port] for port in endless)
+            kept = (set(one.groups) - set(one.keys) & set(one.schema.names) for one in shapes)
             if not set.intersection(*kept):
                 message = "it runs once per window of a stream, so keep window_start on each input"
                 setting.report((), message, "unbounded")

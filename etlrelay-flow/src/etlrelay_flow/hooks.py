@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from etlrelay.cli.flags import AsJson, File, Parameters, Profile, StateDir, parse_parameters
+from etlrelay.cli.flags import (
+    AsJson,
+    Backend,
+    File,
+    Parameters,
+    Profile,
+    StateDir,
+    backend_options,
+    parse_parameters,
+)
 from etlrelay.cli.pipeline_commands import open_pipeline, outcome
 from etlrelay.hooks import ConfigVersion, hookimpl
 from etlrelay.report import Request
@@ -37,7 +46,8 @@ def etlrelay_pipeline_opener(name: str) -> "Callable[[str], Document] | None":
 def etlrelay_engines() -> dict[str, str]:
     """The engines that need no SQL."""
     names = ("arrow", "polars", "pandas")
-    return {name: f"etlrelay_flow.engines.{name}:{name.title()}Engine" for name in names}
+    engines = {name: f"etlrelay_flow.engines.{name}:{name.title()}Engine" for name in names}
+    return engines | {"pyspark": "etlrelay_flow.engines.pyspark:SparkEngine"}
 
 
 @hookimpl
@@ -76,6 +86,7 @@ def check(
     connect: Annotated[
         bool, typer.Option("--connect", help="Also ask the real systems for their columns.")
     ] = False,
+    backend: Backend = None,
     as_json: AsJson = False,
 ) -> None:
     """Find a pipeline's mistakes without running it."""
@@ -84,7 +95,7 @@ def check(
     given = parse_parameters(parameters)
     with outcome(context.obj, as_json, {}):
         document, version = open_pipeline(file, context.obj)
-        request = Request(document, profile, given)
+        request = Request(document, profile, given, backend=backend_options(backend))
         (version2.check_connected if connect else version.validate)(request, context.obj)
     if not as_json:
         typer.echo(f"Pipeline configuration is valid: {file}")
@@ -99,13 +110,16 @@ def plan(
         str, typer.Option("--format", metavar="text|json|mermaid|html", help="How to show it.")
     ] = "text",
     state_dir: StateDir = None,
+    backend: Backend = None,
     output: Annotated[str | None, typer.Option(metavar="FILE", help="Write it to a file.")] = None,
 ) -> None:
     """Show a pipeline's graph, its types and its guarantees."""
     from etlrelay_flow.commands.plan import show_plan
 
     document, _ = open_pipeline(file, context.obj)
-    request = Request(document, profile, parse_parameters(parameters), state_dir)
+    request = Request(
+        document, profile, parse_parameters(parameters), state_dir, backend=backend_options(backend)
+    )
     show_plan(request, context.obj, style, output)
 
 

@@ -51,6 +51,7 @@ def _step(node: Node, checked: CheckedPlan) -> dict[str, Any]:
         "flow": node.flow,
         "line": node.place.line,
         "dataset": node.dataset and node.dataset.id,
+        **({"runs": checked.places[node.id]} if checked.places else {}),
         "inputs": {port: str(edge) for port, edge in node.inputs.items()},
         "outputs": {name: output(name) for name in node.outputs or ()},
     }
@@ -77,6 +78,8 @@ def _lines(plan: dict[str, Any]) -> Iterator[str]:
                 if port != MAIN or step["type"] == FROM
             ]
             yield f"  {step['id']}: {step['type']} {step['dataset'] or ', '.join(others)}".rstrip()
+            if "runs" in step:
+                yield f"      runs {step['runs']}"
             for name, output in step["outputs"].items():
                 columns = _columns(output["columns"])
                 if name == MAIN and columns != before:

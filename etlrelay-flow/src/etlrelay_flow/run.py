@@ -1,8 +1,8 @@
 """One run, from its lock to its record."""
 
 import time
-from collections.abc import Mapping
-from contextlib import ExitStack, closing, nullcontext, suppress
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import takewhile
@@ -14,6 +14,7 @@ from etlrelay.diagnostics import CommandError, Diagnostic
 from etlrelay.hooks import Event
 from etlrelay.plugins import Context
 from etlrelay.report import Report
+from etlrelay_flow.backends import Mover
 from etlrelay_flow.checked import CheckedPlan
 from etlrelay_flow.checker import Checker
 from etlrelay_flow.findings import Place, blame
@@ -24,7 +25,7 @@ from etlrelay_flow.publishing.positions import kept_by_sinks, reconcile
 from etlrelay_flow.publishing.publisher import NoRetryError
 from etlrelay_flow.publishing.store import Store, load, new_run_id, save
 from etlrelay_flow.running.connecting import build, check_sinks, connect_sources
-from etlrelay_flow.running.reading import Feed
+from etlrelay_flow.running.reading import Feed, Reading
 from etlrelay_flow.running.runner import Runner
 from etlrelay_flow.running.task import Task
 from etlrelay_flow.streaming.fitting import fitting
@@ -41,6 +42,8 @@ class Manner:
     until_caught_up: bool = False
     usual: Plan | None = None
     """The plan for a stream's later checkpoints, where the first one empties the outputs."""
+    elsewhere: Callable[[Checker, Session], AbstractContextManager[Mover]] | None = None
+    """Starts a back end. With none, the steps run in this process."""
 
 
 class Run:
@@ -126,38 +129,39 @@ class Run:
                 for one in self._plan.datasets(WRITE)
             }
             state = self._state(sinks)
-            feeds = connect_sources(
-                checker,
-                self._context,
-                session,
-                stack,
-                state.positions,
-                list(sinks.values()),
-                self._manner.until_caught_up,
-            )
+            feeds: dict[str, Feed] = {}
+            if elsewhere := self._manner.elsewhere:
+                mover = stack.enter_context(elsewhere(checker, session))
+                read = mover.connect(state.positions)
+            else:
+                manner = state.positions, list(sinks.values()), self._manner.until_caught_up
+                read = feeds = connect_sources(checker, self._context, session, stack, *manner)
             critical = (one.id for one in self._plan.datasets(WRITE) if one.critical)
             check_sinks(checker, {name: sinks[name] for name in critical}, session)
             checker.findings.settle(session)
-            if any(feed.idle for feed in feeds.values()):
-                self._report.datasets.update({name: {"rows_read": 0} for name in feeds})
+            if any(feed.idle for feed in read.values()):
+                self._report.datasets.update({name: {"rows_read": 0} for name in read})
                 session.notify(Diagnostic("there is nothing to read yet", severity="notice"))
                 return None
 
             checkpoints = Checkpoints(
-                self.id, self.plan, sinks, feeds, state, self._store, session, self._tell
+                self.id, self.plan, sinks, read, state, self._store, session, self._tell
             )
             stack.callback(checkpoints.close)
             folder = self._store.run_folder(self.id)
             runner = Runner(checker, self._context, session, checkpoints.start, self._tell, folder)
             self.tasks = runner.tasks
-            stack.callback(self._count, feeds, checkpoints)
+            stack.callback(self._count, read, checkpoints)
             checkpoints.open()
             with show_progress(checkpoints.counts, Pace(feeds[name] for name in live).describe):
                 with closing(runner):
                     if live:
                         self._stream(runner, feeds, checkpoints)
                         return checkpoints
-                    runner.run(feeds)
+                    if elsewhere:
+                        mover.move(checkpoints, runner.tasks, self._tell)
+                    else:
+                        runner.run(feeds)
                     positions = checkpoints.positions()
                 checkpoints.publish(positions)
         return checkpoints
@@ -212,7 +216,7 @@ class Run:
                 next_one = time.monotonic() + self._plan.checkpoint_every
         checkpoint()
 
-    def _count(self, feeds: Mapping[str, Feed], checkpoints: Checkpoints) -> None:
+    def _count(self, feeds: Mapping[str, Reading], checkpoints: Checkpoints) -> None:
         datasets = self._report.datasets
         datasets.update({name: {"rows_read": feed.rows} for name, feed in feeds.items()})
         for name, written in checkpoints.outcomes().items():

@@ -3,6 +3,7 @@
 import errno
 import glob
 import logging
+import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -14,7 +15,7 @@ from etlrelay.security import PathValidator
 from etlrelay.storage import FileSystemError, Listed, Replaced, copy_when_complete
 from etlrelay_localfs.destination import Destination, remove, sibling
 from etlrelay_localfs.folders import LocalStagedFolder, files_under, is_waiting, publish_folder
-from etlrelay_localfs.staging import LocalStagedFile, ready
+from etlrelay_localfs.staging import LocalPiece, LocalStagedFile, pieces, ready
 
 logger = logging.getLogger("etlrelay.storage.local")
 
@@ -87,6 +88,7 @@ class LocalFileSystem:
         file = self.path_validator.validate(path)
         if file.parent.is_dir():
             remove(ready(file, run))
+            shutil.rmtree(pieces(file, run), ignore_errors=True)
             remove(sibling(file, f"{run}.moving"))
             # Taking the lock clears up after a killed run. If it is held, its holder has done so.
             if sibling(file, "lock").exists() or sibling(file, "old").exists():
@@ -122,6 +124,10 @@ class LocalFileSystem:
         if folder == self.path_validator.base_path:
             raise OSError(errno.EINVAL, "this is the base folder; name one inside it", str(folder))
         return LocalStagedFolder(folder, run)
+
+    def stage_piece(self, path: str, run: str) -> LocalPiece:
+        """Start on a worker's files, beside `path`."""
+        return LocalPiece(self.path_validator.validate(path), run)
 
     def complete_folder(self, path: str, run: str, replaced: Replaced) -> None:
         """Publish the folder that `run` sealed, or finish doing so."""

@@ -19,7 +19,7 @@ from typing import IO, BinaryIO
 
 from etlrelay.storage import Replaced, rename, sync_file, sync_folder
 from etlrelay_localfs.destination import Destination, remove, sibling
-from etlrelay_localfs.staging import Staging, ready
+from etlrelay_localfs.staging import Staging, pieces, ready
 
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
@@ -55,6 +55,15 @@ class LocalStagedFolder(Staging):
     def scratch(self) -> IO[bytes]:
         """A file with no name, on the same disk."""
         return tempfile.TemporaryFile(dir=self._part.parent, prefix=self._part.name)
+
+    def adopt(self, receipt: str) -> None:
+        """Take a worker's files."""
+        piece = pieces(self.destination.target, self._run) / receipt
+        if not (paths := files_under(piece)):
+            raise FileNotFoundError(errno.ENOENT, "a worker's files are gone", str(piece))
+        for path in paths:
+            self.create(path).close()
+            (piece / path).replace(self._part / path)
 
     def seal(self) -> None:
         """Make every file durable."""

@@ -1,16 +1,56 @@
 """New content for a local file."""
 
+import errno
+import secrets
+import shutil
+import tempfile
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
+from typing import IO, BinaryIO
 
 from etlrelay.storage import rename, sync_file
 from etlrelay_localfs.destination import Destination, sibling
+
+_SINGLE = "content"
 
 
 def ready(target: Path, run: str) -> Path:
     """Where the complete content that `run` has for `target` waits."""
     return sibling(target, f"{run}.ready")
+
+
+def pieces(target: Path, run: str) -> Path:
+    """Where the workers of `run` write, each in a folder of its own."""
+    return sibling(target, f"{run}.pieces")
+
+
+class LocalPiece:
+    """One worker's files for `target`."""
+
+    def __init__(self, target: Path, run: str) -> None:
+        if not sibling(target, "lock").exists():
+            reason = "this worker does not see the run's folder; put it on a shared disk, or on S3"
+            raise FileNotFoundError(errno.ENOENT, reason, str(target))
+        self._folder = pieces(target, run) / secrets.token_hex(8)
+        self._folder.parent.mkdir(0o700, exist_ok=True)
+        self._folder.mkdir()
+
+    def create(self, path: str) -> BinaryIO:
+        """Start a file."""
+        (file := self._folder / (path or _SINGLE)).parent.mkdir(parents=True, exist_ok=True)
+        return file.open("xb")
+
+    def scratch(self) -> IO[bytes]:
+        """A file with no name, on the worker's own disk."""
+        return tempfile.TemporaryFile()
+
+    def receipt(self) -> str:
+        """The folder's name, once its files are on the disk that the coordinator sees."""
+        for file in filter(Path.is_file, self._folder.rglob("*")):
+            with file.open("rb+") as stream:
+                sync_file(stream)
+        return self._folder.name
 
 
 class Staging:
@@ -34,13 +74,21 @@ class LocalStagedFile(Staging):
 
     def __init__(self, target: Path, run: str | None = None, *, append: bool = False) -> None:
         super().__init__(target)
-        self._append = append
+        self._append, self._run = append, str(run)
         self._content = self.destination.part if run is None else ready(target, run)
         try:
             self.stream = self.destination.start()
         except BaseException:
             super().close()
             raise
+
+    def adopt(self, receipt: str) -> None:
+        """Take a worker's file as the content."""
+        part, piece = self.destination.part, pieces(self.destination.target, self._run) / receipt
+        self.stream.close()
+        shutil.copymode(part, piece / _SINGLE)
+        rename(piece / _SINGLE, part)
+        self.stream = part.open("ab")
 
     def seal(self) -> None:
         """Make the content durable."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import closing, nullcontext
+from itertools import accumulate
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -13,6 +14,7 @@ from etlrelay_parquet.int96 import int96_paths, overflow_nanoseconds, with_signs
 
 _BATCH_BYTES = 16 * 1024 * 1024
 _BUFFER_BYTES = 256 * 1024
+_PART_BYTES = 256 * 1024 * 1024
 
 
 class ParquetReader:
@@ -33,6 +35,18 @@ class ParquetReader:
         """The same, of only the columns that a flow needs, and a batch ahead of it."""
         return self._chunks(stream, request, prefetch=True)
 
+    def parts(self, stream: BinaryIO, wanted: int) -> list[tuple[range | None, int]]:
+        """Runs of row groups."""
+        file = _open(stream, "ns")
+        groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
+        count = max(wanted, sum(one.total_byte_size for one in groups) // _PART_BYTES)
+        if min(count, len(groups)) < 2 or int96_paths(file):  # Their unit is the whole file's.
+            return [(None, 0)]
+        step, before = -(-len(groups) // count), [0, *accumulate(one.num_rows for one in groups)]
+        return [
+            (range(len(groups))[at : at + step], before[at]) for at in range(0, len(groups), step)
+        ]
+
     def _chunks(self, stream: BinaryIO, request: ReadRequest, *, prefetch: bool) -> Iterator[Chunk]:
         file = _open(stream, "ns")
         names, paths = file.schema_arrow.names, int96_paths(file)
@@ -44,7 +58,7 @@ class ParquetReader:
             tables = self._in_microseconds(stream, columns, paths)
             yield from (Chunk(table, skipped=skipped) for table in tables)
         else:
-            batches = _batches(file, self.batch_size, columns)
+            batches = _batches(file, self.batch_size, columns, request.part)
             with closing(ahead(batches)) if prefetch else nullcontext(batches) as batches:
                 for batch in batches:
                     yield Chunk(pa.Table.from_batches([batch]), skipped=skipped)
@@ -79,7 +93,10 @@ def _open(stream: BinaryIO, int96_unit: str) -> pq.ParquetFile:
 
 
 def _batches(
-    file: pq.ParquetFile, most_rows: int, columns: list[str] | None = None
+    file: pq.ParquetFile,
+    most_rows: int,
+    columns: list[str] | None = None,
+    part: range | None = None,
 ) -> Iterator[pa.RecordBatch]:
     groups = map(file.metadata.row_group, range(file.num_row_groups))
     row_bytes = max(
@@ -87,4 +104,4 @@ def _batches(
     )
     rows = max(1, min(most_rows, _BATCH_BYTES // max(1, row_bytes)))
     # Arrow's threads would call into the Python stream, and can outlive the interpreter.
-    yield from file.iter_batches(rows, columns=columns, use_threads=False)
+    yield from file.iter_batches(rows, part and list(part), columns, use_threads=False)

@@ -162,7 +162,7 @@ class SqlSourceOptions(_SqlOptions):
                 _digest((self.query or "").split()),
             )
         where = self.table_name, self.schema_name, self.query
-        return TableScan(engine, *where, values, cursor, self.batch_size, self.retries)
+        return TableScan(engine, *where, values, cursor, self.batch_size, self.retries, self.key)
 
     def _what(self, engine: sa.Engine, values: Mapping[str, pa.Scalar], context: Context) -> str:
         """A hash of what is read. The server may move, and the query's wording change."""
@@ -220,6 +220,8 @@ class SqlSinkOptions(_SqlOptions):
             replaces_slice=bool(self.replace_where),
             emptying={"mode": "replace"},
             transactional=True,
+            pieces="none" if self._mode().merges else "many",
+            last_wins=self._mode().merges,
             guarantee="one transaction with the database's other tables: wholly old or wholly new",
         )
 

@@ -1,17 +1,23 @@
 """Finding the rows that a database refuses, while the others load."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from etlrelay.plugins import Violation
+from etlrelay.plugins import Violation, bad_rows
 from etlrelay_sql.dialects import Dialect
 
 _MOST_REASONS = 50
 REFUSED = "the database refused it"
+
+
+def good_rows(rows: pa.Table, violations: Sequence[Violation]) -> pa.Array:
+    """The mask of those that no violation names."""
+    bad = bad_rows(violations)
+    return pa.repeat(pa.scalar(True), rows.num_rows) if bad is None else pc.invert(bad)
 
 
 def load_what_fits(

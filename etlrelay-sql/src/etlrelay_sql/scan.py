@@ -22,6 +22,7 @@ from etlrelay_sql.decoding import MIXED, decode, schema_of, settle
 from etlrelay_sql.dialects import Dialect, dialect_for
 from etlrelay_sql.dialects.generic import Expression, Statement
 from etlrelay_sql.errors import explain
+from etlrelay_sql.ranges import KeyRange, key_ranges
 from etlrelay_sql.read_only import embeddable, read_only
 from etlrelay_sql.retries import resumed
 from etlrelay_sql.tables import Column, Table, require_distinct_result
@@ -39,10 +40,23 @@ class TableScan:
     cursor: Cursor | None
     batch_size: int | None
     retries: int
+    key: Sequence[str] = ()
 
     def scan(self, request: ReadRequest) -> Iterator[Chunk]:
         """The columns, and then the rows. A read is retried only until it has given one."""
         return resumed(partial(self._chunks, request), self.retries, _has_rows)
+
+    def parts(self, request: ReadRequest, wanted: int) -> Sequence[KeyRange | None]:
+        """Ranges of a table's key, if that starts with a whole number. Anything else is whole."""
+        if self.table_name is None or self.cursor is not None:
+            return [None]
+        with read_only(self.engine, "") as connection:
+            dialect = dialect_for(connection)
+            table = self._table(dialect, self.table_name)
+            # Types that follow the values could differ from part to part.
+            if request.contract is None and any(column.guess for column in table.columns):
+                return [None]
+            return key_ranges(connection, table, self.key, wanted) or [None]
 
     def explain(self, error: BaseException) -> str | None:
         """Word SQLAlchemy's errors without the statement and its values."""
@@ -59,6 +73,8 @@ class TableScan:
             statement = self._statement(dialect, table, request)
             if progress is not None:
                 statement = self._resuming(statement, progress, dialect, table)
+            if request.part is not None and table and isinstance(statement, sa.Select):
+                statement = statement.where(request.part.condition(table))
             result = connected.enter_context(dialect.select(statement))
             columns, tables = self._typed(result.columns, table, request, dialect), result.tables
             if request.at_once or any(column.guess for column in columns):
@@ -71,7 +87,7 @@ class TableScan:
             yield Chunk(schema.empty_table(), skipped=left_out if request.contract else ())
             decoding = partial(decode, schema=schema, decoder=dialect.decode)
             with closing(ordered_map(decoding, _sized(tables, self.batch_size))) as chunks:
-                for chunk in chunks:
+                for chunk in request.part.numbered(chunks) if request.part else chunks:
                     yield chunk if progress is None else chunk.only(progress.fresh(chunk.table))
         if progress is not None:
             yield Chunk(schema.empty_table(), mark=Mark(progress.position()))

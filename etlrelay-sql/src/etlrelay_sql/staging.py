@@ -7,17 +7,17 @@ from functools import cache, partial
 from typing import Any, TypeVar
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from etlrelay.plugins import Publication, Violation, WriteRequest, bad_rows
+from etlrelay.plugins import Publication, Violation, WriteRequest
 from etlrelay_sql import replacing, shaping
 from etlrelay_sql.dialects import Dialect, dialect_for
 from etlrelay_sql.errors import explain, missing_file
 from etlrelay_sql.fitting import fit
 from etlrelay_sql.merging import History, Upsert
 from etlrelay_sql.modes import Mode
-from etlrelay_sql.refusing import REFUSED, load_what_fits
+from etlrelay_sql.pieces import Pieces, TablePiece
+from etlrelay_sql.refusing import REFUSED, good_rows, load_what_fits
 from etlrelay_sql.retries import retrying
 from etlrelay_sql.scan import TableScan
 from etlrelay_sql.state import StateTable
@@ -51,6 +51,14 @@ class TableSink:
             publication.shared[key] = Transaction(self.engine, publication, self.retries)
         return _TableStage(self, publication.shared[key], publication)
 
+    def piece(self, publication: Publication, number: int) -> TablePiece:
+        """A table that a worker fills."""
+        return TablePiece(self.pieces(publication), self.mode, self.retries)
+
+    def pieces(self, publication: Publication) -> Pieces:
+        """Those of one run."""
+        return Pieces(self.engine, self.schema, self.table_name, publication.id)
+
     def published(self, publication: Publication) -> bool:
         """Whether the marker was committed."""
         return retrying(partial(is_marked, self.engine, self.place, publication), self.retries)
@@ -59,8 +67,14 @@ class TableSink:
         """Nothing: a transaction does not outlive its process, so the runner writes again."""
 
     def forget(self, publication: Publication) -> None:
-        """Delete the marker. It does no harm, so a server that is down is not waited for."""
-        replace(self, retries=0)._with_state(lambda state, _: state.unmark(publication))
+        """Delete the marker and any pieces. A server that is down is not waited for."""
+
+        def remove(dialect: Dialect) -> None:
+            if (state := StateTable(dialect.connection, *self.place)).exists():
+                state.unmark(publication)
+            self.pieces(publication).drop(dialect)
+
+        replace(self, retries=0)._connected(remove)
 
     def positions(self, pipeline: str) -> dict[str, Any]:
         """Those that were committed with the rows. They go with the table, if that is dropped."""
@@ -180,14 +194,32 @@ class _TableStage:
         if self._merge is not None and self._mode.delete_missing:
             # A bad row still shows that its key exists.
             keyless = [one for one in violations if one.field in self._mode.key]
-            load_what_fits(self._merge.see, rows, _good(rows, keyless), self._dialect, go_on=True)
+            load_what_fits(
+                self._merge.see, rows, good_rows(rows, keyless), self._dialect, go_on=True
+            )
         load = self._merge.apply if self._merge else partial(self._dialect.insert, self._table)
         refused = load_what_fits(
-            load, rows, _good(rows, violations), self._dialect, go_on=self._request.routes
+            load, rows, good_rows(rows, violations), self._dialect, go_on=self._request.routes
         )
         if self._request.sensitive:  # A trigger's own message may quote anything.
             refused = [replace(one, message=REFUSED) for one in refused]
         return [*violations, *refused]
+
+    def can_adopt(self) -> bool:
+        return self._dialect.stages_pieces and self._sink.pieces(self._publication).are_allowed()
+
+    def adopt(self, receipts: Sequence[str | None]) -> None:
+        pieces = self._sink.pieces(self._publication)
+        for name in filter(None, receipts):
+            self._empty()
+            try:
+                pieces.copy(name, self._table, self._names, self._dialect)
+            except sa.exc.DBAPIError as error:
+                if (reason := self._dialect.refusal(error)) is None:
+                    raise
+                said = "" if self._request.sensitive else f": {reason}"
+                fix = "to see which, send this step's rejected output somewhere"
+                raise ValueError(f"the database refused a row{said}; {fix}") from None
 
     def prepare(self) -> None:
         self._empty()
@@ -219,8 +251,3 @@ class _TableStage:
 
     def close(self) -> None:
         self.transaction.close()
-
-
-def _good(rows: pa.Table, violations: Sequence[Violation]) -> pa.Array:
-    bad = bad_rows(violations)
-    return pa.repeat(pa.scalar(True), rows.num_rows) if bad is None else pc.invert(bad)

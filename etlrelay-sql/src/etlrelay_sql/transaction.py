@@ -42,6 +42,17 @@ def is_marked(engine: sa.Engine, place: Place, publication: Publication) -> bool
         return False
 
 
+def connect(engine: sa.Engine) -> Dialect:
+    """A connection on which a transaction for writing has begun."""
+    dialect = dialect_for(engine.connect())
+    try:
+        dialect.begin()
+    except BaseException:
+        dialect.connection.close()
+        raise
+    return dialect
+
+
 class Transaction:
     """Open from the first stage until the first of them commits or closes."""
 
@@ -54,16 +65,7 @@ class Transaction:
         """How to empty each table that is replaced whole. It acts once."""
         self.unfinished: dict[Place, Callable[[], None]] = {}
         """Likewise, how to delete the keys that are missing."""
-        self.dialect = retrying(self._connect, retries)
-
-    def _connect(self) -> Dialect:
-        dialect = dialect_for(self._engine.connect())
-        try:
-            dialect.begin()
-        except BaseException:
-            dialect.connection.close()
-            raise
-        return dialect
+        self.dialect = retrying(lambda: connect(engine), retries)
 
     def in_full(self, place: Place) -> Place:
         """With the name of the default schema."""

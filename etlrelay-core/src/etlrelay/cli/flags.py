@@ -15,6 +15,23 @@ Parameters = Annotated[
 StateDir = Annotated[
     str | None, typer.Option(metavar="FOLDER", help="Where state and run records are kept.")
 ]
+Backend = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Where the steps run: local, or dask.")
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="That of the back end's cluster.")
+]
+Workers = Annotated[
+    int | None, typer.Option(metavar="N", help="How many the back end starts, with no --scheduler.")
+]
+
+
+def backend_options(
+    name: str | None, scheduler: str | None = None, workers: int | None = None
+) -> dict[str, object]:
+    """What those three flags say."""
+    given = {"type": name, "scheduler": scheduler, "workers": workers}
+    return {key: value for key, value in given.items() if value is not None}
 
 
 def parse_parameters(given: list[str] | None, flag: str = "--param") -> dict[str, str]:

@@ -10,7 +10,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from etlrelay.cli.flags import AsJson, File, Parameters, Profile, StateDir, parse_parameters
+from etlrelay.cli.flags import (
+    AsJson,
+    Backend,
+    File,
+    Parameters,
+    Profile,
+    Scheduler,
+    StateDir,
+    Workers,
+    backend_options,
+    parse_parameters,
+)
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
 from etlrelay.installed import install_hint
 from etlrelay.report import Report, Request
@@ -42,6 +53,9 @@ def run(
     until_caught_up: Annotated[
         bool, typer.Option("--until-caught-up", help="Stop a stream at what is there now.")
     ] = False,
+    backend: Backend = None,
+    scheduler: Scheduler = None,
+    workers: Workers = None,
     as_json: AsJson = False,
 ) -> None:
     """Run a pipeline."""
@@ -53,7 +67,8 @@ def run(
         request = Request(
             document, profile, given, state_dir, memory_limit, report, full_refresh, may_empty
         )
-        request = replace(request, until_caught_up=until_caught_up)
+        chosen = backend_options(backend, scheduler, workers)
+        request = replace(request, until_caught_up=until_caught_up, backend=chosen)
         _prefer_jemalloc()
         try:
             version.run(request, context.obj)

@@ -4,6 +4,7 @@ import logging
 import sys
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -11,6 +12,8 @@ from etlrelay.diagnostics import CommandError, Diagnostic
 from etlrelay.hooks import Hooks
 from etlrelay.installed import Offer, find_offers
 from etlrelay.security import Secrets
+
+_logger = logging.getLogger("etlrelay.flow")
 
 
 class Session:
@@ -67,6 +70,10 @@ class Session:
             if self._handler.level <= logging.WARNING:
                 self.say(diagnostic)
 
+    def redacted(self, diagnostic: Diagnostic) -> Diagnostic:
+        """`diagnostic`, fit to leave this session."""
+        return replace(diagnostic, message=self.secrets.redact(diagnostic.message))
+
     def record(self, diagnostic: Diagnostic) -> dict[str, object]:
         """`diagnostic` as it appears in JSON."""
         place = {key: getattr(diagnostic, key) for key in ("file", "line", "column", "output")}
@@ -113,6 +120,21 @@ class Session:
             lines[:0] = ["Traceback (most recent call last):\n", *frames, *ending]
             link = link.__cause__ or (None if link.__suppress_context__ else link.__context__)
         return "".join(lines)
+
+
+class QuietSession(Session):
+    """That of a program or a worker, which logs what the command line would print."""
+
+    def say(self, text: object) -> None:
+        """Log it as information."""
+        _logger.info("%s", self.secrets.redact(str(text)))
+
+    def notify(self, diagnostic: Diagnostic) -> None:
+        """Keep it, and log it once."""
+        if diagnostic not in self.diagnostics:
+            self.diagnostics.append(diagnostic)
+            level = logging.WARNING if diagnostic.severity == "warning" else logging.INFO
+            _logger.log(level, "%s", self.redacted(diagnostic))
 
 
 class _Handler(logging.Handler):

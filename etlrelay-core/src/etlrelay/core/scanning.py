@@ -40,6 +40,8 @@ class ReadRequest:
     """Whether an endless source is to end once it has given what its system holds now."""
     stopping: Callable[[], bool] = lambda: False
     """For a source that has to wait without giving a chunk: whether to end instead."""
+    part: Any = None
+    """One of `Splits.parts`, to read just that."""
 
     def needed(self, names: Sequence[str]) -> list[str] | None:
         """Which of a system's columns to read, and at least one.
@@ -155,8 +157,20 @@ class DeclaresSchema(Protocol):
 class Splits(Protocol):
     """A source whose rows can be read as independent parts, such as files or ranges of keys."""
 
-    def parts(self) -> Sequence[Scans]:
-        """The parts, which together and in order give the rows of the whole."""
+    def parts(self, request: ReadRequest, wanted: int) -> Sequence[Any]:
+        """A value for each, which is sent to a worker and holds no secret. None is the whole.
+
+        In order, they give the rows and the marks of the whole. At least `wanted` would be best.
+        """
+        ...
+
+
+@runtime_checkable
+class SplitsStream(Protocol):
+    """A reader that can start in the middle of a file, given a `ReadRequest.part`."""
+
+    def parts(self, stream: BinaryIO, wanted: int) -> Sequence[tuple[Any, int]]:
+        """As in `Splits`, each with the number of rows before it."""
         ...
 
 

@@ -93,6 +93,48 @@ class Stages(Protocol):
         ...
 
 
+class Piece(Protocol):
+    """Some of an output's rows, staged by a worker. The other methods are as in `Stage`."""
+
+    def begin(self, request: WriteRequest) -> None:
+        """Learn the columns."""
+        ...
+
+    def write(self, table: pa.Table) -> Sequence[Violation]:
+        """Take the rows, apart from those that the violations name."""
+        ...
+
+    def receipt(self) -> Any:
+        """Finish, and give a plain value for the stage to adopt."""
+        ...
+
+    def close(self) -> None:
+        """Let go."""
+        ...
+
+
+@runtime_checkable
+class StagesPieces(Protocol):
+    """A sink whose traits give `pieces`. Its stage `Adopts` them."""
+
+    def piece(self, publication: Publication, number: int) -> Piece:
+        """Start the piece `number`. A retry starts it again, and only one of them is adopted."""
+        ...
+
+
+@runtime_checkable
+class Adopts(Protocol):
+    """A stage that can take pieces in place of rows. `Stages.forget` removes any that are left."""
+
+    def can_adopt(self) -> bool:
+        """Whether the real system allows it. If not, the stage is given the rows."""
+        ...
+
+    def adopt(self, receipts: Sequence[Any]) -> None:
+        """After `begin`: take the pieces, in order."""
+        ...
+
+
 @runtime_checkable
 class KeepsPositions(Protocol):
     """A sink that commits `Publication.positions` with its rows, so that no disk is needed."""

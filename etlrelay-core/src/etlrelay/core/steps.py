@@ -44,6 +44,8 @@ class Shape:
     """Columns, such as a window's, by which whole-input steps split their input. They keep them."""
     regrouped: bool = False
     """Whether a step has used `groups`, after which dropping them simply ends the grouping."""
+    keys: tuple[str, ...] = ()
+    """Those of `groups` that a partition gave, and not a window."""
 
     def having(self, fields: Iterable[pa.Field]) -> "Shape":
         """The same edge with other columns."""
@@ -107,6 +109,17 @@ class Setting:
         message = no_such("column", name, shape.schema.names, "no")
         self.problems.append(Problem(path, message, "unknown-name", column=name))
         return pa.field(name, pa.null())
+
+    def groups(self, shape: Shape) -> list[str]:
+        """The columns of the window and the partition that a whole-input step runs within."""
+        names = shape.schema.names
+        window = [name for name in shape.groups if name not in shape.keys]
+        lost = [("partition", name) for name in shape.keys if name not in names]
+        lost += [("window", name) for name in window[:1] if not set(window) & set(names)]
+        for what, name in () if shape.regrouped else lost:
+            message = f"this step runs once per {what}, but {name} was dropped; keep it"
+            self.report((), message, "unknown-name")
+        return [name for name in shape.groups if name in names]
 
     def expect(self, found: pa.Field, fits: bool, wanted: str, *path: str | int) -> bool:
         """Whether `found` `fits`; if not, and its type is known, say what was `wanted`."""

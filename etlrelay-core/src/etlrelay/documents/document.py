@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -25,9 +26,9 @@ class Document:
     root: yaml.Node
     text: str
 
-    @property
+    @cached_property
     def folder(self) -> Path:
-        """Where its relative paths start."""
+        """Where its relative paths start, also for a process with another working directory."""
         return Path(self.file).parent.resolve()
 
     def locate(self, path: KeyPath, *, in_key: bool = False) -> tuple[int, int]:

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar
+from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Literal
 
 import pyarrow as pa
 from pydantic import ValidationInfo
@@ -51,6 +51,10 @@ class Traits:
         "of the rows, and a rerun may repeat them"
     )
     """What a crash during publication can leave."""
+    pieces: Literal["none", "one", "many"] = "none"
+    """How many workers may stage a sink's rows: see `StagesPieces`."""
+    last_wins: bool = False
+    """Whether the order of the rows can change which of them a sink keeps."""
 
 
 class Component(Options):

@@ -71,7 +71,7 @@ class Plugins:
         return known if self.offers("format", known) else None
 
     def provided(self, kind: str, name: str) -> Any:
-        """What a hook gives under `name`: an `engine`, a `plan format` or a `contract format`."""
+        """What a hook gives as an `engine`, `backend`, `plan format` or `contract format`."""
         answers = self._hooks.call(f"etlrelay_{kind.replace(' ', '_')}s")
         paths = [answer[name] for answer in answers if name in answer]
         if not paths:

@@ -1,6 +1,6 @@
 """The base of processors that use a flow's abilities: see `etlrelay.core.steps`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
 import pyarrow as pa
@@ -26,6 +26,10 @@ class Step(Component):
     side_outputs: ClassVar[tuple[str, ...]] = ()
     summaries: ClassVar[tuple[str, ...]] = ()
     """The side outputs whose rows are about the input, not from it."""
+    row_by_row: ClassVar[bool] = False
+    """Whether what it makes of a row depends on no other row."""
+    stops_early: ClassVar[bool] = False
+    """Whether it may be done before its input has ended."""
     copies_values: ClassVar[bool] = False
     """Whether an output column that has the name of an input column has its values too."""
 
@@ -53,6 +57,18 @@ class Step(Component):
     def extent(self, given: Extent) -> Extent:
         """The extent of its outputs; ValueError, with the reason, if it cannot work on `given`."""
         return given
+
+    def spread_by(self, inputs: Mapping[str, Shape]) -> Mapping[str, Sequence[str]] | None:
+        """How a back end may divide its input. None: not at all. Empty: anyhow.
+
+        Otherwise by port, the columns whose equal values have to stay together. The rows of a
+        summary are added up, column by column.
+        """
+        return {} if self.row_by_row else None
+
+    def follows_order(self) -> bool:
+        """Whether the order of its input can change which rows it gives."""
+        return not self.row_by_row
 
     def windows(self) -> str | None:
         """If it cuts a stream into windows: text that is equal for steps that cut alike."""

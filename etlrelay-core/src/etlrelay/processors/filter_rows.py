@@ -147,6 +147,7 @@ class FilterRowsOptions(Step):
     rows = "filtered"
     keeps_columns = True
     copies_values = True
+    row_by_row = True
 
     column: str
     """The column to look at."""

@@ -35,6 +35,8 @@ class RenameColumns:
 class RenameColumnsOptions(Step):
     """Renames columns."""
 
+    row_by_row = True
+
     mapping: Mapping[str, str]
     """The new name for each old one."""
 
@@ -65,7 +67,8 @@ class RenameColumnsOptions(Step):
         for old, new in self.mapping.items():
             fields.setdefault(new, setting.column(shape, old, "mapping", old).with_name(new))
         groups = tuple(self.mapping.get(name, name) for name in shape.groups)
-        renamed = replace(shape.having(fields.values()), groups=groups)
+        keys = tuple(self.mapping.get(name, name) for name in shape.keys)
+        renamed = replace(shape.having(fields.values()), groups=groups, keys=keys)
         return Transform({MAIN: renamed}, lambda rows: [Output(rows.rename_columns(list(fields)))])
 
     def build(self, context: Context) -> RenameColumns:

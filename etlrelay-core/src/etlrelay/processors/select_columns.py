@@ -29,6 +29,7 @@ class SelectColumnsOptions(Step):
     """Keeps some columns and drops the rest."""
 
     copies_values = True
+    row_by_row = True
 
     columns: list[str] = Field(min_length=1)
     """The columns to keep, in their new order."""

@@ -16,7 +16,7 @@ from etlrelay.plugins import Context, OptionsError, Traits
 from etlrelay.plugins.options import Names, single_value
 from etlrelay.sinks.file_staging import StagedFileSink
 from etlrelay.sinks.folder_staging import FolderSink
-from etlrelay.storage import AtomicFileSystem, FileSystem
+from etlrelay.storage import AtomicFileSystem, FileSystem, PieceFileSystem, RemoteFileSystem
 from etlrelay.storage.compression import CompressingWriter, split_codec
 from etlrelay.storage.filesystem import StagingFileSystem
 from etlrelay.storage.folders import FolderFileSystem
@@ -102,6 +102,11 @@ class FileSinkOptions(FileOptions):
             replaces_slice=bool(self.replace_where),
             emptying={"mode": "replace", "path": self.path.removesuffix("/") + "/" * folder},
         )
+        storage = self.build_storage(context)
+        if destination and isinstance(storage, PieceFileSystem):
+            traits = replace(traits, pieces="many" if folder else "one")
+        if isinstance(storage, RemoteFileSystem):
+            return replace(traits, guarantee=storage.guarantee(folder=folder, append=append))
         return replace(traits, guarantee=_GUARANTEES[self.mode, folder]) if destination else traits
 
     def build(self, context: Context) -> FileSink | StagedFileSink | FolderSink:
@@ -134,7 +139,8 @@ class FileSinkOptions(FileOptions):
         ):
             return True
         storage = self.build_storage(context)
-        return isinstance(storage, FolderFileSystem) and storage.is_folder(self.path)
+        near = isinstance(storage, FolderFileSystem) and not isinstance(storage, RemoteFileSystem)
+        return near and bool(storage.is_folder(self.path))
 
     def _problems(self, context: Context, *, folder: bool, staged: bool) -> Iterator[Problem]:
         if "*" in self.path or "?" in self.path:
@@ -152,6 +158,7 @@ class FileSinkOptions(FileOptions):
         extensible = (
             staged and self.build_format(context).appendable and not split_codec(self.path)[1]
         )
+        extensible = extensible and not isinstance(self.build_storage(context), RemoteFileSystem)
         if self.mode == "append" and not (folder or extensible):
             message = "this file cannot be appended to; end the path with / for a folder of parts"
             yield Problem(("mode",), message)

@@ -2,7 +2,8 @@
 
 import io
 from collections.abc import Callable, Iterable, Sequence
-from typing import BinaryIO
+from contextlib import suppress
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 
@@ -10,7 +11,7 @@ from etlrelay.concurrency import Pump
 from etlrelay.core import Batch, TabularWriter, WriterError
 from etlrelay.core.staging import Publication, WriteRequest
 from etlrelay.core.violations import Violation
-from etlrelay.storage import FileSystemError
+from etlrelay.storage import FileSystemError, StagedPiece
 from etlrelay.storage.filesystem import StagedFile, StagingFileSystem
 
 
@@ -36,6 +37,11 @@ class StagedFileSink:
         except BaseException:
             staged.close()
             raise
+
+    def piece(self, publication: Publication, number: int) -> "_FilePiece":
+        """The whole content, written by a worker."""
+        storage: Any = self.storage
+        return _FilePiece(storage.stage_piece(self.path, publication.id), self._writer())
 
     def published(self, publication: Publication) -> bool:
         """Whether the staged content has gone into the file."""
@@ -68,15 +74,13 @@ class StagedFileSink:
             return self._following(existing)
 
 
-class _FileStage:
-    transaction = None
-
-    def __init__(self, staged: StagedFile, writer: TabularWriter) -> None:
-        self._staged, self._writer = staged, writer
+class _Encoding:
+    def __init__(self, stream: BinaryIO, writer: TabularWriter) -> None:
+        self._stream, self._writer = stream, writer
         self._pump = Pump(self._encode)
 
     def _encode(self, tables: Iterable[pa.Table]) -> None:
-        self._writer.write(map(Batch, tables), self._staged.stream)
+        self._writer.write(map(Batch, tables), self._stream)
 
     def begin(self, request: WriteRequest) -> None:
         self._pump.put(request.schema.empty_table())
@@ -84,6 +88,38 @@ class _FileStage:
     def write(self, table: pa.Table) -> Sequence[Violation]:
         self._pump.put(table)
         return ()
+
+
+class _FilePiece(_Encoding):
+    def __init__(self, staged: StagedPiece, writer: TabularWriter) -> None:
+        super().__init__(staged.create(""), writer)
+        self._staged = staged
+
+    def receipt(self) -> Any:
+        self._pump.finish()
+        self._stream.close()
+        return self._staged.receipt()
+
+    def close(self) -> None:
+        self._pump.cancel()
+        with suppress(OSError):
+            self._stream.close()
+
+
+class _FileStage(_Encoding):
+    transaction = None
+
+    def __init__(self, staged: StagedFile, writer: TabularWriter) -> None:
+        super().__init__(staged.stream, writer)
+        self._staged = staged
+
+    def can_adopt(self) -> bool:
+        return True
+
+    def adopt(self, receipts: Sequence[Any]) -> None:
+        self._pump.finish()
+        [receipt] = receipts
+        self._staged.adopt(receipt)  # type: ignore[attr-defined]
 
     def prepare(self) -> None:
         self._pump.finish()

@@ -48,6 +48,11 @@ class FolderSink:
             self, self.storage.stage_folder(self.path, publication.id), publication.id
         )
 
+    def piece(self, publication: Publication, number: int) -> "_FolderPiece":
+        """Part files that a worker writes."""
+        staged = self.storage.stage_piece(self.path, publication.id)
+        return _FolderPiece(self, staged, f"{publication.id}-{number:05}")
+
     def published(self, publication: Publication) -> bool:
         """Whether the staged files have begun to go into the folder."""
         return bool(self.storage.is_published(self.path, publication.id))
@@ -142,25 +147,19 @@ class FolderSink:
         return in_slice
 
 
-class _FolderStage:
+class _Parts:
     """Sorts the rows into partitions on disk, so that any number of them takes bounded memory."""
 
-    transaction = None
-
-    def __init__(self, sink: FolderSink, staged: StagedFolder, run: str) -> None:
+    def __init__(self, sink: FolderSink, staged: Any, run: str) -> None:
         self._sink, self._staged, self._name = sink, staged, f"part-{run}{sink.extension}"
         self._resources = ExitStack()
-        self._resources.enter_context(closing(staged))
         self._pending: list[pa.Table] = []
         self._pending_bytes = 0
         self._offsets: dict[str, list[int]] = defaultdict(list)
 
     def begin(self, request: WriteRequest) -> None:
         schema = request.schema
-        if refusals := self._sink.refusals(schema):
-            raise WriterError(refusals[0])
         self._schema, self._slice = schema, self._sink.slice(schema)
-        self._merged = self._sink.merged(schema)
         self._scratch = self._resources.enter_context(self._staged.scratch())
 
     def write(self, table: pa.Table) -> Sequence[Violation]:
@@ -174,20 +173,12 @@ class _FolderStage:
             self._sort()
         return violations
 
-    def prepare(self) -> None:
+    def _write_files(self) -> None:
         self._sort()
-        if not (self._sink.partition_by or self._sink.append):
-            self._offsets.setdefault("", [])  # With no rows, a part still holds the columns.
         empty = self._sink.stored(self._schema.empty_table())
         for folder, offsets in self._offsets.items():
             with self._staged.create(folder + self._name) as stream:
                 self._sink.writer().write(map(Batch, chain([empty], self._read(offsets))), stream)
-        with self._staged.create(MANIFEST) as stream:
-            stream.write(Manifest(self._merged, self._sink.partition_by).encode())
-        self._staged.seal()
-
-    def commit(self) -> None:
-        self._staged.commit(self._sink.replaced(self._merged))
 
     def close(self) -> None:
         with suppress(OSError):  # On a full disk the last flush fails again.
@@ -218,3 +209,43 @@ class _FolderStage:
         for offset in offsets:
             self._scratch.seek(offset)
             yield next(read_tables(self._scratch))
+
+
+class _FolderPiece(_Parts):
+    def receipt(self) -> Any:
+        self._write_files()
+        return self._staged.receipt() if self._offsets else None
+
+
+class _FolderStage(_Parts):
+    transaction = None
+
+    def __init__(self, sink: FolderSink, staged: StagedFolder, run: str) -> None:
+        super().__init__(sink, staged, run)
+        self._resources.enter_context(closing(staged))
+        self._adopted = False
+
+    def begin(self, request: WriteRequest) -> None:
+        if refusals := self._sink.refusals(request.schema):
+            raise WriterError(refusals[0])
+        self._merged = self._sink.merged(request.schema)
+        super().begin(request)
+
+    def can_adopt(self) -> bool:
+        return True
+
+    def adopt(self, receipts: Sequence[Any]) -> None:
+        for receipt in (one for one in receipts if one is not None):
+            self._staged.adopt(receipt)
+            self._adopted = True
+
+    def prepare(self) -> None:
+        if not (self._sink.partition_by or self._sink.append or self._adopted):
+            self._offsets.setdefault("", [])  # With no rows, a part still holds the columns.
+        self._write_files()
+        with self._staged.create(MANIFEST) as stream:
+            stream.write(Manifest(self._merged, self._sink.partition_by).encode())
+        self._staged.seal()
+
+    def commit(self) -> None:
+        self._staged.commit(self._sink.replaced(self._merged))

@@ -1,10 +1,10 @@
 """The source `file`, in flows."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing
-from dataclasses import replace
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import PurePath
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,7 +13,7 @@ from etlrelay.columns import as_array, require_distinct, with_column, without_vi
 from etlrelay.contracts import Contract, Field, Spelling, conform, match_names, readable
 from etlrelay.contracts.conversion import convert
 from etlrelay.core import ReaderError, TabularReader
-from etlrelay.core.scanning import Chunk, Mark, ReadRequest, records_of
+from etlrelay.core.scanning import Chunk, Mark, ReadRequest, SplitsStream, records_of
 from etlrelay.diagnostics import Problem, quoted, suggestion
 from etlrelay.hive import Manifest, partition_of
 from etlrelay.plugins import OptionsError
@@ -32,9 +32,46 @@ class FileScan:
 
     def scan(self, request: ReadRequest) -> Iterator[Chunk]:
         """The records. In a format without lines, `line` is the row's number."""
-        if self.files.is_single:
-            yield from map(_with_text_for_unknown, self._file(self.files.path, request))
+        part, request = request.part or self._whole(request), replace(request, part=None)
+        contract = part.contract
+        if contract is None:
+            piece = replace(request, part=part.piece)
+            yield from map(_with_text_for_unknown, self._file(self.files.path, piece, part.before))
             return
+        if not contract.fields:
+            return
+        for path in part.paths:
+            partition = self._partition(path)
+            in_folders = match_names(contract.names, list(partition))
+            own = part.schemas.get(path)
+            stored = tuple(_as_stored(f, own) for f in contract.fields if f.name not in in_folders)
+            wanted = replace(
+                request,
+                contract=Contract(contract.name, stored or contract.fields),
+                part=part.piece,
+            )
+            values = {name: partition[theirs] for name, theirs in in_folders.items()}
+            for chunk in self._one_of_many(path, wanted, part.before):
+                yield _aligned(chunk, path, contract, values, inferred=request.contract is None)
+        nothing = dict.fromkeys(METADATA, pa.nulls(0))
+        origin = {name: partial(nothing[name].cast, dtype) for name, dtype in METADATA.items()}
+        yield Chunk(contract.schema.empty_table(), origin=origin, mark=Mark(part.position))
+
+    def parts(self, request: ReadRequest, wanted: int) -> list["_Part"]:
+        """One for each file; or for each stretch of one, in a format that allows that."""
+        whole, parts = self._whole(request), []
+        for path in whole.paths:
+            pieces: Sequence[tuple[Any, int]] = [(None, 0)]
+            if isinstance(reader := self._reader_for(path), SplitsStream):
+                with _naming(path), self.files.storage.open_read(path) as stream:
+                    pieces = reader.parts(stream, wanted // len(whole.paths))
+            own = {path: whole.schemas[path]} if path in whole.schemas else {}
+            parts += [_Part([path], whole.contract, own, None, *piece) for piece in pieces]
+        return [*parts[:-1], replace(parts[-1], position=whole.position)] if parts else [whole]
+
+    def _whole(self, request: ReadRequest) -> "_Part":
+        if self.files.is_single:
+            return _Part([self.files.path], None, {})
         manifest = (
             Manifest.of(self.files.storage, self.files.path) if self.files.is_folder else None
         )
@@ -44,23 +81,7 @@ class FileScan:
         contract, own = (
             (request.contract, {}) if request.contract else self._infer(sample, manifest, request)
         )
-        if not contract.fields:
-            return
-        for path in chosen.paths:
-            partition = self._partition(path)
-            in_folders = match_names(contract.names, list(partition))
-            stored = tuple(
-                _as_stored(one, own.get(path))
-                for one in contract.fields
-                if one.name not in in_folders
-            )
-            wanted = replace(request, contract=Contract(contract.name, stored or contract.fields))
-            values = {name: partition[theirs] for name, theirs in in_folders.items()}
-            for chunk in self._one_of_many(path, wanted):
-                yield _aligned(chunk, path, contract, values, inferred=request.contract is None)
-        nothing = dict.fromkeys(METADATA, pa.nulls(0))
-        origin = {name: partial(nothing[name].cast, dtype) for name, dtype in METADATA.items()}
-        yield Chunk(contract.schema.empty_table(), origin=origin, mark=Mark(chosen.position))
+        return _Part(chosen.paths, contract, own, chosen.position)
 
     def content(self) -> dict[str, str]:
         """Each file, with its size and version."""
@@ -68,12 +89,7 @@ class FileScan:
 
     def _partition(self, path: str) -> Partition:
         """Of the folders that lie inside the dataset's own; for a glob, of them all."""
-        inside = (
-            path
-            if GLOB.search(self.files.path)
-            else path.removeprefix(PurePath(self.files.path).as_posix())
-        )
-        return partition_of(inside)
+        return partition_of(path if GLOB.search(self.files.path) else self.files.within(path))
 
     def _infer(
         self, paths: Sequence[str], manifest: Manifest | None, request: ReadRequest
@@ -88,19 +104,39 @@ class FileScan:
         types = with_partitions(stored, list(map(self._partition, paths)), manifest, request.notify)
         return Contract("", tuple(Field.of(*column) for column in types.items())), schemas
 
-    def _one_of_many(self, path: str, request: ReadRequest) -> Generator[Chunk, None, None]:
+    def _one_of_many(
+        self, path: str, request: ReadRequest, rows: int = 0
+    ) -> Generator[Chunk, None, None]:
         named = replace(request, notify=lambda message: request.notify(f"{path}: {message}"))
-        try:
-            yield from self._file(path, named)
-        except (ValueError, OSError, ReaderError, pa.ArrowException) as error:
-            raise ReaderError(f"{path}: {error}") from error
+        with _naming(path):
+            yield from self._file(path, named, rows)
 
-    def _file(self, path: str, request: ReadRequest) -> Iterator[Chunk]:
+    def _file(self, path: str, request: ReadRequest, rows: int) -> Iterator[Chunk]:
         with self.files.storage.open_read(path) as stream:
-            rows = 0
             for chunk in records_of(self._reader_for(path), stream, request):
                 yield _placed(chunk, path, rows)
                 rows += chunk.table.num_rows
+
+
+@dataclass(frozen=True)
+class _Part:
+    """Some files, or a piece of one, and what is known of them all."""
+
+    paths: Sequence[str]
+    contract: Contract | None
+    """None for a dataset that is a single file."""
+    schemas: Mapping[str, pa.Schema]
+    position: Any = None
+    piece: Any = None
+    before: int = 0
+
+
+@contextmanager
+def _naming(path: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, OSError, ReaderError, pa.ArrowException) as error:
+        raise ReaderError(f"{path}: {error}") from error
 
 
 def _as_stored(field: Field, own: pa.Schema | None) -> Field:

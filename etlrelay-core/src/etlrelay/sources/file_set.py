@@ -40,6 +40,11 @@ class FileSet:
         """Whether `path` is one."""
         return isinstance(self.storage, ListingFileSystem) and self.storage.is_folder(self.path)
 
+    def within(self, path: str) -> str:
+        """A listed file's path from the folder."""
+        start = self.path if "://" in self.path else PurePath(self.path).as_posix()
+        return path.removeprefix(start)
+
     @property
     def is_single(self) -> bool:
         """Whether `path` is just a file, to be read whole."""
@@ -77,7 +82,7 @@ class FileSet:
         """Spark and others leave markers such as `_SUCCESS`, and folders such as `_temporary`."""
         ours, others = list[Listed](), list[Listed]()
         for one in files:
-            parts = one.path.removeprefix(PurePath(self.path).as_posix()).split("/")
+            parts = self.within(one.path).split("/")
             if any(part.startswith("_") and "=" not in part for part in parts):
                 continue
             fits = split_codec(one.path)[0].lower().endswith(self.extensions or "")

@@ -19,6 +19,7 @@ from etlrelay.storage.folders import (
     StagedFolder,
 )
 from etlrelay.storage.locking import rename, sync_file, sync_folder, try_lock
+from etlrelay.storage.pieces import PieceFileSystem, RemoteFileSystem, StagedPiece
 from etlrelay.storage.spooling import copy_when_complete
 
 __all__ = [
@@ -29,9 +30,12 @@ __all__ = [
     "Listed",
     "ListingFileSystem",
     "LocalFileSystem",
+    "PieceFileSystem",
+    "RemoteFileSystem",
     "Replaced",
     "StagedFile",
     "StagedFolder",
+    "StagedPiece",
     "StagingFileSystem",
     "copy_when_complete",
     "rename",

@@ -1,8 +1,10 @@
 """The suite for sources."""
 
 import json
+import pickle
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -97,7 +99,9 @@ class SourceSuite(Suite):
         """With no row in two of them."""
         rows = self._added(MANY)
         require(isinstance(source := self.build(), Splits), "split into parts")
-        chunks = [chunk for part in source.parts() for chunk in self._read(part, 0)]
+        request = ReadRequest(contract_of(rows.schema))
+        parts = pickle.loads(pickle.dumps(source.parts(request, 3)))
+        chunks = [one for part in parts for one in self.build().scan(replace(request, part=part))]
         assert_same_rows(rows_of(chunks, rows.schema), rows, ordered=self.ordered)
 
     @property

@@ -47,6 +47,7 @@ def file_dataset(
     """A file, folder or glob that was named on the command line, wherever it is."""
     storage = {"type": "local", "base_path": Path(file).absolute().anchor}
     local = not Path(file).is_absolute() and Path(file).resolve().is_relative_to(Path.cwd())
+    local = local or "://" in file  # Its storage goes by its scheme.
     path = file if local else os.path.join(Path.cwd(), file)  # noqa: PTH118
     given = {key: value for key, value in options.items() if key != "format"}
     value = {

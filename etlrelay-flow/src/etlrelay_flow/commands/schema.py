@@ -61,7 +61,11 @@ def _shared(schemas: Schemas, definitions: Schema) -> Schema:
         "contracts": {"anyOf": [_TEXT, _named({"anyOf": [_TEXT, schemas.options(FieldSpec)]})]},
         "datasets": dataset,
         "profiles": closed(
-            {"datasets": _named(override), "backend": _TEXT, "dataframe_engine": _TEXT}
+            {
+                "datasets": _named(override),
+                "backend": {"type": ["string", "object"]},
+                "dataframe_engine": _TEXT,
+            }
         ),
     }
     return {key: _named(one) | {"type": ["object", "null"]} for key, one in sections.items()}

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from etlrelay.config.engines import Engines
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
 from etlrelay.plugins import MAIN, Context, Setting, Step
 from etlrelay.report import Report, Request
+from etlrelay_flow.backends import choose_backend
 from etlrelay_flow.checked import CheckedPlan
 from etlrelay_flow.checker import Checker
 from etlrelay_flow.loading.pipeline import Loader, new_context
@@ -37,6 +39,8 @@ def flow_context(session: Session) -> Iterator[Context]:
 def checked(loader: Loader, plan: Plan, scratch: Path | None = None) -> Checker:
     """Check as much as can be without connecting. What is found goes to the loader's findings."""
     check_graph(plan, loader.findings)
+    if backend := choose_backend(loader):
+        backend.check(plan, loader.findings)
     checker = Checker(plan, Setting(plan.memory_limit, scratch), loader.findings)
     checker.check()
     return checker
@@ -58,7 +62,8 @@ def checked_plan(request: Request, session: Session) -> CheckedPlan:
         checker = checked(loader, loader.plan())
     loader.findings.settle(session)
     ended = (one for one in Store.of(request).records() if one["status"] != "running")
-    return CheckedPlan(checker.plan, checker.shapes, loader.context, next(ended, None))
+    places = backend.places(checker) if (backend := choose_backend(loader)) else {}
+    return CheckedPlan(checker.plan, checker.shapes, loader.context, next(ended, None), places)
 
 
 def settled(request: Request) -> Request:
@@ -98,7 +103,9 @@ def prepared(request: Request, session: Session) -> Iterator[Run]:
     store, errors = Store.of(request), tuple[Diagnostic, ...]()
     with flow_context(session) as context:
         loader, checker, usual = _ready_to_connect(request, context, session, store.scratch)
-        manner = Manner(request.full_refresh, request.until_caught_up, usual)
+        backend = choose_backend(loader)
+        elsewhere = partial(backend.start, loader) if backend else None
+        manner = Manner(request.full_refresh, request.until_caught_up, usual, elsewhere)
         execution = Run(checker, loader.context, store, session, request.report, manner)
         try:
             yield execution
@@ -122,7 +129,9 @@ def _ready_to_connect(
     if request.full_refresh:
         plan = refreshing(checker.plan, loader.context, loader.findings, may_empty=request.replace)
         checker = checker.anew(plan)
-    loader.require_variables([*checker.plan.datasets(READ), *checker.plan.datasets(WRITE)])
+    # A back end's workers read the sources, and only a run, which has `scratch`, uses those.
+    read = [] if scratch and choose_backend(loader) else checker.plan.datasets(READ)
+    loader.require_variables([*read, *checker.plan.datasets(WRITE)])
     loader.findings.settle(session)
     return loader, checker, usual
 

@@ -34,6 +34,15 @@ def import_object(reference: object, folder: Path) -> Any:
     return getattr(module, parts[2])
 
 
+def forget_modules(folder: Path) -> None:
+    """Have the modules that were imported from `folder` read again."""
+    for name, module in list(sys.modules.items()):
+        top = name.partition(".")[0]
+        file = getattr(module, "__dict__", {}).get("__file__") or ""
+        if top != "__main__" and file.startswith((f"{folder / top}.py", f"{folder / top}/")):
+            del sys.modules[name]
+
+
 def _import(name: str, folder: Path) -> Any:
     # Two pipelines in one process may each have a module of the same name.
     for other in [one for one, home in _imported.items() if home != folder]:

@@ -55,7 +55,20 @@ class Loader:
             project = document.project(request.profile, findings, to_run=to_run)
         else:
             project = load_project(document, request.profile, findings)
-        getenv = context.getenv if to_run else None
+        return cls.of(request, project, context, findings, to_run=to_run)
+
+    @classmethod
+    def of(
+        cls,
+        request: Request,
+        project: Project,
+        context: Context,
+        findings: Findings,
+        *,
+        to_run: bool,
+    ) -> "Loader":
+        """From declarations that have been read."""
+        document, getenv = request.document, context.getenv if to_run else None
         parameters = load_parameters(project.params, request.parameters, getenv, findings)
         context = replace(
             context,

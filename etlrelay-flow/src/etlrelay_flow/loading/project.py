@@ -41,6 +41,7 @@ class Project:
     contracts: Mapping[str, Declaration]
     datasets: Mapping[str, Declaration]
     dataframe_engine: str | None = None
+    backend: Declaration | None = None
 
 
 def project_folder(start: Path) -> Path:
@@ -69,7 +70,8 @@ def load_project(document: Document, profile: str | None, findings: Findings) ->
     if not isinstance(engine := settings.get("dataframe_engine"), str | None):
         findings.add(chosen.place.at("dataframe_engine"), f"this {must_be('text', engine)}")
         engine = None
-    return Project(params, contracts, datasets, engine)
+    backend = Declaration(settings.get("backend", {}), chosen.place.at("backend"))
+    return Project(params, contracts, datasets, engine, backend)
 
 
 def entries(value: object, place: Place, findings: Findings) -> dict[str, Any]:
@@ -120,9 +122,6 @@ def _overrides(
 ) -> dict[str, Declaration]:
     changed = {}
     check_keys(settings, ("datasets", "dataframe_engine", "backend"), profile.place, findings)
-    if settings.get("backend", "local") != "local":
-        message = no_such("back end", settings["backend"], ["local"], "no")
-        findings.add(profile.place.at("backend"), message, "missing-plugin")
     section = profile.place.at("datasets")
     for name, value in entries(settings.get("datasets", {}), section, findings).items():
         place = section.at(name)

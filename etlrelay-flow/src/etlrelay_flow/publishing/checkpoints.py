@@ -28,7 +28,7 @@ from etlrelay_flow.publishing.journal import State
 from etlrelay_flow.publishing.publisher import Publisher
 from etlrelay_flow.publishing.store import Store
 from etlrelay_flow.running.connecting import build
-from etlrelay_flow.running.reading import Feed
+from etlrelay_flow.running.reading import Reading
 from etlrelay_flow.running.writing import Writing
 from etlrelay_flow.streaming.fitting import LAYOUT, WAY_OUT, layout, window_key
 
@@ -41,7 +41,7 @@ class Checkpoints:
         run: str,
         checked: CheckedPlan,
         sinks: Mapping[str, Any],
-        feeds: Mapping[str, Feed],
+        feeds: Mapping[str, Reading],
         state: State,
         store: Store,
         session: Session,

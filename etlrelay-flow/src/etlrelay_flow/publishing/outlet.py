@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from etlrelay.cli.session import Session
 from etlrelay.plugins import (
+    Adopts,
     Batch,
     Publication,
     Screens,
@@ -103,6 +104,18 @@ class Outlet:
             write_table(self._copy, table)
         self.rows += table.num_rows
         return refused
+
+    def takes_pieces(self) -> bool:
+        """Whether workers can stage it, which they cannot if a copy of the rows is needed."""
+        return self._copy is None and isinstance(self.stage, Adopts) and self.stage.can_adopt()
+
+    def adopt(self, pieces: Sequence[tuple[int, Any]]) -> None:
+        """Take pieces in place of rows. A receipt may be the failure of its piece."""
+        assert isinstance(self.stage, Adopts)
+        for failure in (receipt for _, receipt in pieces if isinstance(receipt, Exception)):
+            raise failure
+        self.stage.adopt([receipt for _, receipt in pieces])
+        self.rows += sum(rows for rows, _ in pieces)
 
     def seal_copy(self) -> None:
         """Make the copy durable."""

@@ -108,6 +108,18 @@ class Publisher:
                 return self.outlets[dataset].write(table)
         return ()
 
+    def shared(self, dataset: str) -> Publication | None:
+        """The publication for which workers may stage this output; None if its rows are needed."""
+        outlet, sink = self.outlets[dataset], self._datasets[dataset].sink
+        with self._guard(outlet):
+            if sink and sink.traits.pieces != "none" and outlet.takes_pieces():
+                return Publication(outlet.publication.id, outlet.publication.pipeline)
+        return None
+
+    def adopt(self, dataset: str, pieces: Sequence[tuple[int, Any]]) -> None:
+        """Take what workers have staged: of each piece, its number of rows and its receipt."""
+        self._each([self.outlets[dataset]], lambda outlet: outlet.adopt(pieces))
+
     def spare(self, dataset: str) -> None:
         """If this output replaces a slice and has no rows to put there, leave it as it is."""
         outlet, sink = self.outlets[dataset], self._datasets[dataset].sink

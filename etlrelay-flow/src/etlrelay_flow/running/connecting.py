@@ -5,6 +5,8 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import Any
 
+import pyarrow as pa
+
 from etlrelay.cli.session import Session
 from etlrelay.diagnostics import CommandError, ExitStatus
 from etlrelay.plugins import ChecksSchema, Context, Extent, Obstructs, OptionsError, ReadRequest
@@ -70,7 +72,7 @@ def connect_sources(
         feeds[dataset.id] = resources.enter_context(closing(feed))
         try:
             with blame(session, dataset.place, dataset.title, feed.source):
-                _connect(feed, checker)
+                connect_feed(feed, checker)
         except CommandError as error:
             failures.append(error)
     if failures:
@@ -80,7 +82,8 @@ def connect_sources(
     return feeds
 
 
-def _connect(feed: Feed, checker: Checker) -> None:
+def connect_feed(feed: Feed, checker: Checker) -> pa.Schema | None:
+    """Its columns, which `checker` learns. None if it is idle, or after noting what is wrong."""
     dataset = feed.dataset
     try:
         schema = feed.connect()
@@ -88,13 +91,15 @@ def _connect(feed: Feed, checker: Checker) -> None:
         resumes = dataset.source and dataset.source.traits.extent is not Extent.FINITE
         if isinstance(error, NoColumnsError) and resumes and len(checker.plan.datasets(READ)) == 1:
             feed.idle = True
-            return
+            return None
         for problem in error.problems:
             checker.findings.add(dataset.place, f"{dataset.title}: {problem.message}", problem.code)
-        return
+        return None
     for node in checker.plan.nodes:
-        if node.kind == READ and node.dataset is dataset and Edge(node.id) not in checker.shapes:
+        reads = node.kind == READ and node.dataset and node.dataset.id == dataset.id
+        if reads and Edge(node.id) not in checker.shapes:
             checker.learn(node, schema)
+    return schema
 
 
 def check_sinks(checker: Checker, sinks: Mapping[str, Any], session: Session) -> None:

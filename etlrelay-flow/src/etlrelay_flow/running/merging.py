@@ -43,7 +43,7 @@ def merged_shape(node: Node, inputs: Mapping[str, Shape], findings: Findings) ->
                     dtype
                 )
     same_windows = all(shape.groups == first.groups for _, shape in others)
-    return Shape(pa.schema(fields.values()), first.groups if same_windows else (), first.regrouped)
+    return first.having(fields.values()) if same_windows else Shape(pa.schema(fields.values()))
 
 
 def _common(one: pa.DataType, other: pa.DataType) -> pa.DataType | None:

@@ -1,7 +1,7 @@
 """Reading a dataset: from a source's records to rows that meet the contract, and rejects."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -21,7 +21,7 @@ from etlrelay.contracts import (
     readable,
     without_nulls,
 )
-from etlrelay.diagnostics import Problem, quoted, suggestion
+from etlrelay.diagnostics import CommandError, ExitStatus, Problem, plural, quoted, suggestion
 from etlrelay.jsontext import encode_rows
 from etlrelay.plugins import (
     REJECTED,
@@ -33,6 +33,7 @@ from etlrelay.plugins import (
     Output,
     ReadRequest,
     Scans,
+    Splits,
     Violation,
     bad_rows,
     describe_row,
@@ -72,18 +73,32 @@ class _Decoded:
     digest: bytes = b""
 
 
-class Feed:
-    """A dataset's rows, read once however many steps want them: `connect`, then iterate."""
+def require_min_rows(dataset: Dataset, rows: int) -> None:
+    """CommandError if a source gave too few good ones."""
+    if rows < (least := dataset.min_rows):
+        message = f"{dataset.title} gave {plural(rows, 'row')}, below its min_rows of {least:,}"
+        raise CommandError(ExitStatus.RUN, dataset.place.diagnostic(message, "contract-violation"))
 
-    def __init__(self, dataset: Dataset, source: Any, request: ReadRequest) -> None:
+
+class Reading:
+    """How far a dataset has been read, here or by a back end's workers."""
+
+    def __init__(self, dataset: Dataset, source: Any, position: Any) -> None:
         self.dataset, self.source = dataset, source
         self.rows = 0
-        self.position = request.position
+        self.position = position
         self.lag: int | None = None
         self.idle = False
         """Set for the only source of a run if it has never had a row, and so has no columns."""
         self.digest: hashlib._Hash | None = None
         """Set this to have every row hashed into it."""
+
+
+class Feed(Reading):
+    """A dataset's rows, read once however many steps want them: `connect`, then iterate."""
+
+    def __init__(self, dataset: Dataset, source: Any, request: ReadRequest) -> None:
+        super().__init__(dataset, source, request.position)
         self._request = replace(request, contract=self._wanted())
         self._resources = ExitStack()
         self._names: dict[str, str] = {}
@@ -91,6 +106,15 @@ class Feed:
         self._skipped: set[str] = set()
         self._chunks = self._resources.enter_context(closing(self._scan()))
         self._peeked: list[Chunk] = []
+
+    def parts(self, wanted: int) -> Sequence[Any]:
+        """As `Splits.parts`. A source that cannot split has one."""
+        splits = isinstance(self.source, Splits)
+        return (self.source.parts(self._request, wanted) if splits else ()) or [None]
+
+    def narrow(self, part: Any) -> None:
+        """Before `connect`: read only that one of the parts."""
+        self._request = replace(self._request, part=part)
 
     def connect(self) -> pa.Schema:
         """The columns that the flow will see; OptionsError if the system has others."""

@@ -52,6 +52,13 @@ class Rejects:
         if most and most.percent and self._count * 100 > most.amount * rows_in:
             raise self._too_many(f"{self._count:,} of {plural(rows_in, 'row')}")
 
+    def judge(self, count: int, rows_in: int) -> None:
+        """Of rows that were rejected elsewhere, and so are in no file."""
+        self._count, self._file = count, None
+        if (most := self._node.max_rejected) and not most.percent and count > most.amount:
+            raise self._too_many(plural(count, "row"))
+        self.finish(rows_in)
+
     def checkpoint(self, rows_in: int) -> None:
         """Judge the share so far. The rows are about to be published, so their copy can go."""
         self.finish(rows_in)

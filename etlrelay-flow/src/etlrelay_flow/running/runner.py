@@ -7,7 +7,7 @@ on disk.
 """
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from etlrelay.cli.session import Session
 from etlrelay.columns import require_distinct, schema_difference
-from etlrelay.diagnostics import CommandError, ExitStatus, plural
+from etlrelay.diagnostics import CommandError, ExitStatus
 from etlrelay.plugins import (
     LATE,
     MAIN,
@@ -37,7 +37,7 @@ from etlrelay.spool import Spool
 from etlrelay_flow.checker import Checker
 from etlrelay_flow.findings import blame
 from etlrelay_flow.plan import FROM, READ, WRITE, Edge, Node
-from etlrelay_flow.running.reading import Feed
+from etlrelay_flow.running.reading import Feed, require_min_rows
 from etlrelay_flow.running.rejects import Rejects
 from etlrelay_flow.running.task import Task
 from etlrelay_flow.streaming.progress import Progress
@@ -45,7 +45,10 @@ from etlrelay_flow.streaming.watermark import closed_until
 
 
 class Runner:
-    """Runs the plan of `checker`. `started` hears of each operator before it gets a row."""
+    """Runs the plan of `checker`. `started` hears of each operator before it gets a row.
+
+    A back end runs `only` some of the steps. It `give`s them their inputs, and sets `taps`.
+    """
 
     def __init__(
         self,
@@ -55,19 +58,36 @@ class Runner:
         started: Callable[[Node, Operator], None] = lambda *_: None,
         tell: Callable[..., None] = lambda *_, **__: None,
         record_folder: Path | None = None,
+        only: Collection[str] | None = None,
     ) -> None:
         self._checker, self._context, self._session = checker, context, session
         self._started, self._tell = started, tell
         self._progress = Progress()
         self.tasks: dict[str, Task] = {}
-        for node in checker.plan.nodes:
+        self.taps: dict[Edge, Callable[[pa.Table], None]] = {}
+        for node in (one for one in checker.plan.nodes if only is None or one.id in only):
             file = record_folder and record_folder / f"{node.id}.rejected.jsonl"
             self.tasks[node.id] = task = Task(
                 node, Rejects(node, file), checker.extents.endless_ports(node)
             )
             for port, edge in node.inputs.items():
-                assert edge is not None
-                self.tasks[edge.node].consumers[edge.output].append((task, port))
+                if edge is not None and edge.node in self.tasks:
+                    self.tasks[edge.node].consumers[edge.output].append((task, port))
+
+    def columns(self, step: str, port: str) -> pa.Schema:
+        """Those of a step's input."""
+        edge = self.tasks[step].node.inputs[port]
+        assert edge is not None
+        return self._checker.shapes[edge].schema
+
+    def give(self, step: str, port: str, tables: Iterable[pa.Table]) -> None:
+        """After `run`: feed all of an input whose own step runs elsewhere."""
+        task = self.tasks[step]
+        for table in tables:
+            self._heed_stop()
+            self._deliver(task, port, table)
+        task.ended.add(port)
+        self._catch_up(task)
 
     def run(self, feeds: Mapping[str, Feed], *, writes: bool = True) -> None:
         """Read each feed but the live ones to its end, or until nothing wants more of it."""
@@ -96,7 +116,8 @@ class Runner:
             yield
             # Reading on past a limit could only find bad rows that nobody wants.
             enough = readers[0].rows_out[MAIN] >= feed.dataset.min_rows
-            if not (enough and all(_sated(task, writes) for task in readers)):
+            tapped = {edge.node for edge in self.taps}
+            if not (enough and all(_sated(task, writes, tapped) for task in readers)):
                 reading.append(turn)
 
     def ready_for_checkpoint(self) -> bool:
@@ -126,14 +147,10 @@ class Runner:
         ]
 
     def _end(self, feed: Feed) -> None:
-        dataset, least, readers = feed.dataset, feed.dataset.min_rows, self._readers(feed)
+        readers = self._readers(feed)
         with self._blaming(readers[0], feed.source):
             feed.close()
-        if (rows := readers[0].rows_out[MAIN]) < least:
-            message = f"{dataset.title} gave {plural(rows, 'row')}, below its min_rows of {least:,}"
-            raise CommandError(
-                ExitStatus.RUN, dataset.place.diagnostic(message, "contract-violation")
-            )
+        require_min_rows(feed.dataset, readers[0].rows_out[MAIN])
         for task in readers:
             self._finish(task)
 
@@ -212,13 +229,7 @@ class Runner:
             task.require_balance()
             task.operator.close()
         task.finished = True
-        for name in task.node.interface.outputs if task.node.interface else ():
-            identity, rows = (
-                self._checker.plan.identity(Edge(task.node.id, name)),
-                task.rows_out[name],
-            )
-            self._tell("output_produced", step=task.node.id, output=identity, rows=rows)
-        self._tell("step_finished", step=task.node.id, **task.counts())
+        task.announce(self._tell)
         for consumer, port in (one for some in task.consumers.values() for one in some):
             consumer.ended.add(port)
             self._catch_up(consumer)
@@ -249,6 +260,8 @@ class Runner:
         task.sole_rows.pop(output.name, None)
         if task.rows_out[output.name] == 1:
             task.sole_rows[output.name] = table
+        if edge in self.taps:
+            self.taps[edge](table)
         for consumer, port in task.consumers.get(output.name, ()):
             self._deliver(consumer, port, table)
 
@@ -327,14 +340,14 @@ def _over_outputs(node: Node, error: OutputError | ExceptionGroup[Exception]) ->
     return CommandError(ExitStatus.RUN, *diagnostics)
 
 
-def _sated(task: Task, writes: bool) -> bool:
+def _sated(task: Task, writes: bool, tapped: Collection[str]) -> bool:
     """Whether more rows into `task` could change no output."""
     if task.operator is not None and task.operator.done:
         return True
     consumers = [consumer for some in task.consumers.values() for consumer, _ in some]
-    if not consumers or (writes and task.node.kind == WRITE):
+    if not consumers or task.node.id in tapped or (writes and task.node.kind == WRITE):
         return False
-    return all(_sated(consumer, writes) for consumer in dict.fromkeys(consumers))
+    return all(_sated(consumer, writes, tapped) for consumer in dict.fromkeys(consumers))
 
 
 def _as_declared(table: pa.Table, schema: pa.Schema, *, renamed: bool) -> pa.Table:

@@ -1,7 +1,7 @@
 """What the runner keeps for each step."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -63,6 +63,23 @@ class Task:
         """The rows that came in and left on no output."""
         summaries = getattr(self.node.component, "summaries", ())
         return self.rows_in - sum(n for name, n in self.rows_out.items() if name not in summaries)
+
+    def add(
+        self, rows_in: int, rows_out: Mapping[str, int], sole_rows: Mapping[str, pa.Table]
+    ) -> None:
+        """Count in a share of the step that ran elsewhere."""
+        self.rows_in += rows_in
+        self.rows_out.update(rows_out)
+        known = {**self.sole_rows, **sole_rows}
+        self.sole_rows = {name: row for name, row in known.items() if self.rows_out[name] == 1}
+
+    def announce(self, tell: Callable[..., None]) -> None:
+        """Tell that it has finished."""
+        node, interface = self.node, self.node.interface
+        for name in interface.outputs if interface else ():
+            identity = interface and interface.identity(name)
+            tell("output_produced", step=node.id, output=identity, rows=self.rows_out[name])
+        tell("step_finished", step=node.id, **self.counts())
 
     def counts(self) -> dict[str, Any]:
         """Its entry in the report."""

@@ -16,6 +16,7 @@ class Explode(Step):
     """Gives a row for each item of a list. An empty or null list gives one row, with null."""
 
     rows = "reshaped"
+    row_by_row = True
 
     column: str
     """The column of lists, which becomes the column of items."""

@@ -14,6 +14,7 @@ class Limit(Step):
     rows = "filtered"
     keeps_columns = True
     copies_values = True
+    stops_early = True
 
     count: int = Field(ge=0)
     """How many."""

@@ -1,6 +1,6 @@
 """The step `python`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, NoReturn, Self
 
@@ -126,6 +126,15 @@ class Python(Step):
         )
         return Origin.copy(column) if added else None
 
+    def spread_by(self, inputs: Mapping[str, Shape]) -> Mapping[str, Sequence[str]] | None:
+        """By batch or by group, unless it has further inputs or has to see every value."""
+        callee, main = self._callee, inputs[MAIN]
+        contracts = filter(None, (*callee.inputs.values(), *callee.outputs.values()))
+        if self.inputs or any(field.unique for one in contracts for field in one.fields):
+            return None
+        groups = [name for name in main.groups if name in main.schema.names]
+        return {} if callee.per_batch else {MAIN: groups} if groups else None
+
     def foresee(self) -> Iterator[Problem]:
         """Outputs that the implementation's source is seen to leave out, or to add."""
         return (Problem(("call",), str(one), one.code) for one in self._callee.foreseen())
@@ -143,6 +152,8 @@ class Python(Step):
                 for source, read in self._callee.lineage[MAIN][column]:
                     if source == name:
                         setting.column(shape, read, "lineage", column)
+        if not self._callee.per_batch:
+            setting.groups(inputs[MAIN])
         return Calling(self._callee, inputs, setting)
 
 

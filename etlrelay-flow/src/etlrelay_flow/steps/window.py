@@ -52,6 +52,7 @@ class Window(Step):
     """Puts each row in a tumbling window of time. Whole-input steps then run once per window."""
 
     side_outputs = (LATE, REJECTED)
+    row_by_row = True
 
     column: str
     """The row's time. A row without one is a bad row."""
@@ -106,7 +107,8 @@ class Window(Step):
                 *map(sensitive if is_sensitive(found) else lambda f: f, pa.schema(added)),
             ]
         )
-        shapes = {MAIN: replace(windowed, groups=tuple(added), regrouped=False)}
+        keys = tuple(key for key in shape.keys if key in shape.schema.names or not shape.regrouped)
+        shapes = {MAIN: replace(windowed, groups=(*added, *keys), regrouped=False, keys=keys)}
 
         def assign(table: pa.Table) -> Iterable[Output]:
             times, result = as_array(table[self.column]), table

@@ -4,7 +4,7 @@ import time
 from collections import deque
 from collections.abc import Iterable
 
-from etlrelay_flow.running.reading import Feed
+from etlrelay_flow.running.reading import Reading
 
 _SECONDS = 5
 
@@ -12,7 +12,7 @@ _SECONDS = 5
 class Pace:
     """Of some feeds together, over the last few seconds."""
 
-    def __init__(self, feeds: Iterable[Feed]) -> None:
+    def __init__(self, feeds: Iterable[Reading]) -> None:
         self._feeds = list(feeds)
         self._samples = deque([(time.monotonic(), 0)])
 

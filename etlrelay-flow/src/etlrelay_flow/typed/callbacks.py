@@ -1,7 +1,7 @@
 """Telling a flow's callbacks which outputs have failed."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from etlrelay.cli.session import Session
 from etlrelay.diagnostics import Diagnostic
@@ -42,7 +42,7 @@ def call_back(
     for one in diagnostics:
         if one.severity == "error" or (one.severity == "warning" and "not critical" in one.message):
             for key in _outputs_of(one, plan):
-                found.setdefault(key, []).append(redacted(one, session))
+                found.setdefault(key, []).append(session.redacted(one))
     for (edge, writer), some in found.items():
         dataset = plan.node(writer).dataset if writer else None
         sink, identity = dataset.id if dataset else None, plan.identity(edge) or edge.node
@@ -56,11 +56,6 @@ def call_back(
                     name = getattr(function, "__name__", "a callback")
                     message = f"{name} raised {type(error).__name__}: {session.explain(error)}"
                     session.notify(Diagnostic(message, severity="warning"))
-
-
-def redacted(diagnostic: Diagnostic, session: Session) -> Diagnostic:
-    """`diagnostic`, fit to leave the session."""
-    return replace(diagnostic, message=session.secrets.redact(diagnostic.message), excerpt=None)
 
 
 def _outputs_of(diagnostic: Diagnostic, plan: Plan) -> Iterator[tuple[Edge, str | None]]:

@@ -34,7 +34,8 @@ class FlowDocument(PythonDocument):
                 n: Declaration(c, section.at(n)) for n, c in self.data["contracts"].items()
             }
             bound = declared_assets(self.profile, self.base)
-            project = Project({}, contracts, bound, self.profile.dataframe_engine)
+            backend = Declaration(self.profile.backend, Place(self))
+            project = Project({}, contracts, bound, self.profile.dataframe_engine, backend)
             for name in sorted(added_assets(self.profile) - self.assets.keys()):
                 message = no_such("asset", name, self.assets, "with_bindings: this flow has no")
                 severity: Severity = "error" if suggestion(name, self.assets) else "warning"

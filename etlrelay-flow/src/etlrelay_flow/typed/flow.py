@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -10,14 +9,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
-from etlrelay.cli.session import Session
+from etlrelay.cli.session import QuietSession, Session
 from etlrelay.diagnostics import CommandError, Diagnostic, no_such
 from etlrelay.report import Request
 from etlrelay_flow.checked import CheckedPlan
 from etlrelay_flow.commands import version2
 from etlrelay_flow.plan import FROM, Edge
 from etlrelay_flow.run import Run
-from etlrelay_flow.typed.callbacks import Callback, FailureContext, redacted
+from etlrelay_flow.typed.callbacks import Callback, FailureContext
 from etlrelay_flow.typed.compiling import Compiler, Graph
 from etlrelay_flow.typed.contract import DataContract
 from etlrelay_flow.typed.document import FlowDocument
@@ -26,8 +25,6 @@ from etlrelay_flow.typed.profile import Profile
 from etlrelay_flow.typed.results import FlowError, OutputResult, RunResult, ValidationReport
 from etlrelay_flow.typed.source import Spot, annotations_of, kebab
 from etlrelay_flow.typed.transformation import Transformation
-
-logger = logging.getLogger("etlrelay.flow")
 
 F = TypeVar("F", bound=Callable[[FailureContext], object])
 
@@ -66,21 +63,21 @@ class Flow:
     @classmethod
     def validate(cls, profile: Profile | None = None) -> ValidationReport:
         """Find every mistake, as `etlrelay check` does. With no profile, bindings go unchecked."""
-        session = _QuietSession()
+        session = QuietSession()
         try:
             version2.validate(request_for(cls, profile), session)
         except CommandError as error:
-            return ValidationReport(session.said(error))
-        return ValidationReport(session.said())
+            return ValidationReport(_said(session, error))
+        return ValidationReport(_said(session))
 
     @classmethod
     def plan(cls, profile: Profile | None = None) -> CheckedPlan:
         """The checked graph; FlowError if it has mistakes."""
-        session = _QuietSession()
+        session = QuietSession()
         try:
             return version2.checked_plan(request_for(cls, profile), session)
         except CommandError as error:
-            raise FlowError(ValidationReport(session.said(error))) from None
+            raise FlowError(ValidationReport(_said(session, error))) from None
 
     @classmethod
     def run(
@@ -92,7 +89,7 @@ class Flow:
     ) -> RunResult:
         """Check, run and publish; FlowError if that fails, unless `raise_on_failure` is false."""
         request = replace(request_for(cls, profile), until_caught_up=until_caught_up)
-        return _run(request, _QuietSession(), raise_on_failure)
+        return _run(request, QuietSession(), raise_on_failure)
 
     @classmethod
     async def arun(
@@ -103,7 +100,7 @@ class Flow:
         until_caught_up: bool = False,
     ) -> RunResult:
         """As `run`, on a thread. Cancelling stops it at its next batch, and waits for that."""
-        session = _QuietSession()
+        session = QuietSession()
         request = replace(request_for(cls, profile), until_caught_up=until_caught_up)
 
         def work() -> RunResult | None:
@@ -201,24 +198,13 @@ def request_for(flow: type[Flow], profile: Profile | None) -> Request:
     return Request(document_of(flow, profile), profile.name if profile else None)
 
 
-class _QuietSession(Session):
-    """A program's session, which logs what the command line would print."""
-
-    def say(self, text: object) -> None:
-        logger.info("%s", self.secrets.redact(str(text)))
-
-    def notify(self, diagnostic: Diagnostic) -> None:
-        if diagnostic not in self.diagnostics:
-            self.diagnostics.append(diagnostic)
-            level = logging.WARNING if diagnostic.severity == "warning" else logging.INFO
-            logger.log(level, "%s", self.secrets.redact(str(diagnostic)))
-
-    def said(self, error: CommandError | None = None) -> tuple[Diagnostic, ...]:
-        found = (*self.diagnostics, *(error.diagnostics if error else ()))
-        return tuple(redacted(one, self) for one in found)
+def _said(session: Session, error: CommandError | None = None) -> tuple[Diagnostic, ...]:
+    return tuple(
+        map(session.redacted, (*session.diagnostics, *(error.diagnostics if error else ())))
+    )
 
 
-def _run(request: Request, session: _QuietSession, raise_on_failure: bool) -> RunResult:
+def _run(request: Request, session: QuietSession, raise_on_failure: bool) -> RunResult:
     run, failure = None, None
     try:
         with version2.prepared(request, session) as run:
@@ -226,7 +212,7 @@ def _run(request: Request, session: _QuietSession, raise_on_failure: bool) -> Ru
     except CommandError as error:
         failure = error
     outputs = dict(_outputs(run)) if run else {}
-    result = RunResult(session.said(failure), **vars(request.report), _outputs=outputs)
+    result = RunResult(_said(session, failure), **vars(request.report), _outputs=outputs)
     if raise_on_failure:
         result.raise_for_errors()
     return result

@@ -23,6 +23,8 @@ class Profile:
     """Each as a dataset is in YAML, but with no `contract`. A path may be absolute."""
     base_path: str | os.PathLike[str] | None = None
     """Where relative paths start and the state is kept; by default the working directory."""
+    backend: str | Mapping[str, Any] = "local"
+    """As in a YAML profile."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "_spot", Spot.of_caller())

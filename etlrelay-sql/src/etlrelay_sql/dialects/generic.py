@@ -34,6 +34,9 @@ class Dialect:
     shortens_floats: ClassVar[bool] = False
     """Whether a query's 32-bit floats arrive with too few digits."""
 
+    stages_pieces: ClassVar[bool] = False
+    """Whether other connections can fill tables for an open transaction to copy from."""
+
     def __init__(self, connection: sa.Connection) -> None:
         self.connection = connection
 
@@ -178,6 +181,10 @@ class Dialect:
         name, index = self.quote(scratch.name), self.quote(f"{scratch.name}_key")
         self.run(f"CREATE TEMPORARY TABLE {name} AS {self.no_rows(like, scratch.by_name)}")
         self.run(f"CREATE {'UNIQUE' * unique} INDEX {index} ON {name} ({self.listed(key)})")
+
+    def create_piece(self, piece: Table, like: Table | None, names: Sequence[str]) -> None:
+        """Make a table with the columns of `piece`, and those of `like` that have `names`."""
+        raise NotImplementedError
 
     def no_rows(self, table: Table, names: Iterable[str]) -> str:
         """A query that has only the columns."""

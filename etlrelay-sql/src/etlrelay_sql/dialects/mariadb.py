@@ -21,6 +21,7 @@ from etlrelay_sql.retries import LOCK_SECONDS
 from etlrelay_sql.tables import Column, Result, Table, decimal_type, split_declaration
 from etlrelay_sql.values import NAIVE, PLAIN, UTC, lost, without_zone
 
+_TABLE_OPTIONS = "ENGINE = InnoDB DEFAULT CHARSET = utf8mb4"
 _INDEX_PREFIX = 100
 _MOST_BYTES = {"tinytext": 2**8 - 1, "text": 2**16 - 1, "mediumtext": 2**24 - 1}
 _ROW_ERRORS = {
@@ -62,6 +63,7 @@ class MariaDb(Dialect):
 
     has_savepoints = True
     shortens_floats = True
+    stages_pieces = True
 
     @property
     def _is_mariadb(self) -> bool:
@@ -172,8 +174,7 @@ class MariaDb(Dialect):
 
     def create(self, table: Table, key: Sequence[str]) -> None:
         """With transactions and all of Unicode, whatever the server's defaults."""
-        options = "ENGINE = InnoDB DEFAULT CHARSET = utf8mb4"
-        self.run(f"{self._wide}CREATE TABLE {self.definition(table, key)} {options}")
+        self.run(f"{self._wide}CREATE TABLE {self.definition(table, key)} {_TABLE_OPTIONS}")
 
     def create_scratch(self, scratch: Table, like: Table, key: Sequence[str], unique: bool) -> None:
         """In one statement, since CREATE INDEX would commit."""
@@ -184,6 +185,12 @@ class MariaDb(Dialect):
             f"{self._wide}CREATE TEMPORARY TABLE {self.quote(scratch.name)} ({index}) "
             f"ENGINE = InnoDB {self.no_rows(like, scratch.by_name)}"
         )
+
+    def create_piece(self, piece: Table, like: Table | None, names: Sequence[str]) -> None:
+        """The columns of `like` keep their character sets."""
+        own = self.definition(piece, ()) if piece.columns else self.quote(piece.schema, piece.name)
+        query = self.no_rows(like, names) if like and names else ""
+        self.run(f"{self._wide}CREATE TABLE {own} {_TABLE_OPTIONS} {query}")
 
     def plan_joins(self, table: Table, key: Sequence[str]) -> None:
         """Where there is no index, hash rather than compare every pair of rows."""

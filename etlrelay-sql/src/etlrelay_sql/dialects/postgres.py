@@ -85,6 +85,7 @@ class Postgres(Dialect):
     has_savepoints = True
     ddl_commits = False
     longest_name = 63
+    stages_pieces = True
 
     def describe(self, name: str, schema: str | None) -> Table | None:
         """From the catalogue, in one query."""
@@ -134,6 +135,13 @@ class Postgres(Dialect):
         dtype = {pa.int8(): pa.int16(), pa.uint8(): pa.int16()}.get(dtype, dtype)
         named = (name for name, known in _TYPES.items() if known == dtype)
         return next(named, None) or super().declaration(dtype)
+
+    def create_piece(self, piece: Table, like: Table | None, names: Sequence[str]) -> None:
+        """Unlogged: a crash would empty it, but would also end the transaction that wants it."""
+        query = self.no_rows(like, names) if like else "SELECT WHERE false"
+        self.run(f"CREATE UNLOGGED TABLE {self.quote(piece.schema, piece.name)} AS {query}")
+        for column in piece.columns:
+            self.add_column(piece, column)
 
     def plan_joins(self, table: Table, key: Sequence[str]) -> None:
         """Left alone, the planner hashes the whole table for each batch, though it has an index."""

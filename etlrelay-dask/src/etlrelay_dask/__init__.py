@@ -1,0 +1,1 @@
+"""The back end `dask`: the one runner, on each part of the data, in tasks that Dask schedules."""

@@ -1,0 +1,71 @@
+"""The options of the back end, and its cluster."""
+
+import logging
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from pydantic import Field
+
+from etlrelay.cli.session import Session
+from etlrelay.plugins import Text
+from etlrelay_dask.stages import Layout
+from etlrelay_flow.backends import Backend, Mover
+from etlrelay_flow.checker import Checker
+from etlrelay_flow.extents import Extents
+from etlrelay_flow.findings import Findings, Place, blame
+from etlrelay_flow.loading.pipeline import Loader
+from etlrelay_flow.plan import READ, Plan
+
+
+class Dask(Backend):
+    """Runs the steps on the workers of a Dask cluster."""
+
+    scheduler: Text | None = None
+    """Its address; by default that of DASK_SCHEDULER_ADDRESS, or else a cluster on this machine."""
+    workers: int | None = Field(default=None, ge=1)
+    """How many that cluster has, each with one thread; by default one for each core."""
+
+    def check(self, plan: Plan, findings: Findings) -> None:
+        """A stream has no parts."""
+        endless = Extents(plan).endless
+        for node in plan.nodes:
+            if node.kind == READ and node.dataset and node.dataset.id in endless:
+                message = f"{node.title} never ends, so it cannot be spread; use --backend local"
+                findings.add(node.place, message, "unbounded")
+
+    def places(self, checker: Checker) -> Mapping[str, str]:
+        """As far as can be told before the sources have been asked for their parts."""
+        return Layout(checker).places
+
+    @contextmanager
+    def start(self, loader: Loader, checker: Checker, session: Session) -> Iterator[Mover]:
+        """Connect, and have every worker check the plan for itself."""
+        from etlrelay_dask.coordinator import Coordinator
+
+        with ExitStack() as stack:
+            with blame(session, Place(), "the Dask cluster"):
+                client = self._client(stack)
+                coordinator = Coordinator(client, loader, checker, session)
+                coordinator.inspect_workers()
+            yield coordinator
+
+    def _client(self, stack: ExitStack) -> Any:
+        import dask
+        import distributed
+
+        address = self.scheduler or dask.config.get("scheduler-address", None)
+        logging.getLogger("distributed").setLevel(logging.ERROR)
+        if address is None:
+            cluster = distributed.LocalCluster(
+                n_workers=self.workers or os.cpu_count(),
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address="127.0.0.1:0",
+                worker_dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False},
+                silence_logs=logging.CRITICAL,
+            )
+            address = stack.enter_context(cluster)
+        return stack.enter_context(distributed.Client(address, timeout=10, set_as_default=False))

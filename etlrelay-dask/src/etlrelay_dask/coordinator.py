@@ -1,0 +1,204 @@
+"""The process that plans a run and publishes it."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from importlib import metadata
+from typing import Any
+
+import distributed
+
+from etlrelay.cli.session import Session
+from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
+from etlrelay.plugins import LATE, MAIN, REJECTED
+from etlrelay_dask import tasks
+from etlrelay_dask.graph import Graph
+from etlrelay_dask.inputs import Awaited
+from etlrelay_dask.shipping import Shipment, WorkerError, stop
+from etlrelay_dask.stages import Layout
+from etlrelay_flow.checker import Checker
+from etlrelay_flow.findings import Place, blame
+from etlrelay_flow.loading.pipeline import Loader
+from etlrelay_flow.plan import READ, WRITE, Edge
+from etlrelay_flow.publishing.checkpoints import Checkpoints
+from etlrelay_flow.publishing.publisher import Publisher
+from etlrelay_flow.running.reading import Reading, require_min_rows
+from etlrelay_flow.running.runner import Runner
+from etlrelay_flow.running.task import Task
+
+_PATIENCE = 30
+"""The seconds to wait for a first worker, and for tasks to stop."""
+
+
+class Coordinator:
+    """A `Mover`. It sees counts and receipts; and rows only for an output that it has to hold."""
+
+    def __init__(self, client: Any, loader: Loader, checker: Checker, session: Session) -> None:
+        self._client, self._context = client, loader.context
+        self._checker, self._session = checker, session
+        self._shipment = Shipment.of(loader, checker)
+        self._readings: dict[str, Reading] = {}
+        self._parts: dict[str, Sequence[Any]] = {}
+
+    def inspect_workers(self) -> None:
+        """CommandError with all that any of them lacks."""
+        self._client.wait_for_workers(1, _PATIENCE)
+        self._threads = sum(self._client.nthreads().values())
+        lacking = Diagnostic("it needs etlrelay-dask, in the same version", "missing-plugin")
+        workers = list(self._client.nthreads())
+        # A worker without this package could not even read a task of ours.
+        theirs = self._client.run(metadata.version, "etlrelay-dask", on_error="return")
+        ready = [name for name in workers if theirs.get(name) == metadata.version("etlrelay-dask")]
+        asked = {
+            n: self._client.submit(tasks.inspect, self._shipment, workers=[n], pure=False)
+            for n in ready
+        }
+        faults: dict[Diagnostic, list[str]] = defaultdict(list)
+        for name in workers:
+            for fault in asked[name].result() if name in asked else [lacking]:
+                faults[fault].append(name)
+        if faults:
+            said = (
+                replace(one, message=f"on {', '.join(names)}: {one.message}")
+                for one, names in faults.items()
+            )
+            raise CommandError(ExitStatus.CONFIGURATION, *said)
+
+    def connect(self, positions: Mapping[str, Any]) -> Mapping[str, Reading]:
+        """Workers ask the sources for their columns and their parts."""
+        plan, columns = self._checker.plan, {}
+        surveys = {
+            one.id: self._client.submit(
+                tasks.survey,
+                self._shipment,
+                one.id,
+                positions.get(one.id),
+                2 * self._threads,
+                pure=False,
+            )
+            for one in plan.datasets(READ)
+        }
+        for dataset in plan.datasets(READ):
+            with self._blaming():
+                found: tasks.Survey = surveys[dataset.id].result()
+            for notice in found.notices:
+                self._session.notify(notice)
+            self._readings[dataset.id] = reading = Reading(dataset, None, positions.get(dataset.id))
+            reading.idle, self._parts[dataset.id] = found.columns is None, found.parts
+            if found.columns is not None and dataset.contract is None:
+                columns[dataset.id] = found.columns
+        for node in plan.nodes:
+            if node.kind == READ and node.dataset and node.dataset.id in columns:
+                self._checker.learn(node, columns[node.dataset.id])
+        self._shipment = replace(self._shipment, columns=columns)
+        return self._readings
+
+    def move(
+        self, checkpoints: Checkpoints, totals: Mapping[str, Task], tell: Callable[..., None]
+    ) -> None:
+        """Run the graph; then adopt the workers' pieces, and run what is left here."""
+        layout, graph = self._lay_out(checkpoints.open())
+        remote = layout.on_workers
+        for node in remote:
+            tell("step_started", step=node.id)
+        futures = self._client.compute([*graph.outcomes, *graph.awaited], optimize_graph=False)
+        try:
+            outcomes = self._collect(futures[: len(graph.outcomes)], totals)
+            for node in remote:
+                if node.edge not in self._checker.shapes:
+                    seen = (one.columns[node.id] for one in outcomes if node.id in one.columns)
+                    self._checker.learn(node, next(seen))
+                self._judge(totals[node.id], layout, tell)
+            self._checker.findings.settle(self._session)
+            for node in remote:
+                if node.kind == WRITE and node.dataset:
+                    name = node.dataset.id
+                    pieces = [one.written[name] for one in outcomes if name in one.written]
+                    checkpoints.start(node, self._checker.operators[node.id])
+                    checkpoints.open().adopt(name, pieces)
+            here = totals.keys() - {node.id for node in remote}
+            context, session = self._context, self._session
+            runner = Runner(self._checker, context, session, checkpoints.start, tell, only=here)
+            with closing(runner):
+                runner.run({})
+                for port, rows in graph.for_coordinator:
+                    port.give(runner, self._pull(rows))
+            for name, task in runner.tasks.items():
+                totals[name].add(task.rows_in, task.rows_out, task.sole_rows)
+        finally:
+            self._stop(futures)
+
+    def _lay_out(self, publisher: Publisher) -> tuple[Layout, Graph]:
+        shared = {name: one for name in publisher.outlets if (one := publisher.shared(name))}
+        whole = [name for name, parts in self._parts.items() if len(parts) == 1]
+        layout = Layout(self._checker, whole, publisher.outlets.keys() - shared.keys())
+        for node in layout.unforeseen:
+            message = f"{node.title}: workers cannot stage it in this run, so the coordinator does"
+            self._session.notify(node.place.diagnostic(message, None, "notice"))
+        sources = {name: (one.position, self._parts[name]) for name, one in self._readings.items()}
+        # A bucket is then about as large as a part.
+        buckets = max(2 * self._threads, *map(len, self._parts.values()))
+        hashes = any(one.digest for one in self._readings.values())
+        return layout, Graph(layout, self._shipment, sources, shared, buckets, hashes=hashes)
+
+    def _stop(self, futures: Sequence[Any]) -> None:
+        """Dask lets a task that has started go on, and it would stage files that nobody removes."""
+        with suppress(Exception):
+            self._client.cancel(futures)
+            until = time.monotonic() + _PATIENCE
+            while any(self._client.run(stop, self._shipment.id).values()):
+                if time.monotonic() > until:
+                    return
+                time.sleep(0.05)
+
+    def _collect(self, futures: Sequence[Any], totals: Mapping[str, Task]) -> list[tasks.Outcome]:
+        """Each task's outcome, once, however often Dask had to run it."""
+        outcomes: dict[int, tasks.Outcome] = {}
+        while len(outcomes) < len(futures):
+            if self._session.stopping.is_set():
+                raise KeyboardInterrupt
+            done = [n for n, one in enumerate(futures) if n not in outcomes and one.done()]
+            time.sleep(0 if done else 0.01)
+            for index in done:
+                with self._blaming():
+                    outcomes[index] = outcome = futures[index].result()
+                for name, counts in outcome.steps.items():
+                    totals[name].add(*counts)
+                for name, (rows, _, _) in outcome.read.items():
+                    self._readings[name].rows += rows
+        ordered = [outcomes[index] for index in range(len(futures))]
+        for outcome in ordered:
+            for notice in outcome.notices:
+                self._session.notify(notice)
+            for name, (_, position, digest) in outcome.read.items():
+                self._readings[name].position = position  # The last part's is the source's.
+                if (hashed := self._readings[name].digest) is not None:
+                    hashed.update(digest)
+        return ordered
+
+    def _judge(self, task: Task, layout: Layout, tell: Callable[..., None]) -> None:
+        """What only the totals of a step can tell."""
+        node = task.node
+        for name in (n for n in task.rows_out if layout.is_summary(Edge(node.id, n))):
+            task.rows_out[name] = 1
+        task.rejects.judge(task.rows_out[REJECTED] + task.rows_out[LATE], task.rows_in)
+        if node.kind == READ and node.dataset:
+            require_min_rows(node.dataset, task.rows_out[MAIN])
+        task.announce(tell)
+
+    def _pull(self, rows: Awaited) -> Iterator[Any]:
+        with self._blaming():
+            yield from rows.fetch(self._client)
+
+    @contextmanager
+    def _blaming(self) -> Iterator[None]:
+        with blame(self._session, Place(), "the Dask cluster"):
+            try:
+                yield
+            except WorkerError as error:
+                raise error.as_command_error() from None
+            except distributed.KilledWorker:
+                fix = "its rows may not fit in a worker's memory; use smaller files or more workers"
+                raise OSError(f"one task has lost its worker several times: {fix}") from None

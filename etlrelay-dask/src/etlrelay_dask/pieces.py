@@ -1,0 +1,62 @@
+"""A task's share of an output."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from etlrelay.cli.session import Session
+from etlrelay.diagnostics import CommandError
+from etlrelay.plugins import (
+    Context,
+    Publication,
+    Violation,
+    WriteRequest,
+    bad_rows,
+)
+from etlrelay_flow.findings import blame
+from etlrelay_flow.plan import Dataset
+from etlrelay_flow.running.connecting import build
+
+
+class WorkerPiece:
+    """If the output is not critical, a failure becomes its receipt."""
+
+    def __init__(self, dataset: Dataset, context: Context, session: Session) -> None:
+        self._dataset, self._session = dataset, session
+        self._sink = build(dataset, dataset.sink, context, session)
+        self._piece: Any = None
+        self._failure: Exception | None = None
+        self.rows = 0
+
+    def begin(self, publication: Publication, number: int, request: WriteRequest) -> None:
+        """Start the piece."""
+        self._piece = self._guarded(partial(self._sink.piece, publication, number))
+        self._guarded(lambda: self._piece.begin(request))
+
+    def write(self, table: pa.Table) -> Sequence[Violation]:
+        """Take the rows, apart from those that the violations name."""
+        refused: Sequence[Violation] = self._guarded(lambda: self._piece.write(table)) or ()
+        self.rows += table.num_rows - (((bad := bad_rows(refused)) and bad.true_count) or 0)
+        return refused
+
+    def receipt(self) -> Any:
+        """Finish."""
+        receipt = self._guarded(lambda: self._piece.receipt())
+        return self._failure or receipt
+
+    def close(self) -> None:
+        """Let go."""
+        if self._piece is not None:
+            self._piece.close()
+
+    def _guarded(self, work: Any) -> Any:
+        try:
+            with blame(self._session, self._dataset.place, self._dataset.title, self._sink):
+                return None if self._failure else work()
+        except CommandError as error:
+            if self._dataset.critical:
+                raise
+            self._failure = OSError(self._session.explain(error.__cause__ or error))
+            return None

@@ -1,0 +1,126 @@
+"""A pipeline on its way to a worker, which loads it anew with its own plugins and variables."""
+
+import secrets
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import pyarrow as pa
+
+from etlrelay.cli.session import QuietSession
+from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
+from etlrelay.plugins import Setting
+from etlrelay.report import Report
+from etlrelay_flow.checker import Checker
+from etlrelay_flow.commands.version2 import flow_context
+from etlrelay_flow.findings import Findings, Place
+from etlrelay_flow.loading.importing import forget_modules
+from etlrelay_flow.loading.pipeline import Loader
+from etlrelay_flow.loading.project import Declaration
+from etlrelay_flow.plan import READ, Node
+from etlrelay_flow.publishing.positions import refreshing
+from etlrelay_flow.typed.document import FlowDocument
+
+_LOADING = threading.Lock()
+_SESSIONS: dict[str, set[QuietSession]] = {}
+"""On a worker: by shipment, those of the tasks that are running."""
+_STOPPED: set[str] = set()
+
+
+def stop(shipment: str) -> int:
+    """On a worker: have the shipment's tasks stop, and count those that have not yet."""
+    _STOPPED.add(shipment)
+    running = list(_SESSIONS.get(shipment, ()))
+    for session in running:
+        session.stopping.set()
+    return len(running)
+
+
+class WorkerError(Exception):
+    """A CommandError that can travel. Its arguments are the status and the diagnostics."""
+
+    def as_command_error(self) -> CommandError:
+        """For the coordinator to raise."""
+        return CommandError(self.args[0], *self.args[1])
+
+
+@dataclass(frozen=True)
+class Shipment:
+    """It holds the declarations, which name secrets and hold none."""
+
+    folder: Path
+    declarations: bytes
+    started: datetime
+    columns: Mapping[str, pa.Schema] = field(default_factory=dict)
+    """What the sources turned out to have, by dataset."""
+    id: str = field(default_factory=secrets.token_hex)
+
+    @classmethod
+    def of(cls, loader: Loader, checker: Checker) -> "Shipment":
+        """Parameters such as `today`, and contracts from files, are settled here."""
+        document, project = loader.request.document, loader.project
+        if isinstance(document, FlowDocument):
+            document = replace(document, callbacks=())
+        request = replace(
+            loader.request, document=document, parameters=loader.parameters.texts, report=Report()
+        )
+        contracts = {n: Declaration(one, Place()) for n, one in loader.context.contracts.items()}
+        packed = cloudpickle.dumps((request, replace(project, contracts=contracts)))
+        return cls(document.folder, packed, checker.setting.started)
+
+    @contextmanager
+    def opened(self) -> Iterator[tuple[Loader, Checker, QuietSession]]:
+        """On a worker. Whatever fails in the block is a WorkerError, with no secret in it."""
+        session = QuietSession()
+        with _LOADING:
+            if self.id not in _SESSIONS:
+                forget_modules(self.folder)  # They may have been edited since the last run.
+            _SESSIONS.setdefault(self.id, set()).add(session)
+        try:
+            if self.id in _STOPPED:
+                raise KeyboardInterrupt
+            with flow_context(session) as context:
+                with _LOADING:
+                    if str(self.folder) not in sys.path:
+                        sys.path.append(str(self.folder))
+                    request, project = cloudpickle.loads(self.declarations)
+                    loader = Loader.of(request, project, context, Findings(), to_run=True)
+                    checker = self._checked(loader)
+                yield loader, checker, session
+        except KeyboardInterrupt:  # To Dask, it would mean that the worker is to close.
+            raise WorkerError(ExitStatus.RUN, [Diagnostic("the run was stopped")]) from None
+        except CommandError as error:
+            raise WorkerError(
+                error.status, list(map(session.redacted, error.diagnostics))
+            ) from None
+        except Exception as error:
+            said = Diagnostic(f"{type(error).__name__}: {session.explain(error)}", "io-failure")
+            raise WorkerError(ExitStatus.RUN, [said]) from None
+        finally:
+            _SESSIONS[self.id].discard(session)
+
+    def _checked(self, loader: Loader) -> Checker:
+        plan = loader.plan()
+        if loader.request.full_refresh:
+            plan = refreshing(plan, loader.context, loader.findings, may_empty=True)
+        plan = replace(plan, nodes=tuple(map(_without_totals, plan.nodes)))
+        checker = Checker(plan, Setting(plan.memory_limit, None, self.started), loader.findings)
+        checker.check()
+        for node in plan.nodes:
+            if node.kind == READ and node.dataset and node.dataset.id in self.columns:
+                checker.learn(node, self.columns[node.dataset.id])
+        if loader.findings.errors():
+            raise loader.findings.failure()
+        return checker
+
+
+def _without_totals(node: Node) -> Node:
+    """The coordinator judges those, since a task sees only its part."""
+    dataset: Any = node.dataset and replace(node.dataset, min_rows=0)
+    return replace(node, dataset=dataset, max_rejected=None)

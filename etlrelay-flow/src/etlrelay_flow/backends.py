@@ -1,0 +1,70 @@
+"""Back ends: plugins that take a checked plan, and have other processes move its rows."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from etlrelay.cli.session import Session
+from etlrelay.plugins import Options, OptionsError, PluginError, split_type
+from etlrelay_flow.checker import Checker
+from etlrelay_flow.findings import Findings, Place
+from etlrelay_flow.loading.pipeline import Loader
+from etlrelay_flow.plan import Plan
+from etlrelay_flow.publishing.checkpoints import Checkpoints
+from etlrelay_flow.running.reading import Reading
+from etlrelay_flow.running.task import Task
+
+
+class Mover(Protocol):
+    """A back end during one run. Recovery, staging and publication stay with the run."""
+
+    def connect(self, positions: Mapping[str, Any]) -> Mapping[str, Reading]:
+        """Ask the sources for their columns, and tell those to the checker."""
+        ...
+
+    def move(
+        self, checkpoints: Checkpoints, tasks: Mapping[str, Task], tell: Callable[..., None]
+    ) -> None:
+        """Get every output staged, and put the counts in `tasks` and in the readings."""
+        ...
+
+
+class Backend(Options):
+    """A back end, in the shape of its options. The hook `etlrelay_backends` registers one."""
+
+    def check(self, plan: Plan, findings: Findings) -> None:
+        """Note what it cannot run."""
+
+    def places(self, checker: Checker) -> Mapping[str, str]:
+        """By step, where it runs, in words that follow "runs"."""
+        raise NotImplementedError
+
+    def start(
+        self, loader: Loader, checker: Checker, session: Session
+    ) -> AbstractContextManager[Mover]:
+        """Get ready for a run; CommandError if its workers lack anything."""
+        raise NotImplementedError
+
+
+def choose_backend(loader: Loader) -> Backend | None:
+    """That of the flags or else of the profile. None for `local`, or after noting a mistake."""
+    declared, flags = loader.project.backend, loader.request.backend
+    place = declared.place if declared and not flags else Place()
+    config = declared.value if declared else {}
+    config = {"type": config} if isinstance(config, str) else config or {"type": "local"}
+    if isinstance(config, Mapping):
+        same = flags.get("type") in (None, config.get("type"))
+        config = {**config, **flags} if same else flags
+    try:
+        name, options = split_type(config)
+        if name != "local":
+            model: type[Backend] = loader.context.plugins.provided("backend", name)
+            return model.parse(options, loader.context)
+        for key in options:
+            loader.findings.add(place, f"{key}: the local back end has none; give --backend dask")
+    except OptionsError as error:
+        for problem in error.problems:
+            loader.findings.problem(place, problem)
+    except PluginError as error:
+        loader.findings.add(place, str(error), "missing-plugin")
+    return None

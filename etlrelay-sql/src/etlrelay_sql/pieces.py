@@ -1,0 +1,116 @@
+"""Rows that workers stage, each in a table of its own, for the run's transaction to copy."""
+
+import hashlib
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+import sqlalchemy as sa
+
+from etlrelay.plugins import Violation, WriteRequest
+from etlrelay_sql import shaping
+from etlrelay_sql.dialects import Dialect, dialect_for
+from etlrelay_sql.fitting import fit
+from etlrelay_sql.modes import Mode
+from etlrelay_sql.refusing import REFUSED, good_rows, load_what_fits
+from etlrelay_sql.retries import retrying
+from etlrelay_sql.tables import Column, Table
+from etlrelay_sql.transaction import connect
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """The tables that one publication has for `target`, in its schema."""
+
+    engine: sa.Engine
+    schema: str | None
+    target: str
+    publication: str
+
+    @property
+    def _start(self) -> str:
+        digest = hashlib.sha256(f"{self.publication} {self.target}".encode()).hexdigest()
+        return f"_etlrelay_piece_{digest[:16]}_"
+
+    def new(self, columns: Sequence[Column]) -> Table:
+        """A table with a name that no other attempt has."""
+        return Table(self._start + secrets.token_hex(8), self.schema, columns)
+
+    def are_allowed(self) -> bool:
+        """Whether this account can create one, and drop it."""
+        try:
+            with self.engine.begin() as connection:
+                dialect = dialect_for(connection)
+                dialect.create_piece(self.new([Column("n", "int")]), None, ())
+                self.drop(dialect)
+        except sa.exc.DBAPIError:
+            return False
+        return True
+
+    def copy(self, name: str, table: Table, names: Sequence[str], dialect: Dialect) -> None:
+        """Add the rows of one to `table`."""
+        if (piece := dialect.describe(name, self.schema)) is None:
+            raise ValueError("a worker's rows are not there; its URL must name the same database")
+        dialect.insert_from(table, names, sa.select(*(piece.c[one] for one in names)))
+
+    def drop(self, dialect: Dialect) -> None:
+        """Remove them all."""
+        if dialect.stages_pieces:
+            for name in sa.inspect(dialect.connection).get_table_names(self.schema):
+                if name.startswith(self._start):
+                    dialect.limit_waiting()
+                    dialect.run(f"DROP TABLE {dialect.quote(self.schema, name)}")
+
+
+class TablePiece:
+    """Its columns are as the target has them, or will, so copying it changes no value."""
+
+    def __init__(self, pieces: Pieces, mode: Mode, retries: int) -> None:
+        self._pieces, self._mode = pieces, mode
+        self._dialect = retrying(lambda: connect(pieces.engine), retries)
+        self._table: Table | None = None
+
+    def begin(self, request: WriteRequest) -> None:
+        """The table is made for the first row."""
+        self._request, self._slice = request, self._mode.slice(request.schema)
+
+    def write(self, table: pa.Table) -> Sequence[Violation]:
+        """The target's constraints are met only later."""
+        if not table.num_rows:
+            return ()
+        self._table = piece = self._table or self._create()
+        rows, unfit = fit(piece, table, self._dialect)
+        violations = [*self._mode.violations(table, self._slice), *unfit]
+
+        def load(some: pa.Table) -> None:
+            self._dialect.insert(piece, some)
+
+        good = good_rows(rows, violations)
+        refused = load_what_fits(load, rows, good, self._dialect, go_on=False)
+        if self._request.sensitive:
+            refused = [replace(one, message=REFUSED) for one in refused]
+        return [*violations, *refused]
+
+    def receipt(self) -> str | None:
+        """The table's name, if it was needed."""
+        self._dialect.connection.commit()
+        return self._table.name if self._table else None
+
+    def close(self) -> None:
+        """Not back to the pool, with its settings."""
+        self._dialect.connection.invalidate()
+        self._dialect.connection.close()
+
+    def _create(self) -> Table:
+        dialect, schema = self._dialect, self._request.schema
+        target = dialect.describe(self._pieces.target, self._pieces.schema)
+        if target and (unfit := list(shaping.objections(target, schema, self._mode, dialect))):
+            raise ValueError(unfit[0])
+        known = target.by_name if target else {}
+        missing = pa.schema(one for one in schema if one.name not in known)
+        piece = self._pieces.new(shaping.new_columns(missing, self._mode, dialect))
+        dialect.create_piece(piece, target, [name for name in schema.names if name in known])
+        made = dialect.describe(piece.name, piece.schema)
+        assert made is not None
+        return replace(made, columns=[known.get(one.name, one) for one in made.columns])
