@@ -91,7 +91,7 @@ def _run_quickly(pipeline: Pipeline, watch: Watch) -> None:
 def _validated_catalog(request: Request, session: Session) -> ComponentCatalog:
     document = request.document
     if request.profile or request.parameters or request.full_refresh or request.backend:
-        message = "version: --profile, --param and --full-refresh need a version 2 file"
+        message = "version: --profile, --param, --full-refresh and --backend need a version 2 file"
         raise CommandError(ExitStatus.CONFIGURATION, document.error(message))
     engines = SqlEngineFactory(session.secrets.getenv)
     catalog = create_default_component_catalog(
