@@ -75,3 +75,16 @@ def test_a_variable_that_workers_lack_is_reported_first(flow, on_dask, monkeypat
     theirs, both = errors(flow(COPYING, "run", *on_dask))
     assert ("on tcp://" in theirs, "THEIRS, which" in theirs, "BOTH, which" in both) == (True,) * 3
     assert not Path("never.db").exists()
+
+
+@on("postgres")
+def test_a_parent_and_its_child_are_replaced_together(copy, engine):
+    child = "create table child (id int references u, s text)"
+    execute(engine, "create table u (id int primary key, s text)", child)
+    both = (
+        "  child: {type: sql, connection_url_env: BOTH, table_name: child, mode: replace}\nflows:"
+    )
+    for _ in range(2):
+        result = copy(COPYING.replace("flows:", both) + "  b: [from: a, write: child]")
+        assert result.status == 0, result.err
+    assert execute(engine, "select id, s from child order by id") == ROWS

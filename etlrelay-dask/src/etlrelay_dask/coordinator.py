@@ -100,35 +100,47 @@ class Coordinator:
     ) -> None:
         """Run the graph; then adopt the workers' pieces, and run what is left here."""
         layout, graph = self._lay_out(checkpoints.open())
-        remote = layout.on_workers
-        for node in remote:
+        for node in layout.on_workers:
             tell("step_started", step=node.id)
         futures = self._client.compute([*graph.outcomes, *graph.awaited], optimize_graph=False)
         try:
             outcomes = self._collect(futures[: len(graph.outcomes)], totals)
-            for node in remote:
+            for node in layout.on_workers:
                 if node.edge not in self._checker.shapes:
                     seen = (one.columns[node.id] for one in outcomes if node.id in one.columns)
                     self._checker.learn(node, next(seen))
                 self._judge(totals[node.id], layout, tell)
             self._checker.findings.settle(self._session)
-            for node in remote:
-                if node.kind == WRITE and node.dataset:
-                    name = node.dataset.id
-                    pieces = [one.written[name] for one in outcomes if name in one.written]
-                    checkpoints.start(node, self._checker.operators[node.id])
-                    checkpoints.open().adopt(name, pieces)
-            here = totals.keys() - {node.id for node in remote}
+            here = totals.keys() - {node.id for node in layout.on_workers}
             context, session = self._context, self._session
             runner = Runner(self._checker, context, session, checkpoints.start, tell, only=here)
             with closing(runner):
-                runner.run({})
-                for port, rows in graph.for_coordinator:
-                    port.give(runner, self._pull(rows))
+                self._fill_outputs(checkpoints, runner, graph, outcomes)
             for name, task in runner.tasks.items():
                 totals[name].add(task.rows_in, task.rows_out, task.sole_rows)
         finally:
             self._stop(futures)
+
+    def _fill_outputs(
+        self, checkpoints: Checkpoints, runner: Runner, graph: Graph, outcomes: list[tasks.Outcome]
+    ) -> None:
+        """All begin before any gets rows, and those come in the plan's order, for foreign keys."""
+        nodes = self._checker.plan.nodes
+        staged = {
+            node.id: node.dataset.id
+            for node in nodes
+            if node.kind == WRITE and node.dataset and node.id not in runner.tasks
+        }
+        for node in (one for one in nodes if one.id in staged):
+            checkpoints.start(node, self._checker.operators[node.id])
+        runner.run({})
+        for node in nodes:
+            if name := staged.get(node.id):
+                pieces = [one.written[name] for one in outcomes if name in one.written]
+                checkpoints.open().adopt(name, pieces)
+            for port, rows in graph.for_coordinator:
+                if port.step == node.id:
+                    port.give(runner, self._pull(rows))
 
     def _lay_out(self, publisher: Publisher) -> tuple[Layout, Graph]:
         shared = {name: one for name in publisher.outlets if (one := publisher.shared(name))}
