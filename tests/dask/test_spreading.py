@@ -3,14 +3,15 @@
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from distributed import Client
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
@@ -178,19 +179,38 @@ def test_a_plugin_that_workers_lack_is_reported_first(flow, on_dask, install_plu
     assert (result.status, "on tcp://" in error, 'no step "mine"' in error) == (3, True, True)
 
 
-def test_workers_use_a_module_as_it_is_now(both):
-    Path("in").mkdir()
-    for number in range(2):
-        write_parquet(f"in/{number}.parquet", n=[number])
+def test_workers_use_this_projects_modules_as_they_are_now(both, folder, monkeypatch):
     text = """
         contracts: {N: {n: int}}
-        datasets: {in: {type: file, path: in/*.parquet}, out: {type: file, path: out/n.jsonl}}
+        datasets: {in: {type: file, path: "*.parquet"}, out: {type: file, path: out/n.jsonl}}
         flows: {a: [read: in, python: {call: "mine:f", contract: N, per_batch: true}, write: out]}
         """
-    for body, rows in (("table", 2), ("table.take([0, 0])", 4)):
-        Path("mine.py").write_text(f"def f(table): return {body}")
-        sys.modules.pop("mine", None)
-        assert len(both(text)["n.jsonl"]) == rows
+    for project, copies in (("one", 1), ("one", 10), ("other", 100)):
+        (folder / project).mkdir(exist_ok=True)
+        monkeypatch.chdir(folder / project)
+        for name, values in (("some", [7]), ("none", [])):
+            write_parquet(f"{name}.parquet", n=pa.array(values, pa.int64()))
+        Path("mine.py").write_text("def f(rows):\n    import late\n    return rows.take(late.AT)")
+        Path("late.py").write_text(f"AT = [0] * {copies}")
+        monkeypatch.delitem(sys.modules, "late", raising=False)
+        assert len(both(text)["n.jsonl"]) == copies
+
+
+@pytest.mark.parametrize(
+    "types", [(pa.float32(), pa.float64()), (pa.int64(), pa.decimal256(20, 2))], ids=str
+)
+def test_keys_of_different_types_meet(both, types):
+    for name, dtype in zip("ab", types, strict=True):
+        keys = pa.table({"k": pa.array(range(20), pa.int32()).cast(dtype), name: range(20)})
+        pq.write_table(keys, f"{name}.parquet", row_group_size=10)
+    text = """
+        datasets:
+          a: {type: file, path: a.parquet}
+          b: {type: file, path: b.parquet}
+          out: {type: file, path: out/joined.parquet}
+        flows: {b: [read: b], a: [read: a, join: {with: b, by: k}, write: out]}
+        """
+    assert len(both(text)["joined.parquet"]) == 20
 
 
 def test_check_refuses_a_stream(cli):
@@ -208,9 +228,10 @@ def once(table):
     mark = Path(__file__).with_name("struck")
     if table["n"][0].as_py() == 3 and not mark.exists():
         mark.write_text(str(os.getpid()))
-        if Path(__file__).with_name("wait").exists():
-            time.sleep(60)
-        os.kill(os.getpid(), signal.SIGKILL)
+        if not mark.with_name("wait").exists():
+            os.kill(os.getpid(), signal.SIGKILL)
+        while mark.with_name("wait").exists():
+            time.sleep(0.01)
     return table
 """
 FRAGILE = """
@@ -231,7 +252,8 @@ flows:
 """
 
 
-def test_a_killed_coordinator_publishes_nothing_and_a_killed_worker_costs_nothing(folder):
+@pytest.fixture
+def fragile(folder):
     Path("in").mkdir()
     for number in range(6):
         write_parquet(f"in/{number}.parquet", n=[number] * 10)
@@ -239,18 +261,30 @@ def test_a_killed_coordinator_publishes_nothing_and_a_killed_worker_costs_nothin
     Path("p.yaml").write_text(FRAGILE)
     Path("out").mkdir()
     write_jsonl("out/counts.jsonl", [{"old": True}])
-    command = [*ETLRELAY, "run", "p.yaml", "--profile", "spread"]
+
+
+@pytest.mark.usefixtures("fragile")
+def test_a_killed_coordinator_leaves_the_old_outputs_and_its_tasks_stop(cli, cluster, on_dask):
     Path("wait").touch()
-    with subprocess.Popen(command, start_new_session=True) as coordinator:
+    with subprocess.Popen([*ETLRELAY, "run", "p.yaml", *on_dask]) as coordinator:
         wait_for(Path("struck").exists)
         coordinator.kill()
-        coordinator.wait()
-        os.killpg(coordinator.pid, signal.SIGKILL)
     assert (jsonl("out/counts.jsonl"), Path("out/rows").exists()) == ([{"old": True}], False)
 
-    for name in ("wait", "struck"):
-        Path(name).unlink()
-    assert subprocess.run(command, check=False).returncode == 0
+    wait_for(lambda: not cluster.scheduler.tasks)
+    assert cli("run", "p.yaml").status == 0
+    Path("wait").unlink()
+    with Client(cluster, set_as_default=False) as client:
+        busy = partial(client.run, lambda dask_worker: len(dask_worker.state.executing))
+        wait_for(lambda: not any(busy().values()))
+    assert (sorted(os.listdir("out")), len(parquet("out/rows"))) == (["counts.jsonl", "rows"], 60)  # noqa: PTH208
+
+
+@pytest.mark.usefixtures("fragile")
+def test_a_killed_worker_loses_and_doubles_nothing():
+    command = [*ETLRELAY, "run", "p.yaml", "--profile", "spread"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (done.returncode, "error" in done.stderr) == (0, False), done.stderr
     assert Path("struck").exists()
     assert contents("out") == {
         "counts.jsonl": [{"n": n, "rows": 10} for n in range(6)],

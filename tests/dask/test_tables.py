@@ -66,8 +66,13 @@ def test_a_refused_row_fails_the_run_or_is_routed(copy, engine):
 def test_a_value_is_not_cut_to_fit_and_the_last_row_of_a_key_wins(copy, engine):
     execute(engine, "create table u (id int, s varchar(2))")
     assert "does not fit the table's character varying(2)" in errors(copy())[0]
+    execute(engine, "update t set s = s where id < 0")  # They now come last.
     assert copy(COPYING.replace("u, mode: replace", "v, mode: upsert, key: s")).status == 0
-    assert execute(engine, "select id, s from v order by id") == ROWS[10:]
+    assert execute(engine, "select id, s from v order by id") == [
+        *ROWS[:5],
+        *ROWS[10:90],
+        *ROWS[95:],
+    ]
 
 
 def test_a_variable_that_workers_lack_is_reported_first(flow, on_dask, monkeypatch):

@@ -164,3 +164,12 @@ def test_faults_are_named_with_no_secret(flow, bucket, monkeypatch, fault):
         False,
         False,
     )
+
+
+def test_a_destination_that_cannot_work_is_found_before_any_upload(flow, bucket):
+    Path("in.csv").write_text("n\n1\n")
+    bucket.put("out.csv/part.csv", "n\n")
+    faults = {"s3://nowhere": "no such bucket", bucket.url: "is a folder", "S3://b": 'mean "s3"'}
+    for start, words in faults.items():
+        result = flow(copying("path: in.csv", f'path: "{start}/out.csv"'), "check", "--connect")
+        assert words in errors(result)[0]

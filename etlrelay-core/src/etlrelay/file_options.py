@@ -87,7 +87,7 @@ class FileOptions(Component):
         cls, storage: Mapping[str, Any] | None, info: ValidationInfo
     ) -> Mapping[str, Any] | None:
         if storage is None and context_of(info).version > 1:
-            url = re.match(r"([a-z][a-z0-9]+)://", info.data.get("path", ""))
+            url = re.match(r"([A-Za-z][A-Za-z0-9]+)://", info.data.get("path", ""))
             storage = {"type": url[1] if url else "local"}
         if storage is not None:
             context_of(info).parse("storage", storage)

@@ -4,12 +4,13 @@ import logging
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from etlrelay.cli.session import Session
-from etlrelay.plugins import Text
+from etlrelay.diagnostics import Problem
+from etlrelay.plugins import OptionsError, Text
 from etlrelay_dask.stages import Layout
 from etlrelay_flow.backends import Backend, Mover
 from etlrelay_flow.checker import Checker
@@ -17,6 +18,8 @@ from etlrelay_flow.extents import Extents
 from etlrelay_flow.findings import Findings, Place, blame
 from etlrelay_flow.loading.pipeline import Loader
 from etlrelay_flow.plan import READ, Plan
+
+_LEAVE_CTRL_C_TO_THE_COORDINATOR = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 
 class Dask(Backend):
@@ -26,6 +29,12 @@ class Dask(Backend):
     """Its address; by default that of DASK_SCHEDULER_ADDRESS, or else a cluster on this machine."""
     workers: int | None = Field(default=None, ge=1)
     """How many that cluster has, each with one thread; by default one for each core."""
+
+    @model_validator(mode="after")
+    def _one_cluster(self) -> Self:
+        if self.scheduler and self.workers:
+            raise OptionsError([Problem(("workers",), "a scheduler has its own; leave one out")])
+        return self
 
     def check(self, plan: Plan, findings: Findings) -> None:
         """A stream has no parts."""
@@ -58,14 +67,19 @@ class Dask(Backend):
         address = self.scheduler or dask.config.get("scheduler-address", None)
         logging.getLogger("distributed").setLevel(logging.ERROR)
         if address is None:
-            cluster = distributed.LocalCluster(
-                n_workers=self.workers or os.cpu_count(),
-                threads_per_worker=1,
-                host="127.0.0.1",
-                dashboard_address="127.0.0.1:0",
-                worker_dashboard_address="127.0.0.1:0",
-                scheduler_kwargs={"dashboard": False},
-                silence_logs=logging.CRITICAL,
-            )
+            try:
+                cluster = distributed.LocalCluster(
+                    n_workers=self.workers or os.cpu_count(),
+                    threads_per_worker=1,
+                    host="127.0.0.1",
+                    dashboard_address="127.0.0.1:0",
+                    worker_dashboard_address="127.0.0.1:0",
+                    scheduler_kwargs={"dashboard": False},
+                    silence_logs=logging.CRITICAL,
+                    preload=[_LEAVE_CTRL_C_TO_THE_COORDINATOR],
+                )
+            except RuntimeError as error:
+                fix = 'in a script, start the run under if __name__ == "__main__"'
+                raise OSError(f"its workers did not start; {fix}") from error
             address = stack.enter_context(cluster)
         return stack.enter_context(distributed.Client(address, timeout=10, set_as_default=False))

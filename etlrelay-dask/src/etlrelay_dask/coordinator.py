@@ -16,8 +16,9 @@ from etlrelay.plugins import LATE, MAIN, REJECTED
 from etlrelay_dask import tasks
 from etlrelay_dask.graph import Graph
 from etlrelay_dask.inputs import Awaited
-from etlrelay_dask.shipping import Shipment, WorkerError, stop
+from etlrelay_dask.shipping import Shipment, WorkerError
 from etlrelay_dask.stages import Layout
+from etlrelay_dask.worker import running
 from etlrelay_flow.checker import Checker
 from etlrelay_flow.findings import Place, blame
 from etlrelay_flow.loading.pipeline import Loader
@@ -156,11 +157,12 @@ class Coordinator:
         return layout, Graph(layout, self._shipment, sources, shared, buckets, hashes=hashes)
 
     def _stop(self, futures: Sequence[Any]) -> None:
-        """Dask lets a task that has started go on, and it would stage files that nobody removes."""
-        with suppress(Exception):
-            self._client.cancel(futures)
-            until = time.monotonic() + _PATIENCE
-            while any(self._client.run(stop, self._shipment.id).values()):
+        """Wait for the tasks that have started, or they would stage what nobody removes."""
+        for future in futures:
+            future.release()
+        until = time.monotonic() + _PATIENCE
+        with suppress(OSError):
+            while any(self._client.run(running, self._shipment.id).values()):
                 if time.monotonic() > until:
                     return
                 time.sleep(0.05)

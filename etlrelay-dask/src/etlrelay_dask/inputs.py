@@ -1,7 +1,6 @@
 """The rows that pass from one stage to the next."""
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -64,25 +63,12 @@ def received(rows: Any) -> Generator[pa.Table, None, None]:
     if isinstance(rows, list):
         yield from rows
     elif isinstance(rows, Awaited):
-        with _own_client() as client:
+        with distributed.worker_client() as client:
             yield from rows.fetch(client)
     else:
         from etlrelay_dask.buckets import unpack
 
         yield from unpack(rows)
-
-
-@contextmanager
-def _own_client() -> Iterator[Any]:
-    """That of `distributed.worker_client` stays, and logs errors when the cluster closes."""
-    worker = distributed.get_worker()
-    distributed.secede()  # Fetching takes a thread, and the worker may have just this one.
-    try:
-        settings = {"security": worker.security, "set_as_default": False, "direct_to_workers": True}
-        with distributed.Client(worker.scheduler.address, **settings) as client:
-            yield client
-    finally:
-        distributed.rejoin()
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,8 @@ class WorkerPiece:
             self._piece.close()
 
     def _guarded(self, work: Any) -> Any:
+        if self._session.stopping.is_set():  # Nobody would be left to remove it.
+            raise KeyboardInterrupt
         try:
             with blame(self._session, self._dataset.place, self._dataset.title, self._sink):
                 return None if self._failure else work()

@@ -1,8 +1,6 @@
 """A pipeline on its way to a worker, which loads it anew with its own plugins and variables."""
 
 import secrets
-import sys
-import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -11,35 +9,22 @@ from pathlib import Path
 from typing import Any
 
 import cloudpickle
+import distributed
 import pyarrow as pa
 
 from etlrelay.cli.session import QuietSession
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
 from etlrelay.plugins import Setting
 from etlrelay.report import Report
+from etlrelay_dask.worker import Unwanted, counted, importing
 from etlrelay_flow.checker import Checker
 from etlrelay_flow.commands.version2 import flow_context
 from etlrelay_flow.findings import Findings, Place
-from etlrelay_flow.loading.importing import forget_modules
 from etlrelay_flow.loading.pipeline import Loader
 from etlrelay_flow.loading.project import Declaration
 from etlrelay_flow.plan import READ, Node
 from etlrelay_flow.publishing.positions import refreshing
 from etlrelay_flow.typed.document import FlowDocument
-
-_LOADING = threading.Lock()
-_SESSIONS: dict[str, set[QuietSession]] = {}
-"""On a worker: by shipment, those of the tasks that are running."""
-_STOPPED: set[str] = set()
-
-
-def stop(shipment: str) -> int:
-    """On a worker: have the shipment's tasks stop, and count those that have not yet."""
-    _STOPPED.add(shipment)
-    running = list(_SESSIONS.get(shipment, ()))
-    for session in running:
-        session.stopping.set()
-    return len(running)
 
 
 class WorkerError(Exception):
@@ -78,23 +63,16 @@ class Shipment:
     def opened(self) -> Iterator[tuple[Loader, Checker, QuietSession]]:
         """On a worker. Whatever fails in the block is a WorkerError, with no secret in it."""
         session = QuietSession()
-        with _LOADING:
-            if self.id not in _SESSIONS:
-                forget_modules(self.folder)  # They may have been edited since the last run.
-            _SESSIONS.setdefault(self.id, set()).add(session)
+        session.stopping = Unwanted()
         try:
-            if self.id in _STOPPED:
-                raise KeyboardInterrupt
-            with flow_context(session) as context:
-                with _LOADING:
-                    if str(self.folder) not in sys.path:
-                        sys.path.append(str(self.folder))
+            with counted(self.id), flow_context(session) as context:
+                with importing(self.id, self.folder):
                     request, project = cloudpickle.loads(self.declarations)
                     loader = Loader.of(request, project, context, Findings(), to_run=True)
                     checker = self._checked(loader)
                 yield loader, checker, session
-        except KeyboardInterrupt:  # To Dask, it would mean that the worker is to close.
-            raise WorkerError(ExitStatus.RUN, [Diagnostic("the run was stopped")]) from None
+        except KeyboardInterrupt:  # If Dask wants the task again by now, it starts anew.
+            raise distributed.Reschedule from None
         except CommandError as error:
             raise WorkerError(
                 error.status, list(map(session.redacted, error.diagnostics))
@@ -102,8 +80,6 @@ class Shipment:
         except Exception as error:
             said = Diagnostic(f"{type(error).__name__}: {session.explain(error)}", "io-failure")
             raise WorkerError(ExitStatus.RUN, [said]) from None
-        finally:
-            _SESSIONS[self.id].discard(session)
 
     def _checked(self, loader: Loader) -> Checker:
         plan = loader.plan()

@@ -7,6 +7,7 @@ from typing import Literal
 import pyarrow as pa
 
 from etlrelay.plugins import MAIN, REJECTED, Shape, Step
+from etlrelay_dask.keys import hashable
 from etlrelay_flow.checker import Checker
 from etlrelay_flow.plan import FROM, READ, WRITE, Edge, Node
 
@@ -119,6 +120,9 @@ class Layout:
             return Stage("gather"), "on one worker, since a field is unique"
         if any(one.id in self._stopping for one in twins):
             return Stage("gather"), "on one worker, since a later step stops early"
+        in_order = node.dataset.source is None or node.dataset.source.traits.parts_keep_order
+        if not in_order and any(one.id in self._ordered for one in twins):
+            return Stage("gather"), "on one worker, since a later step depends on the order"
         if node.dataset.id in self._whole:
             return Stage("gather"), "on one worker, since it has one part"
         return Stage("read"), "on all workers, a part at a time, if it has several"
@@ -136,6 +140,9 @@ class Layout:
         keys = node.component.spread_by(inputs)
         if keys and node.id in self._ordered:
             return None, "since a later step depends on the order of its rows"
+        known_keys = keys and all(set(keys[p]) <= set(inputs[p].schema.names) for p in keys)
+        if keys and known_keys and not (keys := hashable(keys, inputs)):
+            return None, "since its keys are not of types that can be shuffled"
         return keys, "since it needs all of its input together"
 
     def _why_all_in_one(self) -> str:

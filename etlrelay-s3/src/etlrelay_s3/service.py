@@ -12,7 +12,7 @@ from typing import Any
 _CREATING = threading.Lock()
 """A botocore session is not safe for threads. Its clients are."""
 _ADVICE = {
-    "NoSuchBucket": "there is no such bucket; create it, or check its name",
+    "NoSuchBucket": "there is no such bucket as {bucket}; create it, or check its name",
     "InvalidAccessKeyId": "the server does not know this access key",
     "SignatureDoesNotMatch": "the secret key is wrong",
     "AccessDenied": "access is denied; check the credentials and the bucket's policy",
@@ -87,13 +87,13 @@ class Service:
             about = error.response.get("Error", {})
             if about.get("Code") in ("404", "NoSuchKey", "NoSuchUpload"):
                 raise FileNotFoundError(f"{key} does not exist") from error
-            said = _ADVICE.get(about.get("Code")) or f"{about.get('Code')}: {about.get('Message')}"
-            raise OSError(f"{key}: {said}") from error
+            advice = _ADVICE.get(about.get("Code"), "").format(bucket=key.bucket)
+            raise OSError(advice or f"{about.get('Code')}: {about.get('Message')}") from error
         except NoCredentialsError as error:
             fix = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
-            raise OSError(f"{key}: no credentials were found; {fix}") from error
+            raise OSError(f"no credentials were found; {fix}") from error
         except BotoCoreError as error:
-            raise OSError(f"{key}: {error}") from error
+            raise OSError(str(error)) from error
 
     def _connected(self) -> Any:
         with _CREATING:

@@ -128,7 +128,9 @@ class SqlSourceOptions(_SqlOptions):
         if (self.query is None) == (self.table_name is None):
             raise OptionsError([Problem((), "to be read, it needs one of table_name and query")])
         label = self._label(self.table_name) if self.table_name else "a query"
-        return Traits(label, Extent.PARTIAL if self.cursor else Extent.FINITE)
+        return Traits(
+            label, Extent.PARTIAL if self.cursor else Extent.FINITE, parts_keep_order=False
+        )
 
     def describe_position(self, position: Any) -> str:
         """The greatest value that has been read."""

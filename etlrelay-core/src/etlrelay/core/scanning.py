@@ -160,7 +160,7 @@ class Splits(Protocol):
     def parts(self, request: ReadRequest, wanted: int) -> Sequence[Any]:
         """A value for each, which is sent to a worker and holds no secret. None is the whole.
 
-        In order, they give the rows and the marks of the whole. At least `wanted` would be best.
+        Together they give the rows and the marks of the whole. At least `wanted` would be best.
         """
         ...
 

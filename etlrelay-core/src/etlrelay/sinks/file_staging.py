@@ -11,7 +11,7 @@ from etlrelay.concurrency import Pump
 from etlrelay.core import Batch, TabularWriter, WriterError
 from etlrelay.core.staging import Publication, WriteRequest
 from etlrelay.core.violations import Violation
-from etlrelay.storage import FileSystemError, StagedPiece
+from etlrelay.storage import FileSystemError, RemoteFileSystem, StagedPiece
 from etlrelay.storage.filesystem import StagedFile, StagingFileSystem
 
 
@@ -57,6 +57,9 @@ class StagedFileSink:
 
     def refusals(self, schema: pa.Schema) -> Sequence[str]:
         """Try the writer on no rows, which shows a type or a header that will not do."""
+        storage: Any = self.storage
+        if isinstance(storage, RemoteFileSystem) and storage.is_folder(self.path):
+            return ["this is a folder; to write parts into it, end the path with /"]
         try:
             self._writer().write([Batch(schema.empty_table())], io.BytesIO())
         except (WriterError, pa.ArrowException) as error:

@@ -7,6 +7,10 @@ from typing import IO, Any, BinaryIO, Protocol, runtime_checkable
 class RemoteFileSystem(Protocol):
     """A storage that `check` may ask nothing, and whose files cannot be appended to."""
 
+    def is_folder(self, path: str) -> bool:
+        """Whether it is one; an error if the system cannot be reached."""
+        ...
+
     def guarantee(self, *, folder: bool, append: bool) -> str:
         """What a crash during publication can leave."""
         ...

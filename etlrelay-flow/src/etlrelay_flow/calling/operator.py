@@ -63,7 +63,8 @@ class Calling(Operator):
             raise OutputError("", "contract-violation", f'input "{name}": {error}; {fix}') from None
         rows = _json_as_text(rows)
         if port == MAIN and self._callee.per_batch:
-            yield from self._call(rows)
+            if rows.num_rows or not self.shapes:  # With no contract, a call tells the columns.
+                yield from self._call(rows)
             return
         for group in self._groups if port == MAIN else ():
             rows = rows.append_column(_GROUP + group.name, table[group.name])

@@ -19,9 +19,13 @@ def reason_fields(prefix: str) -> list[pa.Field]:
 
 
 class Rejects:
-    """The bad rows of one step. Under `max_rejected` a copy of them goes to `file`."""
+    """The bad rows of one step. Under `max_rejected` a copy of them goes to `file`.
 
-    def __init__(self, node: Node, file: Path | None) -> None:
+    Unless the step sees its `whole` input, a row's number would mean nothing.
+    """
+
+    def __init__(self, node: Node, file: Path | None, *, whole: bool = True) -> None:
+        self._whole = whole
         self._node, self._file = node, file if node.max_rejected else None
         self._copy: BinaryIO | None = None
         self._count = 0
@@ -80,7 +84,8 @@ class Rejects:
         fault = (
             describe_row(output.table, output.violations, 0) if output.violations else "it is late"
         )
-        return f"row {rows_before + output.first + 1} of its input: {fault}"
+        row = f"row {rows_before + output.first + 1}" if self._whole else "a row"
+        return f"{row} of its input: {fault}"
 
     def _advice(self, name: str) -> str:
         if self._node.place.document is None:

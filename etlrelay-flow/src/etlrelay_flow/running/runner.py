@@ -68,7 +68,7 @@ class Runner:
         for node in (one for one in checker.plan.nodes if only is None or one.id in only):
             file = record_folder and record_folder / f"{node.id}.rejected.jsonl"
             self.tasks[node.id] = task = Task(
-                node, Rejects(node, file), checker.extents.endless_ports(node)
+                node, Rejects(node, file, whole=only is None), checker.extents.endless_ports(node)
             )
             for port, edge in node.inputs.items():
                 if edge is not None and edge.node in self.tasks:
