@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 from tests.flow.test_model import KINDS, NUMBERS, make
 from tests.support.commands import ETLRELAY, ROOT, listing, wait_for
-from tests.support.flows import errors, jsonl, parquet, write_jsonl, write_parquet
+from tests.support.flows import errors, jsonl, parquet, through, write_jsonl, write_parquet
 
 
 def contents(folder):
@@ -211,6 +211,22 @@ def test_keys_of_different_types_meet(both, types):
         flows: {b: [read: b], a: [read: a, join: {with: b, by: k}, write: out]}
         """
     assert len(both(text)["joined.parquet"]) == 20
+
+
+@pytest.mark.parametrize(
+    ("step", "shuffles"),
+    [
+        ("sql: from input order by n limit 3", True),
+        ("aggregate: {columns: {s: sum(length(k::text))}}", True),
+        ("sql: from input limit 3", False),
+        ("sql: select row_number() over () from input", False),
+        ("aggregate: {columns: {s: FIRST(k)}}", False),
+    ],
+)
+def test_there_is_no_shuffle_before_a_step_that_depends_on_order(flow, step, shuffles):
+    text = through("deduplicate: k", step, contract="{n: int, k: int}")
+    result = flow(text, "plan", "--backend", "dask")
+    assert (result.status, "shuffled by k" in result.out) == (0, shuffles)
 
 
 def test_check_refuses_a_stream(cli):

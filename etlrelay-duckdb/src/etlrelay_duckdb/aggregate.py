@@ -10,11 +10,9 @@ from pydantic import Field
 from etlrelay.plugins import MAIN, Names, Operator, Origin, Output, Setting, Shape
 from etlrelay_duckdb.binding import Bound, SqlStep, origin_of, visible
 from etlrelay_duckdb.database import ROW, Database, identifier, restored
-from etlrelay_duckdb.syntax import Expression, nodes, parse, with_names_in
+from etlrelay_duckdb.ordering import follows_order
+from etlrelay_duckdb.syntax import Expression, with_names_in
 from etlrelay_duckdb.whole import WholeInput
-
-_IN_ANY_ORDER = {None, "count", "count_star", "sum", "min", "max", "avg", "bool_and", "bool_or"}
-_IN_ANY_ORDER |= {"median", "round", "abs", "+", "-", "*", "/", "//"}
 
 
 class Aggregate(SqlStep):
@@ -42,10 +40,8 @@ class Aggregate(SqlStep):
         return {MAIN: keys} if keys else None
 
     def follows_order(self) -> bool:
-        """Unless it calls only functions that are known not to."""
-        trees = (parse(f"select {sql}\n") for sql in self.columns.values())
-        called = {node.get("function_name") for tree in trees for node in nodes(tree)}
-        return not called <= _IN_ANY_ORDER
+        """If it has such as `first()`."""
+        return any(follows_order(f"select {sql}\n") for sql in self.columns.values())
 
     def origin(self, inputs: Mapping[str, Shape], output: str, column: str) -> Origin:
         """A key is copied."""

@@ -10,6 +10,7 @@ from etlrelay.columns import require_distinct
 from etlrelay.plugins import MAIN, Operator, Origin, Output, Setting, Shape
 from etlrelay_duckdb.binding import Bound, SqlStep, visible
 from etlrelay_duckdb.database import ROW, Database, identifier, restored
+from etlrelay_duckdb.ordering import follows_order
 from etlrelay_duckdb.syntax import Query
 from etlrelay_duckdb.whole import WholeInput
 
@@ -28,6 +29,10 @@ class Sql(SqlStep):
         """Only by a window or a partition."""
         groups = Setting().groups(inputs[MAIN])
         return {MAIN: groups} if groups else None
+
+    def follows_order(self) -> bool:
+        """If it has such as `row_number()`."""
+        return follows_order(self.query)
 
     def origin(self, inputs: Mapping[str, Shape], output: str, column: str) -> Origin:
         """The query tells, except of a window's columns that it does not give itself."""

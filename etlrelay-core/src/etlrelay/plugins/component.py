@@ -53,10 +53,10 @@ class Traits:
     """What a crash during publication can leave."""
     pieces: Literal["none", "one", "many"] = "none"
     """How many workers may stage a sink's rows: see `StagesPieces`."""
-    parts_keep_order: bool = True
-    """Whether a source's parts, one after another, give its rows in the order that it does."""
     last_wins: bool = False
     """Whether the order of the rows can change which of them a sink keeps."""
+    parts_keep_order: bool = True
+    """Whether a source's parts, one after another, give its rows in the order that it does."""
 
 
 class Component(Options):

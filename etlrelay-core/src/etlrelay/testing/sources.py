@@ -99,6 +99,7 @@ class SourceSuite(Suite):
         """With no row in two of them."""
         rows = self._added(MANY)
         require(isinstance(source := self.build(), Splits), "split into parts")
+        require(self._extent is not Extent.ENDLESS, "end")
         request = ReadRequest(contract_of(rows.schema))
         parts = pickle.loads(pickle.dumps(source.parts(request, 3)))
         chunks = [one for part in parts for one in self.build().scan(replace(request, part=part))]
