@@ -2,12 +2,14 @@ import io
 import json
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
 
 from etlrelay.readers import CsvReader
 from tests.support.doubles import BrokenStream, Pipe, joined
+from tests.support.flows import through
 
 
 @pytest.fixture(params=[2**21, 1], ids=["one block", "a block a record"])
@@ -242,3 +244,11 @@ def test_csv_spectrum(public_data):
             data = data.replace(b"\n", b"\r\n")  # Some copies of the set have lost their CRs.
         reader = CsvReader(types=dict.fromkeys(expected[0], "text"))
         assert joined(reader.read(io.BytesIO(data))).to_pylist() == expected, file.name
+
+
+@pytest.mark.parametrize("cell", ['"a,"x', '""x', '"a"" "x'])
+@pytest.mark.parametrize("sound_rows", [0, 1000])
+def test_text_after_any_closing_quote_is_a_bad_row(flow, cell, sound_rows):
+    Path("in.csv").write_text("n,s\n" + '1,"b,""c"""\n' * sound_rows + f"2,{cell}\n")
+    result = flow(through(source="in.csv", contract="{n: int, s: text}"))
+    assert f"in.csv:{sound_rows + 2}: text follows a closing quote" in result.err

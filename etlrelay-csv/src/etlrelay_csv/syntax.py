@@ -8,6 +8,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 LINE_ENDS = {"lf": "\n", "crlf": "\r\n", "cr": "\r"}
 HIDDEN_BREAKS = {"\r": "\ufdd0", "\n": "\ufdd1"}
 """Arrow ends a record at any break, so those that are text go past it as noncharacters."""
@@ -67,14 +70,8 @@ class Syntax:
         self._sound = re.compile(
             rb'(?:[^"]++|%b(?= *+(?![^%b]))|%b|%b)*+' % (quoted, ends, on_one_line, stray)
         )
-        # Spaces after a closing quote are harmless, and one after a separator is left to Arrow.
-        properly_closed = rb'%b(?:(?= *+(?![^%b]))|(?<=%b"))' % (
-            quoted,
-            ends,
-            re.escape(self._separator),
-        )
+        properly_closed = rb"%b(?= *+(?![^%b]))" % (quoted, ends)  # Spaces there are harmless.
         self._tidy = re.compile(rb'(?:[^"]++|%b|%b)*+' % (properly_closed, stray))
-        self._inner_quote = re.compile(rb'"(?<=[^%b]")[^"%b]' % (ends, ends))
         self._line = re.compile(
             rb'((?:[^"\r\n]++|%b|%b)*+)(?:\r\n|\n|\r|(?<=[^\r\n])\Z)' % (quoted, stray)
         )
@@ -94,7 +91,7 @@ class Syntax:
 
     def has_loose_quote(self, data: bytes) -> bool:
         """Whether text goes on after a closing quote, as in `"5" pipe"`. Arrow would drop it."""
-        if b'"' not in data or not self._inner_quote.search(data):
+        if b'"' not in data or (len(data) > _TAIL and _quotes_pair_up(data, self._separator)):
             return False
         return _stop(self._tidy, data, 0, len(data)) is not None
 
@@ -142,6 +139,20 @@ class Syntax:
             if opened is None:
                 return end
             end = opened
+
+
+def _quotes_pair_up(data: bytes, separator: bytes) -> bool:
+    """Whether each pair spans a field, or meets the next pair. Unlike `re`, this frees the GIL."""
+    codes = pa.Array.from_buffers(pa.uint8(), len(data), [None, pa.py_buffer(data)])
+    quotes = pc.equal(codes, pa.scalar(ord('"'), pa.uint8()))
+    before = b"\n" * data.startswith(b'"') + _bytes(codes[:-1].filter(quotes[1:]))
+    after = _bytes(codes[1:].filter(quotes[:-1])) + b"\n" * data.endswith(b'"')
+    outside = before[::2] + after[1::2]
+    return len(before) % 2 == 0 and not outside.translate(None, separator + b'\r\n"')
+
+
+def _bytes(codes: pa.Array) -> bytes:
+    return bytes(codes.buffers()[1][codes.offset : codes.offset + len(codes)])
 
 
 def _unspaced(found: re.Match[bytes]) -> bytes:
