@@ -83,7 +83,11 @@ def try_wheels(session: nox.Session, dist: Path) -> None:
     scripts = Path("clean", "Scripts" if os.name == "nt" else "bin").absolute()
 
     def run(program: str, *arguments: str) -> str:
-        return str(session.run(scripts / program, *arguments, external=True, silent=True))
+        command, caching = (scripts / program, *arguments), {"PYTHONDONTWRITEBYTECODE": None}
+        return str(session.run(*command, env=caching, external=True, silent=True))
+
+    def install(*arguments: str) -> None:
+        run("pip", "install", "--no-compile", *arguments)  # Most modules are never imported.
 
     def sources() -> list[str]:
         listed = json.loads(run("etlrelay", "plugins", "list", "--json"))
@@ -91,23 +95,23 @@ def try_wheels(session: nox.Session, dist: Path) -> None:
             session.error(f"broken plugins: {broken}")
         return [row["name"] for row in listed if row["kind"] == "source"]
 
-    run("pip", "install", "--find-links", str(dist), "etlrelay-core")
+    install("--find-links", str(dist), "etlrelay-core")
     if sources() != ["file"] or "sqlalchemy" in run("pip", "list").lower():
         session.error("core does not stand alone")
-    run("pip", "install", "--find-links", str(dist), "etlrelay-sql")
+    install("--find-links", str(dist), "etlrelay-sql")
     if sources() != ["file", "sql"]:
         session.error("installing etlrelay-sql did not add the source sql")
-    run("pip", "install", *map(str, dist.glob("*.whl")))
+    install(*map(str, dist.glob("*.whl")))
     sources()
     shutil.copytree(ROOT / "docs" / "examples", "docs/examples")
     for example in re.findall(r"etlrelay run (docs/[\w/.]+)", (ROOT / "README.md").read_text()):
         session.log(run("etlrelay", "run", example))
 
     # With ETLRelay installed, this is all that an author does.
-    run("pip", "install", "--no-compile", "mypy", "pytest")
+    install("hatchling", "mypy", "pytest")
     for kind in KINDS:
         run("etlrelay", "plugins", "new", f"my_{kind}", "--kind", kind)
-    run("pip", "install", *(f"./etlrelay-my_{kind}" for kind in KINDS))
+    install("--no-build-isolation", *(f"./etlrelay-my_{kind}" for kind in KINDS))
     if "my_source" not in sources():
         session.error("installing a new plugin did not add it")
     schema, cache = run("etlrelay", "schema"), Path("mypy-cache").absolute()

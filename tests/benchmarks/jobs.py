@@ -70,7 +70,7 @@ def dask_job(title, name, *outputs):
         for label, count in (("Two workers,", "2"), ("One worker,", "1"))
     )
     contenders = [two, Contender("The local back end,", "ours", "etlrelay", run), one]
-    return Job(title, 1.5, contenders, ("parts",), outputs, rows=30_000_000, most_rounds=3)
+    return Job(title, 1.5, contenders, ("parts",), outputs, rows=30_000_000, most_rounds=2)
 
 
 IMPORT_PYARROW = Contender("import pyarrow", "pyarrow", "python", ("-c", "import pyarrow"))

@@ -13,7 +13,9 @@ from tests.duckdb.test_steps import *  # noqa: F403
 from tests.flow.test_bad_rows import *  # noqa: F403
 from tests.flow.test_steps import *  # noqa: F403
 
-LARGE = 100_000
+# These are too large to do twice.
+del test_one_bad_line_in_a_million_rejects_one_row  # noqa: F821
+del test_whole_input_steps_spill_under_the_memory_limit  # noqa: F821
 
 
 def outcome(result):
@@ -36,8 +38,6 @@ def cli(cli, on_dask, tell_workers, tmp_path):
     def run(*words):
         if words[0] != "run" or "version: 2" not in Path(words[1]).read_text():
             return cli(*words)
-        if any(file.stat().st_size > LARGE for file in Path().iterdir()):
-            pytest.skip("too slow to do twice")
         if "SALT" in os.environ:
             tell_workers(SALT=os.environ["SALT"])
         shutil.rmtree(tmp_path / "spread", ignore_errors=True)

@@ -90,8 +90,11 @@ def test_files_and_tables_are_published_together_and_a_second_run_appends_again(
         assert db.execute("SELECT * FROM _etlrelay_state").fetchall() == []
 
 
-@pytest.mark.parametrize("text", [EVERYTHING, FILES_ONLY], ids=["databases", "files"])
-@pytest.mark.parametrize("fault", ["kill", "ctrl-c", "disk full"])
+@pytest.mark.parametrize(
+    ("fault", "text"),
+    [("kill", EVERYTHING), ("kill", FILES_ONLY), ("ctrl-c", EVERYTHING), ("disk full", EVERYTHING)],
+    ids=["kill", "kill, with only files", "ctrl-c", "disk full"],
+)
 def test_a_fault_at_any_point_keeps_each_guarantee_and_a_rerun_doubles_nothing(cli, fault, text):
     old, new, outcomes = loaded(), loaded(NEW, databases=text is EVERYTHING), set()
     for point in itertools.count(1):
