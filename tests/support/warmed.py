@@ -11,7 +11,8 @@ from etlrelay.plugins import Plugins
 
 for module in (
     *("etlrelay.cli.builtin", "etlrelay.config.sql_urls", "etlrelay_flow.hooks"),
-    *("etlrelay_flow.commands.version2", "etlrelay_sql.dialects.mariadb", "pymysql"),
+    *("etlrelay_flow.commands.running", "etlrelay_sql.dialects.mariadb", "pymysql"),
+    "pyarrow.parquet",
     *("etlrelay_sql.dialects.psycopg_copy", "etlrelay_sql.dialects.sqlite"),
     *("sqlalchemy.dialects.postgresql", "sqlalchemy.dialects.sqlite"),
 ):

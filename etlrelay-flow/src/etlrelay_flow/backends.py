@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from etlrelay.cli.session import Session
 from etlrelay.plugins import Options, OptionsError, PluginError, split_type
@@ -10,20 +10,22 @@ from etlrelay_flow.checker import Checker
 from etlrelay_flow.findings import Findings, Place
 from etlrelay_flow.loading.pipeline import Loader
 from etlrelay_flow.plan import Plan
-from etlrelay_flow.publishing.checkpoints import Checkpoints
-from etlrelay_flow.running.reading import Reading
-from etlrelay_flow.running.task import Task
+
+if TYPE_CHECKING:
+    from etlrelay_flow.publishing.checkpoints import Checkpoints
+    from etlrelay_flow.running.reading import Reading
+    from etlrelay_flow.running.task import Task
 
 
 class Mover(Protocol):
     """A back end during one run. Recovery, staging and publication stay with the run."""
 
-    def connect(self, positions: Mapping[str, Any]) -> Mapping[str, Reading]:
+    def connect(self, positions: Mapping[str, Any]) -> Mapping[str, "Reading"]:
         """Ask the sources for their columns, and tell those to the checker."""
         ...
 
     def move(
-        self, checkpoints: Checkpoints, tasks: Mapping[str, Task], tell: Callable[..., None]
+        self, checkpoints: "Checkpoints", tasks: Mapping[str, "Task"], tell: Callable[..., None]
     ) -> None:
         """Get every output staged, and put the counts in `tasks` and in the readings."""
         ...

@@ -90,13 +90,16 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Find a pipeline's mistakes without running it."""
-    from etlrelay_flow.commands import version2
-
     given = parse_parameters(parameters)
     with outcome(context.obj, as_json, {}):
         document, version = open_pipeline(file, context.obj)
         request = Request(document, profile, given, backend=backend_options(backend))
-        (version2.check_connected if connect else version.validate)(request, context.obj)
+        if connect:
+            from etlrelay_flow.commands.running import check_connected
+
+            check_connected(request, context.obj)
+        else:
+            version.validate(request, context.obj)
     if not as_json:
         typer.echo(f"Pipeline configuration is valid: {file}")
 

@@ -6,17 +6,20 @@ value wraps, so that reading shows which are affected.
 """
 
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
+
+if TYPE_CHECKING:
+    import pyarrow.parquet as pq
 
 _DAY_MS = 86_400_000
 _NANOSECONDS_REACH_MS = 2**63 // 10**6 - 1
 _FIRST_NEGATIVE_DAY_MS = (2**31 - 2_440_588) * _DAY_MS
 
 
-def int96_paths(file: pq.ParquetFile) -> list[str]:
+def int96_paths(file: "pq.ParquetFile") -> list[str]:
     """The leaves that hold such timestamps."""
     leaves = map(file.schema.column, range(file.metadata.num_columns))
     return [leaf.path for leaf in leaves if leaf.physical_type == "INT96"]

@@ -3,14 +3,16 @@
 from collections.abc import Generator, Iterator
 from contextlib import closing, nullcontext
 from itertools import accumulate
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from etlrelay.concurrency import ahead
 from etlrelay.plugins import Batch, Chunk, ReadRequest
 from etlrelay_parquet.int96 import int96_paths, overflow_nanoseconds, with_signs
+
+if TYPE_CHECKING:
+    import pyarrow.parquet as pq
 
 _BATCH_BYTES = 16 * 1024 * 1024
 _BUFFER_BYTES = 256 * 1024
@@ -81,9 +83,11 @@ def _needed(names: list[str], request: ReadRequest) -> list[str] | None:
     return request.needed(names) if plain else None
 
 
-def _open(stream: BinaryIO, int96_unit: str) -> pq.ParquetFile:
+def _open(stream: BinaryIO, int96_unit: str) -> "pq.ParquetFile":
+    from pyarrow.parquet import ParquetFile  # It loads every file system, which `check` need not.
+
     # Buffered rather than read ahead, so that memory does not follow the size of a row group.
-    return pq.ParquetFile(
+    return ParquetFile(
         stream,
         pre_buffer=False,
         buffer_size=_BUFFER_BYTES,
@@ -93,7 +97,7 @@ def _open(stream: BinaryIO, int96_unit: str) -> pq.ParquetFile:
 
 
 def _batches(
-    file: pq.ParquetFile,
+    file: "pq.ParquetFile",
     most_rows: int,
     columns: list[str] | None = None,
     part: range | None = None,

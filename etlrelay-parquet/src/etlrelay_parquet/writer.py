@@ -3,16 +3,18 @@
 import logging
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import BinaryIO, Literal, get_args
+from typing import TYPE_CHECKING, BinaryIO, Literal, get_args
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from etlrelay.columns import schema_difference
 from etlrelay.concurrency import Background
 from etlrelay.diagnostics import no_such
 from etlrelay.plugins import Batch, WriterError
+
+if TYPE_CHECKING:
+    import pyarrow.parquet as pq
 
 logger = logging.getLogger("etlrelay.writers.parquet")
 
@@ -95,7 +97,9 @@ class _File:
         table = pa.concat_tables(self._pending)
         self._pending, self._pending_bytes = [], 0
         if self._writer is None:
-            self._writer = pq.ParquetWriter(
+            from pyarrow.parquet import ParquetWriter
+
+            self._writer = ParquetWriter(
                 self._stream,
                 table.schema,
                 compression=self._compression,

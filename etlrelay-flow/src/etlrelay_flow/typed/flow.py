@@ -13,7 +13,7 @@ from etlrelay.cli.session import QuietSession, Session
 from etlrelay.diagnostics import CommandError, Diagnostic, no_such
 from etlrelay.report import Request
 from etlrelay_flow.checked import CheckedPlan
-from etlrelay_flow.commands import version2
+from etlrelay_flow.commands import running, version2
 from etlrelay_flow.plan import FROM, Edge
 from etlrelay_flow.run import Run
 from etlrelay_flow.typed.callbacks import Callback, FailureContext
@@ -207,7 +207,7 @@ def _said(session: Session, error: CommandError | None = None) -> tuple[Diagnost
 def _run(request: Request, session: QuietSession, raise_on_failure: bool) -> RunResult:
     run, failure = None, None
     try:
-        with version2.prepared(request, session) as run:
+        with running.prepared(request, session) as run:
             run.execute()
     except CommandError as error:
         failure = error
