@@ -1,16 +1,15 @@
 """The sink `file`, in flows."""
 
 import io
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from etlrelay.concurrency import Pump
 from etlrelay.core import Batch, TabularWriter, WriterError
-from etlrelay.core.staging import Publication, WriteRequest
-from etlrelay.core.violations import Violation
+from etlrelay.core.staging import Publication
+from etlrelay.sinks.encoding import Encoding
 from etlrelay.storage import FileSystemError, RemoteFileSystem, StagedPiece
 from etlrelay.storage.filesystem import StagedFile, StagingFileSystem
 
@@ -77,39 +76,23 @@ class StagedFileSink:
             return self._following(existing)
 
 
-class _Encoding:
-    def __init__(self, stream: BinaryIO, writer: TabularWriter) -> None:
-        self._stream, self._writer = stream, writer
-        self._pump = Pump(self._encode)
-
-    def _encode(self, tables: Iterable[pa.Table]) -> None:
-        self._writer.write(map(Batch, tables), self._stream)
-
-    def begin(self, request: WriteRequest) -> None:
-        self._pump.put(request.schema.empty_table())
-
-    def write(self, table: pa.Table) -> Sequence[Violation]:
-        self._pump.put(table)
-        return ()
-
-
-class _FilePiece(_Encoding):
+class _FilePiece(Encoding):
     def __init__(self, staged: StagedPiece, writer: TabularWriter) -> None:
         super().__init__(staged.create(""), writer)
         self._staged = staged
 
     def receipt(self) -> Any:
-        self._pump.finish()
-        self._stream.close()
+        self.finish()
+        self.stream.close()
         return self._staged.receipt()
 
     def close(self) -> None:
-        self._pump.cancel()
+        self.cancel()
         with suppress(OSError):
-            self._stream.close()
+            self.stream.close()
 
 
-class _FileStage(_Encoding):
+class _FileStage(Encoding):
     transaction = None
 
     def __init__(self, staged: StagedFile, writer: TabularWriter) -> None:
@@ -120,17 +103,17 @@ class _FileStage(_Encoding):
         return True
 
     def adopt(self, receipts: Sequence[Any]) -> None:
-        self._pump.finish()
+        self.finish()
         [receipt] = receipts
         self._staged.adopt(receipt)  # type: ignore[attr-defined]
 
     def prepare(self) -> None:
-        self._pump.finish()
+        self.finish()
         self._staged.seal()
 
     def commit(self) -> None:
         self._staged.commit()
 
     def close(self) -> None:
-        self._pump.cancel()
+        self.cancel()
         self._staged.close()

@@ -20,6 +20,7 @@ from etlrelay.core.staging import Publication, WriteRequest
 from etlrelay.core.violations import Violation, bad_rows, outside_slice
 from etlrelay.diagnostics import no_such, quoted
 from etlrelay.hive import Manifest, partition_of, segments
+from etlrelay.sinks.encoding import Encoding
 from etlrelay.spool import read_tables, write_table
 from etlrelay.storage.folders import MANIFEST, Replaced, StagedFolder
 from etlrelay.types import is_binary, is_text, type_name
@@ -148,7 +149,10 @@ class FolderSink:
 
 
 class _Parts:
-    """Sorts the rows into partitions on disk, so that any number of them takes bounded memory."""
+    """Sorts the rows into partitions on disk, so that any number of them takes bounded memory.
+
+    With no partitions, they go straight into the one part.
+    """
 
     def __init__(self, sink: FolderSink, staged: Any, run: str) -> None:
         self._sink, self._staged, self._name = sink, staged, f"part-{run}{sink.extension}"
@@ -156,6 +160,7 @@ class _Parts:
         self._pending: list[pa.Table] = []
         self._pending_bytes = 0
         self._offsets: dict[str, list[int]] = defaultdict(list)
+        self._only_part: Encoding | None = None
 
     def begin(self, request: WriteRequest) -> None:
         schema = request.schema
@@ -163,6 +168,8 @@ class _Parts:
         self._scratch = self._resources.enter_context(self._staged.scratch())
 
     def write(self, table: pa.Table) -> Sequence[Violation]:
+        if not self._sink.partition_by:
+            return self._started().write(table) if table.num_rows else ()
         violations = [
             outside_slice(as_array(table[name]), value, name) for name, value in self._slice.items()
         ]
@@ -173,7 +180,18 @@ class _Parts:
             self._sort()
         return violations
 
+    def _started(self) -> Encoding:
+        if self._only_part is None:
+            stream = self._resources.enter_context(self._staged.create(self._name))
+            self._only_part = Encoding(stream, self._sink.writer())
+            self._resources.callback(self._only_part.cancel)
+            self._only_part.begin(WriteRequest(self._schema))
+        return self._only_part
+
     def _write_files(self) -> None:
+        if self._only_part is not None:
+            self._only_part.finish()
+            self._only_part.stream.close()
         self._sort()
         empty = self._sink.stored(self._schema.empty_table())
         for folder, offsets in self._offsets.items():
@@ -192,8 +210,7 @@ class _Parts:
             write_table(self._scratch, self._sink.stored(rows))
 
     def _by_folder(self, table: pa.Table) -> Iterator[tuple[str, pa.Table]]:
-        if not self._sink.partition_by or not table.num_rows:
-            yield from [("", table)] if table.num_rows else ()
+        if not table.num_rows:
             return
         names = (segments(name, as_array(table[name])) for name in self._sink.partition_by)
         folders = reduce(
@@ -214,7 +231,7 @@ class _Parts:
 class _FolderPiece(_Parts):
     def receipt(self) -> Any:
         self._write_files()
-        return self._staged.receipt() if self._offsets else None
+        return self._staged.receipt() if self._offsets or self._only_part else None
 
 
 class _FolderStage(_Parts):
@@ -241,7 +258,7 @@ class _FolderStage(_Parts):
 
     def prepare(self) -> None:
         if not (self._sink.partition_by or self._sink.append or self._adopted):
-            self._offsets.setdefault("", [])  # With no rows, a part still holds the columns.
+            self._started()  # With no rows, a part still holds the columns.
         self._write_files()
         with self._staged.create(MANIFEST) as stream:
             stream.write(Manifest(self._merged, self._sink.partition_by).encode())

@@ -1,0 +1,39 @@
+"""Encoding a flow's rows into one stream, beside the run."""
+
+from collections.abc import Iterable, Sequence
+from typing import BinaryIO
+
+import pyarrow as pa
+
+from etlrelay.concurrency import Pump
+from etlrelay.core import Batch, TabularWriter
+from etlrelay.core.staging import WriteRequest
+from etlrelay.core.violations import Violation
+
+
+class Encoding:
+    """Runs `writer` on a thread of its own. It leaves `stream` open."""
+
+    def __init__(self, stream: BinaryIO, writer: TabularWriter) -> None:
+        self.stream, self._writer = stream, writer
+        self._pump = Pump(self._encode)
+
+    def begin(self, request: WriteRequest) -> None:
+        """Give the columns, which a file has even if no rows follow."""
+        self._pump.put(request.schema.empty_table())
+
+    def write(self, table: pa.Table) -> Sequence[Violation]:
+        """A writer refuses no single row."""
+        self._pump.put(table)
+        return ()
+
+    def finish(self) -> None:
+        """Wait until all is written."""
+        self._pump.finish()
+
+    def cancel(self) -> None:
+        """Stop the writer."""
+        self._pump.cancel()
+
+    def _encode(self, tables: Iterable[pa.Table]) -> None:
+        self._writer.write(map(Batch, tables), self.stream)
