@@ -15,6 +15,7 @@ from distributed import Client
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from etlrelay_flow.publishing.publisher import Publisher
 from tests.flow.test_model import KINDS, NUMBERS, make
 from tests.support.commands import ETLRELAY, ROOT, listing, wait_for
 from tests.support.flows import errors, jsonl, parquet, through, write_jsonl, write_parquet
@@ -168,6 +169,22 @@ def test_from_s3_to_s3_with_only_the_new_files(flow, on_dask, bucket, cli):
     )
     assert flow(single, "run", *on_dask).status == 0
     assert bucket.get("one.csv").split()[1:] == [b"0", b"1", b"2", b"3"]
+
+
+def test_a_retry_appends_nothing_again_and_needs_the_same_back_end(flow, on_dask, monkeypatch):
+    pq.write_table(pa.table({"n": [1, 2]}), "in.parquet", row_group_size=1)
+    text = """
+        datasets:
+          in: {type: file, path: in.parquet}
+          out: {type: file, path: out.jsonl, mode: append}
+        flows: {a: [read: in, write: out]}
+        """
+    with monkeypatch.context() as patch:  # As if it were killed just before it reported success.
+        patch.setattr(Publisher, "acknowledge", lambda _: None)
+        assert flow(text, "run", *on_dask).status == 0
+    assert "run once with --backend dask" in errors(flow(text))[0]
+    assert "not written again" in flow(text, "run", *on_dask).err
+    assert (flow(text).status, [row["n"] for row in jsonl("out.jsonl")]) == (0, [1, 2, 1, 2])
 
 
 def test_a_plugin_that_workers_lack_is_reported_first(flow, on_dask, install_plugin):

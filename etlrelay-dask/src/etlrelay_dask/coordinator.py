@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from importlib import metadata
 from typing import Any
 
@@ -31,6 +32,8 @@ from etlrelay_flow.running.task import Task
 
 _PATIENCE = 30
 """The seconds to wait for a first worker, and for tasks to stop."""
+_PARTS_WHEN_APPENDING = 32
+"""A retry is known by the hashes of its parts, so those must not follow the cluster's size."""
 
 
 class Coordinator:
@@ -52,10 +55,9 @@ class Coordinator:
         # A worker without this package could not even read a task of ours.
         theirs = self._client.run(metadata.version, "etlrelay-dask", on_error="return")
         ready = [name for name in workers if theirs.get(name) == metadata.version("etlrelay-dask")]
-        asked = {
-            n: self._client.submit(tasks.inspect, self._shipment, workers=[n], pure=False)
-            for n in ready
-        }
+        # Bound strictly to a worker that then dies, a task would wait for ever.
+        ask = partial(self._client.submit, tasks.inspect, allow_other_workers=True, pure=False)
+        asked = {name: ask(self._shipment, workers=[name]) for name in ready}
         faults: dict[Diagnostic, list[str]] = defaultdict(list)
         for name in workers:
             for fault in asked[name].result() if name in asked else [lacking]:
@@ -70,16 +72,11 @@ class Coordinator:
     def connect(self, positions: Mapping[str, Any]) -> Mapping[str, Reading]:
         """Workers ask the sources for their columns and their parts."""
         plan, columns = self._checker.plan, {}
+        appends = any(one.sink and one.sink.traits.appends for one in plan.datasets(WRITE))
+        wanted = _PARTS_WHEN_APPENDING if appends else 2 * self._threads
+        survey = partial(self._client.submit, tasks.survey, self._shipment, pure=False)
         surveys = {
-            one.id: self._client.submit(
-                tasks.survey,
-                self._shipment,
-                one.id,
-                positions.get(one.id),
-                2 * self._threads,
-                pure=False,
-            )
-            for one in plan.datasets(READ)
+            one.id: survey(one.id, positions.get(one.id), wanted) for one in plan.datasets(READ)
         }
         for dataset in plan.datasets(READ):
             with self._blaming():
@@ -87,7 +84,8 @@ class Coordinator:
             for notice in found.notices:
                 self._session.notify(notice)
             self._readings[dataset.id] = reading = Reading(dataset, None, positions.get(dataset.id))
-            reading.idle, self._parts[dataset.id] = found.columns is None, found.parts
+            reading.idle, reading.backend = found.columns is None, "dask"
+            self._parts[dataset.id] = found.parts
             if found.columns is not None and dataset.contract is None:
                 columns[dataset.id] = found.columns
         for node in plan.nodes:

@@ -113,7 +113,9 @@ class Checkpoints:
         publisher = self.open()
         self._spare_where_nothing_is_new(publisher)
         self._digest.update(json.dumps(positions, sort_keys=True).encode())
-        publisher.publish(self._digest.hexdigest() if self._recognises_retries else None, positions)
+        backends = {feed.backend for feed in self._feeds.values() if feed.backend}
+        fingerprint = " ".join([self._digest.hexdigest(), *backends])
+        publisher.publish(fingerprint if self._recognises_retries else None, positions)
         self._state = publisher.state
 
     def go_on(self, plan: Plan, ended: Collection[str]) -> None:

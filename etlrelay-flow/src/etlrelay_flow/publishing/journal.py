@@ -27,7 +27,7 @@ class Journal:
     entries: Sequence[Entry]
     publishing: bool = False
     fingerprint: str | None = None
-    """Of the run's input, by which its rerun is recognised."""
+    """Of the run's input, by which its rerun is recognised: a hash, and then any back end."""
     positions: dict[str, Any] = field(default_factory=dict)
 
     def save(self, store: Store) -> None:

@@ -217,6 +217,7 @@ class Publisher:
 
     def _skip_delivered(self, fingerprint: str | None) -> None:
         if fingerprint != self._state.fingerprint:
+            self._require_same_backend(fingerprint)
             if self._unjudged:
                 State(self._state.positions).save(self._store)
                 raise NoRetryError
@@ -229,6 +230,17 @@ class Publisher:
                     "same input, so they were not written again"
                 )
                 self._session.notify(outlet.place.diagnostic(message, None, "notice"))
+
+    def _require_same_backend(self, fingerprint: str | None) -> None:
+        then, now = (
+            (one or "").partition(" ")[2] for one in (self._state.fingerprint, fingerprint)
+        )
+        if then != now and any(self._held_back(outlet.entry) for outlet in self._live()):
+            message = (
+                "the last run was cut short after it had appended rows, and only its own back end "
+                f"can tell whether these are the same; run once with --backend {then or 'local'}"
+            )
+            raise CommandError(ExitStatus.RUN, Diagnostic(message, "io-failure"))
 
     def _commit(self, outlet: Outlet, *, prepared: bool) -> None:
         if not prepared:

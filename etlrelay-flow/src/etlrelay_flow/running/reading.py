@@ -92,6 +92,8 @@ class Reading:
         """Set for the only source of a run if it has never had a row, and so has no columns."""
         self.digest: hashlib._Hash | None = None
         """Set this to have every row hashed into it."""
+        self.backend = ""
+        """The one that reads it, if any. Each hashes the same rows to another digest."""
 
 
 class Feed(Reading):
