@@ -1,7 +1,6 @@
 """The options of the back end, and its cluster."""
 
 import logging
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any, Self
@@ -18,8 +17,6 @@ from etlrelay_flow.extents import Extents
 from etlrelay_flow.findings import Findings, Place, blame
 from etlrelay_flow.loading.pipeline import Loader
 from etlrelay_flow.plan import READ, Plan
-
-_LEAVE_CTRL_C_TO_THE_COORDINATOR = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 
 class Dask(Backend):
@@ -64,22 +61,10 @@ class Dask(Backend):
         import dask
         import distributed
 
+        from etlrelay_dask import local_cluster
+
         address = self.scheduler or dask.config.get("scheduler-address", None)
         logging.getLogger("distributed").setLevel(logging.ERROR)
         if address is None:
-            try:
-                cluster = distributed.LocalCluster(
-                    n_workers=self.workers or os.cpu_count(),
-                    threads_per_worker=1,
-                    host="127.0.0.1",
-                    dashboard_address="127.0.0.1:0",
-                    worker_dashboard_address="127.0.0.1:0",
-                    scheduler_kwargs={"dashboard": False},
-                    silence_logs=logging.CRITICAL,
-                    preload=[_LEAVE_CTRL_C_TO_THE_COORDINATOR],
-                )
-            except RuntimeError as error:
-                fix = 'in a script, start the run under if __name__ == "__main__"'
-                raise OSError(f"its workers did not start; {fix}") from error
-            address = stack.enter_context(cluster)
+            address = stack.enter_context(local_cluster.start(self.workers))
         return stack.enter_context(distributed.Client(address, timeout=10, set_as_default=False))
