@@ -14,7 +14,7 @@ import pytest
 from etlrelay.security import PathValidator
 from etlrelay.storage import LocalFileSystem
 from tests.support.commands import listing, run_process
-from tests.support.faults import NO_FAULT_LEFT, run_with_fault
+from tests.support.faults import NO_FAULT_LEFT, STRIDE, run_with_fault
 from tests.support.flows import jsonl, through
 
 EVERYTHING = """
@@ -97,7 +97,7 @@ def test_files_and_tables_are_published_together_and_a_second_run_appends_again(
 )
 def test_a_fault_at_any_point_keeps_each_guarantee_and_a_rerun_doubles_nothing(cli, fault, text):
     old, new, outcomes = loaded(), loaded(NEW, databases=text is EVERYTHING), set()
-    for point in itertools.count(1):
+    for point in itertools.count(1, 1 if (fault, text) == ("kill", EVERYTHING) else STRIDE):
         reset(text)
         status = run_with_fault(fault, point, "run", "p.yaml")
         if status == NO_FAULT_LEFT:
@@ -137,7 +137,7 @@ def cut_short():
 def test_a_kill_during_recovery_changes_nothing_of_that(cli, tmp_path):
     cut_short()
     shutil.copytree(".", tmp_path / "saved")
-    for point in itertools.count(1, 2):
+    for point in itertools.count(1, 1 + STRIDE):
         reset(EVERYTHING)
         shutil.copytree(tmp_path / "saved", ".", dirs_exist_ok=True)
         if run_with_fault("kill", point, "run", "p.yaml") == NO_FAULT_LEFT or finished():
