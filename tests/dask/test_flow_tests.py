@@ -16,6 +16,7 @@ from tests.flow.test_steps import *  # noqa: F403
 del test_the_clock_stands_still_and_is_in_utc  # noqa: F821  Each run has its own time.
 # These are too large to do twice.
 del test_one_bad_line_in_a_million_rejects_one_row  # noqa: F821
+del test_limit_stops_the_reading_unless_something_else_needs_it  # noqa: F821
 del test_whole_input_steps_spill_under_the_memory_limit  # noqa: F821
 
 
