@@ -1,0 +1,150 @@
+.etlrelay/.gitignore: |
+  *
+.etlrelay/copying%3ACopy/default/lock: ''
+.etlrelay/copying%3ACopy/default/runs/20261226T085650487069-5a0d7f/record.json: |-
+  {
+   "format_version": 1,
+   "id": "20261226T085650487069-5a0d7f",
+   "pipeline": "copying:Copy",
+   "name": "copy",
+   "profile": null,
+   "parameters": {},
+   "status": "succeeded",
+   "started": "2026-12-26T08:56:50+00:00",
+   "seconds": 0.077,
+   "datasets": {
+    "source": {
+     "rows_read": 4
+    },
+    "target": {
+     "rows_written": 4,
+     "status": "published"
+    }
+   },
+   "steps": {
+    "source": {
+     "type": "read",
+     "rows_in": 4,
+     "rows_out": {
+      "main": 4,
+      "rejected": 0
+     }
+    },
+    "target": {
+     "type": "write",
+     "rows_in": 4,
+     "rows_out": {
+      "main": 4,
+      "rejected": 0
+     }
+    }
+   },
+   "diagnostics": []
+  }
+.etlrelay/copying%3ACopy/default/runs/20261226T085651791518-472790/record.json: |-
+  {
+   "format_version": 1,
+   "id": "20261226T085651791518-472790",
+   "pipeline": "copying:Copy",
+   "name": "copy",
+   "profile": null,
+   "parameters": {},
+   "status": "succeeded",
+   "started": "2026-12-26T08:56:51+00:00",
+   "seconds": 0.08,
+   "datasets": {
+    "source": {
+     "rows_read": 4
+    },
+    "target": {
+     "rows_written": 4,
+     "status": "published"
+    }
+   },
+   "steps": {
+    "source": {
+     "type": "read",
+     "rows_in": 4,
+     "rows_out": {
+      "main": 4,
+      "rejected": 0
+     }
+    },
+    "target": {
+     "type": "write",
+     "rows_in": 4,
+     "rows_out": {
+      "main": 4,
+      "rejected": 0
+     }
+    }
+   },
+   "diagnostics": []
+  }
+.etlrelay/copying%3ACopy/default/state.json: |-
+  {
+   "format_version": 1,
+   "positions": {
+    "source": {
+     "in/0.csv": {
+      "size": 10,
+      "version": "1700000000000000000",
+      "sha256": "df060fb353d5d804cc1120e45de9491f36dfaaac646f0ddfb9c333067547dc8a"
+     },
+     "in/1.csv": {
+      "size": 14,
+      "version": "1700000000000000000",
+      "sha256": "09e2facec82003511f5bb1872c6a7e7d8fbea97caec9d815f186585ed3faf82a"
+     }
+    }
+   },
+   "delivered": {},
+   "fingerprint": null
+  }
+copying.py: |
+  from etlrelay_flow import DataContract, Extract, Flow, Load
+
+
+  class Row(DataContract):
+      n: int
+
+
+  class Copy(Flow):
+      source: Extract[Row] = Extract(asset="source")
+      target: Load[Row] = Load(input=source, asset="target")
+etlrelay.yaml: |
+  datasets:
+    source: {type: file, path: in/*.csv, incremental: true}
+    target: {type: sql, connection_url_env: DB_URL, table_name: loaded}
+first.db: |
+  BEGIN TRANSACTION;
+  CREATE TABLE _etlrelay_state (
+  	name VARCHAR(255) NOT NULL, 
+  	pipeline TEXT NOT NULL, 
+  	format_version INTEGER NOT NULL, 
+  	value TEXT, 
+  	PRIMARY KEY (name)
+  );
+  INSERT INTO "_etlrelay_state" VALUES('positions:2cab953f2b3607b36259abeb3703329d:c2e7dc30737247a29f12e0d612939538:000000','copying:Copy',1,'{"source": {"in/0.csv": {"size": 10, "version": "1700000000000000000", "sha256": "df060fb353d5d804cc1120e45de9491f36dfaaac646f0ddfb9c333067547dc8a"}, "in/1.csv": {"size": 14, "version": "1700000000000000000", "sha256": "09e2facec82003511f5bb1872c6a7e7d8fbea97caec9d815f186585ed3faf82a"}}}');
+  CREATE TABLE "loaded" ("n" INTEGER);
+  INSERT INTO "loaded" VALUES(1);
+  INSERT INTO "loaded" VALUES(2);
+  INSERT INTO "loaded" VALUES(3);
+  INSERT INTO "loaded" VALUES(4);
+  INSERT INTO "loaded" VALUES(11);
+  INSERT INTO "loaded" VALUES(12);
+  INSERT INTO "loaded" VALUES(13);
+  INSERT INTO "loaded" VALUES(14);
+  COMMIT;
+in/0.csv: |
+  n
+  1
+  2
+  3
+  4
+in/1.csv: |
+  n
+  11
+  12
+  13
+  14

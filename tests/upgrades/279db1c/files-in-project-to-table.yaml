@@ -1,0 +1,144 @@
+.etlrelay/.gitignore: |
+  *
+.etlrelay/jobs%2Fp.yaml/default/lock: ''
+.etlrelay/jobs%2Fp.yaml/default/runs/20261226T085646183806-4fecc3/record.json: |-
+  {
+   "format_version": 1,
+   "id": "20261226T085646183806-4fecc3",
+   "pipeline": "jobs/p.yaml",
+   "name": "p",
+   "profile": null,
+   "parameters": {},
+   "status": "succeeded",
+   "started": "2026-12-26T08:56:46+00:00",
+   "seconds": 0.081,
+   "datasets": {
+    "source": {
+     "rows_read": 4
+    },
+    "table": {
+     "rows_written": 4,
+     "status": "published"
+    }
+   },
+   "steps": {
+    "main[0]": {
+     "type": "read",
+     "rows_in": 4,
+     "rows_out": {
+      "main": 4,
+      "rejected": 0
+     }
+    },
+    "main[1]": {
+     "type": "write",
+     "rows_in": 4,
+     "rows_out": {
+      "main": 4,
+      "rejected": 0
+     }
+    }
+   },
+   "diagnostics": []
+  }
+.etlrelay/jobs%2Fp.yaml/default/runs/20261226T085647398955-484bc7/record.json: |-
+  {
+   "format_version": 1,
+   "id": "20261226T085647398955-484bc7",
+   "pipeline": "jobs/p.yaml",
+   "name": "p",
+   "profile": null,
+   "parameters": {},
+   "status": "succeeded",
+   "started": "2026-12-26T08:56:47+00:00",
+   "seconds": 0.089,
+   "datasets": {
+    "source": {
+     "rows_read": 4
+    },
+    "table": {
+     "rows_written": 4,
+     "status": "published"
+    }
+   },
+   "steps": {
+    "main[0]": {
+     "type": "read",
+     "rows_in": 4,
+     "rows_out": {
+      "main": 4,
+      "rejected": 0
+     }
+    },
+    "main[1]": {
+     "type": "write",
+     "rows_in": 4,
+     "rows_out": {
+      "main": 4,
+      "rejected": 0
+     }
+    }
+   },
+   "diagnostics": []
+  }
+.etlrelay/jobs%2Fp.yaml/default/state.json: |-
+  {
+   "format_version": 1,
+   "positions": {
+    "source": {
+     "in/0.csv": {
+      "size": 10,
+      "version": "1700000000000000000",
+      "sha256": "df060fb353d5d804cc1120e45de9491f36dfaaac646f0ddfb9c333067547dc8a"
+     },
+     "in/1.csv": {
+      "size": 14,
+      "version": "1700000000000000000",
+      "sha256": "09e2facec82003511f5bb1872c6a7e7d8fbea97caec9d815f186585ed3faf82a"
+     }
+    }
+   },
+   "delivered": {},
+   "fingerprint": null
+  }
+etlrelay.yaml: |
+  datasets:
+    table: {type: sql, connection_url_env: DB_URL, table_name: loaded}
+first.db: |
+  BEGIN TRANSACTION;
+  CREATE TABLE _etlrelay_state (
+  	name VARCHAR(255) NOT NULL, 
+  	pipeline TEXT NOT NULL, 
+  	format_version INTEGER NOT NULL, 
+  	value TEXT, 
+  	PRIMARY KEY (name)
+  );
+  INSERT INTO "_etlrelay_state" VALUES('positions:2cab953f2b3607b36259abeb3703329d:617ecbc76216991afde6ea309ad67020:000000','jobs/p.yaml',1,'{"source": {"in/0.csv": {"size": 10, "version": "1700000000000000000", "sha256": "df060fb353d5d804cc1120e45de9491f36dfaaac646f0ddfb9c333067547dc8a"}, "in/1.csv": {"size": 14, "version": "1700000000000000000", "sha256": "09e2facec82003511f5bb1872c6a7e7d8fbea97caec9d815f186585ed3faf82a"}}}');
+  CREATE TABLE "loaded" ("n" INTEGER);
+  INSERT INTO "loaded" VALUES(1);
+  INSERT INTO "loaded" VALUES(2);
+  INSERT INTO "loaded" VALUES(3);
+  INSERT INTO "loaded" VALUES(4);
+  INSERT INTO "loaded" VALUES(11);
+  INSERT INTO "loaded" VALUES(12);
+  INSERT INTO "loaded" VALUES(13);
+  INSERT INTO "loaded" VALUES(14);
+  COMMIT;
+jobs/in/0.csv: |
+  n
+  1
+  2
+  3
+  4
+jobs/in/1.csv: |
+  n
+  11
+  12
+  13
+  14
+jobs/p.yaml: |
+  version: 2
+  datasets:
+    source: {type: file, path: in/*.csv, incremental: true}
+  flows:
+    main: [read: source, write: table]

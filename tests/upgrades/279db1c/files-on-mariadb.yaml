@@ -1,0 +1,144 @@
+server.sql: |
+  CREATE TABLE `_etlrelay_state` (
+    `name` varchar(255) NOT NULL,
+    `pipeline` text NOT NULL,
+    `format_version` int(11) NOT NULL,
+    `value` text DEFAULT NULL,
+    PRIMARY KEY (`name`)
+  ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_general_ci;
+  INSERT INTO `_etlrelay_state` VALUES
+  ('positions:2cab953f2b3607b36259abeb3703329d:4412a493b5f8a50bd07cedebee299ecb:000000','p.yaml',1,'{\"source\": {\"in/0.csv\": {\"size\": 10, \"version\": \"1700000000000000000\", \"sha256\": \"df060fb353d5d804cc1120e45de9491f36dfaaac646f0ddfb9c333067547dc8a\"}, \"in/1.csv\": {\"size\": 14, \"version\": \"1700000000000000000\", \"sha256\": \"09e2facec82003511f5bb1872c6a7e7d8fbea97caec9d815f186585ed3faf82a\"}}}');
+  CREATE TABLE `loaded` (
+    `n` bigint(20) DEFAULT NULL
+  ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_general_ci;
+  INSERT INTO `loaded` VALUES
+  (1),
+  (2),
+  (3),
+  (4),
+  (11),
+  (12),
+  (13),
+  (14);
+.etlrelay/.gitignore: |
+  *
+.etlrelay/p.yaml/default/lock: ''
+.etlrelay/p.yaml/default/runs/20261226T085747745929-6e2d93/record.json: |-
+  {
+   "format_version": 1,
+   "id": "20261226T085747745929-6e2d93",
+   "pipeline": "p.yaml",
+   "name": "p",
+   "profile": null,
+   "parameters": {},
+   "status": "succeeded",
+   "started": "2026-12-26T08:57:47+00:00",
+   "seconds": 0.192,
+   "datasets": {
+    "source": {
+     "rows_read": 4
+    },
+    "table": {
+     "rows_written": 4,
+     "status": "published"
+    }
+   },
+   "steps": {
+    "main[0]": {
+     "type": "read",
+     "rows_in": 4,
+     "rows_out": {
+      "main": 4,
+      "rejected": 0
+     }
+    },
+    "main[1]": {
+     "type": "write",
+     "rows_in": 4,
+     "rows_out": {
+      "main": 4,
+      "rejected": 0
+     }
+    }
+   },
+   "diagnostics": []
+  }
+.etlrelay/p.yaml/default/runs/20261226T085749015959-cfcab2/record.json: |-
+  {
+   "format_version": 1,
+   "id": "20261226T085749015959-cfcab2",
+   "pipeline": "p.yaml",
+   "name": "p",
+   "profile": null,
+   "parameters": {},
+   "status": "succeeded",
+   "started": "2026-12-26T08:57:49+00:00",
+   "seconds": 0.21,
+   "datasets": {
+    "source": {
+     "rows_read": 4
+    },
+    "table": {
+     "rows_written": 4,
+     "status": "published"
+    }
+   },
+   "steps": {
+    "main[0]": {
+     "type": "read",
+     "rows_in": 4,
+     "rows_out": {
+      "main": 4,
+      "rejected": 0
+     }
+    },
+    "main[1]": {
+     "type": "write",
+     "rows_in": 4,
+     "rows_out": {
+      "main": 4,
+      "rejected": 0
+     }
+    }
+   },
+   "diagnostics": []
+  }
+.etlrelay/p.yaml/default/state.json: |-
+  {
+   "format_version": 1,
+   "positions": {
+    "source": {
+     "in/0.csv": {
+      "size": 10,
+      "version": "1700000000000000000",
+      "sha256": "df060fb353d5d804cc1120e45de9491f36dfaaac646f0ddfb9c333067547dc8a"
+     },
+     "in/1.csv": {
+      "size": 14,
+      "version": "1700000000000000000",
+      "sha256": "09e2facec82003511f5bb1872c6a7e7d8fbea97caec9d815f186585ed3faf82a"
+     }
+    }
+   },
+   "delivered": {},
+   "fingerprint": null
+  }
+in/0.csv: |
+  n
+  1
+  2
+  3
+  4
+in/1.csv: |
+  n
+  11
+  12
+  13
+  14
+p.yaml: |
+  version: 2
+  datasets:
+    source: {type: file, path: in/*.csv, incremental: true}
+    table: {type: sql, connection_url_env: DB_URL, table_name: loaded}
+  flows:
+    main: [read: source, write: table]

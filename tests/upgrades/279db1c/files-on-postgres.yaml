@@ -1,0 +1,143 @@
+server.sql: |
+  CREATE TABLE public._etlrelay_state (
+      name character varying(255) NOT NULL,
+      pipeline text NOT NULL,
+      format_version integer NOT NULL,
+      value text
+  );
+  CREATE TABLE public.loaded (
+      n bigint
+  );
+  INSERT INTO public._etlrelay_state VALUES ('positions:2cab953f2b3607b36259abeb3703329d:4412a493b5f8a50bd07cedebee299ecb:000000', 'p.yaml', 1, '{"source": {"in/0.csv": {"size": 10, "version": "1700000000000000000", "sha256": "df060fb353d5d804cc1120e45de9491f36dfaaac646f0ddfb9c333067547dc8a"}, "in/1.csv": {"size": 14, "version": "1700000000000000000", "sha256": "09e2facec82003511f5bb1872c6a7e7d8fbea97caec9d815f186585ed3faf82a"}}}');
+  INSERT INTO public.loaded VALUES (1);
+  INSERT INTO public.loaded VALUES (2);
+  INSERT INTO public.loaded VALUES (3);
+  INSERT INTO public.loaded VALUES (4);
+  INSERT INTO public.loaded VALUES (11);
+  INSERT INTO public.loaded VALUES (12);
+  INSERT INTO public.loaded VALUES (13);
+  INSERT INTO public.loaded VALUES (14);
+  ALTER TABLE ONLY public._etlrelay_state
+      ADD CONSTRAINT _etlrelay_state_pkey PRIMARY KEY (name);
+.etlrelay/.gitignore: |
+  *
+.etlrelay/p.yaml/default/lock: ''
+.etlrelay/p.yaml/default/runs/20261226T085744834764-3c804c/record.json: |-
+  {
+   "format_version": 1,
+   "id": "20261226T085744834764-3c804c",
+   "pipeline": "p.yaml",
+   "name": "p",
+   "profile": null,
+   "parameters": {},
+   "status": "succeeded",
+   "started": "2026-12-26T08:57:44+00:00",
+   "seconds": 0.242,
+   "datasets": {
+    "source": {
+     "rows_read": 4
+    },
+    "table": {
+     "rows_written": 4,
+     "status": "published"
+    }
+   },
+   "steps": {
+    "main[0]": {
+     "type": "read",
+     "rows_in": 4,
+     "rows_out": {
+      "main": 4,
+      "rejected": 0
+     }
+    },
+    "main[1]": {
+     "type": "write",
+     "rows_in": 4,
+     "rows_out": {
+      "main": 4,
+      "rejected": 0
+     }
+    }
+   },
+   "diagnostics": []
+  }
+.etlrelay/p.yaml/default/runs/20261226T085746233135-119739/record.json: |-
+  {
+   "format_version": 1,
+   "id": "20261226T085746233135-119739",
+   "pipeline": "p.yaml",
+   "name": "p",
+   "profile": null,
+   "parameters": {},
+   "status": "succeeded",
+   "started": "2026-12-26T08:57:46+00:00",
+   "seconds": 0.233,
+   "datasets": {
+    "source": {
+     "rows_read": 4
+    },
+    "table": {
+     "rows_written": 4,
+     "status": "published"
+    }
+   },
+   "steps": {
+    "main[0]": {
+     "type": "read",
+     "rows_in": 4,
+     "rows_out": {
+      "main": 4,
+      "rejected": 0
+     }
+    },
+    "main[1]": {
+     "type": "write",
+     "rows_in": 4,
+     "rows_out": {
+      "main": 4,
+      "rejected": 0
+     }
+    }
+   },
+   "diagnostics": []
+  }
+.etlrelay/p.yaml/default/state.json: |-
+  {
+   "format_version": 1,
+   "positions": {
+    "source": {
+     "in/0.csv": {
+      "size": 10,
+      "version": "1700000000000000000",
+      "sha256": "df060fb353d5d804cc1120e45de9491f36dfaaac646f0ddfb9c333067547dc8a"
+     },
+     "in/1.csv": {
+      "size": 14,
+      "version": "1700000000000000000",
+      "sha256": "09e2facec82003511f5bb1872c6a7e7d8fbea97caec9d815f186585ed3faf82a"
+     }
+    }
+   },
+   "delivered": {},
+   "fingerprint": null
+  }
+in/0.csv: |
+  n
+  1
+  2
+  3
+  4
+in/1.csv: |
+  n
+  11
+  12
+  13
+  14
+p.yaml: |
+  version: 2
+  datasets:
+    source: {type: file, path: in/*.csv, incremental: true}
+    table: {type: sql, connection_url_env: DB_URL, table_name: loaded}
+  flows:
+    main: [read: source, write: table]

@@ -1,0 +1,255 @@
+.etlrelay/.gitignore: |
+  *
+.etlrelay/p.yaml/default/journal.json: |-
+  {
+   "format_version": 1,
+   "run": "20261226T085818037956-924869",
+   "entries": [
+    {
+     "dataset": "table",
+     "title": "dataset \"table\" (table loaded)",
+     "config": {
+      "type": "sql",
+      "connection_url_env": "DB_URL",
+      "table_name": "loaded"
+     },
+     "recipe": "761efde1f411fc6360fdfe83522e5610e4cc475c4a50d3e2a17e9fe9ffc63f6a",
+     "folder": ".",
+     "publication": "20261226T085818037956-924869",
+     "critical": true,
+     "appends": true,
+     "durable": false
+    },
+    {
+     "dataset": "second",
+     "title": "dataset \"second\" (table loaded)",
+     "config": {
+      "type": "sql",
+      "connection_url_env": "SECOND_URL",
+      "table_name": "loaded"
+     },
+     "recipe": "4654da6b4572aa776f199e5bb418a772b0e631783ad5da9482c3a2efe293f9dd",
+     "folder": ".",
+     "publication": "20261226T085818037956-924869",
+     "critical": true,
+     "appends": true,
+     "durable": false
+    },
+    {
+     "dataset": "file",
+     "title": "dataset \"file\" (out.csv)",
+     "config": {
+      "type": "file",
+      "path": "out.csv",
+      "mode": "append"
+     },
+     "recipe": "7ebf2d6d48d818bad14aeb8547219b94533dfaf27da0194e9dface31e2ec813d",
+     "folder": ".",
+     "publication": "20261226T085818037956-924869",
+     "critical": true,
+     "appends": true,
+     "durable": true
+    },
+    {
+     "dataset": "folder",
+     "title": "dataset \"folder\" (out/)",
+     "config": {
+      "type": "file",
+      "path": "out/",
+      "format": "jsonl",
+      "mode": "append"
+     },
+     "recipe": "520e11621b6698ae5239cb6259bd4d4924057272620a1c62217357e690b31cc8",
+     "folder": ".",
+     "publication": "20261226T085818037956-924869",
+     "critical": true,
+     "appends": true,
+     "durable": true
+    }
+   ],
+   "publishing": false,
+   "fingerprint": null,
+   "positions": {}
+  }
+.etlrelay/p.yaml/default/lock: ''
+.etlrelay/p.yaml/default/runs/20261226T085816859401-d1c60c/record.json: |-
+  {
+   "format_version": 1,
+   "id": "20261226T085816859401-d1c60c",
+   "pipeline": "p.yaml",
+   "name": "p",
+   "profile": null,
+   "parameters": {},
+   "status": "succeeded",
+   "started": "2026-12-26T08:58:16+00:00",
+   "seconds": 0.099,
+   "datasets": {
+    "source": {
+     "rows_read": 4
+    },
+    "table": {
+     "rows_written": 4,
+     "status": "published"
+    },
+    "second": {
+     "rows_written": 4,
+     "status": "published"
+    },
+    "file": {
+     "rows_written": 4,
+     "status": "published"
+    },
+    "folder": {
+     "rows_written": 4,
+     "status": "published"
+    }
+   },
+   "steps": {
+    "main[0]": {
+     "type": "read",
+     "rows_in": 4,
+     "rows_out": {
+      "main": 4,
+      "rejected": 0
+     }
+    },
+    "main[1]": {
+     "type": "write",
+     "rows_in": 4,
+     "rows_out": {
+      "main": 4,
+      "rejected": 0
+     }
+    },
+    "main[2]": {
+     "type": "write",
+     "rows_in": 4,
+     "rows_out": {
+      "main": 4,
+      "rejected": 0
+     }
+    },
+    "main[3]": {
+     "type": "write",
+     "rows_in": 4,
+     "rows_out": {
+      "main": 4,
+      "rejected": 0
+     }
+    },
+    "main[4]": {
+     "type": "write",
+     "rows_in": 4,
+     "rows_out": {
+      "main": 4,
+      "rejected": 0
+     }
+    }
+   },
+   "diagnostics": []
+  }
+.etlrelay/p.yaml/default/runs/20261226T085818037956-924869/record.json: |-
+  {
+   "format_version": 1,
+   "id": "20261226T085818037956-924869",
+   "pipeline": "p.yaml",
+   "name": "p",
+   "profile": null,
+   "parameters": {},
+   "status": "running",
+   "started": "2026-12-26T08:58:18+00:00",
+   "seconds": 0.0,
+   "datasets": {},
+   "steps": {},
+   "diagnostics": []
+  }
+.etlrelay/p.yaml/default/scratch: null
+.etlrelay/p.yaml/default/state.json: |-
+  {
+   "format_version": 1,
+   "positions": {},
+   "delivered": {},
+   "fingerprint": null
+  }
+.etlrelay/p.yaml/default/work/7365636f6e64.rows: !!binary |
+  AAAAAAAAAIj/////eAAAABAAAAAAAAoADAAGAAUACAAKAAAAAAEEAAwAAAAIAAgAAAAEAAgAAAAE
+  AAAAAQAAABQAAAAQABQACAAGAAcADAAAABAAEAAAAAAAAQIQAAAAHAAAAAQAAAAAAAAAAQAAAG4A
+  AAAIAAwACAAHAAgAAAAAAAABQAAAAP////8AAAAAAAAAAAAAATj/////eAAAABAAAAAAAAoADAAG
+  AAUACAAKAAAAAAEEAAwAAAAIAAgAAAAEAAgAAAAEAAAAAQAAABQAAAAQABQACAAGAAcADAAAABAA
+  EAAAAAAAAQIQAAAAHAAAAAQAAAAAAAAAAQAAAG4AAAAIAAwACAAHAAgAAAAAAAABQAAAAP////+I
+  AAAAFAAAAAAAAAAMABYABgAFAAgADAAMAAAAAAMEABgAAAAgAAAAAAAAAAAACgAYAAwABAAIAAoA
+  AAA8AAAAEAAAAAQAAAAAAAAAAAAAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAgAAAAAAAA
+  AAAAAAABAAAABAAAAAAAAAAAAAAAAAAAAAsAAAAAAAAADAAAAAAAAAANAAAAAAAAAA4AAAAAAAAA
+  /////wAAAAA=
+.etlrelay-762069bc07a6e1b5.lock: ''
+.etlrelay-762069bc07a6e1b5.part/.20261226T085818037956-924869: ''
+.etlrelay-762069bc07a6e1b5.part/.etlrelay-folder: '{"format_version": 1, "partition_by": [], "schema": "/////3gAAAAQAAAAAAAKAAwABgAFAAgACgAAAAABBAAMAAAACAAIAAAABAAIAAAABAAAAAEAAAAUAAAAEAAUAAgABgAHAAwAAAAQABAAAAAAAAECEAAAABwAAAAEAAAAAAAAAAEAAABuAAAACAAMAAgABwAIAAAAAAAAAUAAAAA="}'
+.etlrelay-762069bc07a6e1b5.part/part-20261226T085818037956-924869.jsonl: |
+  {"n":11}
+  {"n":12}
+  {"n":13}
+  {"n":14}
+.etlrelay-bad417daf9268570.20261226T085818037956-924869.ready: |
+  11
+  12
+  13
+  14
+.etlrelay-bad417daf9268570.lock: ''
+first.db: |
+  BEGIN TRANSACTION;
+  CREATE TABLE _etlrelay_state (
+  	name VARCHAR(255) NOT NULL, 
+  	pipeline TEXT NOT NULL, 
+  	format_version INTEGER NOT NULL, 
+  	value TEXT, 
+  	PRIMARY KEY (name)
+  );
+  CREATE TABLE "loaded" ("n" INTEGER);
+  INSERT INTO "loaded" VALUES(1);
+  INSERT INTO "loaded" VALUES(2);
+  INSERT INTO "loaded" VALUES(3);
+  INSERT INTO "loaded" VALUES(4);
+  COMMIT;
+in.csv: |
+  n
+  11
+  12
+  13
+  14
+out/.etlrelay-folder: '{"format_version": 1, "partition_by": [], "schema": "/////3gAAAAQAAAAAAAKAAwABgAFAAgACgAAAAABBAAMAAAACAAIAAAABAAIAAAABAAAAAEAAAAUAAAAEAAUAAgABgAHAAwAAAAQABAAAAAAAAECEAAAABwAAAAEAAAAAAAAAAEAAABuAAAACAAMAAgABwAIAAAAAAAAAUAAAAA="}'
+out/part-20261226T085816859401-d1c60c.jsonl: |
+  {"n":1}
+  {"n":2}
+  {"n":3}
+  {"n":4}
+out.csv: |
+  "n"
+  1
+  2
+  3
+  4
+p.yaml: |
+  version: 2
+  datasets:
+    source: {type: file, path: in.csv}
+    table: {type: sql, connection_url_env: DB_URL, table_name: loaded}
+    second: {type: sql, connection_url_env: SECOND_URL, table_name: loaded}
+    file: {type: file, path: out.csv, mode: append}
+    folder: {type: file, path: out/, format: jsonl, mode: append}
+  flows:
+    main: [read: source, write: table, write: second, write: file, write: folder]
+second.db: |
+  BEGIN TRANSACTION;
+  CREATE TABLE _etlrelay_state (
+  	name VARCHAR(255) NOT NULL, 
+  	pipeline TEXT NOT NULL, 
+  	format_version INTEGER NOT NULL, 
+  	value TEXT, 
+  	PRIMARY KEY (name)
+  );
+  CREATE TABLE "loaded" ("n" INTEGER);
+  INSERT INTO "loaded" VALUES(1);
+  INSERT INTO "loaded" VALUES(2);
+  INSERT INTO "loaded" VALUES(3);
+  INSERT INTO "loaded" VALUES(4);
+  COMMIT;

@@ -1,0 +1,305 @@
+server.sql: |
+  CREATE TABLE public._etlrelay_state (
+      name character varying(255) NOT NULL,
+      pipeline text NOT NULL,
+      format_version integer NOT NULL,
+      value text
+  );
+  CREATE TABLE public.loaded (
+      n integer,
+      changed timestamp without time zone,
+      code text,
+      price numeric(9,2)
+  );
+  CREATE TABLE public.orders (
+      n integer,
+      changed timestamp without time zone,
+      code character varying(9),
+      price numeric(9,2)
+  );
+  INSERT INTO public._etlrelay_state VALUES ('positions:2cab953f2b3607b36259abeb3703329d:4412a493b5f8a50bd07cedebee299ecb:000000', 'p.yaml', 1, '{"by_time": {"column": "changed", "source": "705a87f6b37f9e26", "wording": "4f53cda18c2baa0c", "kind": "timestamp", "since": "2026-03-14 23:54:00", "last": "2026-03-15 00:04:00", "identity": ["n", "changed", "code", "price"], "seen": "KsyGb6aYJwxDeZA5YVtPzqIntM6v+6X85jlx90S+70TqROHaQyNWGA=="}, "by_key": {"column": "changed", "source": "705a87f6b37f9e26", "wording": "4f53cda18c2baa0c", "kind": "timestamp", "since": "2026-03-14 23:54:00", "last": "2026-03-15 00:04:00", "identity": ["n", "changed"], "seen": "YOu9D2ALRLGJhRPpwlksQpT3UCCZUT4RpkqFTr/hxVbWSs1FDQfxLQ=="}, "by_number": {"column": "price", "source": "705a87f6b37f9e26", "wording": "4f53cda18c2baa0c", "kind": "number", "since": "12.50", "last": "14.50", "identity": ["n", "changed", "code", "price"], "seen": "KsyGb6aYJwynSy58nG5+qepE4dpDI1YY"}, "by_text": {"column": "code", "source": "705a87f6b37f9e26", "wording": "4f53cda18c2baa0c", "kind": "text", "since": "\u00e9014", "last": "\u00e9014", "identity": ["n", "changed", "code", "price"], "seen": "KsyGb6aYJww="}}');
+  INSERT INTO public.loaded VALUES (2, '2026-03-14 23:45:00', 'é002', 2.50);
+  INSERT INTO public.loaded VALUES (1, '2026-03-14 23:50:00', 'é001', 1.50);
+  INSERT INTO public.loaded VALUES (4, '2026-03-14 23:57:00', 'é004', 4.50);
+  INSERT INTO public.loaded VALUES (3, NULL, 'é003', 3.50);
+  INSERT INTO public.loaded VALUES (2, '2026-03-14 23:45:00', 'é002', 2.50);
+  INSERT INTO public.loaded VALUES (1, '2026-03-14 23:50:00', 'é001', 1.50);
+  INSERT INTO public.loaded VALUES (4, '2026-03-14 23:57:00', 'é004', 4.50);
+  INSERT INTO public.loaded VALUES (3, NULL, 'é003', 3.50);
+  INSERT INTO public.loaded VALUES (1, '2026-03-14 23:50:00', 'é001', 1.50);
+  INSERT INTO public.loaded VALUES (2, '2026-03-14 23:45:00', 'é002', 2.50);
+  INSERT INTO public.loaded VALUES (3, NULL, 'é003', 3.50);
+  INSERT INTO public.loaded VALUES (4, '2026-03-14 23:57:00', 'é004', 4.50);
+  INSERT INTO public.loaded VALUES (1, '2026-03-14 23:50:00', 'é001', 1.50);
+  INSERT INTO public.loaded VALUES (2, '2026-03-14 23:45:00', 'é002', 2.50);
+  INSERT INTO public.loaded VALUES (3, NULL, 'é003', 3.50);
+  INSERT INTO public.loaded VALUES (4, '2026-03-14 23:57:00', 'é004', 4.50);
+  INSERT INTO public.loaded VALUES (12, '2026-03-14 23:52:00', 'é012', 12.50);
+  INSERT INTO public.loaded VALUES (11, '2026-03-14 23:57:00', 'é011', 11.50);
+  INSERT INTO public.loaded VALUES (14, '2026-03-15 00:04:00', 'é014', 14.50);
+  INSERT INTO public.loaded VALUES (13, NULL, 'é013', 13.50);
+  INSERT INTO public.loaded VALUES (12, '2026-03-14 23:52:00', 'é012', 12.50);
+  INSERT INTO public.loaded VALUES (11, '2026-03-14 23:57:00', 'é011', 11.50);
+  INSERT INTO public.loaded VALUES (14, '2026-03-15 00:04:00', 'é014', 14.50);
+  INSERT INTO public.loaded VALUES (13, NULL, 'é013', 13.50);
+  INSERT INTO public.loaded VALUES (11, '2026-03-14 23:57:00', 'é011', 11.50);
+  INSERT INTO public.loaded VALUES (12, '2026-03-14 23:52:00', 'é012', 12.50);
+  INSERT INTO public.loaded VALUES (13, NULL, 'é013', 13.50);
+  INSERT INTO public.loaded VALUES (14, '2026-03-15 00:04:00', 'é014', 14.50);
+  INSERT INTO public.loaded VALUES (11, '2026-03-14 23:57:00', 'é011', 11.50);
+  INSERT INTO public.loaded VALUES (12, '2026-03-14 23:52:00', 'é012', 12.50);
+  INSERT INTO public.loaded VALUES (13, NULL, 'é013', 13.50);
+  INSERT INTO public.loaded VALUES (14, '2026-03-15 00:04:00', 'é014', 14.50);
+  INSERT INTO public.orders VALUES (1, '2026-03-14 23:50:00', 'é001', 1.50);
+  INSERT INTO public.orders VALUES (2, '2026-03-14 23:45:00', 'é002', 2.50);
+  INSERT INTO public.orders VALUES (3, NULL, 'é003', 3.50);
+  INSERT INTO public.orders VALUES (4, '2026-03-14 23:57:00', 'é004', 4.50);
+  INSERT INTO public.orders VALUES (11, '2026-03-14 23:57:00', 'é011', 11.50);
+  INSERT INTO public.orders VALUES (12, '2026-03-14 23:52:00', 'é012', 12.50);
+  INSERT INTO public.orders VALUES (13, NULL, 'é013', 13.50);
+  INSERT INTO public.orders VALUES (14, '2026-03-15 00:04:00', 'é014', 14.50);
+  ALTER TABLE ONLY public._etlrelay_state
+      ADD CONSTRAINT _etlrelay_state_pkey PRIMARY KEY (name);
+.etlrelay/.gitignore: |
+  *
+.etlrelay/p.yaml/default/lock: ''
+.etlrelay/p.yaml/default/runs/20261226T085720594538-8b6904/record.json: |-
+  {
+   "format_version": 1,
+   "id": "20261226T085720594538-8b6904",
+   "pipeline": "p.yaml",
+   "name": "p",
+   "profile": null,
+   "parameters": {},
+   "status": "succeeded",
+   "started": "2026-12-26T08:57:20+00:00",
+   "seconds": 0.297,
+   "datasets": {
+    "by_time": {
+     "rows_read": 4
+    },
+    "by_key": {
+     "rows_read": 4
+    },
+    "by_number": {
+     "rows_read": 4
+    },
+    "by_text": {
+     "rows_read": 4
+    },
+    "table": {
+     "rows_written": 16,
+     "status": "published"
+    }
+   },
+   "steps": {
+    "by_time[0]": {
+     "type": "read",
+     "rows_in": 4,
+     "rows_out": {
+      "main": 4,
+      "rejected": 0
+     }
+    },
+    "by_key[0]": {
+     "type": "read",
+     "rows_in": 4,
+     "rows_out": {
+      "main": 4,
+      "rejected": 0
+     }
+    },
+    "by_number[0]": {
+     "type": "read",
+     "rows_in": 4,
+     "rows_out": {
+      "main": 4,
+      "rejected": 0
+     }
+    },
+    "by_text[0]": {
+     "type": "read",
+     "rows_in": 4,
+     "rows_out": {
+      "main": 4,
+      "rejected": 0
+     }
+    },
+    "main[0]": {
+     "type": "from",
+     "rows_in": 16,
+     "rows_out": {
+      "main": 16
+     }
+    },
+    "main[1]": {
+     "type": "write",
+     "rows_in": 16,
+     "rows_out": {
+      "main": 16,
+      "rejected": 0
+     }
+    }
+   },
+   "diagnostics": []
+  }
+.etlrelay/p.yaml/default/runs/20261226T085721850335-ad61dc/record.json: |-
+  {
+   "format_version": 1,
+   "id": "20261226T085721850335-ad61dc",
+   "pipeline": "p.yaml",
+   "name": "p",
+   "profile": null,
+   "parameters": {},
+   "status": "succeeded",
+   "started": "2026-12-26T08:57:21+00:00",
+   "seconds": 0.388,
+   "datasets": {
+    "by_time": {
+     "rows_read": 4
+    },
+    "by_key": {
+     "rows_read": 4
+    },
+    "by_number": {
+     "rows_read": 4
+    },
+    "by_text": {
+     "rows_read": 4
+    },
+    "table": {
+     "rows_written": 16,
+     "status": "published"
+    }
+   },
+   "steps": {
+    "by_time[0]": {
+     "type": "read",
+     "rows_in": 4,
+     "rows_out": {
+      "main": 4,
+      "rejected": 0
+     }
+    },
+    "by_key[0]": {
+     "type": "read",
+     "rows_in": 4,
+     "rows_out": {
+      "main": 4,
+      "rejected": 0
+     }
+    },
+    "by_number[0]": {
+     "type": "read",
+     "rows_in": 4,
+     "rows_out": {
+      "main": 4,
+      "rejected": 0
+     }
+    },
+    "by_text[0]": {
+     "type": "read",
+     "rows_in": 4,
+     "rows_out": {
+      "main": 4,
+      "rejected": 0
+     }
+    },
+    "main[0]": {
+     "type": "from",
+     "rows_in": 16,
+     "rows_out": {
+      "main": 16
+     }
+    },
+    "main[1]": {
+     "type": "write",
+     "rows_in": 16,
+     "rows_out": {
+      "main": 16,
+      "rejected": 0
+     }
+    }
+   },
+   "diagnostics": []
+  }
+.etlrelay/p.yaml/default/state.json: |-
+  {
+   "format_version": 1,
+   "positions": {
+    "by_time": {
+     "column": "changed",
+     "source": "705a87f6b37f9e26",
+     "wording": "4f53cda18c2baa0c",
+     "kind": "timestamp",
+     "since": "2026-03-14 23:54:00",
+     "last": "2026-03-15 00:04:00",
+     "identity": [
+      "n",
+      "changed",
+      "code",
+      "price"
+     ],
+     "seen": "KsyGb6aYJwxDeZA5YVtPzqIntM6v+6X85jlx90S+70TqROHaQyNWGA=="
+    },
+    "by_key": {
+     "column": "changed",
+     "source": "705a87f6b37f9e26",
+     "wording": "4f53cda18c2baa0c",
+     "kind": "timestamp",
+     "since": "2026-03-14 23:54:00",
+     "last": "2026-03-15 00:04:00",
+     "identity": [
+      "n",
+      "changed"
+     ],
+     "seen": "YOu9D2ALRLGJhRPpwlksQpT3UCCZUT4RpkqFTr/hxVbWSs1FDQfxLQ=="
+    },
+    "by_number": {
+     "column": "price",
+     "source": "705a87f6b37f9e26",
+     "wording": "4f53cda18c2baa0c",
+     "kind": "number",
+     "since": "12.50",
+     "last": "14.50",
+     "identity": [
+      "n",
+      "changed",
+      "code",
+      "price"
+     ],
+     "seen": "KsyGb6aYJwynSy58nG5+qepE4dpDI1YY"
+    },
+    "by_text": {
+     "column": "code",
+     "source": "705a87f6b37f9e26",
+     "wording": "4f53cda18c2baa0c",
+     "kind": "text",
+     "since": "\u00e9014",
+     "last": "\u00e9014",
+     "identity": [
+      "n",
+      "changed",
+      "code",
+      "price"
+     ],
+     "seen": "KsyGb6aYJww="
+    }
+   },
+   "delivered": {},
+   "fingerprint": null
+  }
+p.yaml: |
+  version: 2
+  datasets:
+    by_time: {type: sql, connection_url_env: DB_URL, cursor: {column: changed, lookback: 10m}, table_name: orders}
+    by_key: {type: sql, connection_url_env: DB_URL, cursor: {column: changed, lookback: 10m}, table_name: orders, key: n}
+    by_number: {type: sql, connection_url_env: DB_URL, cursor: {column: price, lookback: 2}, table_name: orders}
+    by_text: {type: sql, connection_url_env: DB_URL, cursor: code, table_name: orders}
+    table: {type: sql, connection_url_env: DB_URL, table_name: loaded}
+  flows:
+    main: [from: [by_time, by_key, by_number, by_text], write: table]
+    by_time: [read: by_time]
+    by_key: [read: by_key]
+    by_number: [read: by_number]
+    by_text: [read: by_text]
