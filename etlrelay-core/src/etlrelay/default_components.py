@@ -1,10 +1,13 @@
 """The catalog: the installed plugins, presented as registries."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
+from etlrelay.config.catalog_context import CatalogContext
 from etlrelay.config.component_dispatcher import ComponentConfigDispatcher
 from etlrelay.config.registry import ComponentRegistration, ComponentRegistry
 from etlrelay.config.sql_engine_factory import EnvironmentLookup, SqlEngineFactory
@@ -14,6 +17,9 @@ from etlrelay.file_formats import TabularFileFormatRegistry
 from etlrelay.installed import PluginError
 from etlrelay.plugins import Context, OptionsError, Plugins
 from etlrelay.storage import FileSystem
+
+# Mistakes are listed in the order of a file's options.
+_BEFORE_STORAGE = ("path", "format", "options")
 
 
 @dataclass(frozen=True)
@@ -36,12 +42,16 @@ def create_default_component_catalog(
 ) -> ComponentCatalog:
     """Catalogue the installed plugins by name. Each is imported when it is first used."""
     engines = SqlEngineFactory() if sql_engine_factory is None else sql_engine_factory
-    context = Context(Plugins(), engines, getenv=getenv)
+    plain = Context(Plugins(), engines, getenv=getenv)
+    storages, formats = _registry("storage", plain), _LazyFormats(plain)
+    context = CatalogContext(
+        plain.plugins, engines, getenv=getenv, storage_registry=storages, format_registry=formats
+    )
     sources, sinks = _registry("source", context), _registry("sink", context)
     processors = _registry("processor", context)
     return ComponentCatalog(
-        tabular_file_format_registry=_LazyFormats(context.plugins),
-        storage_registry=_registry("storage", context),
+        tabular_file_format_registry=formats,
+        storage_registry=storages,
         source_registry=sources,
         sink_registry=sinks,
         processor_registry=processors,
@@ -59,23 +69,41 @@ def _registry(kind: str, context: Context) -> ComponentRegistry[Any]:
     return ComponentRegistry({name: ComponentRegistration(one, one) for name, one in lazy.items()})
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class _LazyComponent:
-    """A plugin's options model, as both a validator and a factory."""
+    """A plugin's options model, as both a validator and a factory.
+
+    It is not frozen, because users' tests patch its methods.
+    """
 
     kind: str
     name: str
     context: Context
 
     def validate(self, config: Any, path: str) -> list[str]:
+        problems = []
         try:
             self.context.parse(self.kind, self._typed(config))
         except OptionsError as error:
-            return [str(problem.under(path)) for problem in error.problems]
-        return []
+            problems = list(error.problems)
+        messages = [str(problem.under(path)) for problem in problems]
+        keys = [problem.path[0] if problem.path else None for problem in problems]
+        if "storage" not in keys:
+            place = len(list(takewhile(lambda key: key in _BEFORE_STORAGE, keys)))
+            messages[place:place] = self._validate_storage(config, path)
+        return messages
 
     def build(self, config: Any) -> Any:
         return self.context.parse(self.kind, self._typed(config)).build(self.context)
+
+    def _validate_storage(self, config: Any, path: str) -> list[str]:
+        """A file's storage is checked here, where the path that its validator takes is known."""
+        is_file = self.name == "file" and self.kind in ("source", "sink")
+        storage = config.get("storage") if is_file and isinstance(config, Mapping) else None
+        if not isinstance(storage, Mapping) or not isinstance(self.context, CatalogContext):
+            return []
+        dispatcher = ComponentConfigDispatcher(self.context.storage_registry, "storage")
+        return dispatcher.validate(storage, f"{path}.storage")
 
     def _typed(self, config: Any) -> Any:
         # A program may register this component again under a name of its own.
@@ -85,9 +113,9 @@ class _LazyComponent:
 class _LazyFormats(TabularFileFormatRegistry[TabularReader, TabularWriter]):
     """Only importing a format tells whether it reads or writes, so that waits for the question."""
 
-    def __init__(self, plugins: Plugins) -> None:
-        self._plugins = plugins
-        names = plugins.names("format")
+    def __init__(self, context: Context) -> None:
+        self._context, self._plugins = context, context.plugins
+        names = context.plugins.names("format")
         super().__init__(
             readers={name: partial(self._create, name, "reader") for name in names},
             writers={name: partial(self._create, name, "writer") for name in names},
@@ -109,4 +137,4 @@ class _LazyFormats(TabularFileFormatRegistry[TabularReader, TabularWriter]):
         model = self._plugins.format(name)
         if not hasattr(model, part):
             raise KeyError(name)
-        return getattr(model(), part)()
+        return getattr(model.parse({}, self._context), part)()

@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
+from etlrelay.config.catalog_context import CatalogContext
 from etlrelay.diagnostics import Problem, quoted
 from etlrelay.installed import PluginError
 from etlrelay.plugins import Component, Context, OptionsError, Text, context_of
+from etlrelay.plugins.component import split_type
+from etlrelay.plugins.discovery import absent
 from etlrelay.security import PathValidationError
 from etlrelay.storage.compression import split_codec
 from etlrelay.storage.filesystem import StagingFileSystem
@@ -89,7 +92,8 @@ class FileOptions(Component):
         if storage is None and context_of(info).version > 1:
             url = re.match(r"([A-Za-z][A-Za-z0-9]+)://", info.data.get("path", ""))
             storage = {"type": url[1] if url else "local"}
-        if storage is not None:
+        # A catalog has the validator and the factory in its registry check the storage.
+        if storage is not None and not isinstance(context_of(info), CatalogContext):
             context_of(info).parse("storage", storage)
         return storage
 
@@ -122,9 +126,27 @@ class FileOptions(Component):
         """The format, with its options."""
         return context.plugins.format(str(self.format)).parse(self.options, context)
 
+    def _reader_or_writer(self, file_format: Any, context: Context) -> Any:
+        """A new one. The catalog's registry makes it, unless it has options."""
+        if isinstance(context, CatalogContext) and not self.options:
+            formats = context.format_registry
+            create = formats.create_reader if self.uses == "reader" else formats.create_writer
+            return create(str(self.format))
+        return getattr(file_format, self.uses)()
+
     def build_storage(self, context: Context) -> Any:
         """The file system."""
-        return context.parse("storage", self.storage).build(context)
+        if not isinstance(context, CatalogContext):
+            return context.parse("storage", self.storage).build(context)
+        registry = context.storage_registry
+        try:
+            name, _ = split_type(self.storage)
+            if name not in registry.names():
+                reason = absent("storage", name, registry.names())
+                raise OptionsError([Problem(("type",), str(reason), reason.code)])
+            return registry.get(name).factory.build(self.storage or {})
+        except OptionsError as error:
+            raise OptionsError([problem.under("storage") for problem in error.problems]) from error
 
     def locate(self, context: Context) -> str | None:
         """The file's one name, if its storage can tell; OptionsError if it is out of bounds."""

@@ -116,7 +116,9 @@ class FileSinkOptions(FileOptions):
 
         def writer(existing: BinaryIO | None = None) -> TabularWriter:
             made = (
-                file_format.writer() if context.version == 1 else file_format.flow_writer(existing)
+                self._reader_or_writer(file_format, context)
+                if context.version == 1
+                else file_format.flow_writer(existing)
             )
             return CompressingWriter(made, codec) if codec else cast(TabularWriter, made)
 

@@ -76,7 +76,7 @@ class FileSourceOptions(FileOptions):
         file_format, storage = self.build_format(context), self.build_storage(context)
 
         def reader_for(path: str) -> TabularReader:
-            reader: TabularReader = file_format.reader()
+            reader: TabularReader = self._reader_or_writer(file_format, context)
             codec = split_codec(path)[1]
             return (
                 DecompressingReader(reader, codec, file_format.random_access) if codec else reader
