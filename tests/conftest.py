@@ -15,6 +15,8 @@ from tests.support import buckets, servers
 from tests.support.commands import Result
 from tests.support.topics import Topic
 
+pytest_plugins = ["tests.support.checkout"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -5,6 +5,7 @@ import os
 import platform
 import statistics
 import tempfile
+from contextlib import chdir
 from functools import partial
 from pathlib import Path
 
@@ -27,7 +28,8 @@ def main():
         parser.error(f"no such job: {', '.join(unknown)}")
 
     print(f"{os.cpu_count()} cores, {platform.machine()}")
-    with tempfile.TemporaryDirectory() as scratch:
+    # DuckDB, which compares the outputs, spills into the working directory.
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         environments = Environments(Path(scratch) / "environments")
         for name in options.jobs or JOBS:
             job = JOBS[name]

@@ -1,7 +1,9 @@
 """Running the command line, and writing version 1 files for it."""
 
+import os
 import subprocess
 import sys
+import textwrap
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -27,6 +29,16 @@ def run_python(code):
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
+
+
+def run_pytest(code, *arguments):
+    """Run these tests in a session of their own, whose root is the working directory."""
+    Path("pytest.ini").touch()
+    Path("test_inner.py").write_text(textwrap.dedent(code))
+    command = [sys.executable, "-m", "pytest", "-q", *arguments]
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    return Result(done.returncode, done.stdout, done.stderr)
 
 
 def wait_for(condition, seconds=60):
