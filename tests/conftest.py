@@ -15,7 +15,7 @@ from tests.support import buckets, servers
 from tests.support.commands import Result
 from tests.support.topics import Topic
 
-pytest_plugins = ["tests.support.checkout"]
+pytest_plugins = ["tests.support.checkout", "tests.support.timeouts"]
 
 settings.register_profile(
     "seeded",
