@@ -48,7 +48,7 @@ def both(flow, on_dask):
     return run
 
 
-@settings(max_examples=settings().max_examples // 8, phases=[Phase.generate])
+@settings(max_examples=settings().max_examples // 6, phases=[Phase.generate])
 @given(
     st.lists(st.lists(st.tuples(NUMBERS, NUMBERS), max_size=5), min_size=2, max_size=3),
     st.lists(

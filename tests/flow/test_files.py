@@ -16,7 +16,7 @@ import pytest
 
 from etlrelay_localfs import folders
 from tests.support.commands import file_block, listing, write_pipeline
-from tests.support.faults import NO_FAULT_LEFT, STRIDE, run_with_fault
+from tests.support.faults import NO_FAULT_LEFT, run_with_fault
 from tests.support.flows import jsonl, parquet, through, write_parquet
 
 
@@ -169,7 +169,7 @@ def test_a_killed_run_leaves_a_folder_wholly_old_or_wholly_new(
     flow(text, "check")
     shutil.copytree(".", tmp_path / "saved")
     seen = []
-    for point in itertools.count(15, STRIDE):
+    for point in itertools.count(1):
         for name in ("out", ".etlrelay"):
             shutil.rmtree(name)
             shutil.copytree(tmp_path / "saved" / name, name)

@@ -14,7 +14,7 @@ import pytest
 from etlrelay.security import PathValidator
 from etlrelay.storage import LocalFileSystem
 from tests.support.commands import listing, run_process
-from tests.support.faults import NO_FAULT_LEFT, STRIDE, run_with_fault
+from tests.support.faults import NO_FAULT_LEFT, run_with_fault
 from tests.support.flows import jsonl, through
 
 EVERYTHING = """
@@ -90,14 +90,11 @@ def test_files_and_tables_are_published_together_and_a_second_run_appends_again(
         assert db.execute("SELECT * FROM _etlrelay_state").fetchall() == []
 
 
-@pytest.mark.parametrize(
-    ("fault", "text"),
-    [("kill", EVERYTHING), ("kill", FILES_ONLY), ("ctrl-c", EVERYTHING), ("disk full", EVERYTHING)],
-    ids=["kill", "kill, with only files", "ctrl-c", "disk full"],
-)
+@pytest.mark.parametrize("text", [EVERYTHING, FILES_ONLY], ids=["databases", "files"])
+@pytest.mark.parametrize("fault", ["kill", "ctrl-c", "disk full"])
 def test_a_fault_at_any_point_keeps_each_guarantee_and_a_rerun_doubles_nothing(cli, fault, text):
     old, new, outcomes = loaded(), loaded(NEW, databases=text is EVERYTHING), set()
-    for point in itertools.count(1, 1 if (fault, text) == ("kill", EVERYTHING) else STRIDE):
+    for point in itertools.count(1):
         reset(text)
         status = run_with_fault(fault, point, "run", "p.yaml")
         if status == NO_FAULT_LEFT:
@@ -124,20 +121,30 @@ def finished():
     return any(not state["delivered"] for state in states)
 
 
+_FIRST_POINTS = {}
+
+
+def kill_once(condition, text=EVERYTHING):
+    """Kill a run at the first point after which `condition` holds. The search is made once."""
+    key = condition.__code__, text
+    for point in itertools.count(_FIRST_POINTS.get(key, 1)):
+        reset(text)
+        assert run_with_fault("kill", point, "run", "p.yaml") != NO_FAULT_LEFT, "no such point"
+        if condition():
+            _FIRST_POINTS[key] = point
+            return
+
+
 def cut_short():
     """Kill a run once the first database has committed, and nothing else has."""
-    for point in itertools.count(25):
-        reset(EVERYTHING)
-        run_with_fault("kill", point, "run", "p.yaml")
-        if contents()["a1"] != OLD:
-            assert contents()["b"] == OLD
-            return
+    kill_once(lambda: contents()["a1"] != OLD)
+    assert contents()["b"] == OLD
 
 
 def test_a_kill_during_recovery_changes_nothing_of_that(cli, tmp_path):
     cut_short()
     shutil.copytree(".", tmp_path / "saved")
-    for point in itertools.count(1, 1 + STRIDE):
+    for point in itertools.count(1):
         reset(EVERYTHING)
         shutil.copytree(tmp_path / "saved", ".", dirs_exist_ok=True)
         if run_with_fault("kill", point, "run", "p.yaml") == NO_FAULT_LEFT or finished():
@@ -160,11 +167,7 @@ def test_new_input_follows_the_finished_publication(cli):
 
 
 def test_a_run_that_was_killed_early_does_not_stay_running(cli):
-    for point in itertools.count(1):
-        reset(EVERYTHING)
-        run_with_fault("kill", point, "run", "p.yaml")
-        if "running" in cli("runs").out:
-            break
+    kill_once(lambda: "running" in cli("runs").out)
     cli("run", "p.yaml")
     statuses = [one["status"] for one in json.loads(cli("runs", "--json").out)]
     assert statuses == ["succeeded", "interrupted"]
@@ -187,11 +190,7 @@ def test_a_publication_that_cannot_be_finished_says_how_to_get_out(cli):
 
 @pytest.mark.parametrize("tail", [b'{"n":1}\n{"', b"\0\0\0"])
 def test_a_torn_tail_is_mended_even_by_another_pipeline(flow, tail):
-    for point in itertools.count(10):
-        reset(FILES_ONLY)
-        run_with_fault("kill", point, "run", "p.yaml")
-        if list(Path().glob("*.adding")):
-            break
+    kill_once(lambda: any(Path().glob("*.adding")), FILES_ONLY)
     Path("appended.jsonl").write_bytes(b'{"n":0}\n' + tail)
     Path("in.csv").write_text("n\n9\n")
     assert flow(FILES_ONLY, "run", "--state-dir", "other").status == 0

@@ -124,7 +124,7 @@ def test_a_server_that_goes_away_at_any_point_doubles_nothing(flow, bucket, monk
             raise OSError("gone")
         return real(self, operation, key, **arguments)
 
-    for point in itertools.count(1, 2):
+    for point in itertools.count(1):
         sink = f'path: "{bucket.url}/{point}/", format: jsonl, partition_by: day, mode: append'
         left[0] = point
         with monkeypatch.context() as patch:

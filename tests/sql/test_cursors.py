@@ -66,7 +66,7 @@ def test_ties_late_rows_and_nulls_each_arrive_once(ok, engine, add, source):
     assert ids(engine) == sorted(row["id"] for row in jsonl("log.jsonl")) == [1, 2, 3, 4, 5, 6, 7]
 
 
-@settings(max_examples=8)
+@settings(max_examples=20)
 @given(
     st.lists(st.lists(st.integers(-3, 2), max_size=4), min_size=3, max_size=3),
     st.sampled_from(["INTEGER", "DECIMAL(9,2)", "NUMERIC", "DOUBLE PRECISION"]),

@@ -70,7 +70,7 @@ def proxy(database_url, monkeypatch):
 
 def test_a_kill_anywhere_leaves_all_old_or_all_new_and_a_rerun_gets_it_right(cli, engine):
     outcomes = []
-    for point in itertools.count(1, 9):
+    for point in itertools.count(1):
         reset(engine)
         status = faults.run_with_fault("kill", point, "run", "p.yaml", statements=True)
         if status == faults.NO_FAULT_LEFT:

@@ -77,7 +77,7 @@ CHANGES = st.tuples(
 )
 
 
-@settings(max_examples=6)
+@settings(max_examples=60)
 @given(
     st.lists(st.lists(CHANGES, max_size=5), min_size=2, max_size=2),
     st.booleans(),

@@ -105,7 +105,7 @@ def rows_of(table):
     )
 
 
-@settings(max_examples=8)
+@settings(max_examples=40)
 @given(tables())
 def test_any_table_survives_a_round_trip(ok, engine, database_url, table):
     execute(engine, "DROP TABLE IF EXISTS t")

@@ -15,8 +15,6 @@ from tests.support.commands import ROOT
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(["tests.support.warmed"])
 NO_FAULT_LEFT = 99
-STRIDE = int(os.environ.get("ETLRELAY_TEST_STRIDE", "3"))
-"""The slower tests try only every so many points."""
 
 
 def run_with_fault(fault, point, *arguments, statements=False):
