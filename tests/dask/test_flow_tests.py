@@ -6,18 +6,23 @@ import shutil
 from contextlib import chdir
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from etlrelay.types import is_text
 from tests.duckdb.test_steps import *  # noqa: F403
 from tests.flow.test_bad_rows import *  # noqa: F403
 from tests.flow.test_steps import *  # noqa: F403
 
 del test_the_clock_stands_still_and_is_in_utc  # noqa: F821  Each run has its own time.
-# These are too large to do twice.
-del test_one_bad_line_in_a_million_rejects_one_row  # noqa: F821
-del test_limit_stops_the_reading_unless_something_else_needs_it  # noqa: F821
-del test_whole_input_steps_spill_under_the_memory_limit  # noqa: F821
+
+
+def sorted_rows(table):
+    """Arrow sorts and compares whole numbers and text. Other rows, as with NaN, are rendered."""
+    if all(pa.types.is_integer(dtype) or is_text(dtype) for dtype in table.schema.types):
+        return table.sort_by([(name, "ascending") for name in table.column_names])
+    return sorted(table.slice(row, 1).to_string(preview_cols=99) for row in range(len(table)))
 
 
 def outcome(result):
@@ -28,8 +33,7 @@ def outcome(result):
     found = {"steps": record["steps"], "datasets": record["datasets"]}
     for file in Path().glob("*.parquet"):
         table = pq.read_table(file)
-        text = (table.slice(row, 1).to_string(preview_cols=99) for row in range(len(table)))
-        found[file.name] = table.schema, sorted(text)
+        found[file.name] = table.schema, sorted_rows(table)
     for file in Path().glob("*.jsonl"):
         found[file.name] = sorted(file.read_bytes().splitlines())
     return found
