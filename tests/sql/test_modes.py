@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tests.support.databases import SERVERS, loading, on, write_batches
@@ -77,7 +77,22 @@ CHANGES = st.tuples(
 )
 
 
+def pinned(first, second=(), *, apart, newer=False):
+    return example([first, second], apart, newer, False)
+
+
 @settings(max_examples=60)
+# An older row in a later batch does not bring back a deleted key.
+@pinned([(1, "a", 2, True), (1, "a", 1, False)], apart=True, newer=True)
+# Within a batch the newest row wins, not the last.
+@pinned([(1, "a", 2, False), (1, "A", 1, False)], apart=False, newer=True)
+# A key that one run adds and then deletes leaves no version.
+@pinned([(1, "a", 0, False), (1, "a", 0, True)], apart=True)
+# A key that one run changes twice gets one version, and none if it is changed back.
+@pinned([(1, "a", 0, False), (1, "A", 0, False)], apart=True)
+@pinned([(1, "a", 0, False)], [(1, "A", 0, False), (1, "a", 0, False)], apart=True)
+# Of two rows that are equally new, the later wins.
+@pinned([(1, "a", 1, False)], [(1, "A", 1, False)], apart=False, newer=True)
 @given(
     st.lists(st.lists(CHANGES, max_size=5), min_size=2, max_size=2),
     st.booleans(),
@@ -121,6 +136,27 @@ def test_versions_follow_one_another_without_a_gap(load, engine, existing):
     assert start < end == since
 
 
+def test_a_version_that_has_ended_keeps_its_end(load):
+    for s in "abc":
+        found = load("mode: scd2, key: id", (1, s), columns="s, valid_from, valid_to")
+    _, starts, ends = zip(*sorted(found), strict=True)
+    assert ends == (*starts[1:], None)
+
+
+def test_a_version_dated_after_the_clock_stops_the_run(flow, load, engine):
+    load("mode: scd2, key: id", (1, "a"))
+    execute(engine, "UPDATE t SET valid_from = '2999-01-01'")
+    write_batches(("id", "s"), [(1, "b")], apart=False)
+    result = flow(loading("mode: scd2, key: id", source="in/*.jsonl", contract=ROW))
+    assert (result.status, "check the clock" in result.err) == (4, True)
+    assert execute(engine, "SELECT s, valid_to FROM t") == [("a", None)]
+
+
+def test_rows_that_share_only_part_of_a_key_are_all_kept(load):
+    found = load("mode: upsert, key: [id, s]", (1, "a"), (1, "b"), (2, "a"), (1, "a"))
+    assert sorted(found) == [(1, "a"), (1, "b"), (2, "a")]
+
+
 @on("sqlite")
 def test_newer_by_compares_moments_however_sqlite_has_them_spelt(ok, engine):
     execute(
@@ -161,6 +197,27 @@ def test_replace_where_touches_only_its_slice(load, apart):
     )
     assert load("mode: replace, replace_where: {s: null}") == [(2, "EU"), (4, "eu"), (6, "eu")]
     assert load("mode: replace") == []
+
+
+def test_replace_where_needs_every_column_to_match(load):
+    load("mode: replace", (1, "eu"), (1, "us"), (2, "eu"))
+    assert load("mode: replace, replace_where: {id: 1, s: eu}") == [(1, "us"), (2, "eu")]
+
+
+@on("sqlite")
+def test_replace_where_finds_a_moment_however_it_is_spelt(ok, engine):
+    execute(engine, "CREATE TABLE t (at DATETIME)", "INSERT INTO t VALUES ('2026-01-02T03:00')")
+    write_jsonl("in.jsonl", [{"at": "2026-01-02T03:00:00"}])
+    options = 'mode: replace, replace_where: {at: "2026-01-02T03:00:00"}'
+    ok(loading(options, contract="{at: timestamp}"))
+    assert execute(engine, "SELECT at FROM t") == [("2026-01-02 03:00:00.000000",)]
+
+
+def test_replace_where_with_a_value_that_the_column_cannot_hold_fails(flow, engine):
+    execute(engine, "CREATE TABLE t (id DECIMAL(2,0))")
+    write_jsonl("in.jsonl", [])
+    result = flow(loading("mode: replace, replace_where: {id: 1000}", contract="{id: int}"))
+    assert (result.status, "does not fit that column" in result.err) == (4, True)
 
 
 def test_one_day_can_be_rerun(ok, engine):
@@ -274,6 +331,29 @@ def test_refused_rows_are_routed_with_the_reason_and_the_others_load(ok, engine)
     ) == (True,) * 3
     said = (duplicate + check + null).replace(engine.url.database, "")
     assert not any(value in said for value in ("9", "777", "secret"))
+
+
+def test_the_right_row_is_routed_when_one_before_it_was_already_rejected(load, engine):
+    execute(engine, "CREATE TABLE t (id INT CHECK (id <> 2), s TEXT)")
+    found = load("mode: upsert, key: id", (None, "a"), (1, "b"), (2, "c"), (3, "d"))
+    assert (found, reasons()) == ([(1, "b"), (3, "d")], [(None, "required"), (2, "refused")])
+
+
+@on("sqlite")
+def test_every_refused_row_is_routed_however_many_reasons_there_are(load, engine):
+    checks = ", ".join(f"CONSTRAINT not_{n} CHECK (id <> {n})" for n in range(60))
+    execute(engine, f"CREATE TABLE t (id INT, s TEXT, {checks})")
+    assert load("", *((n, "a") for n in range(61))) == [(60, "a")]
+    assert reasons() == [(n, "refused") for n in range(60)]
+
+
+@on("sqlite")
+def test_an_error_that_is_not_about_the_row_fails_the_run_and_rejects_nothing(flow, engine):
+    broken = "CREATE TRIGGER broken AFTER INSERT ON t BEGIN DELETE FROM absent; END"
+    execute(engine, "CREATE TABLE t (id INT)", broken)
+    write_jsonl("in.jsonl", [{"id": 1}])
+    result = flow(loading())
+    assert (result.status, "absent" in result.err, Path("bad.jsonl").exists()) == (4, True, False)
 
 
 @on("postgres")
@@ -390,10 +470,14 @@ def test_an_identity_column_takes_the_keys_given(load, engine):
     assert load("mode: upsert, key: id", (7, "a")) == [(7, "a")]
 
 
-@on("postgres")
+@on("sqlite", "postgres")
 def test_a_replace_that_cannot_delete_fails(flow, engine):
     family(engine)
-    execute(engine, "CREATE RULE keep AS ON DELETE TO t DO INSTEAD NOTHING")
+    keeping = {
+        "sqlite": "CREATE TRIGGER keep BEFORE DELETE ON t BEGIN SELECT RAISE(IGNORE); END",
+        "postgresql": "CREATE RULE keep AS ON DELETE TO t DO INSTEAD NOTHING",
+    }
+    execute(engine, keeping[engine.name])
     assert "old rows were not deleted" in flow(loading("mode: replace")).err
 
 
