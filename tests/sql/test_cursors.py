@@ -1,13 +1,17 @@
 """Loads that resume neither skip nor repeat a row."""
 
+import base64
 import json
+import re
 import shutil
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from etlrelay_sql.cursor import Progress
 from tests.support.databases import on
 from tests.support.flows import jsonl, write_jsonl
 from tests.support.servers import execute
@@ -97,6 +101,93 @@ def test_changed_rows_come_again_and_an_upsert_takes_them(ok, engine, add):
     assert rows_read(ok(text, "run", "--json")) == 1
     assert execute(engine, "SELECT id, s FROM t ORDER BY id") == [(1, "paid"), (2, None)]
     assert rows_read(ok(text, "run", "--json", "--full-refresh")) == 2
+
+
+def test_a_row_comes_again_when_its_cursor_moves_within_the_lookback(ok, engine, add):
+    text = resuming("{column: at, lookback: 10m}", "table_name: src, key: id")
+    add((1, "01:00:00"), (2, "01:05:00"))
+    ok(text)
+    execute(engine, "DELETE FROM src WHERE id = 1")
+    add((1, "01:02:00"))
+    ok(text)
+    assert ids(engine) == [1, 1, 2]
+
+
+def test_a_longer_lookback_repeats_no_row(ok, engine, add):
+    add((1, None), (10, None))
+    for lookback in (1, 100, 100):
+        ok(resuming(f"{{column: id, lookback: {lookback}}}"))
+    assert ids(engine) == [1, 10]
+
+
+def test_the_cursor_does_not_go_back_when_the_last_row_is_deleted(ok, cli, engine, add):
+    add((8, None), (10, None))
+    ok(resuming("{column: id, lookback: 3}"))
+    execute(engine, "DELETE FROM src WHERE id = 10")
+    add((9, None))
+    ok(resuming("{column: id, lookback: 3}"))
+    assert (ids(engine), "id = 10" in cli("state", "show", "p.yaml").out) == ([8, 9, 10], True)
+
+
+def test_a_new_column_does_not_make_old_rows_new(ok, engine, add):
+    text = resuming(steps="select_columns: [id], write: t")
+    add((1, "01:00:00"))
+    ok(text)
+    execute(engine, "ALTER TABLE src ADD extra INTEGER")
+    add((2, "01:00:00"))
+    assert [rows_read(ok(text, "run", "--json")) for _ in range(2)] == [1, 0]
+    assert ids(engine) == [1, 2]
+
+
+def test_on_dates_a_lookback_of_hours_reaches_the_day_before(ok, engine):
+    execute(engine, "DROP TABLE src", "CREATE TABLE src (id INTEGER, at DATE)")
+    for key, day in enumerate(["2026-01-02", "2026-01-01"]):
+        execute(engine, f"INSERT INTO src VALUES ({key}, '{day}')")
+        ok(resuming("{column: at, lookback: 2h}"))
+    assert ids(engine) == [0, 1]
+
+
+@on("sqlite", "postgres")
+def test_an_infinite_value_arrives_once_and_hides_no_later_row(ok, engine):
+    infinity = "9e999" if engine.name == "sqlite" else "'Infinity'"
+    execute(engine, "DROP TABLE src", "CREATE TABLE src (id INTEGER, at DOUBLE PRECISION)")
+    for key, at in enumerate([1, infinity, 2]):
+        execute(engine, f"INSERT INTO src VALUES ({key}, {at})")
+        ok(resuming())
+    assert ids(engine) == [0, 1, 2]
+
+
+def test_a_cursor_whose_type_has_changed_stops_the_run(flow, ok, engine):
+    execute(engine, "INSERT INTO src (id, s) VALUES (1, '1')")
+    ok(resuming("s"))
+    execute(engine, "DROP TABLE src", "CREATE TABLE src (id INTEGER, s INTEGER)")
+    execute(engine, "INSERT INTO src VALUES (2, NULL), (3, 3)")
+    result = flow(resuming("s", steps="select_columns: [id], write: t"))
+    assert (result.status, "was text, and is number now" in result.err) == (4, True), result.err
+
+
+def test_rows_come_in_the_order_of_the_cursor(ok, add):
+    add((3, "03:00:00"), (1, "01:00:00"), (2, "02:00:00"))
+    ok(resuming(steps="write: log"))
+    assert [row["id"] for row in jsonl("log.jsonl")] == [1, 2, 3]
+
+
+def test_only_the_rows_within_the_lookback_are_remembered_and_fetched_again(ok, add, monkeypatch):
+    text = resuming("{column: id, lookback: 3}", "table_name: src, batch_size: 8")
+    add(*((key, None) for key in range(1, 11)))
+    ok(text)
+    [state] = Path(".etlrelay").rglob("state.json")
+    [hashes] = set(re.findall(r'"seen": ?"(.*?)"', state.read_text()))
+    assert len(base64.b64decode(hashes)) == 4 * 8
+    fetched, fresh = [], Progress.fresh
+
+    def spy(progress, table):
+        fetched.extend(table["id"].to_pylist())
+        return fresh(progress, table)
+
+    monkeypatch.setattr(Progress, "fresh", spy)
+    ok(text)
+    assert fetched == [7, 8, 9, 10]
 
 
 def test_a_cursor_of_text_ignores_the_collation(ok, engine):
