@@ -26,14 +26,10 @@ def install_checkout(session: nox.Session, *groups: str) -> None:
 
 @nox.session
 def tests(session: nox.Session) -> None:
-    """Run the tests. Arguments after -- go to pytest."""
+    """Run the tests on every core. Arguments after -- go to pytest, such as -m "not slow"."""
     install_checkout(session, "test")
     # The tests start many processes, each of which would otherwise compile its imports again.
-    session.run(
-        "pytest",
-        *(session.posargs or ["-n", "auto", "--dist", "worksteal"]),
-        env={"PYTHONDONTWRITEBYTECODE": None},
-    )
+    session.run("pytest", "-n", "auto", *session.posargs, env={"PYTHONDONTWRITEBYTECODE": None})
 
 
 @nox.session

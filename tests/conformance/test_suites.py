@@ -6,6 +6,8 @@ import sys
 import textwrap
 from pathlib import Path
 
+import pytest
+
 FAULTY = '''
     import json, os
     import pyarrow as pa
@@ -162,6 +164,7 @@ CAUGHT_BY = {
 }
 
 
+@pytest.mark.slow
 def test_each_fault_fails_the_tests_that_are_about_it_and_no_others(folder, install_plugin):
     install_plugin("faulty", ENTRY_POINTS, FAULTY)
     classes = (

@@ -4,6 +4,7 @@ from contextlib import suppress
 from decimal import Decimal
 
 import pyarrow as pa
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -22,6 +23,7 @@ def read(data, **options):
     return joined(CsvReader(**options).read(io.BytesIO(data)))
 
 
+@pytest.mark.slow
 @given(
     rows=st.lists(
         st.tuples(
@@ -72,6 +74,7 @@ def test_stray_quotes_give_the_same_outcome_wherever_blocks_are_cut(text, size):
     assert outcome(block_size=size) == outcome()
 
 
+@pytest.mark.slow
 @given(cells=st.lists(CELLS, min_size=1, max_size=4), size=st.integers(1, 20))
 def test_types_do_not_depend_on_where_blocks_are_cut_nor_on_guessing(cells, size):
     data = ("k,v\n" + "".join(f"k,{cell}\n" for cell in cells)).encode()

@@ -95,6 +95,7 @@ def test_values_that_a_type_would_change_stay_text(read, cells):
     assert read(column_of(*cells))["v"].to_pylist() == cells
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("early", "late"), [("1", 1.5), ("", 1.5), ("1", "A7"), ("1", "00417")])
 def test_a_late_value_decides_the_type_of_every_batch(early, late):
     batches = list(CsvReader().read(io.BytesIO(column_of(*[early] * 1_500_000, late).encode())))

@@ -17,6 +17,8 @@ from tests.flow.test_steps import *  # noqa: F403
 
 del test_the_clock_stands_still_and_is_in_utc  # noqa: F821  Each run has its own time.
 
+pytestmark = pytest.mark.slow
+
 
 def sorted_rows(table):
     """Arrow sorts and compares whole numbers and text. Other rows, as with NaN, are rendered."""

@@ -48,6 +48,7 @@ def both(flow, on_dask):
     return run
 
 
+@pytest.mark.slow
 @settings(max_examples=settings().max_examples // 6, phases=[Phase.generate])
 @given(
     st.lists(st.lists(st.tuples(NUMBERS, NUMBERS), max_size=5), min_size=2, max_size=3),
@@ -133,6 +134,7 @@ def test_rows_rejects_and_metrics_agree(both, flow):
     assert places["d[2]"] == "on one worker, as it is one file"
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("orders")
 @pytest.mark.parametrize(
     ("old", "new", "words"),
@@ -150,6 +152,7 @@ def test_limits_hold_over_all_the_parts(flow, on_dask, old, new, words):
     assert not Path("out").exists() or listing(Path("out")) == []
 
 
+@pytest.mark.slow
 def test_from_s3_to_s3_with_only_the_new_files(flow, on_dask, bucket, cli):
     text = f"""
         datasets:
@@ -296,6 +299,7 @@ def fragile(folder):
     write_jsonl("out/counts.jsonl", [{"old": True}])
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("fragile")
 def test_a_killed_coordinator_leaves_the_old_outputs_and_its_tasks_stop(cli, cluster, on_dask):
     Path("wait").touch()
@@ -313,6 +317,7 @@ def test_a_killed_coordinator_leaves_the_old_outputs_and_its_tasks_stop(cli, clu
     assert (sorted(os.listdir("out")), len(parquet("out/rows"))) == (["counts.jsonl", "rows"], 60)  # noqa: PTH208
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("fragile")
 def test_a_killed_worker_loses_and_doubles_nothing():
     command = [*ETLRELAY, "run", "p.yaml", "--profile", "spread"]

@@ -36,6 +36,7 @@ def copy(flow, on_dask, engine, database_url, tell_workers, monkeypatch):
     return run
 
 
+@pytest.mark.slow
 def test_workers_read_ranges_and_stage_tables_with_their_own_secrets(copy, engine, database_url):
     result = copy()
     assert result.status == 0, result.err
@@ -49,6 +50,7 @@ def test_workers_read_ranges_and_stage_tables_with_their_own_secrets(copy, engin
     assert pq.read_table("out").num_rows == 100
 
 
+@pytest.mark.slow
 @on(*SERVERS)
 def test_a_refused_row_fails_the_run_or_is_routed(copy, engine):
     execute(engine, "create table u (id int, s varchar(9) unique)", "insert into u values (0, '')")

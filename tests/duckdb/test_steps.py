@@ -188,6 +188,7 @@ def test_parameters_are_bound_as_typed_values(flow, monkeypatch):
     assert "hunter2" not in result.err + stored
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "step",
     [

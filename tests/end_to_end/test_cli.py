@@ -103,6 +103,7 @@ def test_info_logs_go_to_standard_error_under_the_documented_names(cli):
     assert "private" not in result.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("atomic", [True, False])
 @pytest.mark.parametrize(("late", "value", "kept"), [("1.5", 1, 1.5), ("A7", "1", "A7")])
 def test_a_column_that_changes_type_late_loads(cli, late, value, kept, atomic):

@@ -20,6 +20,7 @@ def runnable(page):
     return any(kind in ("python", "console") for kind, _, _ in FENCE.findall(page.read_text()))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", list(filter(runnable, PAGES)), ids=lambda page: page.name)
 @pytest.mark.usefixtures("folder", "pip")
 def test_examples(page):

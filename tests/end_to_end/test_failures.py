@@ -101,6 +101,7 @@ def test_a_failure_while_running_is_one_line_that_says_where(cli, folder, pipeli
     assert_untouched(folder)
 
 
+@pytest.mark.slow
 def test_a_failure_halfway_always_exits_with_4_and_keeps_the_old_output(folder):
     Path("in.csv").write_text(GOOD_TOP + "1,2,3\n" + GOOD_TOP)
     write_pipeline(sink=file_block("out.csv", format="parquet"))
@@ -141,6 +142,7 @@ STALL = """
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_run_keeps_the_old_output_and_its_leftovers_go(cli, folder, install_plugin, stop):
     install_plugin("stall", "[etlrelay.processors]\nstall = stall:Stall", STALL)
@@ -171,6 +173,7 @@ def test_unset_variables_are_reported_together(cli):
     assert (result.status, "DB_URL" in first, "OTHER_URL" in second) == (3, True, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("url", "status"),
     [

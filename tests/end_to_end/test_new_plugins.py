@@ -12,6 +12,7 @@ def shell(command):
     return done.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("pip")
 @pytest.mark.parametrize("kind", ["source", "sink", "processor", "storage", "format"])
 def test_a_new_plugin_installs_passes_its_tests_and_runs(cli, kind):

@@ -20,6 +20,7 @@ def test_a_bad_row_stops_the_run_and_says_how_to_route_it(flow):
     ) in result.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "good", "bad", "code"),
     [

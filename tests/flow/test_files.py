@@ -155,6 +155,7 @@ def test_replace_leaves_nothing_stale_and_replace_where_touches_no_other_day(
     assert (flow(DAYS).status, days(cli), os.listdir("out")) == (0, [], [".etlrelay-folder"])  # noqa: PTH208
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "new"),
     [(DAYS, [(2, 9)]), (ONE_DAY, [(1, 1), (2, 9)]), (MORE_DAYS, [(1, 1), (2, 2), (2, 9)])],
@@ -245,6 +246,7 @@ def test_incremental_reads_each_file_once(flow):
     assert "error[unbounded]" in flow(text.replace(", mode: append", ""), "check").err
 
 
+@pytest.mark.slow
 def test_compression_by_extension_in_version_1_and_in_copy(cli):
     text = b"n\n" + b"1\n" * 2_500_000 + b"x\n"
     Path("in.csv.gz").write_bytes(gzip.compress(text[:100]) + gzip.compress(text[100:]))

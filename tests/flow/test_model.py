@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow.parquet as pq
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -102,6 +103,7 @@ def make(kind, name, source, rows, other, other_rows):
     return Made([start, {"sql": "select distinct k, v from input order by k, v"}], {"": ordered})
 
 
+@pytest.mark.slow
 def test_rows_and_schemas_match_the_model_whatever_the_batch_size(cli, install_plugin):
     install_plugin("rows", "[etlrelay.sources]\nrows = rows:Rows", SOURCE)
 

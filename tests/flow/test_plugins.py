@@ -179,6 +179,7 @@ print(os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)[2].ru_maxrss)
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "flows",
     [

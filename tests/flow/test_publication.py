@@ -90,6 +90,7 @@ def test_files_and_tables_are_published_together_and_a_second_run_appends_again(
         assert db.execute("SELECT * FROM _etlrelay_state").fetchall() == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", [EVERYTHING, FILES_ONLY], ids=["databases", "files"])
 @pytest.mark.parametrize("fault", ["kill", "ctrl-c", "disk full"])
 def test_a_fault_at_any_point_keeps_each_guarantee_and_a_rerun_doubles_nothing(cli, fault, text):
@@ -141,6 +142,7 @@ def cut_short():
     assert contents()["b"] == OLD
 
 
+@pytest.mark.slow
 def test_a_kill_during_recovery_changes_nothing_of_that(cli, tmp_path):
     cut_short()
     shutil.copytree(".", tmp_path / "saved")
@@ -155,6 +157,7 @@ def test_a_kill_during_recovery_changes_nothing_of_that(cli, tmp_path):
     assert point > 20
 
 
+@pytest.mark.slow
 def test_new_input_follows_the_finished_publication(cli):
     cut_short()
     Path("in.csv").write_text("n\n3\n")
@@ -173,12 +176,14 @@ def test_a_run_that_was_killed_early_does_not_stay_running(cli):
     assert statuses == ["succeeded", "interrupted"]
 
 
+@pytest.mark.slow
 def test_an_edited_flow_is_a_new_load(flow):
     cut_short()
     assert flow(EVERYTHING.replace("read: in,", "read: in, derive: {n: n + 10},")).status == 0
     assert contents() == loaded(NEW, [11, 12])
 
 
+@pytest.mark.slow
 def test_a_publication_that_cannot_be_finished_says_how_to_get_out(cli):
     cut_short()
     sql("b.db", "ALTER TABLE one RENAME COLUMN n TO m")
@@ -188,6 +193,7 @@ def test_a_publication_that_cannot_be_finished_says_how_to_get_out(cli):
     assert (cli("run", "p.yaml").status, contents()) == (0, loaded(NEW))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tail", [b'{"n":1}\n{"', b"\0\0\0"])
 def test_a_torn_tail_is_mended_even_by_another_pipeline(flow, tail):
     kill_once(lambda: any(Path().glob("*.adding")), FILES_ONLY)

@@ -45,6 +45,7 @@ def scheduler():
     assert process.returncode == 0, Path("log").read_text()
 
 
+@pytest.mark.slow
 def test_jobs_run_when_due_and_one_that_fails_stops_no_other(cli, new_topic):
     topic = new_topic()
     project(
@@ -72,6 +73,7 @@ def test_jobs_run_when_due_and_one_that_fails_stops_no_other(cli, new_topic):
     assert events("files") == events("messages") == []
 
 
+@pytest.mark.slow
 def test_runs_of_a_cron_job_never_overlap(folder):
     project("  often: {run: slow.yaml, cron: '* * * * * *'}")
     Path("nap.py").write_text("import time\ndef nap(table):\n    time.sleep(1)\n    return table")

@@ -59,6 +59,7 @@ def test_it_is_a_valid_schema_that_accepts_every_example(cli):
         Draft202012Validator(schema).validate(parse(text)[0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "word",
     [
@@ -84,6 +85,7 @@ def test_version_1_is_checked_too(accepts, old, new):
     )
 
 
+@pytest.mark.slow
 def test_it_follows_the_installed_plugins_past_a_broken_one(accepts, install_plugin):
     step = "version: 2\nflows: {a: [shout: {column: a}]}"
     assert not accepts(step)

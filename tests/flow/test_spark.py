@@ -5,6 +5,8 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.commands import ROOT
 from tests.support.servers import free_port, program
 
@@ -39,6 +41,7 @@ if remote := sys.argv[1:]:  # The local session is the Connect server too.
 """
 
 
+@pytest.mark.slow
 def test_spark_agrees_with_the_others_and_computes_shared_work_once(folder):
     program("java", "default-jre-headless")
     shutil.copytree(ROOT / "docs/examples/customers_in_python", folder, dirs_exist_ok=True)

@@ -71,6 +71,7 @@ def late():
     return [row["n"] for row in jsonl("late.jsonl")]
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(
     st.lists(

@@ -76,6 +76,7 @@ def test_the_station_live_and_replayed_from_its_archive(station, cli):
     assert counted(parquet("replay/daily_counts.parquet"))[:-1] == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_finishes_the_checkpoint(station, number):
     sightings, _, _ = station(1)
@@ -105,6 +106,7 @@ REFUSING = """
 """
 
 
+@pytest.mark.slow
 def test_kills_and_refusals_lose_and_double_nothing(station, cli):
     sightings, alerts, query = station(3)
     query(REFUSING)

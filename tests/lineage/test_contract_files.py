@@ -58,6 +58,7 @@ def assert_valid(folder):
     assert len(references) == len(listing(Path(folder))) - 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "arguments", [["customers/pipeline.yaml"], ["station/nightly.yaml", "--profile", "replay"]]
 )
@@ -67,6 +68,7 @@ def test_the_examples_pass_the_validators(cli, arguments):
     assert_valid("c")
 
 
+@pytest.mark.slow
 def test_so_does_a_class_and_a_new_major_version_is_breaking(folder):
     shutil.copytree(ROOT / "docs/examples/customers_in_python", ".", dirs_exist_ok=True)
     assert run_process("contracts", "export", "customers:Customers", "old").status == 0

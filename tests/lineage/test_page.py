@@ -45,6 +45,7 @@ def rows(element):
     return {name: rest for name, *rest in cells}
 
 
+@pytest.mark.slow
 def test_the_page_of_the_station(browser, cli):
     shutil.copytree(ROOT / "docs/examples/station", ".", dirs_exist_ok=True)
     show(browser, cli, "nightly.yaml", "--profile", "replay")

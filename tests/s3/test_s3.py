@@ -67,6 +67,7 @@ def test_partitions_are_replaced_appended_to_and_read_back(flow, bucket):
     assert "did not write" in flow(copying("path: in.jsonl", folder)).err
 
 
+@pytest.mark.slow
 def test_a_glob_goes_past_a_page_of_keys(flow, bucket):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda n: bucket.put(f"in/a{n:04}.txt", b""), range(1001)))
@@ -113,6 +114,7 @@ def test_a_failed_run_leaves_nothing(flow, bucket):
     )
 
 
+@pytest.mark.slow
 def test_a_server_that_goes_away_at_any_point_doubles_nothing(flow, bucket, monkeypatch):
     write_jsonl("in.jsonl", ROWS)
     real, left = Service.call, [0]

@@ -70,6 +70,7 @@ def test_ties_late_rows_and_nulls_each_arrive_once(ok, engine, add, source):
     assert ids(engine) == sorted(row["id"] for row in jsonl("log.jsonl")) == [1, 2, 3, 4, 5, 6, 7]
 
 
+@pytest.mark.slow
 @settings(max_examples=20)
 @given(
     st.lists(st.lists(st.integers(-3, 2), max_size=4), min_size=3, max_size=3),

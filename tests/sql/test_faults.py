@@ -68,6 +68,7 @@ def proxy(database_url, monkeypatch):
         yield proxy
 
 
+@pytest.mark.slow
 def test_a_kill_anywhere_leaves_all_old_or_all_new_and_a_rerun_gets_it_right(cli, engine):
     outcomes = []
     for point in itertools.count(1):
@@ -155,6 +156,7 @@ def test_connecting_is_retried_so_many_times(flow, engine, proxy, retries, statu
     assert attempts in (None, proxy.connections)
 
 
+@pytest.mark.slow
 @on(*SERVERS)
 @pytest.mark.parametrize(("at", "status"), [(0, 0), (199_000, 4)])
 def test_a_read_is_retried_only_until_it_has_given_a_row(flow, ok, proxy, at, status):
@@ -240,6 +242,7 @@ def test_a_source_of_a_flow_cannot_write(flow, engine, query):
     assert (flow(reading(f"query: '{query}'")).status, contents(engine)) == (4, OLD)
 
 
+@pytest.mark.slow
 def test_a_read_that_is_cut_short_by_a_limit_lets_go(ok):
     write_parquet("in.parquet", id=range(300_000))
     ok(loading(source="in.parquet"))

@@ -81,6 +81,7 @@ def pinned(first, second=(), *, apart, newer=False):
     return example([first, second], apart, newer, False)
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 # An older row in a later batch does not bring back a deleted key.
 @pinned([(1, "a", 2, True), (1, "a", 1, False)], apart=True, newer=True)
@@ -299,6 +300,7 @@ def test_replacing_does_not_cascade_into_a_table_that_stays(flow, ok, engine):
     assert execute(engine, "SELECT * FROM child") == [(2,)]
 
 
+@pytest.mark.slow
 def test_new_columns_are_refused_or_added_even_to_the_table_being_read(flow, ok, engine):
     write_parquet("in.parquet", id=range(70_000), s=["x" * 60] * 70_000)
     ok(loading("key: id", source="in.parquet"))

@@ -105,6 +105,7 @@ def rows_of(table):
     )
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(tables())
 def test_any_table_survives_a_round_trip(ok, engine, database_url, table):
@@ -199,6 +200,7 @@ def test_empty_text_null_and_their_lookalikes_stay_apart(ok, engine, other, requ
     assert [row["s"] for row in jsonl("out.jsonl")] == [s for _, s in rows]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["append", "upsert", "scd2"])
 def test_odd_names_and_600_columns(ok, mode):
     names = ["order", 'a"b', "50%", "x:y", "%(z)s", "a`b", "a b", "a_b", "A.b", "?", "c1"]
