@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from tests.support.databases import SERVERS, on
 from tests.support.flows import errors, jsonl, parquet
+from tests.support.nights import CURSOR, held, insert, write_flow
 from tests.support.servers import execute
 
 COPYING = """
@@ -95,3 +96,14 @@ def test_a_parent_and_its_child_are_replaced_together(copy, engine):
         result = copy(COPYING.replace("flows:", both) + "  b: [from: a, write: child]")
         assert result.status == 0, result.err
     assert execute(engine, "select id, s from child order by id") == ROWS
+
+
+def test_workers_tell_which_source_it_is(cli, on_dask, tell_workers, folder):
+    for name in ("eu.db", "us.db"):
+        insert(name, 1)
+    write_flow("p.yaml", CURSOR, ["log"])
+    statuses = []
+    for name in ("eu.db", "eu.db", "us.db"):
+        tell_workers(SOURCE_URL=f"sqlite:///{folder / name}")
+        statuses.append((result := cli("run", "p.yaml", *on_dask)).status)
+    assert (statuses, held("log"), "in another system" in result.err) == ([0, 0, 4], [1], True)

@@ -31,13 +31,23 @@ def postgres():
     if url := os.environ.get("ETLRELAY_TEST_POSTGRES"):
         yield url
         return
+    with new_postgres() as url:
+        yield url
+
+
+@contextmanager
+def new_postgres(copy_of=None):
+    """An empty cluster; or a base backup of the one at that URL, as a promoted standby is."""
     versions = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
     initdb = program("initdb", "postgresql", versions)
     with _home("postgres") as (home, account):
         options = ["-A", "trust", "-U", "postgres", "-E", "UTF8", "--no-locale", "--no-sync"]
-        subprocess.run(
-            [initdb, *options, home / "data"], check=True, capture_output=True, **account
-        )
+        create = [initdb, *options, home / "data"]
+        if copy_of:
+            primary = copy_of.replace("+psycopg", "")
+            create = [initdb.with_name("pg_basebackup"), "-d", primary, "-D", home / "data"]
+            create += ["--checkpoint=fast", "--no-sync"]
+        subprocess.run(create, check=True, capture_output=True, **account)
         # So that there is an account whose password can be wrong.
         rules = home / "data" / "pg_hba.conf"
         rules.write_text("host all guarded 127.0.0.1/32 scram-sha-256\n" + rules.read_text())
@@ -54,6 +64,12 @@ def mariadb():
     if url := os.environ.get("ETLRELAY_TEST_MYSQL"):
         yield url
         return
+    with new_mariadb() as url:
+        yield url
+
+
+@contextmanager
+def new_mariadb(*options):
     server = program("mariadbd", "mariadb-server", [Path("/usr/sbin")])
     with _home("mysql") as (home, account):
         common = ["--no-defaults", f"--datadir={home / 'data'}", f"--tmpdir={home}"]
@@ -61,7 +77,7 @@ def mariadb():
         subprocess.run(install, check=True, capture_output=True, **account)
         port = free_port()
         command = [server, *common, f"--socket={home / 's'}", f"--port={port}"]
-        command += ["--bind-address=127.0.0.1", "--character-set-server=utf8mb4"]
+        command += ["--bind-address=127.0.0.1", "--character-set-server=utf8mb4", *options]
         url = f"mysql+pymysql://root@127.0.0.1:{port}/mysql"
         with _serving(command, url, home, account, signal.SIGTERM):
             yield url
@@ -133,6 +149,12 @@ def kafka():
     if address := os.environ.get("ETLRELAY_TEST_KAFKA"):
         yield address
         return
+    with new_kafka() as address:
+        yield address
+
+
+@contextmanager
+def new_kafka():
     # The program itself: the script of that name would not pass a signal on to it.
     server = Path(importlib.util.find_spec("noida_db").origin).with_name("noida-db")
     with tempfile.TemporaryDirectory(prefix="etlrelay-") as home:

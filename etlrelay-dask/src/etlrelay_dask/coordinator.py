@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import metadata
 from typing import Any
@@ -13,7 +13,7 @@ import distributed
 
 from etlrelay.cli.session import Session
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
-from etlrelay.plugins import LATE, MAIN, REJECTED
+from etlrelay.plugins import LATE, MAIN, REJECTED, Identity
 from etlrelay_dask import tasks
 from etlrelay_dask.graph import Graph
 from etlrelay_dask.inputs import Awaited
@@ -23,7 +23,7 @@ from etlrelay_dask.worker import running
 from etlrelay_flow.checker import Checker
 from etlrelay_flow.findings import Place, blame
 from etlrelay_flow.loading.pipeline import Loader
-from etlrelay_flow.plan import READ, WRITE, Edge
+from etlrelay_flow.plan import READ, WRITE, Dataset, Edge
 from etlrelay_flow.publishing.checkpoints import Checkpoints
 from etlrelay_flow.publishing.publisher import Publisher
 from etlrelay_flow.running.reading import Reading, require_min_rows
@@ -34,6 +34,11 @@ _PATIENCE = 30
 """The seconds to wait for a first worker, and for tasks to stop."""
 _PARTS_WHEN_APPENDING = 32
 """A retry is known by the hashes of its parts, so those must not follow the cluster's size."""
+
+
+@dataclass(frozen=True)
+class _RemoteSource:
+    acknowledge: Callable[[Any], None]
 
 
 class Coordinator:
@@ -69,10 +74,15 @@ class Coordinator:
             )
             raise CommandError(ExitStatus.CONFIGURATION, *said)
 
+    def identify(self, dataset: Dataset) -> Identity | None:
+        """A worker asks, since only the workers need be able to reach the source."""
+        identity: Identity | None = self._on_a_worker(tasks.identify, dataset.id)
+        return identity
+
     def connect(self, positions: Mapping[str, Any]) -> Mapping[str, Reading]:
         """Workers ask the sources for their columns and their parts."""
         plan, columns = self._checker.plan, {}
-        appends = any(one.sink and one.sink.traits.appends for one in plan.datasets(WRITE))
+        appends = any(one.appends for one in plan.datasets(WRITE))
         wanted = _PARTS_WHEN_APPENDING if appends else 2 * self._threads
         survey = partial(self._client.submit, tasks.survey, self._shipment, pure=False)
         surveys = {
@@ -83,7 +93,10 @@ class Coordinator:
                 found: tasks.Survey = surveys[dataset.id].result()
             for notice in found.notices:
                 self._session.notify(notice)
-            self._readings[dataset.id] = reading = Reading(dataset, None, positions.get(dataset.id))
+            source = _RemoteSource(partial(self._acknowledge, dataset.id))
+            self._readings[dataset.id] = reading = Reading(
+                dataset, source, positions.get(dataset.id)
+            )
             reading.idle, reading.backend = found.columns is None, "dask"
             self._parts[dataset.id] = found.parts
             if found.columns is not None and dataset.contract is None:
@@ -120,6 +133,14 @@ class Coordinator:
         finally:
             self._stop(futures)
 
+    def _acknowledge(self, name: str, position: Any) -> None:
+        for warning in self._on_a_worker(tasks.acknowledge, name, position):
+            self._session.notify(warning)
+
+    def _on_a_worker(self, task: Callable[..., Any], *arguments: Any) -> Any:
+        with self._blaming():
+            return self._client.submit(task, self._shipment, *arguments, pure=False).result()
+
     def _fill_outputs(
         self, checkpoints: Checkpoints, runner: Runner, graph: Graph, outcomes: list[tasks.Outcome]
     ) -> None:
@@ -151,7 +172,7 @@ class Coordinator:
         sources = {name: (one.position, self._parts[name]) for name, one in self._readings.items()}
         # A bucket is then about as large as a part.
         buckets = max(2 * self._threads, *map(len, self._parts.values()))
-        hashes = any(one.digest for one in self._readings.values())
+        hashes = {name: one.digest.version for name, one in self._readings.items() if one.digest}
         return layout, Graph(layout, self._shipment, sources, shared, buckets, hashes=hashes)
 
     def _stop(self, futures: Sequence[Any]) -> None:
@@ -187,7 +208,7 @@ class Coordinator:
             for name, (_, position, digest) in outcome.read.items():
                 self._readings[name].position = position  # The last part's is the source's.
                 if (hashed := self._readings[name].digest) is not None:
-                    hashed.update(digest)
+                    hashed.merge(digest)
         return ordered
 
     def _judge(self, task: Task, layout: Layout, tell: Callable[..., None]) -> None:

@@ -30,7 +30,7 @@ class Graph:
         publications: Mapping[str, Publication],
         buckets: int,
         *,
-        hashes: bool,
+        hashes: Mapping[str, int],
     ) -> None:
         self._layout, self._sources, self._buckets = layout, sources, buckets
         self._publications, self._hashes = publications, hashes

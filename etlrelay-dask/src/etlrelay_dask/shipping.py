@@ -23,7 +23,7 @@ from etlrelay_flow.findings import Findings, Place
 from etlrelay_flow.loading.pipeline import Loader
 from etlrelay_flow.loading.project import Declaration
 from etlrelay_flow.plan import READ, Node
-from etlrelay_flow.publishing.positions import refreshing
+from etlrelay_flow.publishing.positions.refreshing import refreshing
 from etlrelay_flow.typed.document import FlowDocument
 
 

@@ -1,6 +1,5 @@
 """What workers do. Each task can be run again, since nothing counts until it is adopted."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
@@ -12,7 +11,7 @@ import pyarrow as pa
 
 from etlrelay.cli.session import Session
 from etlrelay.diagnostics import Diagnostic
-from etlrelay.plugins import REJECTED, Operator, Publication, WriteRequest
+from etlrelay.plugins import REJECTED, Identity, Operator, Publication, WriteRequest
 from etlrelay_dask.inputs import Outlet, Port, received
 from etlrelay_dask.pieces import WorkerPiece
 from etlrelay_dask.shipping import Shipment, WorkerError
@@ -21,7 +20,9 @@ from etlrelay_flow.checker import Checker
 from etlrelay_flow.findings import blame
 from etlrelay_flow.loading.pipeline import Loader
 from etlrelay_flow.loading.projection import needed_columns
-from etlrelay_flow.plan import READ, Edge, Node
+from etlrelay_flow.plan import READ, Dataset, Edge, Node
+from etlrelay_flow.publishing.retries import new_digest
+from etlrelay_flow.running import connecting
 from etlrelay_flow.running.connecting import connect_feed, open_feed
 from etlrelay_flow.running.reading import Feed
 from etlrelay_flow.running.runner import Runner
@@ -39,6 +40,25 @@ def inspect(shipment: Shipment) -> list[Diagnostic]:
         return list(error.args[1])
 
 
+def identify(shipment: Shipment, name: str) -> Identity | None:
+    """Ask a source what it is."""
+    with shipment.opened() as (loader, checker, session):
+        return connecting.identify(_source(checker, name), loader.context, session)
+
+
+def acknowledge(shipment: Shipment, name: str, position: Any) -> list[Diagnostic]:
+    """Tell a source what is published. Gives any warnings."""
+    with shipment.opened() as (loader, checker, session):
+        dataset = _source(checker, name)
+        source = connecting.build(dataset, dataset.source, loader.context, session)
+        connecting.acknowledge(dataset, source, position, session)
+        return list(map(session.redacted, session.diagnostics))
+
+
+def _source(checker: Checker, name: str) -> Dataset:
+    return next(one for one in checker.plan.datasets(READ) if one.id == name)
+
+
 @dataclass(frozen=True)
 class Survey:
     """What a source has. With no columns, it has never had a row."""
@@ -51,7 +71,7 @@ class Survey:
 def survey(shipment: Shipment, name: str, position: Any, wanted: int) -> Survey:
     """Ask a source for its parts, and the first of them for its columns."""
     with shipment.opened() as (loader, checker, session):
-        dataset = next(one for one in checker.plan.datasets(READ) if one.id == name)
+        dataset = _source(checker, name)
         feed = open_feed(
             dataset, loader.context, session, position, needed_columns(checker.plan).get(name)
         )
@@ -72,7 +92,8 @@ class Work:
     number: int
     sources: Mapping[str, tuple[Any, Any]]
     """By dataset, its position and the part to read."""
-    hashes: bool
+    hashes: Mapping[str, int]
+    """For each dataset whose rows are to be hashed, the format version of the hash."""
     ports: Sequence[Port]
     outlets: Sequence[Outlet]
     publications: Mapping[str, Publication]
@@ -138,7 +159,7 @@ def _connected(
         position, part = work.sources[dataset.id]
         feed = open_feed(dataset, loader.context, session, position, needed.get(dataset.id))
         feeds[dataset.id] = stack.enter_context(closing(feed))
-        feed.digest = hashlib.sha256() if work.hashes else None
+        feed.digest = new_digest(work.hashes[dataset.id]) if dataset.id in work.hashes else None
         with blame(session, dataset.place, dataset.title, feed.source):
             feed.narrow(part)
             connect_feed(feed, checker)
@@ -148,4 +169,4 @@ def _connected(
 
 
 def _digest(feed: Feed) -> bytes:
-    return feed.digest.digest() if feed.digest else b""
+    return feed.digest.value() if feed.digest else b""

@@ -5,11 +5,11 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Protocol
 
 from etlrelay.cli.session import Session
-from etlrelay.plugins import Options, OptionsError, PluginError, split_type
+from etlrelay.plugins import Identity, Options, OptionsError, PluginError, split_type
 from etlrelay_flow.checker import Checker
 from etlrelay_flow.findings import Findings, Place
 from etlrelay_flow.loading.pipeline import Loader
-from etlrelay_flow.plan import Plan
+from etlrelay_flow.plan import Dataset, Plan
 
 if TYPE_CHECKING:
     from etlrelay_flow.publishing.checkpoints import Checkpoints
@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 
 class Mover(Protocol):
     """A back end during one run. Recovery, staging and publication stay with the run."""
+
+    def identify(self, dataset: Dataset) -> Identity | None:
+        """Ask a source what it is."""
+        ...
 
     def connect(self, positions: Mapping[str, Any]) -> Mapping[str, "Reading"]:
         """Ask the sources for their columns, and tell those to the checker."""

@@ -25,6 +25,10 @@ if TYPE_CHECKING:
     from etlrelay.documents import Document
 
 AnyFile = Annotated[str, typer.Argument(metavar="FILE", help="A data file, or a pipeline file.")]
+Sources = Annotated[
+    list[str] | None,
+    typer.Option("--source", metavar="DATASET", help="Only that source. It may be repeated."),
+]
 
 
 def names_a_class(name: str) -> bool:
@@ -72,9 +76,12 @@ def etlrelay_commands(app: typer.Typer) -> None:
     for command in (check, plan, preview, infer, copy, runs, schedule, schema):
         app.command()(command)
     app.command("test")(try_out)
-    state = typer.Typer(help="Look at or reset the positions of sources.", no_args_is_help=True)
+    state = typer.Typer(
+        help="Look at, reset or take over the positions of sources.", no_args_is_help=True
+    )
     state.command("show")(show_state)
     state.command("reset")(reset_state)
+    state.command("adopt")(adopt_state)
     app.add_typer(state, name="state")
 
 
@@ -221,13 +228,43 @@ def show_state(
 
 
 def reset_state(
-    context: typer.Context, file: File, profile: Profile = None, state_dir: StateDir = None
+    context: typer.Context,
+    file: File,
+    profile: Profile = None,
+    parameters: Parameters = None,
+    state_dir: StateDir = None,
+    sources: Sources = None,
 ) -> None:
     """Make the next run read every source from its start."""
     from etlrelay_flow.commands.state import reset
 
     document, _ = open_pipeline(file, context.obj)
-    reset(Request(document, profile, state_dir=state_dir), context.obj)
+    reset(
+        Request(document, profile, parse_parameters(parameters), state_dir),
+        context.obj,
+        sources or (),
+    )
+    typer.echo(f"State reset: {document.file}")
+
+
+def adopt_state(
+    context: typer.Context,
+    file: File,
+    profile: Profile = None,
+    parameters: Parameters = None,
+    state_dir: StateDir = None,
+    sources: Sources = None,
+) -> None:
+    """Take over positions that were saved under another name, or for a system that has moved."""
+    from etlrelay_flow.commands.state import adopt
+
+    document, _ = open_pipeline(file, context.obj)
+    adopt(
+        Request(document, profile, parse_parameters(parameters), state_dir),
+        context.obj,
+        sources or (),
+    )
+    typer.echo(f"State adopted: {document.file}")
 
 
 def runs(

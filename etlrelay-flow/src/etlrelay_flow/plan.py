@@ -1,8 +1,6 @@
 """A pipeline as a plain value that holds nothing open. Every later phase reads this."""
 
-import hashlib
-import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -22,6 +20,8 @@ class Binding:
     """Its `type` and options, with parameters filled in. It names secrets, and holds none."""
     component: Component
     traits: Traits
+    pattern: str | None = None
+    """Its `traits.destination` with `${name}` left in, if a parameter is part of that."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,11 @@ class Dataset:
     metadata: Mapping[str, str] = field(default_factory=dict)
     variables: Mapping[str, Place] = field(default_factory=dict)
     """The environment variables that it needs."""
+
+    @property
+    def appends(self) -> bool:
+        """Whether it would hold twice the rows that it is given twice."""
+        return self.sink is not None and self.sink.traits.appends
 
     @property
     def hides_records(self) -> bool:
@@ -109,6 +114,10 @@ class Node:
     prefix: str = ""
     consumed: frozenset[str] = frozenset()
     """The outputs that some step takes."""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """As they were declared, with `${name}` left in."""
+    contract: Contract | None = None
+    """The one that its option `contract` names."""
 
     @property
     def title(self) -> str:
@@ -176,36 +185,28 @@ class Plan:
 
     def upstream(self, dataset: str) -> list[Node]:
         """The step that writes `dataset`, and every step that its rows depend on."""
-        found, needed = [], set[str]()
+        writes = (node for node in self.nodes if node.kind == WRITE)
+        return self.feeding([one.id for one in writes if one.dataset and one.dataset.id == dataset])
+
+    def feeding(self, steps: Collection[str]) -> list[Node]:
+        """The `steps`, and every step that their rows depend on, last first."""
+        found, needed = [], set(steps)
         for node in reversed(self.nodes):
-            writes = node.kind == WRITE and node.dataset and node.dataset.id == dataset
-            if writes or node.id in needed:
+            if node.id in needed:
                 needed.update(edge.node for edge in node.inputs.values() if edge)
                 found.append(node)
         return found
 
     def sources_of(self, dataset: str) -> set[str]:
         """The ids of the datasets that the rows of `dataset` depend on."""
-        return {
-            one.dataset.id for one in self.upstream(dataset) if one.kind == READ and one.dataset
-        }
-
-    def recipe(self, dataset: str) -> str:
-        """A hash of all that the file says about which rows `dataset` gets."""
-        steps = [
-            (
-                node.kind,
-                node.component,
-                [edge and edge.output for edge in node.inputs.values()],
-                node.dataset
-                and (node.dataset.contract, node.dataset.fields, node.dataset.metadata),
-            )
-            for node in self.upstream(dataset)
-        ]
-        # Arrow's repr of a constraint holds an address.
-        return hashlib.sha256(re.sub(r" at 0x\w+", "", repr(steps)).encode()).hexdigest()
+        return sources_among(self.upstream(dataset))
 
     def datasets(self, kind: str) -> list[Dataset]:
         """Those that steps of `kind` read or write, each once."""
         used = (node.dataset for node in self.nodes if node.kind == kind)
         return list({dataset.id: dataset for dataset in used if dataset}.values())
+
+
+def sources_among(nodes: Collection[Node]) -> set[str]:
+    """The ids of the datasets that these steps read."""
+    return {node.dataset.id for node in nodes if node.kind == READ and node.dataset}

@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from itertools import takewhile
+from pathlib import Path
 from typing import Any
 
 from etlrelay.cli.progress import show_progress
@@ -20,15 +22,21 @@ from etlrelay_flow.checker import Checker
 from etlrelay_flow.findings import Place, blame
 from etlrelay_flow.plan import WRITE, Plan
 from etlrelay_flow.publishing.checkpoints import Checkpoints
-from etlrelay_flow.publishing.journal import State, recover
-from etlrelay_flow.publishing.positions import kept_by_sinks, reconcile
+from etlrelay_flow.publishing.positions.bookmarks import Bookmarks, Identify
+from etlrelay_flow.publishing.positions.ledger import Ledger
 from etlrelay_flow.publishing.publisher import NoRetryError
-from etlrelay_flow.publishing.store import Store, load, new_run_id, save
-from etlrelay_flow.running.connecting import build, check_sinks, connect_sources
+from etlrelay_flow.publishing.recovery import Recovery
+from etlrelay_flow.publishing.store import Store, new_run_id, read_records, save
+from etlrelay_flow.running.connecting import (
+    acknowledge,
+    build,
+    check_sinks,
+    connect_sources,
+    identify,
+)
 from etlrelay_flow.running.reading import Feed, Reading
 from etlrelay_flow.running.runner import Runner
 from etlrelay_flow.running.task import Task
-from etlrelay_flow.streaming.fitting import fitting
 from etlrelay_flow.streaming.pace import Pace
 from etlrelay_flow.streaming.signals import stopping_gently
 
@@ -63,6 +71,9 @@ class Run:
         self._store, self._session, self._report = store, session, report
         self._started, self._clock = datetime.now(UTC), time.monotonic()
         self._manner = manner or Manner()
+        self._recovery = Recovery(
+            self._plan, store, context, session, partial(self._amend, "recovered")
+        )
         self.tasks: Mapping[str, Task] = {}
 
     @property
@@ -73,7 +84,8 @@ class Run:
     @property
     def attempt(self) -> int:
         """1, and one more for each run just before this one that did not succeed."""
-        earlier = (one["status"] for one in self._store.records() if one["id"] != self.id)
+        records = self._store.records(self._session.notify)
+        earlier = (one["status"] for one in records if one["id"] != self.id)
         return 1 + len(list(takewhile(lambda one: one in ("failed", "interrupted"), earlier)))
 
     def execute(self) -> None:
@@ -91,10 +103,7 @@ class Run:
                     checkpoints = self._move_and_publish()
             except BaseException as error:
                 errors = error.diagnostics if isinstance(error, CommandError) else ()
-                with suppress(OSError):  # As on a full disk, which is then the error to report.
-                    self._record(
-                        "failed" if isinstance(error, Exception) else "interrupted", errors
-                    )
+                self._record("failed" if isinstance(error, Exception) else "interrupted", errors)
                 self._tell("run_failed", diagnostics=list(map(self._session.record, errors)))
                 raise
             self._record("succeeded")
@@ -105,19 +114,16 @@ class Run:
 
     def _recover(self) -> None:
         # No other run holds the lock, so one whose record says that it is running was killed.
-        for folder in self._store.run_folders()[-2:-1]:
-            self._amend(folder.name, "interrupted", only_if="running")
-        if recovered := recover(self._store, self._context, self._session):
-            run, finished = recovered
-            if finished:
-                self._amend(run, "recovered")
-            fate = "its publication is now finished" if finished else "what it left is now cleared"
-            self._session.notify(Diagnostic(f"run {run} was cut short; {fate}", severity="notice"))
+        earlier = [folder.name for folder in self._store.run_folders() if folder.name != self.id]
+        for run in earlier[-1:]:
+            self._amend("interrupted", self._store, run, only_if="running")
+        self._recovery.from_journal(self._store)
 
-    def _amend(self, run: str, status: str, only_if: str | None = None) -> None:
-        file = self._store.run_folder(run) / "record.json"
-        if (record := load(file)) and only_if in (None, record["status"]):
-            save(file, record | {"status": status})
+    def _amend(self, status: str, store: Store, run: str, only_if: str | None = None) -> None:
+        file = store.run_folder(run) / "record.json"
+        for record in read_records([file], self._session.notify):
+            if only_if in (None, record["status"]):
+                self._save(file, record | {"status": status})
 
     def _move_and_publish(self) -> Checkpoints | None:
         checker, session, live = self._checker, self._session, self._checker.extents.live
@@ -128,13 +134,17 @@ class Run:
                 one.id: build(one, one.sink, self._context, session)
                 for one in self._plan.datasets(WRITE)
             }
-            state = self._state(sinks)
+            self._recovery.from_elsewhere(sinks)
+            ledger = Ledger(self._plan, sinks, self._store, session)
             feeds: dict[str, Feed] = {}
             if elsewhere := self._manner.elsewhere:
                 mover = stack.enter_context(elsewhere(checker, session))
-                read = mover.connect(state.positions)
+                bookmarks = self._bookmarks(ledger, mover.identify)
+                read = mover.connect(bookmarks.start)
             else:
-                manner = state.positions, list(sinks.values()), self._manner.until_caught_up
+                here = partial(identify, context=self._context, session=session)
+                bookmarks = self._bookmarks(ledger, here)
+                manner = bookmarks.start, list(sinks.values()), self._manner.until_caught_up
                 read = feeds = connect_sources(checker, self._context, session, stack, *manner)
             critical = (one.id for one in self._plan.datasets(WRITE) if one.critical)
             check_sinks(checker, {name: sinks[name] for name in critical}, session)
@@ -142,10 +152,13 @@ class Run:
             if any(feed.idle for feed in read.values()):
                 self._report.datasets.update({name: {"rows_read": 0} for name in read})
                 session.notify(Diagnostic("there is nothing to read yet", severity="notice"))
+                for feed in (feed for feed in read.values() if feed.position is not None):
+                    # The run that published it may have been cut short before it could tell.
+                    acknowledge(feed.dataset, feed.source, feed.position, session)
                 return None
 
             checkpoints = Checkpoints(
-                self.id, self.plan, sinks, read, state, self._store, session, self._tell
+                self.id, self.plan, sinks, read, bookmarks, self._store, session, self._tell
             )
             stack.callback(checkpoints.close)
             folder = self._store.run_folder(self.id)
@@ -166,14 +179,8 @@ class Run:
                 checkpoints.publish(positions)
         return checkpoints
 
-    def _state(self, sinks: Mapping[str, Any]) -> State:
-        """What this run goes on from."""
-        state = State.load(self._store)
-        if self._manner.from_start:
-            return replace(state, positions={})
-        kept = kept_by_sinks(self._plan, sinks, self._store.name, self._session)
-        positions = reconcile(self._plan, state.positions, kept, self._session)
-        return replace(state, positions=fitting(self._plan, state.positions, positions, kept))
+    def _bookmarks(self, ledger: Ledger, identify: Identify) -> Bookmarks:
+        return Bookmarks(ledger, identify, from_start=self._manner.from_start)
 
     def _stream(self, runner: Runner, feeds: Mapping[str, Feed], checkpoints: Checkpoints) -> None:
         """Publish a checkpoint now and then, until the sources end or the run is asked to stop."""
@@ -237,7 +244,15 @@ class Run:
             **vars(self._report),
             "diagnostics": list(map(self._session.record, diagnostics)),
         }
-        save(self._store.run_folder(self.id) / "record.json", record)
+        self._save(self._store.run_folder(self.id) / "record.json", record)
+
+    def _save(self, file: Path, record: dict[str, Any]) -> None:
+        """History never stops a load."""
+        try:
+            save(file, record)
+        except OSError as error:
+            message = f"a run's record was not saved in {file.parents[1]}: {error.strerror}"
+            self._session.notify(Diagnostic(message, "io-failure", "warning"))
 
     def _tell(self, kind: str, **details: object) -> None:
         for node in self._plan.nodes if "dataset" in details else ():

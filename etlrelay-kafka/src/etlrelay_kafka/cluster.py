@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -86,6 +86,14 @@ class Cluster:
         patience = {"message.timeout.ms": int(self.timeout * OUTAGE * 1000)}
         with _refused():
             return Producer(self._with(_PRODUCER | patience))
+
+    def id(self) -> str:
+        """What the cluster calls itself, through whichever broker it is reached."""
+        with closing(self.consumer(None)) as consumer:
+            try:
+                return consumer.list_topics(self.topic, self.timeout).cluster_id or "unnamed"
+            except KafkaException as error:
+                raise self.unreachable(consumer) from error
 
     def partitions(self, client: Consumer | Producer) -> list[int]:
         """Those of the topic; OSError if it is missing, or no broker answers."""

@@ -3,6 +3,7 @@
 import time
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import groupby
 from typing import Any, cast
 
@@ -11,6 +12,7 @@ from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 from etlrelay.plugins import Mark
 from etlrelay_kafka.cluster import OUTAGE, Cluster
 from etlrelay_kafka.decoding import Fetched
+from etlrelay_kafka.landmarks import fetch_landmarks, landmark_of
 from etlrelay_kafka.offsets import Offsets, lost
 
 _MOST_MESSAGES, _BATCH_BYTES = 32_768, 4 * 1024 * 1024
@@ -46,7 +48,9 @@ class Fetching:
             end: Any = self._offsets.ends[partition]
             messages = messages[: bisect_left(messages, end, key=Message.offset)]
         fetched = Fetched.of(partition, messages)
-        if messages:  # A batch is sized in bytes, since messages may be of any size.
+        if messages:
+            self._offsets.landmarks[partition] = landmark_of(messages[-1])
+            # A batch is sized in bytes, since messages may be of any size.
             self._size = min(
                 max(_BATCH_BYTES * len(messages) // fetched.values.nbytes, 1), _MOST_MESSAGES
             )
@@ -100,7 +104,8 @@ class Fetching:
         cluster, offsets = self._cluster, self._offsets
         new = [n for n in cluster.partitions(self._consumer) if n not in offsets.next]
         if new and not (offsets.bounded and offsets.next):
-            offsets.add({n: cluster.bounds(self._consumer, n) for n in new})
+            offsets.add(bounds := {n: cluster.bounds(self._consumer, n) for n in new})
+            offsets.verify(bounds, partial(fetch_landmarks, cluster))
             starts = [TopicPartition(cluster.topic, n, offsets.next[n]) for n in new]
             self._consumer.incremental_assign(starts)
         cluster.trouble, self._answered = None, time.monotonic()

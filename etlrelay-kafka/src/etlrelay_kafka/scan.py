@@ -11,6 +11,7 @@ from etlrelay.concurrency import ahead
 from etlrelay.plugins import (
     Batch,
     Chunk,
+    Identity,
     ReadRequest,
     strict_batches,
 )
@@ -51,6 +52,14 @@ class TopicScan:
         """For version 1: what the topic holds now. A bad message is a ReaderError."""
         with closing(self.scan(ReadRequest(until_caught_up=True))) as chunks:
             yield from strict_batches(chunks, "position")
+
+    def identity(self) -> Identity:
+        """The cluster and the topic. One that is made anew is told by the position's landmarks."""
+        return Identity(self._cluster.id(), self._cluster.topic)
+
+    def adopt(self, position: Any) -> Any:
+        """The same offsets, in this topic."""
+        return {**position, "topic": self._cluster.topic, "landmarks": {}}
 
     def acknowledge(self, position: Any) -> None:
         """Commit to the group. Nothing depends on that, so a failure is a warning."""

@@ -5,7 +5,9 @@ Their names start with `.etlrelay-` and a hash of the file's own:
 - `.lock` is held by the one run that may write the file.
 - `.part` is content being written. Whoever next takes the lock removes it.
 - `.ID.ready` is complete content that the journal of run ID knows of.
-- `.N.adding` is content being appended at byte N. Whoever next takes the lock finishes that.
+- `.INODE.N.adding` is content being appended at byte N. Whoever next takes the lock finishes that,
+  in the file with that inode if it has been renamed since. Older ones have no inode in their name.
+- `.note.NAME` is what the file's sink keeps about it, and `.new.NAME` the next content of that.
 """
 
 import errno
@@ -50,7 +52,8 @@ class Destination:
             if (old := sibling(target, "old")).exists():  # A swap of folders was cut short.
                 remove(old) if target.exists() else rename(old, target)
             for torn in target.parent.glob(sibling(target, "*.adding").name):
-                self._finish_adding(torn, int(torn.suffixes[-2][1:]))
+                *inode, length = (int(suffix[1:]) for suffix in torn.suffixes[:-1])
+                self._finish_adding(torn, length, _with_inode(target, inode))
         except BaseException:
             self.close()
             raise
@@ -74,11 +77,12 @@ class Destination:
         if not (append and self.target.exists()):
             rename(content, self.target)
             return
-        length = self.target.stat().st_size
-        adding = sibling(self.target, f"{length}.adding")
+        status = self.target.stat()
+        length = status.st_size
+        adding = sibling(self.target, f"{status.st_ino}.{length}.adding")
         rename(content, adding)
         try:
-            self._finish_adding(adding, length)
+            self._finish_adding(adding, length, [self.target])
         except OSError:
             os.truncate(self.target, length)
             rename(adding, content)
@@ -93,19 +97,29 @@ class Destination:
         finally:
             self._lock.close()
 
-    def _finish_adding(self, adding: Path, length: int) -> None:
-        with adding.open("rb") as new, self.target.open("r+b") as file:
-            if not _continues(file, length, new):
-                reason = (
-                    f"it was changed after an append was cut short; the rows of that append are "
-                    f"in {adding.name} beside it: add any that are missing, and remove that file"
-                )
-                raise OSError(errno.EEXIST, reason, str(self.target))
-            file.seek(length)
-            new.seek(0)
-            shutil.copyfileobj(new, file, _COPY_BYTES)
-            sync_file(file)
-        adding.unlink()
+    def _finish_adding(self, adding: Path, length: int, candidates: list[Path]) -> None:
+        for path in filter(Path.is_file, candidates):
+            with adding.open("rb") as new, path.open("r+b") as file:
+                if not _continues(file, length, new):
+                    continue
+                file.seek(length)
+                new.seek(0)
+                shutil.copyfileobj(new, file, _COPY_BYTES)
+                sync_file(file)
+            adding.unlink()
+            return
+        self.target.touch()  # Or once that file is removed, its rows would pass for unpublished.
+        reason = (
+            "it was moved or changed after an append was cut short; the rows of that append are in "
+            f"{adding.name} beside it: add any that are missing, and remove that file"
+        )
+        raise OSError(errno.EEXIST, reason, str(self.target))
+
+
+def _with_inode(target: Path, inode: list[int]) -> list[Path]:
+    """Where the file may be that `target` was: a rotated log stays in its folder."""
+    visible = (path for path in target.parent.iterdir() if not path.name.startswith("."))
+    return [*(path for path in visible if path.lstat().st_ino in inode), target]
 
 
 def _continues(file: BinaryIO, length: int, new: BinaryIO) -> bool:

@@ -3,16 +3,25 @@
 import errno
 import glob
 import logging
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
 from etlrelay.diagnostics import suggestion
 from etlrelay.plugins import Component, Context, Text
 from etlrelay.security import PathValidator
-from etlrelay.storage import FileSystemError, Listed, Replaced, copy_when_complete
+from etlrelay.storage import (
+    FileSystemError,
+    Listed,
+    Replaced,
+    copy_when_complete,
+    rename,
+    sync_file,
+)
 from etlrelay_localfs.destination import Destination, remove, sibling
 from etlrelay_localfs.folders import LocalStagedFolder, files_under, is_waiting, publish_folder
 from etlrelay_localfs.staging import LocalPiece, LocalStagedFile, pieces, ready
@@ -71,9 +80,10 @@ class LocalFileSystem:
         return LocalStagedFile(file, run, append=append)
 
     def is_published(self, path: str, run: str) -> bool:
-        """Whether `path` exists, and the content that `run` sealed for it no longer waits."""
+        """Whether `path` exists, or did, and the content that `run` sealed no longer waits."""
         file = self.path_validator.validate(path)
-        return file.exists() and not is_waiting(file, run)
+        traces = chain([file, _note(file, run)], file.parent.glob(sibling(file, "*.adding").name))
+        return any(map(Path.exists, traces)) and not is_waiting(file, run)
 
     def complete(self, path: str, run: str, *, append: bool) -> None:
         """Publish what `run` sealed, or finish doing so."""
@@ -94,6 +104,30 @@ class LocalFileSystem:
             if sibling(file, "lock").exists() or sibling(file, "old").exists():
                 with suppress(BlockingIOError):
                     Destination(file).close()
+
+    def note_names(self, path: str) -> list[str]:
+        """Those of the hidden files that the sink keeps beside `path`."""
+        start = _note(self.path_validator.validate(path), "")
+        return [note.name.removeprefix(start.name) for note in start.parent.glob(f"{start.name}*")]
+
+    def read_note(self, path: str, name: str) -> bytes | None:
+        """None if there is none."""
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return _note(self.path_validator.validate(path), name).read_bytes()
+        return None
+
+    def write_note(self, path: str, name: str, content: bytes | None) -> None:
+        """Replace it in one step; or with None, remove it."""
+        file = self.path_validator.validate(path)
+        new, note = sibling(file, f"new.{name}"), _note(file, name)
+        for old in filter(os.path.lexists, [new, note] if content is None else [new]):
+            old.unlink()
+        if content is not None:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            with new.open("xb") as stream:
+                stream.write(content)
+                sync_file(stream)
+            rename(new, note)
 
     def is_folder(self, path: str) -> bool:
         """Whether `path` is a folder now."""
@@ -146,6 +180,10 @@ class LocalStorage(Component):
     def build(self, context: Context) -> LocalFileSystem:
         """Make the file system."""
         return LocalFileSystem(PathValidator(context.folder / self.base_path))
+
+
+def _note(file: Path, name: str) -> Path:
+    return sibling(file, f"note.{name}")
 
 
 def _require_folder(file: Path) -> None:

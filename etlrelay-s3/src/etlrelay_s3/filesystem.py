@@ -4,14 +4,14 @@ import io
 import re
 import secrets
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from fnmatch import fnmatchcase
 from typing import Any, BinaryIO, cast
 
 from etlrelay.security import PathValidationError
 from etlrelay.storage import FileSystemError, Listed, Replaced
 from etlrelay_s3.service import Key, Service
-from etlrelay_s3.staging import StagedObject, Staging
+from etlrelay_s3.staging import StagedObject, Staging, sibling
 from etlrelay_s3.streams import Download, Upload
 
 _URL = re.compile(r"s3://([^/]*)/?(.*)", re.DOTALL)
@@ -100,6 +100,25 @@ class S3FileSystem:
         self.stage_piece(path, run).discard()
         self._service.close()
 
+    def note_names(self, path: str) -> list[str]:
+        """Those of the hidden objects that the sink keeps beside `path`."""
+        start = self._note(path, "")
+        return [one["Key"].removeprefix(start.name) for one in self._service.listing(start)]
+
+    def read_note(self, path: str, name: str) -> bytes | None:
+        """None if there is none."""
+        key = self._note(path, name)
+        with suppress(FileNotFoundError), self._service.explained(key):
+            return bytes(self._service.call("get_object", key)["Body"].read())
+        return None
+
+    def write_note(self, path: str, name: str, content: bytes | None) -> None:
+        """Replace it; or with None, remove it."""
+        if content is None:
+            self._service.call("delete_object", self._note(path, name))
+        else:
+            self._service.call("put_object", self._note(path, name), Body=content)
+
     def is_folder(self, path: str) -> bool:
         """Whether any key starts with it and a slash."""
         return next(self._service.listing(self._folder(path)), None) is not None
@@ -140,6 +159,9 @@ class S3FileSystem:
         if ".." in parts:
             raise PathValidationError('a key cannot have ".." in it')
         return Key(bucket, "/".join(parts))
+
+    def _note(self, path: str, name: str) -> Key:
+        return sibling(self._key(path), f"note.{name}")
 
     def _folder(self, path: str) -> Key:
         key = self._key(path)

@@ -21,14 +21,19 @@ from etlrelay_s3.streams import RUN, Upload
 FORMAT_VERSION = 1
 
 
+def sibling(target: Key, ending: str) -> Key:
+    """One of the hidden objects beside `target`."""
+    parent, _, name = target.name.rpartition("/")
+    digest = hashlib.sha256(name.encode()).hexdigest()[:16]
+    return Key(target.bucket, parent) / f".etlrelay-{digest}.{ending}"
+
+
 class Staging:
     """What `run` has for `target`: a stage of a file or a folder, or a worker's piece of one."""
 
     def __init__(self, service: Service, target: Key, run: str) -> None:
         self._service, self._target, self._run = service, target, run
-        parent, _, name = target.name.rpartition("/")
-        digest = hashlib.sha256(name.encode()).hexdigest()[:16]
-        self._markers = Key(target.bucket, parent) / f".etlrelay-{digest}.{run}."
+        self._markers = sibling(target, f"{run}.")
         self._uploads: dict[str, Any] = {}
         self._streams: list[Upload] = []
         self._sealed = False
@@ -61,6 +66,8 @@ class Staging:
     def commit(self, replaced: Replaced = None) -> None:
         """Publish what was sealed. If this is cut short, it can be done again."""
         if (uploads := self._ready()) is None:
+            if self._sealed and not all(map(self._shows, self.receipt())):
+                raise OSError("another run of this pipeline has discarded what this one staged")
             return
         list(ordered_map(self._complete, uploads))
         if replaced is not None:

@@ -48,7 +48,9 @@ class Cursor:
     lookback: timedelta | Decimal | None
     key: Sequence[str]
     source: str
-    """A hash of what is read. A position holds only for that."""
+    """A hash of what is read. A position that was stored with no identity has one to compare."""
+    values: Sequence[tuple[str, str]]
+    """The query's parameters that are not secret, as text."""
     wording: str
     """A hash of the query, which may be edited."""
 
@@ -58,17 +60,21 @@ class Progress:
 
     def __init__(self, cursor: Cursor, position: Mapping[str, Any] | None) -> None:
         self._cursor, stored = cursor, dict(position or {})
-        if stored and (stored["column"], stored["source"]) != (cursor.column, cursor.source):
+        if stored.get("column", cursor.column) != cursor.column:
+            raise ValueError(f"the stored cursor is that of another column; {_START_OVER}")
+        if stored.get("source", cursor.source) != cursor.source:
             raise ValueError(
-                "the stored cursor is that of another column, table, database or parameter value; "
-                f"give each its own profile, or {_START_OVER}"
+                "the stored cursor is that of another table, database or parameter value; if the "
+                f"data has moved, run etlrelay state adopt; or {_START_OVER}"
             )
         self.reworded = stored.get("wording", cursor.wording) != cursor.wording
         self._kind: str | None = stored.get("kind")
+        self.since: Value
+        self._last_before: Value
         self.since, self._last_before = (
             _PARSERS[self._kind](stored[name]) if self._kind else None for name in ("since", "last")
         )
-        self._last = self._last_before
+        self._last, self._reached = self._last_before, self._kind is None
         seen = base64.b64decode(stored.get("seen", ""))
         self._had = Counter(seen[at : at + _HASH_BYTES] for at in range(0, len(seen), _HASH_BYTES))
         self._known_by: list[str] = stored.get("identity", [])
@@ -86,18 +92,29 @@ class Progress:
             fresh = pc.replace_with_mask(fresh, again, pa.array(new, pa.bool_()))
         if (greatest := pc.max(values).as_py() if self._kind else None) is not None:
             greatest = Decimal(str(greatest)) if self._kind == "number" else greatest
+            self._reached = self._reached or bool(greatest >= self._last_before)
             self._last = greatest if self._last is None else max(self._last, greatest)
         self._remember(values, table)
         return fresh
+
+    def shortfall(self) -> str | None:
+        """After the last row: a warning, if the source no longer goes as far as the position."""
+        if self._reached:
+            return None
+        return (
+            f"it ends before the saved position, {self._cursor.column} = {self._last_before}, and "
+            f"rows below that are not read; if it was emptied or restored, {_START_OVER}"
+        )
 
     def position(self) -> dict[str, Any]:
         """Where the next run is to start."""
         since, last = self._next_since(), self._last
         hashes = [one for _, some in self._recent for one in some.to_pylist()]
+        if not self._reached:  # The rows may be back, as on a replica that is catching up.
+            hashes += self._had.elements()
         place = {} if last is None else {"kind": self._kind, "since": str(since), "last": str(last)}
         return {
             "column": self._cursor.column,
-            "source": self._cursor.source,
             "wording": self._cursor.wording,
             **place,
             "identity": self._identity if hashes else [],

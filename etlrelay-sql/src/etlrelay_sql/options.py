@@ -153,25 +153,23 @@ class SqlSourceOptions(_SqlOptions):
             for name, value in context.parameters.items()
             if f":{_BOUND}{name} " in (self.query or "")
         }
-        cursor = None
-        if self.cursor is not None:
-            source = self._what(engine, values, context)
-            cursor = Cursor(
-                self.cursor.column,
-                self.cursor.lookback,
-                self.key,
-                source,
-                _digest((self.query or "").split()),
-            )
-        where = self.table_name, self.schema_name, self.query
-        return TableScan(engine, *where, values, cursor, self.batch_size, self.retries, self.key)
+        cursor, where = self._cursor(engine, values, context), (self.table_name, self.schema_name)
+        return TableScan(
+            engine, *where, self.query, values, cursor, self.batch_size, self.retries, self.key
+        )
 
-    def _what(self, engine: sa.Engine, values: Mapping[str, pa.Scalar], context: Context) -> str:
-        """A hash of what is read. The server may move, and the query's wording change."""
+    def _cursor(
+        self, engine: sa.Engine, values: Mapping[str, pa.Scalar], context: Context
+    ) -> Cursor | None:
+        if self.cursor is None:
+            return None
         secret = {_BOUND + name for name in context.secret_parameters}
         plain = sorted((name, str(value)) for name, value in values.items() if name not in secret)
         facts = (PurePath(engine.url.database or "").name, self.schema_name, self.table_name, plain)
-        return _digest(facts)
+        named = [(name.removeprefix(_BOUND), text) for name, text in plain]
+        wording = _digest((self.query or "").split())
+        column, lookback = self.cursor.column, self.cursor.lookback
+        return Cursor(column, lookback, self.key, _digest(facts), named, wording)
 
 
 def _digest(facts: object) -> str:

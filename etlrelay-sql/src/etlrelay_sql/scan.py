@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from decimal import Decimal
 from functools import partial
@@ -14,9 +14,10 @@ import sqlalchemy as sa
 from etlrelay.concurrency import ordered_map
 from etlrelay.contracts import match_names
 from etlrelay.diagnostics import Problem, no_such, quoted
-from etlrelay.plugins import Chunk, Mark, OptionsError, ReadRequest
+from etlrelay.plugins import Chunk, Identity, Mark, OptionsError, ReadRequest
 from etlrelay.spool import Spool
 from etlrelay.types import type_name
+from etlrelay_sql import identity
 from etlrelay_sql.cursor import Cursor, Progress
 from etlrelay_sql.decoding import MIXED, decode, schema_of, settle
 from etlrelay_sql.dialects import Dialect, dialect_for
@@ -24,7 +25,7 @@ from etlrelay_sql.dialects.generic import Expression, Statement
 from etlrelay_sql.errors import explain
 from etlrelay_sql.ranges import KeyRange, key_ranges
 from etlrelay_sql.read_only import embeddable, read_only
-from etlrelay_sql.retries import resumed
+from etlrelay_sql.retries import resumed, retrying
 from etlrelay_sql.tables import Column, Table, require_distinct_result
 
 
@@ -58,6 +59,22 @@ class TableScan:
                 return [None]
             return key_ranges(connection, table, self.key, wanted) or [None]
 
+    def identity(self) -> Identity:
+        """The database, and the table or the parameters of the query."""
+        values, wording = (self.cursor.values, self.cursor.wording) if self.cursor else ((), "")
+
+        def ask() -> Identity:
+            with read_only(self.engine, "") as connection:
+                schema = self.schema or identity.schema_of(connection, self.table_name)
+                name = identity.hashed(schema, self.table_name, values)
+                return replace(identity.system_of(connection), name=name, selection=wording)
+
+        return retrying(ask, self.retries)
+
+    def adopt(self, position: Any) -> Any:
+        """Without the hash of the database's name, which older positions have."""
+        return {key: value for key, value in position.items() if key != "source"}
+
     def explain(self, error: BaseException) -> str | None:
         """Word SQLAlchemy's errors without the statement and its values."""
         return explain(error)
@@ -90,6 +107,8 @@ class TableScan:
                 for chunk in request.part.numbered(chunks) if request.part else chunks:
                     yield chunk if progress is None else chunk.only(progress.fresh(chunk.table))
         if progress is not None:
+            if shortfall := progress.shortfall():
+                request.warn(shortfall)
             yield Chunk(schema.empty_table(), mark=Mark(progress.position()))
 
     def _table(self, dialect: Dialect, name: str) -> Table:

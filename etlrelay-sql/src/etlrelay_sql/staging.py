@@ -1,8 +1,8 @@
 """The sink `sql`, in flows."""
 
 import json
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any, TypeVar
 
@@ -36,8 +36,8 @@ class TableSink:
     schema: str | None
     mode: Mode
     retries: int
-    resumed_from: dict[str, Any] | None = None
-    """The positions that this run was told of, which no other may change before it commits."""
+    told: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By pipeline, the positions that this run was told of, which no other run may change."""
 
     @property
     def place(self) -> Place:
@@ -83,12 +83,38 @@ class TableSink:
             exists = dialect.describe(self.table_name, self.schema)
             return state.positions(pipeline) if exists else {}
 
-        self.resumed_from = self._with_state(stored) or {}
-        return self.resumed_from
+        self.told[pipeline] = self._with_state(stored) or {}
+        return self.told[pipeline]
 
     def forget_positions(self, pipeline: str) -> None:
         """Delete those."""
         self._with_state(lambda state, _: state.forget(pipeline))
+
+    def store_positions(self, pipeline: str, positions: Mapping[str, Any]) -> None:
+        """Replace those."""
+
+        def store(dialect: Dialect) -> None:
+            (state := StateTable(dialect.connection, *self.place)).create()
+            state.store(pipeline, positions)
+
+        self._connected(store)
+
+    def pipelines(self) -> list[str]:
+        """Those that have positions for the table."""
+        return self._with_state(lambda state, _: state.pipelines()) or []
+
+    def unfinished(self) -> list[Publication]:
+        """Those that were committed, and still have their marker."""
+        return self._with_state(lambda state, _: state.marked()) or []
+
+    def is_empty(self) -> bool:
+        """Whether the table is missing, or has no rows that this account can see."""
+
+        def has_rows(dialect: Dialect) -> bool:
+            table = dialect.describe(self.table_name, self.schema)
+            return table is not None and dialect.has_rows(table.sql)
+
+        return not self._connected(has_rows)
 
     def obstructs(self, source: object) -> bool:
         """A writer keeps readers out of a SQLite file, and out of any table that it alters."""
@@ -226,6 +252,8 @@ class _TableStage:
         self._finish()
         if self._publication.positions:
             self._store_positions()
+        if self._publication.journal:
+            self._state.annotate(self._publication)
         self._dialect.check_deferred()
 
     def _delete_missing(self) -> None:
@@ -239,15 +267,18 @@ class _TableStage:
     def _store_positions(self) -> None:
         sink, pipeline = self._sink, self._publication.pipeline
         stored = self._state.positions(pipeline, lock=True)
-        if sink.resumed_from not in (None, stored):
+        if sink.told.get(pipeline) not in (None, stored):
             raise ValueError("another run has loaded these rows meanwhile; run again")
+        if self._mode.name == "replace" and not self._slice:
+            self._state.forget()  # The rows of every other pipeline are gone.
         self._state.store(pipeline, self._publication.positions)
 
     def commit(self) -> None:
         self.transaction.commit()
-        if self._publication.positions and self._sink.resumed_from is not None:
-            # A stream's next checkpoint goes on from here.
-            self._sink.resumed_from = json.loads(json.dumps(self._publication.positions))
+        if (
+            positions := self._publication.positions
+        ):  # A stream's next checkpoint goes on from here.
+            self._sink.told[self._publication.pipeline] = json.loads(json.dumps(positions))
 
     def close(self) -> None:
         self.transaction.close()

@@ -2,18 +2,20 @@
 
 A journal cannot tell whether a commit went through before a crash. A marker in here can; it is
 deleted once the run is over. The positions of sources stay, beside the rows that they led to.
+
+In format version 1 a marker has no value, and positions have no identity.
 """
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
 from etlrelay.plugins import Publication
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 NAME = "_etlrelay_state"
 
 _PIECE = 60_000
@@ -50,6 +52,24 @@ class StateTable:
         """Add the marker; IntegrityError if it has been committed."""
         self._insert(self._marker(publication), publication.pipeline, None)
 
+    def annotate(self, publication: Publication) -> None:
+        """Put the publication's journal in its marker."""
+        marker = self._table.c.name == self._marker(publication)
+        value = json.dumps(publication.journal)
+        self._connection.execute(self._table.update().where(marker).values(value=value))
+
+    def marked(self) -> list[Publication]:
+        """Those that have a marker."""
+        columns = self._table.c
+        query = sa.select(columns.name, columns.pipeline, columns.value, columns.format_version)
+        query = query.where(columns.name.like(f"published:%:{self._subject}"))
+        rows = self._connection.execute(query.order_by(columns.name)).all()
+        _require_known(row[3] for row in rows)
+        return [
+            Publication(name.split(":")[1], pipeline, journal=json.loads(value or "{}"))
+            for name, pipeline, value, _ in rows
+        ]
+
     def unmark(self, publication: Publication) -> None:
         """Delete the marker."""
         self._delete(self._marker(publication))
@@ -63,13 +83,16 @@ class StateTable:
         for name in self._names(pipeline):
             query = sa.select(columns.format_version, columns.value).where(columns.name == name)
             rows += self._connection.execute(query.with_for_update() if lock else query)
-        if later := {row[0] for row in rows} - {FORMAT_VERSION}:
-            raise ValueError(
-                f"{NAME} has format version {max(later)}, from a later ETLRelay; upgrade"
-            )
+        _require_known(row[0] for row in rows)
         return dict(json.loads("".join(row[1] for row in rows) or "{}"))
 
-    def store(self, pipeline: str, positions: dict[str, Any]) -> None:
+    def pipelines(self) -> list[str]:
+        """Those that have positions."""
+        columns = self._table.c
+        query = sa.select(columns.pipeline).where(columns.name.like(self._prefix(None) + "%"))
+        return sorted(set(self._connection.scalars(query)))
+
+    def store(self, pipeline: str, positions: Mapping[str, Any]) -> None:
         """Replace those."""
         self.forget(pipeline)
         text = json.dumps(positions)
@@ -97,6 +120,11 @@ class StateTable:
 
     def _prefix(self, pipeline: str | None) -> str:
         return f"positions:{self._subject}:" + ("" if pipeline is None else f"{_hashed(pipeline)}:")
+
+
+def _require_known(versions: Iterable[int]) -> None:
+    if (version := max(versions, default=0)) > FORMAT_VERSION:
+        raise ValueError(f"{NAME} has format version {version}, from a later ETLRelay; upgrade")
 
 
 def _hashed(name: str) -> str:

@@ -52,7 +52,6 @@ class Contract:
 
     name: str
     fields: tuple[Field, ...]
-    # These stay out of the repr, since stored state holds a hash of that.
     version: str = field(default="1.0.0", repr=False)
     description: str = field(default="", repr=False)
     judge: Callable[[pa.Table, pa.Array | None], Sequence[Violation]] | None = field(

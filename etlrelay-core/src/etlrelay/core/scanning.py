@@ -42,6 +42,8 @@ class ReadRequest:
     """For a source that has to wait without giving a chunk: whether to end instead."""
     part: Any = None
     """One of `Splits.parts`, to read just that."""
+    warn: Callable[[str], None] = lambda _: None
+    """As `notify`, for something that may mean missing or repeated rows."""
 
     def needed(self, names: Sequence[str]) -> list[str] | None:
         """Which of a system's columns to read, and at least one.
@@ -192,12 +194,47 @@ class DecodesMessages(Protocol):
         ...
 
 
+@dataclass(frozen=True)
+class Identity:
+    """What a source reads. A position holds only while `system` and `name` stay the same.
+
+    It is stored, so hash whatever comes from a URL. Leave it empty if the position itself names
+    each thing that was read, as that of files does.
+    """
+
+    system: str = ""
+    """What the system calls itself, whatever the address and the account by which it is reached."""
+    name: str = ""
+    """What is read there, such as a table."""
+    selection: str = ""
+    """What else tells two sources apart but may be edited, such as the wording of a query."""
+    path: str = ""
+    """The absolute path of a system that is a local file, which may move with its pipeline."""
+    aliases: Sequence[str] = ()
+    """Weaker signs than `system`, by which a successor could tell that it took over from this."""
+    succeeds: Sequence[str] = ()
+    """The `aliases` of what this may have taken over from. The run then goes on with a warning."""
+
+
+@runtime_checkable
+class Identifies(Protocol):
+    """A source that resumes, and can tell whether it is the one that a position was saved for."""
+
+    def identity(self) -> Identity:
+        """Ask the system."""
+        ...
+
+    def adopt(self, position: Any) -> Any:
+        """For `state adopt`: the position, freed of whatever ties it to where the data was."""
+        ...
+
+
 @runtime_checkable
 class Acknowledges(Protocol):
     """A source that tells its system how far it has been read."""
 
     def acknowledge(self, position: Any) -> None:
-        """Called during a scan, once a checkpoint with `position` is published."""
+        """Called once `position` is published: during a stream's scan, or after a finite one."""
         ...
 
 

@@ -25,10 +25,12 @@ class Publication:
     pipeline: str
     """Its path in the project, and its profile."""
     positions: dict[str, Any] = field(default_factory=dict)
-    """By the time of `prepare`, where each resumable source stands. A sink with transactions may
-    store these with the rows."""
+    """By the time of `prepare`, where the sources of this output stand. A sink may store these
+    with the rows."""
     shared: dict[Hashable, Any] = field(default_factory=dict)
     """Where the sinks of one system meet, to share a transaction."""
+    journal: dict[str, Any] = field(default_factory=dict)
+    """By the time of `prepare`, what a sink that `StoresState` keeps until `forget`, as JSON."""
 
 
 @dataclass(frozen=True)
@@ -145,6 +147,27 @@ class KeepsPositions(Protocol):
 
     def forget_positions(self, pipeline: str) -> None:
         """Delete them."""
+        ...
+
+
+@runtime_checkable
+class StoresState(KeepsPositions, Protocol):
+    """A sink that keeps enough for a run to go on after a rename, or with no state folder."""
+
+    def pipelines(self) -> Sequence[str]:
+        """Those that have positions here."""
+        ...
+
+    def store_positions(self, pipeline: str, positions: Mapping[str, Any]) -> None:
+        """Replace those of `pipeline`, and touch no row."""
+        ...
+
+    def unfinished(self) -> Sequence[Publication]:
+        """Those of any pipeline that have left something here, each with its `journal`."""
+        ...
+
+    def is_empty(self) -> bool:
+        """Whether the destination is missing or holds nothing."""
         ...
 
 

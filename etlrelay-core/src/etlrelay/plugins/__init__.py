@@ -9,6 +9,8 @@ from etlrelay.core.scanning import (
     DeclaresSchema,
     DecodesMessages,
     DecodesRecords,
+    Identifies,
+    Identity,
     ListsContent,
     Mark,
     ReadRequest,
@@ -28,6 +30,7 @@ from etlrelay.core.staging import (
     Stage,
     Stages,
     StagesPieces,
+    StoresState,
     WriteRequest,
 )
 from etlrelay.core.steps import (
@@ -95,6 +98,8 @@ __all__ = [
     "Format",
     "FrameEngine",
     "HoldsWindows",
+    "Identifies",
+    "Identity",
     "Interface",
     "KeepsPositions",
     "KeepsState",
@@ -124,6 +129,7 @@ __all__ = [
     "Stages",
     "StagesPieces",
     "Step",
+    "StoresState",
     "Text",
     "Traits",
     "Transform",

@@ -15,6 +15,7 @@ from etlrelay.file_options import FileOptions
 from etlrelay.plugins import Context, OptionsError, Traits
 from etlrelay.plugins.options import Names, single_value
 from etlrelay.sinks.file_staging import StagedFileSink
+from etlrelay.sinks.file_state import KeepsNotes, SinkWithState
 from etlrelay.sinks.folder_staging import FolderSink
 from etlrelay.storage import AtomicFileSystem, FileSystem, PieceFileSystem, RemoteFileSystem
 from etlrelay.storage.compression import CompressingWriter, split_codec
@@ -109,7 +110,7 @@ class FileSinkOptions(FileOptions):
             return replace(traits, guarantee=storage.guarantee(folder=folder, append=append))
         return replace(traits, guarantee=_GUARANTEES[self.mode, folder]) if destination else traits
 
-    def build(self, context: Context) -> FileSink | StagedFileSink | FolderSink:
+    def build(self, context: Context) -> FileSink | StagedFileSink | FolderSink | SinkWithState:
         """Make the sink."""
         file_format, storage = self.build_format(context), self.build_storage(context)
         (plain, codec), append = split_codec(self.path), self.mode == "append"
@@ -124,12 +125,16 @@ class FileSinkOptions(FileOptions):
 
         if context.version == 1 or not isinstance(storage, StagingFileSystem):
             return FileSink(self.path, storage, writer(), atomic=self.atomic)
-        if not self._is_folder(context):
-            return StagedFileSink(self.path, storage, writer, append=append)
-        extension = "".join(file_format.extensions[:1]) + self.path.removeprefix(plain).strip("/")
-        typed = not file_format.appendable
-        slices = self.partition_by, self.replace_where
-        return FolderSink(self.path, storage, writer, extension, append, *slices, typed)
+        sink: StagedFileSink | FolderSink
+        if self._is_folder(context):
+            ending = "".join(file_format.extensions[:1]) + self.path.removeprefix(plain).strip("/")
+            slices, typed = (self.partition_by, self.replace_where), not file_format.appendable
+            sink = FolderSink(self.path, storage, writer, ending, append, *slices, typed)
+        else:
+            sink = StagedFileSink(self.path, storage, writer, append=append)
+        if not isinstance(storage, KeepsNotes):
+            return sink
+        return SinkWithState(sink, storage, replaces_all=not (append or self.replace_where))
 
     def _is_folder(self, context: Context) -> bool:
         if self.partition_by or self.path.endswith("/"):

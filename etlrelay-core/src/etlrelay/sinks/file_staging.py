@@ -65,6 +65,25 @@ class StagedFileSink:
             return [str(error)]
         return []
 
+    def header(self, schema: pa.Schema) -> bytes:
+        """The first line of the file that is appended to, if that line names the columns."""
+        if not self.append:
+            return b""
+        self._following(None).write([Batch(schema.empty_table())], no_rows := io.BytesIO())
+        return self._first_line() if no_rows.getvalue() else b""
+
+    def restore_header(self, publication: Publication, header: bytes) -> None:
+        """If the file has been rotated away since, start the new one as the staged rows expect."""
+        if not (self._first_line() or self.published(publication)):
+            storage: Any = self.storage
+            with storage.open_atomic(self.path) as stream:
+                stream.write(header)
+
+    def _first_line(self) -> bytes:
+        with suppress(FileSystemError), self.storage.open_read(self.path) as existing:
+            return existing.readline()
+        return b""
+
     def _writer(self) -> TabularWriter:
         if not self.append:
             return self._following(None)

@@ -10,8 +10,9 @@ from etlrelay.core.steps import Extent
 from etlrelay.diagnostics import Problem, plural
 from etlrelay.file_options import FileOptions
 from etlrelay.plugins import Context, OptionsError, Traits
+from etlrelay.sources.file_history import FileHistory, OnChange, files_in
 from etlrelay.sources.file_scan import METADATA, FileScan
-from etlrelay.sources.file_set import FileSet, OnChange
+from etlrelay.sources.file_set import FileSet
 from etlrelay.storage import FileSystem
 from etlrelay.storage.compression import DecompressingReader, split_codec
 from etlrelay.storage.folders import ListingFileSystem
@@ -69,7 +70,7 @@ class FileSourceOptions(FileOptions):
 
     def describe_position(self, position: Any) -> str:
         """How many files."""
-        return f"{plural(len(position), 'file')} read"
+        return f"{plural(len(files_in(position)), 'file')} read"
 
     def build(self, context: Context) -> FileSource | FileScan:
         """Make the source."""
@@ -84,5 +85,10 @@ class FileSourceOptions(FileOptions):
 
         if context.version == 1:
             return FileSource(self.path, storage, reader_for(self.path))
-        on_change = self.on_change if self.incremental else None
-        return FileScan(FileSet(self.path, storage, file_format.extensions, on_change), reader_for)
+        history = None
+        if self.incremental:
+            where = f"{self.path} {self.storage}"
+            varies = any(str(value) in where for value in context.parameters.values())
+            folder = context.folder.resolve()
+            history = FileHistory(self.path, storage, self.on_change, folder, varies)
+        return FileScan(FileSet(self.path, storage, file_format.extensions, history), reader_for)

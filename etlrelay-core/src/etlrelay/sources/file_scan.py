@@ -13,7 +13,7 @@ from etlrelay.columns import as_array, require_distinct, with_column, without_vi
 from etlrelay.contracts import Contract, Field, Spelling, conform, match_names, readable
 from etlrelay.contracts.conversion import convert
 from etlrelay.core import ReaderError, TabularReader
-from etlrelay.core.scanning import Chunk, Mark, ReadRequest, SplitsStream, records_of
+from etlrelay.core.scanning import Chunk, Identity, Mark, ReadRequest, SplitsStream, records_of
 from etlrelay.diagnostics import Problem, quoted, suggestion
 from etlrelay.hive import Manifest, partition_of
 from etlrelay.plugins import OptionsError
@@ -82,6 +82,14 @@ class FileScan:
             (request.contract, {}) if request.contract else self._infer(sample, manifest, request)
         )
         return _Part(chosen.paths, contract, own, chosen.position)
+
+    def identity(self) -> Identity:
+        """Nothing: the position names each file."""
+        return Identity()
+
+    def adopt(self, position: Any) -> Any:
+        """Accept the files in another folder."""
+        return self.files.history.adopt(position) if self.files.history else position
 
     def content(self) -> dict[str, str]:
         """Each file, with its size and version."""

@@ -17,7 +17,7 @@ from etlrelay_flow.checker import Checker
 from etlrelay_flow.commands.version2 import checked, conclude, flow_context, settled
 from etlrelay_flow.loading.pipeline import Loader
 from etlrelay_flow.plan import READ, WRITE, Plan
-from etlrelay_flow.publishing.positions import refreshing
+from etlrelay_flow.publishing.positions.refreshing import refreshing
 from etlrelay_flow.publishing.store import Store
 from etlrelay_flow.run import Manner, Run
 from etlrelay_flow.running.connecting import build, check_sinks, connect_sources

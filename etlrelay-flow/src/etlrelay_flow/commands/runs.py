@@ -13,7 +13,7 @@ from etlrelay.report import Request
 from etlrelay_flow.commands.version2 import settled
 from etlrelay_flow.hooks import names_a_class
 from etlrelay_flow.loading.project import project_folder
-from etlrelay_flow.publishing.store import STATE_FOLDER, Store, load
+from etlrelay_flow.publishing.store import STATE_FOLDER, Store, read_records
 
 
 def list_runs(file: str | None, state_dir: str | None, session: Session, *, as_json: bool) -> None:
@@ -27,7 +27,9 @@ def list_runs(file: str | None, state_dir: str | None, session: Session, *, as_j
             request = Request(open_pipeline(file, session)[0], state_dir=state_dir)
             store = Store.of(settled(request))
         files = store.pipeline_folder.glob("*/runs/*/record.json")
-    records = sorted(filter(None, map(load, files)), key=lambda record: record["id"], reverse=True)
+    records = sorted(
+        read_records(files, session.notify), key=lambda record: record["id"], reverse=True
+    )
     if as_json:
         typer.echo(json.dumps(records, indent=2))
     elif records:

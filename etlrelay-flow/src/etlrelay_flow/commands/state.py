@@ -1,9 +1,10 @@
-"""The commands `state show` and `state reset`."""
+"""The commands `state show`, `state reset` and `state adopt`."""
 
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import typer
@@ -11,16 +12,21 @@ import typer
 from etlrelay.cli.session import Session
 from etlrelay.cli.tables import table
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
-from etlrelay.plugins import KeepsPositions
+from etlrelay.plugins import Identifies
 from etlrelay.report import Request
 from etlrelay_flow.commands.version2 import flow_context, settled
 from etlrelay_flow.findings import Place, blame
 from etlrelay_flow.loading.pipeline import Loader
-from etlrelay_flow.plan import READ, WRITE, Plan
+from etlrelay_flow.plan import READ, WRITE, Dataset, Plan
 from etlrelay_flow.publishing.journal import State
-from etlrelay_flow.publishing.positions import kept_by_sinks, resumed_outputs, resuming
+from etlrelay_flow.publishing.positions.adopting import Takeover, forget, note_decision
+from etlrelay_flow.publishing.positions.claims import find_claims
+from etlrelay_flow.publishing.positions.identity import SourceIdentity
+from etlrelay_flow.publishing.positions.ledger import Ledger, resumed_outputs, resuming
+from etlrelay_flow.publishing.positions.saved import Saved
+from etlrelay_flow.publishing.recovery import Recovery
 from etlrelay_flow.publishing.store import Store
-from etlrelay_flow.running.connecting import build
+from etlrelay_flow.running.connecting import build, identify
 
 _LOCAL = "the state folder"
 
@@ -28,19 +34,15 @@ _LOCAL = "the state folder"
 def show(request: Request, session: Session, *, as_json: bool) -> None:
     """Print each source's position, once for each different one that is stored."""
     request = settled(request)
-    store = Store.of(request)
-    with _outputs(request, session) as (plan, sinks):
-        stored = {_LOCAL: State.load(store).positions}
-        for name, positions in kept_by_sinks(plan, sinks, store.name, session).items():
-            stored[f'dataset "{name}"'] = dict(positions)
+    with _opened(request, session) as (_, plan, sinks):
+        ledger = Ledger(plan, sinks, Store.of(request), session)
+    stored = {_LOCAL: ledger.local} | {f'dataset "{n}"': one for n, one in ledger.kept.items()}
     entries, sources = [], resuming(plan)
     for dataset in (one for one in plan.datasets(READ) if one.id in sources):
-        assert dataset.source is not None
         places: dict[str | None, list[str]] = {}
-        for place, positions in stored.items():
-            if (position := positions.get(dataset.id)) is not None:
-                shown = dataset.source.component.describe_position(position)
-                places.setdefault(session.secrets.redact(shown), []).append(place)
+        for place, saved in stored.items():
+            if (position := saved.position(dataset.id)) is not None:
+                places.setdefault(_described(dataset, position, session), []).append(place)
         entries += [(dataset.id, *pair) for pair in places.items()] or [(dataset.id, None, [])]
     if as_json:
         keys = ("dataset", "position", "stored_in")
@@ -52,38 +54,95 @@ def show(request: Request, session: Session, *, as_json: bool) -> None:
         session.say("No source of this pipeline remembers a position.")
 
 
-def reset(request: Request, session: Session) -> None:
-    """Forget the positions, wherever they are stored. No row is touched."""
+def reset(request: Request, session: Session, only: Sequence[str] = ()) -> None:
+    """Forget the positions, or `only` those of some sources. No row is touched."""
     request = settled(request)
     store = Store.of(request)
-    with (
-        _outputs(request, session) as (plan, sinks),
-        blame(session, Place(), f"{_LOCAL} {store.folder}"),
-        store.locked(),
-    ):
+    with _opened(request, session, only) as (_, plan, sinks), _locked(store, session):
         if store.journal.exists():
             message = "an interrupted run has yet to be settled; run the pipeline first"
             raise CommandError(ExitStatus.RUN, Diagnostic(message, "io-failure"))
-        outputs = [one for one in plan.datasets(WRITE) if one.id in sinks]
-        for output in outputs:
-            if isinstance(sink := sinks[output.id], KeepsPositions):
-                with blame(session, output.place, output.title, sink):
-                    sink.forget_positions(store.name)
-        State().save(store)
-        shutil.rmtree(store.windows, ignore_errors=True)
-    for output in (one for one in outputs if one.sink and one.sink.traits.appends):
-        message = f"{output.title} keeps its rows, so the next run will append them again"
-        session.notify(Diagnostic(message, severity="warning"))
-    typer.echo(f"State reset: {request.document.file}")
+        if not only:
+            State().save(store)  # First, so that a damaged one is no obstacle.
+            shutil.rmtree(store.windows, ignore_errors=True)
+        ledger = Ledger(plan, sinks, store, session)
+        sources = only or list(ledger.outputs_of)
+        if only:
+            forget(ledger, only)
+        for name in () if only else ledger.kept:
+            ledger.write(Saved(store.name, {}, name))
+        note_decision(store, sources)
+        for output in (output for name in sources for output in ledger.outputs_of[name]):
+            if output.appends and not ledger.is_empty(output):
+                message = f"{output.title} keeps its rows, so the next run will append them again"
+                session.notify(Diagnostic(message, severity="warning"))
+
+
+def adopt(request: Request, session: Session, only: Sequence[str] = ()) -> None:
+    """Make the saved positions this pipeline's, and those of the sources that it reads now."""
+    request = settled(request)
+    store = Store.of(request)
+    opened = _opened(request, session, only, to_run=True)
+    with opened as (loader, plan, sinks), _locked(store, session):
+        recovery = Recovery(plan, store, loader.context, session)
+        recovery.from_journal(store)
+        recovery.from_elsewhere(sinks)
+        ledger = Ledger(plan, sinks, store, session)
+        takeover, adopted = Takeover(ledger), {}
+        for name in only or ledger.outputs_of:
+            dataset = ledger.sources[name]
+            own = identify(dataset, loader.context, session)
+            identity = SourceIdentity.of(plan, dataset, ledger.outputs_of[name], own)
+            claims = [one for one in find_claims(ledger, name, identity) if one.kind != "neighbour"]
+            accept = partial(
+                _accepted, dataset, build(dataset, dataset.source, loader.context, session), session
+            )
+            if found := takeover.adopt(name, identity, claims, accept):
+                adopted[name] = found
+        if not adopted:
+            message = (
+                "no position was found for these sources and outputs; if the state folder was "
+                "left behind, move it here or name it with --state-dir"
+            )
+            raise CommandError(ExitStatus.RUN, Diagnostic(message, "position-conflict"))
+        takeover.save()
+        note_decision(store, adopted)
+    for name, found in adopted.items():
+        position = _described(ledger.sources[name], found.position, session)
+        session.say(f'"{name}" goes on from "{found.source}" of {found.saved.pipeline}: {position}')
+
+
+def _accepted(dataset: Dataset, source: object, session: Session, position: Any) -> Any:
+    with blame(session, dataset.place, dataset.title, source):
+        return source.adopt(position) if isinstance(source, Identifies) else position
+
+
+def _described(dataset: Dataset, position: Any, session: Session) -> str:
+    assert dataset.source is not None
+    with blame(session, dataset.place, dataset.title):
+        return session.secrets.redact(dataset.source.component.describe_position(position))
 
 
 @contextmanager
-def _outputs(request: Request, session: Session) -> Iterator[tuple[Plan, dict[str, Any]]]:
-    """The plan, and by dataset the sinks that follow a source with a position."""
+def _locked(store: Store, session: Session) -> Iterator[None]:
+    with blame(session, Place(), f"{_LOCAL} {store.folder}"), store.locked():
+        yield
+
+
+@contextmanager
+def _opened(
+    request: Request, session: Session, only: Sequence[str] = (), *, to_run: bool = False
+) -> Iterator[tuple[Loader, Plan, dict[str, Any]]]:
+    """With the sinks that follow a source with a position. `to_run`, with all that a run needs."""
     with flow_context(session) as context:
-        loader = Loader.open(request, context, to_run=False)
+        loader = Loader.open(request, context, to_run=to_run)
         plan = loader.plan()
-        outputs = resumed_outputs(plan)
+        outputs, sources = plan.datasets(WRITE) if to_run else resumed_outputs(plan), resuming(plan)
         loader.require_variables(outputs)
+        if to_run:
+            loader.require_variables([one for one in plan.datasets(READ) if one.id in sources])
+        for name in (name for name in only if name not in sources):
+            loader.findings.unknown(Place(), "resuming source", name, sources)
         loader.findings.settle(session)
-        yield plan, {one.id: build(one, one.sink, loader.context, session) for one in outputs}
+        sinks = {one.id: build(one, one.sink, loader.context, session) for one in outputs}
+        yield loader, plan, sinks

@@ -52,7 +52,7 @@ def checked_plan(request: Request, session: Session) -> CheckedPlan:
         loader = Loader.open(request, context, to_run=False)
         checker = checked(loader, loader.plan())
     loader.findings.settle(session)
-    ended = (one for one in Store.of(request).records() if one["status"] != "running")
+    ended = (one for one in Store.of(request).records(session.notify) if one["status"] != "running")
     places = backend.places(checker) if (backend := choose_backend(loader)) else {}
     return CheckedPlan(checker.plan, checker.shapes, loader.context, next(ended, None), places)
 

@@ -140,7 +140,26 @@ def _bind(kind: str, value: object, context: Context, parameters: Parameters | N
         raise OptionsError([*problems, *error.problems]) from error
     if problems:
         raise OptionsError(problems)
-    return binding
+    return replace(binding, pattern=_pattern(kind, binding, own, context))
+
+
+def _pattern(
+    kind: str, binding: Binding, declared: Mapping[str, Any], context: Context
+) -> str | None:
+    """A dataset such as `out/${day}.csv` is the same one each night, though its file is not."""
+
+    def unfilled(value: Any, filled: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {key: unfilled(value[key], filled[key]) for key in value}
+        return value if isinstance(filled, str) else filled
+
+    config = {**binding.config, **unfilled(declared, binding.config)}
+    if config != binding.config:
+        with suppress(OptionsError):
+            component = context.parse(kind, config)
+            pattern = ask(type(component), lambda: component.traits(context), Traits).destination
+            return None if pattern == binding.traits.destination else pattern
+    return None
 
 
 def _variables(config: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

@@ -91,7 +91,8 @@ def _with_options(
             if "type" in filled:
                 raise OptionsError([Problem(("type",), 'unknown key "type"', in_key=True)])
             component = context.parse("processor", {"type": node.kind, **filled})
-            return replace(node, component=component, bare=bare)
+            contract = context.contracts.get(str(filled.get("contract")))
+            return replace(node, component=component, bare=bare, options=options, contract=contract)
         except OptionsError as error:
             failures.append((replace(node, bare=bare), error.problems))
     failed, problems = (

@@ -1,7 +1,6 @@
 """The publications of a run: one at its end, or for a stream one at each checkpoint."""
 
 import hashlib
-import json
 import shutil
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -14,7 +13,6 @@ import pyarrow as pa
 from etlrelay.cli.session import Session
 from etlrelay.plugins import (
     REJECTED,
-    Acknowledges,
     HoldsWindows,
     KeepsState,
     Operator,
@@ -24,13 +22,14 @@ from etlrelay.plugins import (
 from etlrelay_flow.checked import CheckedPlan
 from etlrelay_flow.extents import Extents
 from etlrelay_flow.plan import WRITE, Node, Plan
-from etlrelay_flow.publishing.journal import State
+from etlrelay_flow.publishing.positions.bookmarks import Bookmarks
 from etlrelay_flow.publishing.publisher import Publisher
+from etlrelay_flow.publishing.retries import Fingerprint
 from etlrelay_flow.publishing.store import Store
-from etlrelay_flow.running.connecting import build
+from etlrelay_flow.running.connecting import acknowledge, build
 from etlrelay_flow.running.reading import Reading
 from etlrelay_flow.running.writing import Writing
-from etlrelay_flow.streaming.fitting import LAYOUT, WAY_OUT, layout, window_key
+from etlrelay_flow.streaming.fitting import LAYOUT, WAY_OUT, layout, step_key, window_key
 
 
 class Checkpoints:
@@ -42,19 +41,20 @@ class Checkpoints:
         checked: CheckedPlan,
         sinks: Mapping[str, Any],
         feeds: Mapping[str, Reading],
-        state: State,
+        bookmarks: Bookmarks,
         store: Store,
         session: Session,
         tell: Callable[..., None],
     ) -> None:
         self._run, self._plan, self._context = run, checked.plan, checked.context
-        self._sinks, self._feeds, self._state = dict(sinks), feeds, state
+        self._sinks, self._feeds, self._bookmarks = dict(sinks), feeds, bookmarks
+        self._state = bookmarks.state
         self._store, self._session, self._tell = store, session, tell
         self._extents = Extents(self._plan)
         self._layout = {LAYOUT: layout(self._plan)} if self._extents.live else {}
         self._requests: dict[str, WriteRequest] = {}
         self._stateful: dict[str, KeepsState] = {}
-        self._digest = hashlib.sha256(json.dumps(self._plan.parameters, sort_keys=True).encode())
+        self._fingerprint: Fingerprint | None = None
         self._rows, self._statuses = Counter[str](), dict.fromkeys(sinks, "not published")
         self._number = 0
         self._publisher: Publisher | None = None
@@ -74,13 +74,15 @@ class Checkpoints:
                 for one in self._plan.datasets(WRITE)
                 if one.id in self._sinks
             ]
-            rest = self._state, self._store, self._session, self._tell, self._number
-            self._publisher = Publisher(self._run, self._plan, sinks, *rest)
+            rest = self._state, self._bookmarks, self._store, self._session, self._tell
+            self._publisher = Publisher(self._run, self._plan, sinks, *rest, self._number)
             self._publisher.open()
             for name in (name for name in self._requests if name in self._sinks):
                 self._publisher.begin(name, self._requests[name])
-            for feed in self._feeds.values() if self._recognises_retries else ():
-                feed.digest = self._digest
+            # A stream has no retry to recognise: its positions keep it from giving a row twice.
+            if self._publisher.appends and not self._extents.live:
+                resuming, version = self._bookmarks.resuming, self._publisher.hashes
+                self._fingerprint = Fingerprint(self._plan, self._feeds, resuming, version)
         return self._publisher
 
     def start(self, node: Node, operator: Operator) -> None:
@@ -91,7 +93,7 @@ class Checkpoints:
             request = WriteRequest(operator.schema, REJECTED in node.consumed, operator.sensitive)
             self.open().begin(name, request)
             self._requests[name] = request
-        key = window_key(node) if isinstance(operator, HoldsWindows) else f"step={node.id}"
+        key = window_key(node) if isinstance(operator, HoldsWindows) else step_key(node)
         if not isinstance(operator, KeepsState) or self._is_of_a_snapshot(node, operator):
             return
         self._stateful[key] = operator
@@ -112,11 +114,13 @@ class Checkpoints:
         """Publish the rows that have been written, together with `positions`."""
         publisher = self.open()
         self._spare_where_nothing_is_new(publisher)
-        self._digest.update(json.dumps(positions, sort_keys=True).encode())
-        backends = {feed.backend for feed in self._feeds.values() if feed.backend}
-        fingerprint = " ".join([self._digest.hexdigest(), *backends])
-        publisher.publish(fingerprint if self._recognises_retries else None, positions)
+        self._bookmarks.require_declared(positions)
+        fingerprint = self._fingerprint.value(positions) if self._fingerprint else None
+        publisher.publish(fingerprint, positions)
         self._state = publisher.state
+        for name, position in self._sources().items():
+            feed = self._feeds[name]
+            acknowledge(feed.dataset, feed.source, position, self._session)
 
     def go_on(self, plan: Plan, ended: Collection[str]) -> None:
         """Get ready for another checkpoint, by `plan`, without the outputs that have `ended`."""
@@ -134,9 +138,6 @@ class Checkpoints:
                 operator.settle()
         for unused in set(self._store.windows.glob("*")) - set(map(self._folder, self._stateful)):
             shutil.rmtree(unused)
-        for name, position in self._sources().items():
-            if isinstance(source := self._feeds[name].source, Acknowledges):
-                source.acknowledge(position)
 
     def counts(self) -> list[tuple[str, int]]:
         """The rows so far, for the terminal."""
@@ -163,11 +164,6 @@ class Checkpoints:
         """Release everything, and drop what was not published."""
         if self._publisher is not None:
             self._publisher.close()
-
-    @property
-    def _recognises_retries(self) -> bool:
-        """A stream has no need to: its positions keep it from giving a row twice."""
-        return self._publisher is not None and self._publisher.appends and not self._extents.live
 
     def _folder(self, key: str) -> Path:
         return self._store.windows / hashlib.sha256(key.encode()).hexdigest()[:16]

@@ -5,7 +5,7 @@ the rest are finished. Either way can itself be cut short, and is then simply do
 """
 
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
@@ -16,7 +16,8 @@ from etlrelay.plugins import Context, Publication
 from etlrelay.storage import rename
 from etlrelay_flow.findings import Place, blame
 from etlrelay_flow.publishing.outlet import Entry, Outlet
-from etlrelay_flow.publishing.store import Store, load, save
+from etlrelay_flow.publishing.positions.saved import ABOUT
+from etlrelay_flow.publishing.store import FORMAT_VERSION, Store, load, save
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,40 @@ class Journal:
     fingerprint: str | None = None
     """Of the run's input, by which its rerun is recognised: a hash, and then any back end."""
     positions: dict[str, Any] = field(default_factory=dict)
+    hashes: int = 1
+    """The format version of the fingerprint and the recipes."""
+    copied: bool = False
+    """Whether the outputs keep what it takes to finish without this journal."""
+
+    @classmethod
+    def load(cls, store: Store) -> "Journal | None":
+        """That of a run that was cut short."""
+        if not (
+            stored := load(store.journal, FORMAT_VERSION) or load(store.clearing, FORMAT_VERSION)
+        ):
+            return None
+        stored["publishing"] &= store.journal.exists()
+        stored["entries"] = [Entry(**one) for one in stored["entries"]]
+        return cls(**stored)
 
     def save(self, store: Store) -> None:
         """Write it down durably."""
-        save(store.journal, asdict(self))
+        save(store.journal, asdict(self), FORMAT_VERSION)
+
+    def fill(self, outlet: Outlet, store: Store) -> None:
+        """Give an output's publication its share of the positions, and of this journal."""
+        [entry] = (one for one in self.entries if one.dataset == outlet.entry.dataset)
+        outlet.publication.positions.update(entry.share_of(self.positions))
+        if self.copied and entry.critical:
+            outlet.publication.journal.update(
+                run=self.run,
+                owner=asdict(store.owner),
+                fingerprint=self.fingerprint,
+                hashes=self.hashes,
+                dataset=entry.dataset,
+                load=entry.load,
+                appended=[one.dataset for one in self.entries if one.critical and one.appends],
+            )
 
 
 @dataclass(frozen=True)
@@ -44,35 +75,50 @@ class State:
     """The sinks that a run appended to, by dataset, if that run did not get to report success.
     With them are the other sinks of that run, some of which hold the rows that those refused."""
     fingerprint: str | None = None
+    hashes: int = 1
+    """As in the journal."""
+    decided: dict[str, str] = field(default_factory=dict)
+    """By source, when `state adopt` or `state reset` said where it stands, as the id of a run."""
 
     @classmethod
     def load(cls, store: Store) -> "State":
         """The stored state, or that of a first run."""
-        return cls(**load(store.state))
+        return cls(**load(store.state, FORMAT_VERSION))
 
     def save(self, store: Store) -> None:
         """Write it down durably."""
-        save(store.state, asdict(self))
+        save(store.state, asdict(self), FORMAT_VERSION)
 
     def after(self, journal: Journal, published: Sequence[Outlet]) -> "State":
         """The state once the outputs of `journal` are out."""
-        same_input = self.delivered if self.fingerprint == journal.fingerprint else {}
-        loads = {one.entry.dataset: one.entry.load for one in published if journal.fingerprint}
-        return State(self.positions | journal.positions, same_input | loads, journal.fingerprint)
+        loads = {one.entry.dataset: one.entry.load for one in published}
+        earlier = {} if ABOUT in journal.positions else self.positions
+        state = self.delivering(loads, journal.fingerprint, journal.hashes)
+        decided = {name: at for name, at in self.decided.items() if name not in journal.positions}
+        return replace(state, positions=earlier | journal.positions, decided=decided)
+
+    def delivering(self, loads: dict[str, Any], fingerprint: str | None, hashes: int) -> "State":
+        """The state once these loads of that input are out."""
+        same_input = self.delivered if self.fingerprint == fingerprint else {}
+        delivered = same_input | loads if fingerprint else {}
+        return replace(self, delivered=delivered, fingerprint=fingerprint, hashes=hashes)
+
+    def with_nothing_to_retry(self) -> "State":
+        """The state in which any input is a new load."""
+        return replace(self, delivered={}, fingerprint=None)
 
 
 def outlet_for(
     entry: Entry,
     sink: Any,
-    publications: dict[str, Publication],
+    shared: dict[str, dict[Hashable, Any]],
     store: Store,
     session: Session,
     place: Place,
 ) -> Outlet:
-    """An outlet that shares its publication with the others of the same id."""
-    publication = publications.setdefault(
-        entry.publication, Publication(entry.publication, store.name)
-    )
+    """An outlet that may share a transaction with the others of its publication."""
+    meeting = shared.setdefault(entry.publication, {})
+    publication = Publication(entry.publication, store.name, shared=meeting)
     copy = store.work / f"{entry.dataset.encode().hex()[:200]}.rows"
     return Outlet(entry, sink, publication, copy, session, place)
 
@@ -117,11 +163,8 @@ def clear(outlets: Sequence[Outlet], store: Store, session: Session) -> None:
 
 def recover(store: Store, context: Context, session: Session) -> tuple[str, bool] | None:
     """Settle an interrupted run, if there was one. Gives its id, and whether it was finished."""
-    if not (stored := load(store.journal) or load(store.clearing)):
+    if (journal := Journal.load(store)) is None:
         return None
-    stored["publishing"] &= store.journal.exists()
-    stored["entries"] = [Entry(**one) for one in stored["entries"]]
-    journal = Journal(**stored)
     try:
         with ExitStack() as stack:
             outlets = [
@@ -131,6 +174,8 @@ def recover(store: Store, context: Context, session: Session) -> tuple[str, bool
             if finishing := journal.publishing and any_published(outlets):
                 State.load(store).after(journal, _finish(outlets, session)).save(store)
     except CommandError as error:
+        if isinstance(error.__cause__, FileExistsError):
+            raise  # What is in the way would be so without the journal too.
         way_out = (
             f"run {journal.run} was interrupted while publishing, and has to be finished first. "
             f"Fix this and run again; or to give up its unpublished outputs, remove {store.journal}"
@@ -145,10 +190,7 @@ def recover(store: Store, context: Context, session: Session) -> tuple[str, bool
 def _outlets(
     journal: Journal, store: Store, context: Context, session: Session
 ) -> Iterator[Outlet]:
-    publications = {
-        one.publication: Publication(one.publication, store.name, journal.positions)
-        for one in journal.entries
-    }
+    shared: dict[str, dict[Hashable, Any]] = {}
     for entry in journal.entries:
         try:
             with blame(session, Place(), entry.title):
@@ -158,7 +200,9 @@ def _outlets(
             if journal.publishing and entry.critical:
                 raise
             continue  # Its plugin or variable is gone, and nothing depends on it.
-        yield outlet_for(entry, sink, publications, store, session, Place())
+        outlet = outlet_for(entry, sink, shared, store, session, Place())
+        journal.fill(outlet, store)
+        yield outlet
 
 
 def _finish(outlets: Sequence[Outlet], session: Session) -> list[Outlet]:

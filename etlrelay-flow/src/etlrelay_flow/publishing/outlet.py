@@ -1,8 +1,8 @@
 """One output of a run, from its first row to its commit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -42,6 +42,15 @@ class Entry:
     appends: bool
     durable: bool
     """Whether its stage outlives the process. If not, it is finished from a copy of its rows."""
+    keeps: Sequence[str] | None = None
+    """The keys of the run's positions that are this output's. In format version 1, all were."""
+    also_keeps: Mapping[str, Any] = field(default_factory=dict)
+    """Those that it has with values of its own."""
+
+    def share_of(self, positions: Mapping[str, Any]) -> dict[str, Any]:
+        """What its sink is given of the run's `positions`."""
+        keys = positions if self.keeps is None else self.keeps
+        return {**{key: positions[key] for key in keys if key in positions}, **self.also_keeps}
 
     @property
     def load(self) -> dict[str, Any]:

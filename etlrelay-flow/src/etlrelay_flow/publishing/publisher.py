@@ -1,8 +1,9 @@
 """Staging a run's outputs, and publishing them once all are whole."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,7 @@ from etlrelay.cli.session import Session
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus, plural
 from etlrelay.plugins import REJECTED, Publication, Stages, Violation, WriteRequest
 from etlrelay_flow.plan import WRITE, Dataset, Plan
+from etlrelay_flow.publishing import retries
 from etlrelay_flow.publishing.journal import (
     Journal,
     State,
@@ -21,7 +23,8 @@ from etlrelay_flow.publishing.journal import (
     tolerating,
 )
 from etlrelay_flow.publishing.outlet import Entry, Outlet
-from etlrelay_flow.publishing.store import Store
+from etlrelay_flow.publishing.positions.bookmarks import Bookmarks
+from etlrelay_flow.publishing.store import Store, publication_id
 from etlrelay_flow.streaming.signals import stopping_gently
 
 
@@ -38,6 +41,7 @@ class Publisher:
         plan: Plan,
         sinks: Sequence[tuple[Dataset, Any]],
         state: State,
+        bookmarks: Bookmarks,
         store: Store,
         session: Session,
         tell: Callable[..., None],
@@ -45,19 +49,20 @@ class Publisher:
     ) -> None:
         self._state, self._store, self._session, self._tell = state, store, session, tell
         self._datasets = {dataset.id: dataset for dataset, _ in sinks}
-        self._publications: dict[str, Publication] = {}
-        name = f"{run}-c{checkpoint:09}" if checkpoint else run
-        outlets = [
-            outlet_for(
-                _entry(name, index, plan, *pair, store),
-                pair[1],
-                self._publications,
-                store,
-                session,
-                pair[0].place,
-            )
-            for index, pair in enumerate(sinks)
-        ]
+        self._bookmarks, self._sources = (
+            bookmarks,
+            {name: plan.sources_of(name) for name in self._datasets},
+        )
+        self._turn = run, checkpoint
+        self.hashes = state.hashes if state.delivered else retries.VERSION
+        """The format version of the hashes: a retry uses those that it is compared with."""
+        shared: dict[str, dict[Hashable, Any]] = {}
+        outlets = []
+        for index, (dataset, sink) in enumerate(sinks):
+            recipe = retries.recipe(plan, dataset.id, self.hashes)
+            entry = _entry(publication_id(*self._turn), index, recipe, dataset, sink, store)
+            entry = bookmarks.for_output(entry, self._turn)
+            outlets.append(outlet_for(entry, sink, shared, store, session, dataset.place))
         # What is likeliest to fail goes first, while everything can still be discarded.
         outlets.sort(
             key=lambda o: (not o.entry.critical, not o.plain, o.entry.durable, not o.entry.appends)
@@ -72,7 +77,7 @@ class Publisher:
     @property
     def appends(self) -> bool:
         """Whether a rerun could double rows, and so has to be recognised."""
-        return any(outlet.entry.appends for outlet in self.outlets.values())
+        return any(self._could_double(outlet.entry) for outlet in self.outlets.values())
 
     @property
     def state(self) -> State:
@@ -130,12 +135,12 @@ class Publisher:
 
     def publish(self, fingerprint: str | None, positions: Mapping[str, Any]) -> None:
         """Check every output and get it ready; and only then commit them, in order."""
-        for publication in self._publications.values():
-            publication.positions.update(positions)
         self._each(self._live(), Outlet.seal_copy)
-        self._skip_delivered(fingerprint)
+        self._skip_delivered(fingerprint, positions)
+        journal = self._publishing(fingerprint, positions)
         for outlet in self._live():
             self._require_min_rows(outlet)
+            journal.fill(outlet, self._store)
         ahead = [one for one in self._live() if one.entry.critical or one.entry.durable]
         self._each(ahead, Outlet.prepare)
         for outlet in self._live():
@@ -143,9 +148,7 @@ class Publisher:
         self._tell("run_validated")
 
         outlets = self._live()
-        self._journal = Journal(
-            self._journal.run, [one.entry for one in outlets], True, fingerprint, dict(positions)
-        )
+        self._journal = replace(journal, entries=[one.entry for one in outlets])
         with stopping_gently(self._session, "Publishing has begun and will be finished."):
             self._journal.save(self._store)
             for outlet in outlets:
@@ -160,7 +163,7 @@ class Publisher:
     def acknowledge(self) -> None:
         """Success is about to be reported, so a run over the same input is no longer a rerun."""
         if self._state.delivered:
-            State(self._state.positions).save(self._store)
+            self._state.with_nothing_to_retry().save(self._store)
 
     def close(self) -> None:
         """Release everything. Unless some outputs are out and others not, leave no trace."""
@@ -175,6 +178,14 @@ class Publisher:
             self._session.notify(Diagnostic(message, "io-failure", "warning"))
         else:
             clear(outlets, self._store, self._session)
+
+    def _publishing(self, fingerprint: str | None, positions: Mapping[str, Any]) -> Journal:
+        entries = [outlet.entry for outlet in self._live()]
+        sinks = (self._datasets[entry.dataset].sink for entry in entries)
+        # Outputs that are replaced whole are made right by any later run.
+        copied = bool(positions) or not all(sink and sink.traits.replaces_all for sink in sinks)
+        stored = self._bookmarks.for_state(positions, self._turn)
+        return Journal(self._journal.run, entries, True, fingerprint, stored, self.hashes, copied)
 
     def _nothing_shows(self) -> bool:
         listed = [one for one in self.outlets.values() if one.entry in self._journal.entries]
@@ -192,14 +203,17 @@ class Publisher:
             )
 
     def _maybe_delivered(self, entry: Entry) -> bool:
-        return self._state.delivered.get(entry.dataset) == entry.load
+        return entry.load in self._state.delivered.values()
+
+    def _could_double(self, entry: Entry) -> bool:
+        return entry.appends and not self._sources[entry.dataset] <= self._bookmarks.resuming
 
     def _following_a_delivery(self, plan: Plan) -> set[str]:
         """A sink that is held back refuses nothing, so those after it get the wrong rows."""
         delivered = {
             name
             for name, outlet in self.outlets.items()
-            if outlet.entry.appends and self._maybe_delivered(outlet.entry)
+            if self._could_double(outlet.entry) and self._maybe_delivered(outlet.entry)
         }
         routing = {
             node.id
@@ -213,16 +227,20 @@ class Publisher:
 
     def _held_back(self, entry: Entry) -> bool:
         """Whether its rows wait on disk until it is known if this run is a retry."""
-        return entry.dataset in self._unjudged or (entry.appends and self._maybe_delivered(entry))
+        delivered = self._could_double(entry) and self._maybe_delivered(entry)
+        return delivered or entry.dataset in self._unjudged
 
-    def _skip_delivered(self, fingerprint: str | None) -> None:
+    def _skip_delivered(self, fingerprint: str | None, positions: Mapping[str, Any]) -> None:
+        before, resuming = self._state.positions, self._bookmarks.resuming
+        moved = {name for name in resuming if positions.get(name) != before.get(name)}
+        repeated = {name for name, sources in self._sources.items() if not sources & moved}
         if fingerprint != self._state.fingerprint:
             self._require_same_backend(fingerprint)
-            if self._unjudged:
-                State(self._state.positions).save(self._store)
-                raise NoRetryError
-            return
-        for outlet in self._live():
+            repeated.clear()
+        if self._unjudged - repeated:
+            State.load(self._store).with_nothing_to_retry().save(self._store)
+            raise NoRetryError
+        for outlet in (outlet for outlet in self._live() if outlet.entry.dataset in repeated):
             if self._held_back(outlet.entry) and self._maybe_delivered(outlet.entry):
                 self.outcomes[outlet.entry.dataset] = "skipped"
                 message = (
@@ -269,14 +287,14 @@ class Publisher:
         return tolerating(outlet, self._session, failed)
 
 
-def _entry(run: str, index: int, plan: Plan, dataset: Dataset, sink: Any, store: Store) -> Entry:
+def _entry(run: str, index: int, recipe: str, dataset: Dataset, sink: Any, store: Store) -> Entry:
     assert dataset.sink is not None
     traits = dataset.sink.traits
     return Entry(
         dataset=dataset.id,
         title=dataset.title,
         config=dict(dataset.sink.config),
-        recipe=plan.recipe(dataset.id),
+        recipe=recipe,
         folder=os.path.relpath(dataset.folder, store.project),
         publication=run if dataset.critical else f"{run}-{index}",
         critical=dataset.critical,

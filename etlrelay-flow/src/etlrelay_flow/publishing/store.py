@@ -14,23 +14,34 @@
 import json
 import os
 import secrets
+import shlex
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
 from etlrelay.report import Request
 from etlrelay.storage import rename, sync_file, try_lock
 from etlrelay_flow.loading.project import project_folder
+from etlrelay_flow.publishing.owner import Owner, class_in, pipeline_name
 from etlrelay_flow.typed.document import FlowDocument
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Of the state and the journal. In version 1 positions have no identity, and the hashes of a retry
+are those of `retries_v1`. Run records and a scheduler's files are at version 1."""
 STATE_FOLDER = ".etlrelay"
 KEPT_RUNS = 200
+
+_RECORD = {
+    **dict.fromkeys(("id", "pipeline", "status", "started"), str),
+    **dict.fromkeys(("datasets", "steps"), dict),
+    "profile": str | None,
+    "seconds": int | float,
+}
 
 
 def new_run_id() -> str:
@@ -38,12 +49,24 @@ def new_run_id() -> str:
     return f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{secrets.token_hex(3)}"
 
 
+def publication_id(run: str, checkpoint: int) -> str:
+    """That of a finite run's only one is the run's own."""
+    return f"{run}-c{checkpoint:09}" if checkpoint else run
+
+
 class Store:
     """The folder of one pipeline under one profile."""
 
-    def __init__(self, project: Path, key: str, profile: str | None, state_dir: str | None) -> None:
-        self.project, self.key = project, key
-        self.name = self.key if profile is None else f"{self.key} --profile {profile}"
+    def __init__(
+        self,
+        project: Path,
+        key: str,
+        profile: str | None,
+        state_dir: str | None,
+        file: Path | None = None,
+        request: Request | None = None,
+    ) -> None:
+        self.project, self.key, self.name = project, key, pipeline_name(key, profile)
         self.root = Path(state_dir) if state_dir else _shown(self.project / STATE_FOLDER)
         self.pipeline_folder = self.root / quote(self.key, safe="")
         own = "default" if profile is None else f"profile-{quote(profile, safe='')}"
@@ -52,23 +75,62 @@ class Store:
         self.clearing = self.folder / "clearing.json"
         self.work, self.scratch = self.folder / "work", self.folder / "scratch"
         self.windows = self.folder / "windows"
+        self.owner = Owner(self.name, str(file or ""), str(project), str(self.folder.resolve()))
+        self._request, self._is_default = request, not state_dir
 
     @classmethod
-    def of_file(cls, file: str, profile: str | None, state_dir: str | None) -> "Store":
+    def of_file(
+        cls, file: str, profile: str | None, state_dir: str | None, request: Request | None = None
+    ) -> "Store":
         """That of a YAML file, which goes by its path in its project."""
         pipeline = Path(file).absolute()
+        pipeline = pipeline.parent.resolve() / pipeline.name
         project = project_folder(pipeline.parent)
-        key = (pipeline.parent.resolve() / pipeline.name).relative_to(project).as_posix()
-        return cls(project, key, profile, state_dir)
+        key = pipeline.relative_to(project).as_posix()
+        return cls(project, key, profile, state_dir, pipeline, request)
 
     @classmethod
     def of(cls, request: Request) -> "Store":
         """That of a file or a class."""
         document, rest = request.document, (request.profile, request.state_dir)
         if not isinstance(document, FlowDocument):
-            return cls.of_file(document.file, *rest)
+            return cls.of_file(document.file, *rest, request)
         project = document.base if document.profile else project_folder(document.base)
-        return cls(project, document.key, *rest)
+        return cls(project, document.key, *rest, document.source_file, request)
+
+    def other(self, folder: Path, project: Path | None = None) -> "Store":
+        """The one in `folder`. Under a --state-dir, only `project` tells where its pipeline is."""
+        root, key = folder.parents[1].resolve(), unquote(folder.parent.name)
+        profile = None if folder.name == "default" else unquote(folder.name.partition("-")[2])
+        project = project or (root.parent if self._is_default else None)
+        file = project / key if project and not class_in(key) else None
+        return Store(project or self.project, key, profile, str(root), file)
+
+    def nearby(self, holding: str) -> list["Store"]:
+        """The others with such a file, wherever ours could have been under another project file."""
+        start = Path(self.owner.file).parent if not class_in(self.key) else Path.cwd()
+        above = (start, *start.parents, self.project) if self._is_default else ()
+        roots = {self.root.resolve(), *(folder / STATE_FOLDER for folder in above)}
+        found = set[Path]()
+        for root in roots:
+            with suppress(OSError):  # It may be another user's.
+                found |= {file.parent.resolve() for file in root.glob(f"*/*/{holding}")}
+        return [self.other(folder) for folder in sorted(found - {Path(self.owner.state)})]
+
+    def command(self, verb: str, sources: Sequence[str]) -> str:
+        """How the user has `state adopt` or `state reset` done, for a message."""
+        request, flow = self._request, class_in(self.key)
+        assert request is not None
+        words = [self.key if flow else request.document.file]
+        words += [f"--profile={request.profile}"] * (request.profile is not None)
+        words += [f"--state-dir={request.state_dir}"] * bool(request.state_dir)
+        words += [f"--source={source}" for source in sources]
+        words += [f"--param={name}={value}" for name, value in request.parameters.items()]
+        command = f"etlrelay state {verb} {shlex.join(words)}"
+        if flow is None:
+            return command
+        call = f"{flow}.{verb}_state(profile{f', sources={list(sources)}' * bool(sources)})"
+        return f"{call}, or {command}" if self.owner.file else call
 
     @contextmanager
     def locked(self, holder: str = "run of this pipeline") -> Iterator[None]:
@@ -101,9 +163,10 @@ class Store:
         """Those of all the recorded runs, oldest first."""
         return sorted((self.folder / "runs").glob("*"))
 
-    def records(self) -> Iterator[dict[str, Any]]:
+    def records(self, notify: Callable[[Diagnostic], None]) -> Iterator[dict[str, Any]]:
         """Those of the recorded runs, newest first."""
-        return filter(None, (load(one / "record.json") for one in reversed(self.run_folders())))
+        files = (folder / "record.json" for folder in reversed(self.run_folders()))
+        return read_records(files, notify)
 
     def prune(self) -> None:
         """Drop the oldest records."""
@@ -111,23 +174,21 @@ class Store:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def save(file: Path, content: dict[str, Any]) -> None:
+def save(file: Path, content: dict[str, Any], version: int = 1) -> None:
     """Replace `file` in one step."""
     file.parent.mkdir(parents=True, exist_ok=True)
     new = file.with_suffix(".new")
     try:
         with new.open("wb") as stream:
-            stream.write(
-                json.dumps({"format_version": FORMAT_VERSION, **content}, indent=1).encode()
-            )
+            stream.write(json.dumps({"format_version": version, **content}, indent=1).encode())
             sync_file(stream)
         rename(new, file)
     finally:
         new.unlink(missing_ok=True)
 
 
-def load(file: Path) -> dict[str, Any]:
-    """What `save` wrote, or nothing if the file is not there."""
+def load(file: Path, latest: int = 1) -> dict[str, Any]:
+    """What `save` wrote in any version up to `latest`, or nothing if the file is not there."""
     try:
         content: dict[str, Any] = json.loads(file.read_bytes())
         version = content.pop("format_version")
@@ -136,10 +197,25 @@ def load(file: Path) -> dict[str, Any]:
     except (ValueError, KeyError, TypeError, AttributeError):
         message = "this file is damaged; restore it, or remove it to go on without what it held"
     else:
-        if version == FORMAT_VERSION:
+        if version in range(1, latest + 1):
             return content
         message = f"this file has format version {version}, from a later ETLRelay; upgrade"
     raise CommandError(ExitStatus.RUN, Diagnostic(message, "io-failure", file=str(file)))
+
+
+def read_records(
+    files: Iterable[Path], notify: Callable[[Diagnostic], None]
+) -> Iterator[dict[str, Any]]:
+    """Those that can be read. History never stops a command, so any other is a warning."""
+    for file in files:
+        record = None
+        with suppress(CommandError, OSError, RecursionError):
+            record = load(file)
+        if record and all(isinstance(record.get(k, ...), kind) for k, kind in _RECORD.items()):
+            yield record
+        elif file.exists():
+            message = "this record of a run cannot be read, and is left out; it may be removed"
+            notify(Diagnostic(message, "io-failure", "warning", str(file)))
 
 
 def _shown(path: Path) -> Path:

@@ -3,15 +3,26 @@
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
 from etlrelay.cli.session import Session
 from etlrelay.diagnostics import CommandError, ExitStatus
-from etlrelay.plugins import ChecksSchema, Context, Extent, Obstructs, OptionsError, ReadRequest
+from etlrelay.plugins import (
+    Acknowledges,
+    ChecksSchema,
+    Context,
+    Extent,
+    Identifies,
+    Identity,
+    Obstructs,
+    OptionsError,
+    ReadRequest,
+)
 from etlrelay_flow.checker import Checker
-from etlrelay_flow.findings import blame
+from etlrelay_flow.findings import Severity, blame
 from etlrelay_flow.loading.projection import Names, needed_columns
 from etlrelay_flow.plan import READ, Binding, Dataset, Edge
 from etlrelay_flow.running.reading import Feed, NoColumnsError
@@ -29,6 +40,26 @@ def build(dataset: Dataset, binding: Binding | None, context: Context, session: 
         raise CommandError(ExitStatus.CONFIGURATION, placed) from error
 
 
+def identify(dataset: Dataset, context: Context, session: Session) -> Identity | None:
+    """What the dataset's source says that it is, if it can say."""
+    source = build(dataset, dataset.source, context, session)
+    with blame(session, dataset.place, dataset.title, source):
+        return source.identity() if isinstance(source, Identifies) else None
+
+
+def acknowledge(dataset: Dataset, source: Any, position: Any, session: Session) -> None:
+    """Tell a source what is published. That stands whatever it does, so a failure is a warning."""
+    try:
+        if isinstance(source, Acknowledges):
+            source.acknowledge(position)
+    except Exception as error:
+        session.consult(source)
+        message = (
+            f"{dataset.title} was not told that its rows are published: {session.explain(error)}"
+        )
+        session.notify(dataset.place.diagnostic(message, "io-failure", "warning"))
+
+
 def open_feed(
     dataset: Dataset,
     context: Context,
@@ -40,8 +71,8 @@ def open_feed(
 ) -> Feed:
     """A feed that has not connected yet, in a run that writes to `sinks`."""
 
-    def notify(message: str) -> None:
-        session.notify(dataset.place.diagnostic(f"{dataset.title}: {message}", None, "notice"))
+    def notify(message: str, severity: Severity = "notice") -> None:
+        session.notify(dataset.place.diagnostic(f"{dataset.title}: {message}", None, severity))
 
     source = build(dataset, dataset.source, context, session)
     at_once = any(isinstance(sink, Obstructs) and sink.obstructs(source) for sink in sinks)
@@ -49,7 +80,7 @@ def open_feed(
     request = ReadRequest(
         None, notify, columns, position, at_once, facts, until_caught_up, stopping
     )
-    return Feed(dataset, source, request)
+    return Feed(dataset, source, replace(request, warn=partial(notify, severity="warning")))
 
 
 def connect_sources(

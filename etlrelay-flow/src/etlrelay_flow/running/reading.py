@@ -1,6 +1,5 @@
 """Reading a dataset: from a source's records to rows that meet the contract, and rejects."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
@@ -38,9 +37,9 @@ from etlrelay.plugins import (
     bad_rows,
     describe_row,
 )
-from etlrelay.spool import serialize
 from etlrelay.types import sensitive, type_name
 from etlrelay_flow.plan import Dataset, External
+from etlrelay_flow.running.digest import Digest
 from etlrelay_flow.running.formats import parse_times
 
 READ_REJECTS = pa.schema({"position": pa.string(), "input": pa.string()})
@@ -70,7 +69,6 @@ class _Decoded:
     """The values as the source had them, under our names."""
     table: pa.Table
     violations: list[Violation]
-    digest: bytes = b""
 
 
 def require_min_rows(dataset: Dataset, rows: int) -> None:
@@ -90,7 +88,7 @@ class Reading:
         self.lag: int | None = None
         self.idle = False
         """Set for the only source of a run if it has never had a row, and so has no columns."""
-        self.digest: hashlib._Hash | None = None
+        self.digest: Digest | None = None
         """Set this to have every row hashed into it."""
         self.backend = ""
         """The one that reads it, if any. Each hashes the same rows to another digest."""
@@ -146,14 +144,14 @@ class Feed(Reading):
         endless = self.dataset.source and self.dataset.source.traits.extent is Extent.ENDLESS
         # Decoding ahead would hold a stream's rows back until the next ones came.
         decoded: Iterator[_Decoded] = (
-            map(self._digest, chunks)
+            map(self._decode, chunks)
             if endless
-            else self._resources.enter_context(closing(ordered_map(self._digest, chunks)))
+            else self._resources.enter_context(closing(ordered_map(self._decode, chunks)))
         )
         uniqueness = Uniqueness(self.dataset.contract or Contract("", ()))
         for one in decoded:
             outputs = list(self._split(one, uniqueness.check(one.table, one.violations)))
-            self._account(one.chunk, one.digest)
+            self._account(one.chunk, outputs)
             mark = one.chunk.mark
             yield outputs, mark
             waits = not (one.chunk.table.num_rows or (mark and mark.active))
@@ -228,10 +226,6 @@ class Feed(Reading):
         # Renaming no columns would lose the number of rows.
         return without_views(table).rename_columns(names) if names else table
 
-    def _digest(self, chunk: Chunk) -> _Decoded:
-        hashed = b"" if self.digest is None else hashlib.sha256(serialize(chunk.table)).digest()
-        return replace(self._decode(chunk), digest=hashed)
-
     def _decode(self, chunk: Chunk) -> _Decoded:
         given, ours = self._as_ours(chunk.table), self._ours
         for name, fact in self.dataset.metadata.items():
@@ -291,14 +285,14 @@ class Feed(Reading):
             return encode_rows(table if rows is None else table.filter(rows), strict=False)
         return chunk.origin[fact]() if rows is None else chunk.origin[fact]().filter(rows)
 
-    def _account(self, chunk: Chunk, digest: bytes) -> None:
+    def _account(self, chunk: Chunk, outputs: Sequence[Output]) -> None:
         self.rows += chunk.table.num_rows
         self._note_skipped(list(chunk.skipped))
         if chunk.mark is not None and chunk.mark.position is not None:
             self.position = chunk.mark.position
         self.lag = chunk.mark.lag if chunk.mark else None
         if self.digest is not None:
-            self.digest.update(digest)
+            self.digest.add(chunk, outputs)
 
     def _note_skipped(self, names: list[str]) -> None:
         if new := [name for name in dict.fromkeys(names) if name not in self._skipped]:

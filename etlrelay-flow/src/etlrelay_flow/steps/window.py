@@ -63,7 +63,7 @@ class Window(Step):
     timezone: Zone | None = None
     """Align the windows to this zone's clocks rather than to UTC."""
 
-    idle_after: Duration = Field(default="10s", validate_default=True, repr=False)
+    idle_after: Duration = Field(default="10s", validate_default=True)
     """How long a stream waits for a partition that is silent while others are not."""
 
     def windows(self) -> str:

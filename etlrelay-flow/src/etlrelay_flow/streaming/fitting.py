@@ -1,20 +1,27 @@
 """Whether a stream's checkpoint still fits its flows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
+from etlrelay.plugins import Step
 from etlrelay_flow.extents import Extents
-from etlrelay_flow.plan import Node, Plan
+from etlrelay_flow.plan import Node, Plan, sources_among
 
 LAYOUT = "stream=layout"
 """The entry of a checkpoint that says what it is of. No dataset's id has an "="."""
 FORMAT_VERSION = 1
 
-WAY_OUT = (
-    "undo the change; or start over, with --full-refresh --replace, or with etlrelay state reset "
-    "if the outputs may get their rows again"
+START_OVER = (
+    "start over, with --full-refresh --replace, or with etlrelay state reset if the outputs may "
+    "get their rows again"
 )
+WAY_OUT = f"undo the change; or {START_OVER}"
+
+
+def step_key(node: Node) -> str:
+    """That of any state but a window's."""
+    return f"step={node.id}"
 
 
 def window_key(node: Node) -> str:
@@ -34,36 +41,42 @@ def layout(plan: Plan) -> dict[str, Any]:
     }
 
 
-def fitting(
-    plan: Plan,
-    local: Mapping[str, Any],
-    positions: Mapping[str, Any],
-    kept: Mapping[str, Mapping[str, Any]],
-) -> dict[str, Any]:
-    """`positions`, with the steps' state from the checkpoint that those are from.
+def step_keys(plan: Plan) -> dict[str, set[str]]:
+    """Each key under which a step may keep state, with the sources whose rows reach that step."""
+    keys = {}
+    for node in plan.nodes:
+        if node.component is not None:
+            keys[step_key(node)] = sources = sources_among(plan.feeding([node.id]))
+            if isinstance(node.component, Step) and node.component.windows():
+                keys[window_key(node)] = sources
+    return keys
 
-    CommandError if that is of other sources or windows.
+
+def states_of_steps(
+    plan: Plan, start: Mapping[str, Any], stored: Sequence[Mapping[str, Any]]
+) -> dict[str, Any]:
+    """Each from a checkpoint at which the step's sources stood where they now `start`.
+
+    CommandError if the checkpoint is of other sources or windows.
     """
-    now = layout(plan)
-    candidates = (one for one in (local, *kept.values()) if LAYOUT in one)
-    chosen = next(
-        (
-            one
-            for one in candidates
-            if all(
-                one.get(s) == positions.get(s)
-                for s in one[LAYOUT]["sources"]
-                if s in now["sources"]
-            )
-        ),
-        None,
-    )
-    if not now["sources"]:
-        return dict(positions)
-    sources = {key: value for key, value in positions.items() if "=" not in key}
-    if chosen is None:
-        return sources
-    was = chosen[LAYOUT]
+
+    def agrees(checkpoint: Mapping[str, Any], sources: Iterable[str]) -> bool:
+        return all(checkpoint.get(name) == start[name] for name in sources if name in start)
+
+    states, keys, now = {}, step_keys(plan), layout(plan)
+    for key, sources in keys.items():
+        for checkpoint in (one for one in reversed(stored) if key in one and agrees(one, sources)):
+            states[key] = checkpoint[key]
+    was = next((one[LAYOUT] for one in stored if LAYOUT in one and agrees(one, one)), None)
+    if was is not None and now["sources"]:
+        _require_fit(was, now)
+        for key in was["windows"]:
+            if key not in states and all(start.get(name, True) is not None for name in keys[key]):
+                raise _refusal(f"has lost the rows of the open windows; {START_OVER}")
+    return states
+
+
+def _require_fit(was: Mapping[str, Any], now: Mapping[str, Any]) -> None:
     if was["format_version"] != FORMAT_VERSION:
         raise _refusal(
             f"has format version {was['format_version']}, from a later ETLRelay; upgrade"
@@ -74,7 +87,6 @@ def fitting(
         has = "has a window" if key in was["windows"] else "has no window"
         flow = key.partition("=")[2]
         raise _refusal(f'{has} in the flow "{flow}", unlike the pipeline; {WAY_OUT}')
-    return {key: value for key, value in chosen.items() if "=" in key} | sources
 
 
 def _refusal(words: str) -> CommandError:

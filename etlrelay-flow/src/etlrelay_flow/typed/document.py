@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from etlrelay.diagnostics import no_such, suggestion
 from etlrelay_flow.findings import Findings, Place, Severity
@@ -23,6 +24,12 @@ class FlowDocument(PythonDocument):
     callbacks: Sequence[Callback] = ()
     module: str | None = None
     """From the command line: where to look for a profile."""
+
+    @property
+    def source_file(self) -> Path | None:
+        """The one that defines the class. A notebook's cell has none."""
+        file = Path(self.spots[()].file)
+        return file.resolve() if file.is_file() else None
 
     def project(self, profile: str | None, findings: Findings, *, to_run: bool) -> Project:
         """Its declarations. With no profile, assets need binding only `to_run`."""

@@ -3,8 +3,8 @@
 import asyncio
 import inspect
 import os
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
@@ -13,7 +13,7 @@ from etlrelay.cli.session import QuietSession, Session
 from etlrelay.diagnostics import CommandError, Diagnostic, no_such
 from etlrelay.report import Request
 from etlrelay_flow.checked import CheckedPlan
-from etlrelay_flow.commands import running, version2
+from etlrelay_flow.commands import running, state, version2
 from etlrelay_flow.plan import FROM, Edge
 from etlrelay_flow.run import Run
 from etlrelay_flow.typed.callbacks import Callback, FailureContext
@@ -73,11 +73,8 @@ class Flow:
     @classmethod
     def plan(cls, profile: Profile | None = None) -> CheckedPlan:
         """The checked graph; FlowError if it has mistakes."""
-        session = QuietSession()
-        try:
+        with _raising() as session:
             return version2.checked_plan(request_for(cls, profile), session)
-        except CommandError as error:
-            raise FlowError(ValidationReport(_said(session, error))) from None
 
     @classmethod
     def run(
@@ -118,6 +115,18 @@ class Flow:
         if result is None:
             raise asyncio.CancelledError
         return result
+
+    @classmethod
+    def adopt_state(cls, profile: Profile | None = None, *, sources: Sequence[str] = ()) -> None:
+        """As `etlrelay state adopt`; FlowError if that fails."""
+        with _raising() as session:
+            state.adopt(request_for(cls, profile), session, sources)
+
+    @classmethod
+    def reset_state(cls, profile: Profile | None = None, *, sources: Sequence[str] = ()) -> None:
+        """As `etlrelay state reset`; FlowError if that fails."""
+        with _raising() as session:
+            state.reset(request_for(cls, profile), session, sources)
 
     @classmethod
     def on_output_failure(cls, output: str | None = None) -> Callable[[F], F]:
@@ -202,6 +211,15 @@ def _said(session: Session, error: CommandError | None = None) -> tuple[Diagnost
     return tuple(
         map(session.redacted, (*session.diagnostics, *(error.diagnostics if error else ())))
     )
+
+
+@contextmanager
+def _raising() -> Iterator[Session]:
+    session = QuietSession()
+    try:
+        yield session
+    except CommandError as error:
+        raise FlowError(ValidationReport(_said(session, error))) from None
 
 
 def _run(request: Request, session: QuietSession, raise_on_failure: bool) -> RunResult:

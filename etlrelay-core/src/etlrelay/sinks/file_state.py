@@ -1,0 +1,201 @@
+"""The positions and journals that a file or a folder keeps, in hidden notes beside it.
+
+- A note named after a publication is written once its content is sealed, and goes before that is
+  discarded. So while it is there, content that no longer waits has been published.
+- A note named after a pipeline holds its positions. It is written after the commit; if a crash
+  comes in between, the first note has them.
+"""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, runtime_checkable
+
+import pyarrow as pa
+
+from etlrelay.core.staging import Piece, Publication, WriteRequest
+from etlrelay.core.violations import Violation
+from etlrelay.sinks.file_staging import StagedFileSink
+from etlrelay.sinks.folder_staging import FolderSink
+from etlrelay.storage import RemoteFileSystem
+
+FORMAT_VERSION = 1
+_POSITIONS = "positions-"
+
+
+@runtime_checkable
+class KeepsNotes(Protocol):
+    """A storage that keeps small named files for a path, where no reader of that path sees them."""
+
+    def note_names(self, path: str) -> Sequence[str]:
+        """Those that there are."""
+        ...
+
+    def read_note(self, path: str, name: str) -> bytes | None:
+        """None if there is none."""
+        ...
+
+    def write_note(self, path: str, name: str, content: bytes | None) -> None:
+        """Replace it durably and in one step; or with None, remove it."""
+        ...
+
+
+@dataclass
+class SinkWithState:
+    """Makes `sink` one that `StoresState`."""
+
+    sink: StagedFileSink | FolderSink
+    notes: KeepsNotes
+    replaces_all: bool
+    told: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By pipeline, the positions that this run was told of, which no other run may change."""
+
+    def stage(self, publication: Publication) -> "_Stage":
+        """Lock the destination."""
+        return _Stage(self.sink.stage(publication), publication, self._prepared, self._committed)
+
+    def piece(self, publication: Publication, number: int) -> Piece:
+        """What a worker writes."""
+        return self.sink.piece(publication, number)
+
+    def refusals(self, schema: pa.Schema) -> Sequence[str]:
+        """Why these columns will not do."""
+        return self.sink.refusals(schema)
+
+    def published(self, publication: Publication) -> bool:
+        """Without its note it was never sealed, or another run has settled it."""
+        if publication.journal and not self._read(publication.id):
+            return False
+        return self.sink.published(publication)
+
+    def complete(self, publication: Publication) -> None:
+        """Put the content in place, and then the positions."""
+        note = self._read(publication.id)
+        if note.get("header") and isinstance(self.sink, StagedFileSink):
+            self.sink.restore_header(publication, bytes.fromhex(note["header"]))
+        self.sink.complete(publication)
+        if note:
+            self._committed(Publication(publication.id, note["pipeline"], note["positions"]))
+
+    def forget(self, publication: Publication) -> None:
+        """Remove what was staged."""
+        self.notes.write_note(self.sink.path, publication.id, None)
+        self.sink.forget(publication)
+
+    def positions(self, pipeline: str) -> dict[str, Any]:
+        """Those of its last publication here."""
+        self.told[pipeline] = self._stored(pipeline)
+        return self.told[pipeline]
+
+    def store_positions(self, pipeline: str, positions: Mapping[str, Any]) -> None:
+        """Replace those."""
+        self._write(_note_name(pipeline), {"pipeline": pipeline, "positions": positions})
+
+    def forget_positions(self, pipeline: str) -> None:
+        """Delete those."""
+        self.notes.write_note(self.sink.path, _note_name(pipeline), None)
+
+    def pipelines(self) -> list[str]:
+        """Those that have positions here."""
+        return [note["pipeline"] for note in self._all(positions=True).values()]
+
+    def unfinished(self) -> list[Publication]:
+        """Those of runs that have ended; BlockingIOError if a run has the destination."""
+        found = [
+            Publication(name, note["pipeline"], note["positions"], journal=note["journal"])
+            for name, note in self._all(positions=False).items()
+        ]
+        if isinstance(self.notes, RemoteFileSystem):
+            # With no lock to ask, one that shows nothing may be that of a run in progress. Only
+            # those with positions are sure to be in each other's way.
+            return [one for one in found if one.positions or self.published(one)]
+        if found:
+            self.sink.stage(found[0]).close()
+        return found
+
+    def is_empty(self) -> bool:
+        """Whether there is no file, or none with anything in it."""
+        storage: Any = self.sink.storage
+        return not any(file.size for file in storage.list_files(self.sink.path))
+
+    def _prepared(self, publication: Publication, schema: pa.Schema) -> None:
+        pipeline, positions = publication.pipeline, publication.positions
+        if positions and self.told.get(pipeline) not in (None, self._stored(pipeline)):
+            raise ValueError("another run has loaded these rows meanwhile; run again")
+        if positions or publication.journal:
+            header = self.sink.header(schema) if isinstance(self.sink, StagedFileSink) else b""
+            note = {"pipeline": pipeline, "positions": positions, "journal": publication.journal}
+            self._write(publication.id, note | {"header": header.hex()})
+
+    def _committed(self, publication: Publication) -> None:
+        if not publication.positions:
+            return
+        for pipeline in self.pipelines() if self.replaces_all else ():
+            self.forget_positions(pipeline)  # Their rows are gone.
+        self.store_positions(publication.pipeline, publication.positions)
+        # A stream's next checkpoint goes on from here.
+        self.told[publication.pipeline] = json.loads(json.dumps(publication.positions))
+
+    def _stored(self, pipeline: str) -> dict[str, Any]:
+        return dict(self._read(_note_name(pipeline)).get("positions", {}))
+
+    def _all(self, *, positions: bool) -> dict[str, dict[str, Any]]:
+        names = self.notes.note_names(self.sink.path)
+        wanted = (name for name in sorted(names) if name.startswith(_POSITIONS) == positions)
+        return {name: note for name in wanted if (note := self._read(name))}
+
+    def _read(self, name: str) -> dict[str, Any]:
+        if (content := self.notes.read_note(self.sink.path, name)) is None:
+            return {}
+        file = f"the hidden file beside it whose name ends in {name}"
+        try:
+            note: dict[str, Any] = json.loads(content)
+            version = note["format_version"]
+        except (ValueError, KeyError, TypeError):
+            raise ValueError(f"{file} is damaged; restore it, or remove it") from None
+        if version != FORMAT_VERSION:
+            raise ValueError(f"{file} has format version {version}, from a later ETLRelay; upgrade")
+        return note
+
+    def _write(self, name: str, note: Mapping[str, Any]) -> None:
+        content = json.dumps({"format_version": FORMAT_VERSION, **note}).encode()
+        self.notes.write_note(self.sink.path, name, content)
+
+
+def _note_name(pipeline: str) -> str:
+    return _POSITIONS + hashlib.sha256(pipeline.encode(errors="surrogatepass")).hexdigest()[:16]
+
+
+@dataclass
+class _Stage:
+    stage: Any
+    publication: Publication
+    prepared: Callable[[Publication, pa.Schema], None]
+    committed: Callable[[Publication], None]
+    transaction = None
+
+    def begin(self, request: WriteRequest) -> None:
+        self._schema = request.schema
+        self.stage.begin(request)
+
+    def write(self, table: pa.Table) -> Sequence[Violation]:
+        refused: Sequence[Violation] = self.stage.write(table)
+        return refused
+
+    def can_adopt(self) -> bool:
+        return True
+
+    def adopt(self, receipts: Sequence[Any]) -> None:
+        self.stage.adopt(receipts)
+
+    def prepare(self) -> None:
+        self.stage.prepare()
+        self.prepared(self.publication, self._schema)
+
+    def commit(self) -> None:
+        self.stage.commit()
+        self.committed(self.publication)
+
+    def close(self) -> None:
+        self.stage.close()

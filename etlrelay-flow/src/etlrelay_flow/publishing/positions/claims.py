@@ -1,0 +1,123 @@
+"""Positions that were saved under another name, and that may be this pipeline's."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from etlrelay_flow.plan import Dataset
+from etlrelay_flow.publishing.owner import Standing
+from etlrelay_flow.publishing.positions.identity import Delivery, SourceIdentity
+from etlrelay_flow.publishing.positions.ledger import Ledger
+from etlrelay_flow.publishing.positions.saved import Saved
+
+Kind = Literal["same", "source", "profile", "gone", "copy", "neighbour"]
+"""
+- `same`: this very pipeline saved it, under another project file. A run takes it over.
+- `source`: this pipeline saved it, for a source of another id.
+- `profile`: this pipeline saved it under another profile.
+- `gone`: a pipeline saved it that is no longer there.
+- `copy`: another pipeline saved it, which takes the same rows through the same steps.
+- `neighbour`: another pipeline saved it, which is there and differs. It is not ours.
+"""
+
+
+@dataclass(frozen=True)
+class Claim:
+    """The position of `source` in `saved`, which bears on `output`."""
+
+    kind: Kind
+    saved: Saved
+    source: str
+    output: Dataset
+
+
+def find_claims(ledger: Ledger, source: str, identity: SourceIdentity) -> list[Claim]:
+    """Newest first. Where every output and the state folder have our own position, none."""
+    own = [ledger.local, *(ledger.kept.get(output.id) for output in ledger.outputs_of[source])]
+    if all(saved.position(source) is not None for saved in own if saved):
+        return []
+    decided = ledger.state.decided.get(source)
+    claims = (
+        claim
+        for output in ledger.outputs_of[source]
+        for claim in _claims(ledger, source, identity, output)
+        if decided is None or claim.saved.publication > decided
+    )
+    return sorted(claims, key=lambda claim: claim.saved.publication, reverse=True)
+
+
+def _claims(
+    ledger: Ledger, source: str, identity: SourceIdentity, output: Dataset
+) -> Iterator[Claim]:
+    delivery = Delivery.of(ledger.plan, output)
+    for saved in filter(None, (ledger.kept.get(output.id), ledger.local)):
+        if saved.position(source) is None and saved.identity(source) is None:
+            for old in set(saved.sources) - ledger.plan.sources_of(output.id):
+                if _may_be_renamed(ledger, identity, delivery, saved, old):
+                    yield Claim("source", saved, old, output)
+    for saved in (*ledger.others(output), *ledger.nearby):
+        standing = _standing(ledger, saved)
+        for old in saved.sources:
+            if (was := saved.identity(old)) is None:
+                kind = _without_identity(ledger, saved, standing, old, source, output)
+            elif standing == "same" and old == source:
+                kind = "same"
+            else:
+                kind = _with_identity(identity, delivery, was, standing, local=not saved.output)
+            if kind is not None:
+                yield Claim(kind, saved, old, output)
+
+
+def _may_be_renamed(
+    ledger: Ledger, identity: SourceIdentity, delivery: Delivery, saved: Saved, old: str
+) -> bool:
+    was, retired, unused = saved.identity(old), saved.is_retired(old), old not in ledger.sources
+    if was is None:
+        return unused and not retired
+    if not (unused or was.delivery_to(delivery.destination, may_have_moved=True)):
+        return False
+    return identity.reads_just_as(was) if retired else identity.may_be(was)
+
+
+def _standing(ledger: Ledger, saved: Saved) -> Standing:
+    """With no owner stored, an output's positions go by the state folder of the same name."""
+    namesakes = (one for one in ledger.nearby if one.pipeline == saved.pipeline and one.sources)
+    owner = saved.owner if "owner" in saved.about or saved.store else next(namesakes, saved).owner
+    return ledger.store.owner.standing(owner)
+
+
+def _with_identity(
+    identity: SourceIdentity,
+    delivery: Delivery,
+    was: SourceIdentity,
+    standing: Standing,
+    *,
+    local: bool,
+) -> Kind | None:
+    earlier = was.delivery_to(delivery.destination, may_have_moved=standing != "present")
+    if not identity.may_be(was) or (local and earlier is None):
+        return None
+    if standing in ("same", "gone"):
+        return "source" if standing == "same" else "gone"
+    alike = identity.reads_just_as(was) or was.location.is_gone
+    if standing == "profile" and (alike or not identity.system):
+        return "profile"
+    same_steps = any(
+        one.recipe == delivery.recipe for one in ([earlier] if earlier else was.deliveries)
+    )
+    return "copy" if alike and same_steps else "neighbour"
+
+
+def _without_identity(
+    ledger: Ledger, saved: Saved, standing: Standing, old: str, source: str, output: Dataset
+) -> Kind | None:
+    """Format version 1 tells only the source's id; and of a state folder, no destination."""
+    if old != source:
+        renamed = saved.position(source) is None and old not in ledger.sources
+        telling = standing == "same" or (standing == "gone" and saved.output)
+        return ("source" if standing == "same" else "gone") if renamed and telling else None
+    if standing == "same":
+        return "same"
+    if saved.output is None and (standing == "present" or ledger.is_empty(output)):
+        return None
+    return "neighbour" if standing == "present" else standing

@@ -1,0 +1,169 @@
+"""What a position is of: which source, in which system, delivered to which destinations."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import PurePath
+from typing import Any, Literal
+
+from etlrelay.plugins import Identity, Step
+from etlrelay_flow.plan import Binding, Dataset, Plan
+from etlrelay_flow.publishing.retries import hashed, parameters_in, recipe
+
+_WILDCARD = re.compile(r"[*?]+|\[.*?\]|\$\{.*?\}")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+@dataclass(frozen=True)
+class Location:
+    """Where a dataset is. A local one may move along with its pipeline, or stay behind."""
+
+    absolute: str = ""
+    relative: str = ""
+    """From the pipeline's folder."""
+
+    @classmethod
+    def of(cls, dataset: Dataset, place: str) -> "Location":
+        """For a path, a URL, or the words that name a table."""
+        local = PurePath(place).is_absolute()
+        return cls(place, os.path.relpath(place, dataset.folder.resolve()) if local else place)
+
+    @property
+    def is_gone(self) -> bool:
+        """Whether it is local, and nothing is there any more."""
+        return PurePath(self.absolute).is_absolute() and not os.path.lexists(
+            self._ends[0].rpartition("/")[0]
+        )
+
+    def overlaps(self, other: "Location") -> bool:
+        """Whether the two could have a file in common, going by their literal starts and ends."""
+        starts, ends = (sorted(pair, key=len) for pair in zip(self._ends, other._ends, strict=True))
+        return starts[1].startswith(starts[0]) and ends[1].endswith(ends[0])
+
+    @property
+    def _ends(self) -> tuple[str, str]:
+        start, *rest = _WILDCARD.split(self.absolute)
+        return (start, rest[-1]) if rest else (f"{start}/", "")
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """One output of a source."""
+
+    destination: Location
+    recipe: str
+
+    @classmethod
+    def of(cls, plan: Plan, output: Dataset) -> "Delivery":
+        """As the plan has it."""
+        assert output.sink is not None
+        place = _pattern(output.sink) or str(output.sink.config["type"])
+        return cls(Location.of(output, place), recipe(plan, output.id)[:16])
+
+
+@dataclass(frozen=True)
+class SourceIdentity:
+    """That of a source that resumes, as it is stored beside its position."""
+
+    type: str
+    label: str
+    system: str = ""
+    name: str = ""
+    selection: str = ""
+    location: Location = Location()
+    aliases: Sequence[str] = ()
+    succeeds: Sequence[str] = ()
+    verified: bool = True
+    """Whether the source itself has said what it is. If not, `selection` is of all its options."""
+    deliveries: Sequence[Delivery] = ()
+    filters: Mapping[str, str] = field(default_factory=dict)
+    """The parameters, other than dates, by which steps drop its rows."""
+
+    @classmethod
+    def of(
+        cls, plan: Plan, source: Dataset, outputs: Sequence[Dataset], own: Identity | None
+    ) -> "SourceIdentity":
+        """From the source's `own` word, or else from what its options tell."""
+        assert source.source is not None
+        binding, pattern = source.source, Location.of(source, _pattern(source.source))
+        if own is None:
+            told = Identity(name=pattern.relative, selection=hashed(sorted(binding.config.items())))
+        else:
+            told = (
+                own if own.system else Identity(path=pattern.absolute, selection=pattern.relative)
+            )
+        steps = (node for output in outputs for node in plan.upstream(output.id))
+        dropping = (
+            n for n in steps if isinstance(n.component, Step) and n.component.rows == "filtered"
+        )
+        filters = {k: v for k, v in parameters_in(plan, dropping).items() if not _DATE.match(v)}
+        return cls(
+            str(binding.config["type"]),
+            binding.traits.label,
+            told.system,
+            told.name,
+            told.selection,
+            Location.of(source, told.path),
+            list(told.aliases),
+            list(told.succeeds),
+            own is not None,
+            [Delivery.of(plan, output) for output in outputs],
+            filters,
+        )
+
+    @classmethod
+    def load(cls, stored: Mapping[str, Any]) -> "SourceIdentity":
+        """What `dump` gave."""
+        deliveries = [
+            Delivery(Location(**one["destination"]), one["recipe"]) for one in stored["deliveries"]
+        ]
+        return cls(
+            **{**stored, "location": Location(**stored["location"]), "deliveries": deliveries}
+        )
+
+    def dump(self) -> dict[str, Any]:
+        """As JSON."""
+        return asdict(self)
+
+    def compare(self, saved: "SourceIdentity") -> Literal["same", "successor", "system", "name"]:
+        """Whether a position of `saved` holds for this; if not, what differs."""
+        if self.type != saved.type:
+            return "name"
+        if self.verified != saved.verified:  # Its plugin has been upgraded, or downgraded.
+            return "same"
+        if self.name != saved.name:
+            return "name"
+        if self.system == saved.system:
+            return "same"
+        moved_along = saved.location.is_gone and saved.location.relative == self.location.relative
+        return "successor" if moved_along or set(self.succeeds) & set(saved.aliases) else "system"
+
+    def may_be(self, saved: "SourceIdentity") -> bool:
+        """Whether the two could have rows in common."""
+        if (found := self.compare(saved)) == "name":
+            return False
+        if self.location.absolute:
+            return saved.location.is_gone or self.location.overlaps(saved.location)
+        return found != "system"
+
+    def reads_just_as(self, saved: "SourceIdentity") -> bool:
+        """Whether the two would give the same rows."""
+        by_path = not self.system and self.location.absolute
+        alike = self.selection == saved.selection or (
+            by_path and self.location.absolute == saved.location.absolute
+        )
+        return bool(alike) and self.may_be(saved)
+
+    def delivery_to(self, destination: Location, *, may_have_moved: bool) -> Delivery | None:
+        """The one to that destination, if it had one."""
+        for delivery in self.deliveries:
+            if delivery.destination.absolute == destination.absolute or (
+                may_have_moved and delivery.destination.relative == destination.relative
+            ):
+                return delivery
+        return None
+
+
+def _pattern(binding: Binding) -> str:
+    return binding.pattern or binding.traits.destination or ""

@@ -1,0 +1,141 @@
+"""Where a source resumes.
+
+A position is stored in the state folder, and also with the rows by each sink that can do so. The
+sink's word counts, since it cannot be ahead of the rows or behind them. Where it is not certain
+that a position is of this source and this destination, the run stops and asks.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from etlrelay.diagnostics import CommandError, ExitStatus
+from etlrelay_flow.plan import Dataset
+from etlrelay_flow.publishing.positions.claims import Claim, find_claims
+from etlrelay_flow.publishing.positions.doubts import RELOAD, Doubts
+from etlrelay_flow.publishing.positions.identity import Delivery, SourceIdentity
+from etlrelay_flow.publishing.positions.ledger import Ledger
+from etlrelay_flow.publishing.positions.saved import Saved
+
+Votes = Mapping[str, Saved | None]
+"""By output, what says how far it has got. None stands for the source's start."""
+
+
+class Resumption:
+    """Works out the position of one source."""
+
+    def __init__(self, ledger: Ledger, source: str, identity: SourceIdentity) -> None:
+        self._ledger, self._source, self._identity = ledger, source, identity
+        self._doubts = Doubts(ledger, ledger.sources[source], identity)
+        self._outputs = {output.id: output for output in ledger.outputs_of[source]}
+        self._local = self._if_it_has_one(ledger.local)
+        self._kept = {name: self._if_it_has_one(ledger.kept.get(name)) for name in self._outputs}
+
+    def position(self) -> Any:
+        """None for its start. DoubtError or CommandError if an output might skip or repeat rows."""
+        claims = list(filter(self._bears, find_claims(self._ledger, self._source, self._identity)))
+        for claim in (claim for claim in claims if claim.kind != "neighbour"):
+            raise self._doubts.claimed(claim)
+        held = {name: self._held(output) for name, output in self._outputs.items()}
+        votes = {name: saved for name, saved in held.items() if self._has_a_say(name, saved)}
+        if not votes:
+            known = filter(None, (self._local, *held.values()))
+            votes = {"": max(known, key=_age, default=None)}
+        for saved in filter(None, votes.values()):
+            self._doubts.check(saved)
+        if (position := self._agreed(votes)) is None:
+            self._start_over(claims)
+        else:
+            self._warn_of_newcomers(held)
+        return position
+
+    def _if_it_has_one(self, saved: Saved | None) -> Saved | None:
+        return saved if saved and saved.position(self._source) is not None else None
+
+    def _bears(self, claim: Claim) -> bool:
+        """Whether the claim's output may have rows that our own positions do not account for."""
+        ledger, output = self._ledger, claim.output
+        if claim.kind == "same" or self._kept[output.id]:
+            return False
+        if claim.saved.output is not None:
+            return bool(ledger.is_table(output) or self._local or not ledger.is_empty(output))
+        return not (self._local or (ledger.is_table(output) and ledger.stores_state(output)))
+
+    def _held(self, output: Dataset) -> Saved | None:
+        ledger, kept, local = self._ledger, self._kept[output.id], self._local
+        if not ledger.is_table(output):
+            if kept:  # Unless its rows and the state folder are both gone, as in a fresh start.
+                return kept if local or not ledger.is_empty(output) else None
+            return local if local and self._has_delivered(local, output) else None
+        if self._source in ledger.state.decided and not ledger.stores_state(output):
+            return local  # Its sink could not be told of the decision.
+        if local and not kept and output.appends and ledger.is_empty(output) is False:
+            problem = (
+                f'{output.title} has rows, but no record of getting them from "{self._source}"'
+            )
+            raise self._doubts.unknown_output(output, problem)
+        return kept
+
+    def _has_delivered(self, local: Saved, output: Dataset) -> bool:
+        """False for an output that was added; DoubtError for one that took another's place."""
+        destination = Delivery.of(self._ledger.plan, output).destination
+        was = local.identity(self._source)
+        if was is None or was.delivery_to(destination, may_have_moved=True):
+            return True
+        for old in (delivery.destination for delivery in was.deliveries):
+            if not self._identity.delivery_to(old, may_have_moved=True):
+                problem = f'the rows of "{self._source}" have gone to {old.relative} so far'
+                raise self._doubts.unknown_output(output, f"{problem}, and not to {output.title}")
+        return False
+
+    def _has_a_say(self, name: str, held: Saved | None) -> bool:
+        output = self._outputs[name]
+        if output.sink and output.sink.traits.replaces_slice:
+            return False  # It is not written, and so falls behind, whenever there is nothing new.
+        return self._ledger.is_table(output) or bool(held and (held.output or output.appends))
+
+    def _agreed(self, votes: Votes) -> Any:
+        positions = {name: one and one.position(self._source) for name, one in votes.items()}
+        ahead, *others = sorted(votes, key=lambda name: _age(votes[name]), reverse=True)
+        behind = [self._outputs[name] for name in others if positions[name] != positions[ahead]]
+        if not behind:
+            return positions[ahead]
+        if all(positions[name] is None for name in votes if self._outputs[name].appends):
+            return None  # The others can be given their rows again.
+        message = (
+            f'{behind[0].title} is behind dataset "{ahead}": they have been given the rows of '
+            f'"{self._source}" up to different points, so one would skip or repeat some; to '
+            f"reload both, {RELOAD}"
+        )
+        raise CommandError(ExitStatus.RUN, behind[0].place.diagnostic(message, "position-conflict"))
+
+    def _start_over(self, neighbours: Sequence[Claim]) -> None:
+        ledger = self._ledger
+        if self._local or any(self._kept.values()):
+            message = (
+                f'"{self._source}" is read from its start, since an output has no record of it'
+            )
+            self._doubts.say(message, "notice")
+        for claim in neighbours:
+            self._doubts.say(
+                f'{claim.output.title} gets the rows of "{claim.source}" from '
+                f"{claim.saved.pipeline} too; this pipeline has a position of its own, and reads "
+                "from the start"
+            )
+        # Or once an emptied file has rows again, other pipelines would take those for theirs.
+        for output in (one for one in self._outputs.values() if not ledger.is_table(one)):
+            if ledger.others(output) and ledger.is_empty(output):
+                for saved in ledger.others(output):
+                    ledger.write(Saved(saved.pipeline, {}, output.id))
+
+    def _warn_of_newcomers(self, held: Votes) -> None:
+        for name, output in self._outputs.items():
+            if output.appends and not (held[name] or self._kept[name]):
+                self._doubts.say(
+                    f'{output.title} has no record of "{self._source}", and gets only the rows '
+                    f"that are new; for the earlier ones too, {RELOAD}"
+                )
+
+
+def _age(saved: Saved | None) -> tuple[bool, str, bool]:
+    """With no publication stored, an output's own word is the later."""
+    return saved is not None, saved.publication if saved else "", bool(saved and saved.output)

@@ -1,0 +1,92 @@
+"""The positions of one pipeline, as one place stores them.
+
+They are a mapping from each source's id to its position. The other keys have an "=", which no id
+has: the state of steps, a stream's layout, and `ABOUT`.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from etlrelay_flow.publishing.owner import Owner
+from etlrelay_flow.publishing.positions.identity import SourceIdentity
+from etlrelay_flow.publishing.store import Store, publication_id
+
+ABOUT = "saved=about"
+"""Their `owner`, the `publication` that saved them as a run and a checkpoint, and the identities of
+the `sources`. Those that are no longer read are `retired`, each with its `position` and `identity`,
+in case they are put back. Format version 1 has none of this."""
+
+
+@dataclass(frozen=True)
+class Saved:
+    """They are in the sink of the dataset `output`, or else in `store`."""
+
+    pipeline: str
+    positions: Mapping[str, Any]
+    output: str | None = None
+    store: Store | None = None
+
+    @property
+    def about(self) -> Mapping[str, Any]:
+        """See `ABOUT`."""
+        return dict(self.positions.get(ABOUT, {}))
+
+    @property
+    def publication(self) -> str:
+        """The id of the one that saved them. Ids sort by time."""
+        return publication_id(*self.about.get("publication", ("", 0)))
+
+    @property
+    def owner(self) -> Owner:
+        """As far as it is known. A state folder that has been moved tells where it is now."""
+        stored = Owner(**self.about.get("owner", {"name": self.pipeline}))
+        moved = self.store and self.store.owner.state != stored.state
+        return self.store.owner if self.store and moved else stored
+
+    @property
+    def sources(self) -> list[str]:
+        """The ids of those that have a position, the retired ones last."""
+        return [*(key for key in self.positions if "=" not in key), *self._retired]
+
+    def is_retired(self, source: str) -> bool:
+        """Whether the last run did not read it."""
+        return source in self._retired
+
+    def position(self, source: str) -> Any:
+        """None if it has none."""
+        return self.positions.get(source, self._retired.get(source, {}).get("position"))
+
+    def identity(self, source: str) -> SourceIdentity | None:
+        """None if none was stored."""
+        retired = self._retired.get(source, {}).get("identity")
+        stored = self.about.get("sources", {}).get(source, retired)
+        return SourceIdentity.load(stored) if stored else None
+
+    def retiring(self, sources: Collection[str]) -> dict[str, Any]:
+        """The `retired` of the next publication, which does not read these."""
+        identities = {name: self.identity(name) for name in self.sources if name in sources}
+        return {
+            name: {"position": self.position(name), "identity": identity and identity.dump()}
+            for name, identity in identities.items()
+        }
+
+    def without(self, keys: Collection[str]) -> "Saved":
+        """With nothing of these sources or steps."""
+
+        def rest(mapping: Mapping[str, Any]) -> dict[str, Any]:
+            return {key: value for key, value in mapping.items() if key not in keys}
+
+        lists = {key: rest(self.about.get(key, {})) for key in ("sources", "retired")}
+        return replace(self, positions=rest(self.positions) | {ABOUT: {**self.about, **lists}})
+
+    def with_source(self, source: str, position: Any, identity: SourceIdentity | None) -> "Saved":
+        """In place of what it had for `source`."""
+        rest = self.without([source])
+        sources = {**rest.about["sources"], **({source: identity.dump()} if identity else {})}
+        about = {**rest.about, "sources": sources}
+        return replace(self, positions={**rest.positions, source: position, ABOUT: about})
+
+    @property
+    def _retired(self) -> Mapping[str, Any]:
+        return dict(self.about.get("retired", {}))

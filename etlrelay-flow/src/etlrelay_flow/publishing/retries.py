@@ -1,0 +1,114 @@
+"""The hashes by which a retry of an interrupted run is told from a new load.
+
+They are stored, and a retry may come after an upgrade. So they follow only what the user declared
+and the rows that were read, and never the names or the defaults in our code.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from etlrelay.contracts import Contract, Field
+from etlrelay.parameters import REFERENCE
+from etlrelay.plugins import Interface
+from etlrelay.types import type_name
+from etlrelay_flow.plan import Dataset, Node, Plan
+from etlrelay_flow.publishing import retries_v1
+from etlrelay_flow.running.digest import Digest, RowDigest
+from etlrelay_flow.running.reading import Reading
+
+VERSION = 2
+
+
+def hashed(declared: object) -> str:
+    """Of values as YAML gives them; a class or a function goes by its name."""
+    text = json.dumps(declared, default=lambda one: getattr(one, "__qualname__", None) or str(one))
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def recipe(plan: Plan, dataset: str, version: int = VERSION) -> str:
+    """A hash of all that the pipeline says about which rows `dataset` gets."""
+    nodes = plan.upstream(dataset)
+    if version == 1:
+        return retries_v1.recipe(nodes)
+    places = {node.id: index for index, node in enumerate(nodes)}
+    steps = [
+        (
+            node.kind,
+            sorted(node.options.items()),
+            node.prefix,
+            [edge and (places[edge.node], edge.output) for edge in node.inputs.values()],
+            node.dataset and _columns(node.dataset),
+            _contract(node.contract),
+            node.interface and _interface(node.interface),
+        )
+        for node in nodes
+    ]
+    return hashed([steps, parameters_in(plan, nodes)])
+
+
+def parameters_in(plan: Plan, nodes: Iterable[Node]) -> dict[str, str]:
+    """The values of those that the steps use, and that are not secret."""
+    used = set(REFERENCE.findall(str([node.options for node in nodes])))
+    return {name: plan.parameters[name] for name in sorted(used & plan.parameters.keys())}
+
+
+def _columns(dataset: Dataset) -> object:
+    fields = sorted((name, one.name, one.format) for name, one in dataset.fields.items())
+    return _contract(dataset.contract), fields, dict(dataset.metadata)
+
+
+def _interface(interface: Interface) -> object:
+    ports = (*interface.inputs.items(), *interface.outputs.items())
+    return interface.version, [(name, _contract(contract)) for name, contract in ports]
+
+
+def _contract(contract: Contract | None) -> object:
+    return contract and list(map(_field, contract.fields))
+
+
+def _field(field: Field) -> object:
+    flags = {"optional": field.optional, "unique": field.unique, "sensitive": field.sensitive}
+    constraints = sorted((name, _plain(value)) for name, value in field.constraints.items())
+    set_flags = [name for name, value in flags.items() if value]
+    return field.name, type_name(field.type), set_flags, constraints, list(map(_field, field.parts))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, pa.Array):
+        return list(map(str, value))
+    return getattr(value, "pattern", None) or str(value)
+
+
+def new_digest(version: int) -> Digest:
+    """For one source, or one part of it."""
+    return retries_v1.ChunkDigest() if version == 1 else RowDigest()
+
+
+class Fingerprint:
+    """Of a run's parameters, and of the sources that it reads whole.
+
+    One that resumes needs none, since its position keeps it from giving a row twice.
+    """
+
+    def __init__(
+        self, plan: Plan, readings: Mapping[str, Reading], resuming: Iterable[str], version: int
+    ) -> None:
+        self._parameters = json.dumps(plan.parameters, sort_keys=True).encode()
+        self._readings = list(readings.values())
+        self._old = retries_v1.ChunkDigest(self._parameters) if version == 1 else None
+        for name in readings.keys() - (() if self._old else resuming):
+            readings[name].digest = self._old or RowDigest()
+
+    def value(self, positions: Mapping[str, Any]) -> str:
+        """Once all is read: a hash, and then the back end if there is one."""
+        if self._old is not None:
+            self._old.merge(json.dumps(positions, sort_keys=True).encode())
+            digest = self._old.value()
+        else:
+            rows = b"".join(one.digest.value() for one in self._readings if one.digest)
+            digest = hashlib.sha256(self._parameters + rows).digest()
+        return " ".join([digest.hex(), *{one.backend for one in self._readings if one.backend}])

@@ -1,0 +1,107 @@
+"""The hashes of format version 1, for the retry of a run that was cut short before an upgrade.
+
+Its recipe was a hash of the `repr` of our objects. That text is spelt out here, so the classes are
+free to change.
+"""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from typing import ClassVar
+
+from etlrelay.contracts import Contract, Field
+from etlrelay.plugins import Chunk, Output
+from etlrelay.spool import serialize
+from etlrelay_flow.plan import Dataset, Node
+
+_CLASSES = {
+    "select_columns": "SelectColumnsOptions columns",
+    "rename_columns": "RenameColumnsOptions mapping",
+    "filter_rows": "FilterRowsOptions column operator value",
+    "derive": "Derive columns",
+    "where": "Where condition",
+    "validate": "Validate contract rules",
+    "join": "Join other by how",
+    "aggregate": "Aggregate by columns",
+    "deduplicate": "Deduplicate by keep order_by",
+    "sql": "Sql query",
+    "explode": "Explode column",
+    "limit": "Limit count",
+    "window": "Window column size lateness timezone",
+    "partition": "Partition columns",
+    "python": "Python call inputs engine arguments contract per_batch lineage",
+}
+"""By step: the name of its class then, and its attributes."""
+
+
+class _Spelt(str):
+    """Text that is its own `repr`."""
+
+    __repr__ = str.__str__
+
+
+def recipe(nodes: Sequence[Node]) -> str:
+    """Of the steps that lead to an output."""
+    steps = [
+        (
+            node.kind,
+            _component(node),
+            [edge and edge.output for edge in node.inputs.values()],
+            node.dataset and _columns(node.dataset),
+        )
+        for node in nodes
+    ]
+    # Arrow's repr of a constraint holds an address.
+    return hashlib.sha256(re.sub(r" at 0x\w+", "", repr(steps)).encode()).hexdigest()
+
+
+def _spelt(spelling: str, value: object, **instead: object) -> _Spelt:
+    name, *attributes = spelling.split()
+    parts = (
+        f"{one}={instead[one] if one in instead else getattr(value, one)!r}" for one in attributes
+    )
+    return _Spelt(f"{name}({', '.join(parts)})")
+
+
+def _component(node: Node) -> object:
+    if node.kind not in _CLASSES:
+        return node.component
+    rules = [
+        _spelt("Rule code require reason", one) for one in getattr(node.component, "rules", ())
+    ]
+    return _spelt(_CLASSES[node.kind], node.component, rules=rules)
+
+
+def _columns(dataset: Dataset) -> object:
+    fields = {name: _spelt("External name format", one) for name, one in dataset.fields.items()}
+    return dataset.contract and _contract(dataset.contract), fields, dataset.metadata
+
+
+def _contract(contract: Contract) -> _Spelt:
+    return _spelt("Contract name fields", contract, fields=tuple(map(_field, contract.fields)))
+
+
+def _field(field: Field) -> _Spelt:
+    spelling = "Field name type optional constraints unique sensitive parts"
+    return _spelt(spelling, field, parts=tuple(map(_field, field.parts)))
+
+
+class ChunkDigest:
+    """Of the chunks as the sources gave them."""
+
+    version: ClassVar[int] = 1
+
+    def __init__(self, start: bytes = b"") -> None:
+        self._hash = hashlib.sha256(start)
+
+    def add(self, chunk: Chunk, outputs: Sequence[Output]) -> None:
+        """Only the chunk counts."""
+        self.merge(hashlib.sha256(serialize(chunk.table)).digest())
+
+    def merge(self, value: bytes) -> None:
+        """Take more bytes."""
+        self._hash.update(value)
+
+    def value(self) -> bytes:
+        """So far."""
+        return self._hash.digest()
