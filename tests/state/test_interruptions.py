@@ -23,6 +23,7 @@ from tests.support.nights import (
     held,
     insert,
     kill_when,
+    sqlite,
     write_flow,
 )
 
@@ -311,3 +312,30 @@ def test_the_hash_of_an_input_follows_its_values_and_not_its_batches(rows, cut, 
     index, name = data.draw(st.integers(0, len(rows) - 1)), data.draw(st.sampled_from(SCHEMA.names))
     edited = [*rows[:index], rows[index] | {name: data.draw(ROW)[name]}, *rows[index + 1 :]]
     assert (digest(table) == digest(pa.Table.from_pylist(edited, SCHEMA))) == (edited == rows)
+
+
+def test_a_retry_fills_a_table_that_was_emptied_after_the_crash(run, committed):
+    deliver(1)
+    write_flow("p.yaml", WHOLE, ["table", "log"])
+    committed()
+    sqlite("target.db", "DELETE FROM t")
+    run()
+    assert (held("table"), held("log")) == ([1], [1])
+
+
+@pytest.mark.parametrize("other", ["pipeline", "profile", "machine"])
+def test_another_load_of_the_table_leaves_an_interrupted_one_to_its_retry(run, committed, other):
+    us, profiles = WHOLE | {"path": "us/*.csv"}, {"us": {"datasets": {"in": {"path": "us/*.csv"}}}}
+    deliver(1)
+    deliver(2, to="us")
+    write_flow("p.yaml", WHOLE, ["table", "log"], profiles=profiles)
+    committed()
+    away = ["p.yaml", ".etlrelay"] * (other == "machine")
+    for name in away:
+        Path(name).rename(f"../{name}")
+    run(*(["p.yaml", "--profile=us"] if other == "profile" else [write_flow("us.yaml", us)]))
+    for name in away:
+        shutil.rmtree(name, ignore_errors=True)
+        Path(f"../{name}").rename(name)
+    run()
+    assert (held("table"), held("log")) == ([1, 2], [1, 2] if other == "profile" else [1])

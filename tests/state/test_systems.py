@@ -267,3 +267,24 @@ def test_open_windows_go_along_with_their_position(run, stops, new_topic, change
         stops(file, "--until-caught-up", saying="position-conflict", follow="adopt")
     run(file, "--until-caught-up")
     assert [row["all"] for row in jsonl("a/log.jsonl")] == [[1, 2]]
+
+
+@on(*SERVERS)
+def test_an_account_that_may_only_insert_can_adopt_a_table(
+    run, stops, monkeypatch, engine, database_url
+):
+    monkeypatch.setenv("TARGET_URL", database_url)
+    deliver(1)
+    run(write_flow("p.yaml"))
+    name = f"w{engine.url.database[-12:]}"
+    user = name if engine.name == "postgresql" else f"{name}@localhost"
+    grants = (
+        f"GRANT INSERT ON t TO {user}",
+        f"GRANT SELECT, INSERT, UPDATE, DELETE ON _etlrelay_state TO {user}",
+    )
+    sql(database_url, f"CREATE USER {user}", *grants, "DELETE FROM _etlrelay_state")
+    monkeypatch.setenv("TARGET_URL", engine.url.set(username=name).render_as_string())
+    deliver(2)
+    stops(saying="has rows, but no record", follow="adopt")
+    run()
+    assert sql(database_url, "SELECT n FROM t ORDER BY n") == [(1,), (2,)]

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from dataclasses import replace
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
@@ -13,6 +14,7 @@ import pytest
 
 from tests.support.commands import wait_for
 from tests.support.flows import jsonl
+from tests.support.nights import advice
 from tests.upgrades.record import HERE, scheduler
 from tests.upgrades.scenarios import SCENARIOS
 from tests.upgrades.sites import numbers, site_on
@@ -108,6 +110,40 @@ def test_a_table_needs_no_state_folder(project):
     shutil.rmtree(".etlrelay")
     project.deliver(3)
     project.runs_to(0, 1, 2, 3)
+
+
+PLAIN = [f"{source}-to-{output}" for source in ("files", "cursor") for output in ("file", "table")]
+
+
+@opening(*PLAIN, "windows-to-file", "files-killed-between-databases")
+@pytest.mark.parametrize("renamed", ["file", "source"])
+def test_a_rename_along_with_the_upgrade_is_asked_about(project, cli, renamed):
+    project.deliver(2)
+    if renamed == "file":
+        project.scenario = replace(project.scenario, arguments=[Path("p.yaml").rename("q.yaml")])
+    else:
+        edit("p.yaml", "  source:", "  orders:")
+        edit("p.yaml", "read: source", "read: orders")
+    result = cli("run", *project.scenario.arguments, "--until-caught-up")
+    assert (result.status, cli(*advice(result, "adopt")).status) == (4, 0)
+    project.runs_to(0, 1, 2)
+
+
+@opening(*PLAIN, "windows-to-table", "files-killed-between-databases")
+def test_a_project_file_may_be_added_along_with_the_upgrade(project):
+    Path("../etlrelay.yaml").write_text("version: 2")
+    project.deliver(2)
+    project.runs_to(0, 1, 2)
+
+
+@opening("cursor-to-file", "cursor-to-table")
+def test_a_position_gains_its_identity_in_the_first_run(project, cli, monkeypatch):
+    project.runs_to(0, 1)
+    database = Path(project.site.variables["DB_URL"].removeprefix("sqlite:///"))
+    Path("us").mkdir()
+    monkeypatch.setenv("DB_URL", f"sqlite:///{shutil.copy(database, 'us')}")
+    result = cli("run", "p.yaml")
+    assert (result.status, "is in another system" in result.err) == (4, True)
 
 
 @opening("finite")

@@ -18,7 +18,7 @@ from etlrelay_sql.merging import History, Upsert
 from etlrelay_sql.modes import Mode
 from etlrelay_sql.pieces import Pieces, TablePiece
 from etlrelay_sql.refusing import REFUSED, good_rows, load_what_fits
-from etlrelay_sql.retries import retrying
+from etlrelay_sql.retries import is_passing, retrying
 from etlrelay_sql.scan import TableScan
 from etlrelay_sql.state import StateTable
 from etlrelay_sql.tables import Table
@@ -108,13 +108,19 @@ class TableSink:
         return self._with_state(lambda state, _: state.marked()) or []
 
     def is_empty(self) -> bool:
-        """Whether the table is missing, or has no rows that this account can see."""
+        """Whether the table is missing, or sure to have no rows."""
 
         def has_rows(dialect: Dialect) -> bool:
             table = dialect.describe(self.table_name, self.schema)
-            return table is not None and dialect.has_rows(table.sql)
+            # A view, or row security, may hide some.
+            return table is not None and (not table.plain or dialect.has_rows(table.sql))
 
-        return not self._connected(has_rows)
+        try:
+            return not self._connected(has_rows)
+        except sa.exc.DBAPIError as error:
+            if is_passing(error):
+                raise
+            return False  # The account may insert, and not select.
 
     def obstructs(self, source: object) -> bool:
         """A writer keeps readers out of a SQLite file, and out of any table that it alters."""

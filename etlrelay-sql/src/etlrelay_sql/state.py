@@ -54,9 +54,9 @@ class StateTable:
 
     def annotate(self, publication: Publication) -> None:
         """Put the publication's journal in its marker."""
-        marker = self._table.c.name == self._marker(publication)
+        self.unmark(publication)
         value = json.dumps(publication.journal)
-        self._connection.execute(self._table.update().where(marker).values(value=value))
+        self._insert(self._marker(publication), publication.pipeline, value)
 
     def marked(self) -> list[Publication]:
         """Those that have a marker."""

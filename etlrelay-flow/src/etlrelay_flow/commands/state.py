@@ -86,7 +86,7 @@ def adopt(request: Request, session: Session, only: Sequence[str] = ()) -> None:
     with opened as (loader, plan, sinks), _locked(store, session):
         recovery = Recovery(plan, store, loader.context, session)
         recovery.from_journal(store)
-        recovery.from_elsewhere(sinks)
+        recovery.from_elsewhere(sinks, adopting=True)
         ledger = Ledger(plan, sinks, store, session)
         takeover, adopted = Takeover(ledger), {}
         for name in only or ledger.outputs_of:

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from etlrelay.cli.session import Session
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus, plural
-from etlrelay.plugins import REJECTED, Publication, Stages, Violation, WriteRequest
+from etlrelay.plugins import REJECTED, Publication, Stages, StoresState, Violation, WriteRequest
 from etlrelay_flow.plan import WRITE, Dataset, Plan
 from etlrelay_flow.publishing import retries
 from etlrelay_flow.publishing.journal import (
@@ -49,11 +49,8 @@ class Publisher:
     ) -> None:
         self._state, self._store, self._session, self._tell = state, store, session, tell
         self._datasets = {dataset.id: dataset for dataset, _ in sinks}
-        self._bookmarks, self._sources = (
-            bookmarks,
-            {name: plan.sources_of(name) for name in self._datasets},
-        )
-        self._turn = run, checkpoint
+        self._sources = {name: plan.sources_of(name) for name in self._datasets}
+        self._bookmarks, self._turn = bookmarks, (run, checkpoint)
         self.hashes = state.hashes if state.delivered else retries.VERSION
         """The format version of the hashes: a retry uses those that it is compared with."""
         shared: dict[str, dict[Hashable, Any]] = {}
@@ -72,6 +69,7 @@ class Publisher:
         """By dataset: `published`, `failed`, or `skipped` if there was no need to."""
         self._journal = Journal(run, [outlet.entry for outlet in outlets])
         self._finished = False
+        self._delivered = {name for name, one in self.outlets.items() if self._has_its_load(one)}
         self._unjudged = self._following_a_delivery(plan)
 
     @property
@@ -203,7 +201,19 @@ class Publisher:
             )
 
     def _maybe_delivered(self, entry: Entry) -> bool:
-        return entry.load in self._state.delivered.values()
+        return entry.dataset in self._delivered
+
+    def _has_its_load(self, outlet: Outlet) -> bool:
+        """Not a table that was emptied or dropped after the crash, or is in a new database."""
+        entry, sink = outlet.entry, outlet.sink
+        if entry.load not in self._state.delivered.values():
+            return False
+        if entry.durable or not (
+            entry.appends and entry.critical and isinstance(sink, StoresState)
+        ):
+            return True
+        with outlet.blaming():
+            return not sink.is_empty()
 
     def _could_double(self, entry: Entry) -> bool:
         return entry.appends and not self._sources[entry.dataset] <= self._bookmarks.resuming

@@ -20,20 +20,15 @@ from etlrelay_flow.streaming.fitting import LAYOUT, states_of_steps, step_keys
 Identify = Callable[[Dataset], Identity | None]
 
 
-def identities_of(ledger: Ledger, identify: Identify) -> dict[str, SourceIdentity]:
-    """Those of the sources that resume."""
-    sources = ((ledger.sources[name], outputs) for name, outputs in ledger.outputs_of.items())
-    return {
-        source.id: SourceIdentity.of(ledger.plan, source, outputs, identify(source))
-        for source, outputs in sources
-    }
-
-
 class Bookmarks:
     """The positions of one run. Making it is a CommandError if they are in doubt."""
 
     def __init__(self, ledger: Ledger, identify: Identify, *, from_start: bool) -> None:
-        self._identities = identities_of(ledger, identify)
+        sources = ((ledger.sources[name], outputs) for name, outputs in ledger.outputs_of.items())
+        self._identities = {
+            source.id: SourceIdentity.of(ledger.plan, source, outputs, identify(source))
+            for source, outputs in sources
+        }
         self._ledger = ledger if from_start else take_over_own(ledger, self._identities)
         self._step_keys = step_keys(ledger.plan)
         self.resuming = frozenset(self._identities)
