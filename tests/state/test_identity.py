@@ -472,3 +472,88 @@ def test_a_note_that_cannot_be_read_stops_the_run(run, stops, content, words):
     note.unlink()
     run()
     assert held("log") == [1]
+
+
+@each_output
+@pytest.mark.parametrize("other", ["pipeline", "dataset"])
+def test_a_path_that_takes_in_the_files_of_another_source(run, stops, output, other):
+    deliver(1)
+    deliver(2, to="inbox")
+    inbox = FILES | {"path": "inbox/*.csv"}
+    if other == "pipeline":
+        run(write_flow("p.yaml", outputs=[output]))
+        run(write_flow("q.yaml", inbox, [output]))
+        Path("q.yaml").unlink()
+    else:
+        datasets = {"in": FILES, "inbox": inbox, output: OUTPUTS[output]}
+        flows = {"a": [{"read": "in"}], "b": [{"read": "inbox"}]}
+        flows["c"] = [{"from": ["a", "b"]}, {"write": output}]
+        run(write_flow("p.yaml", datasets=datasets, flows=flows))
+    deliver(3, to="inbox")
+    write_flow("p.yaml", FILES | {"path": "in*/*.csv"}, [output])
+    stops(saying="now covers files", follow="adopt")
+    run()
+    assert held(output) == [1, 2, 3]
+
+
+def test_taking_in_the_files_of_a_pipeline_that_goes_on_is_a_warning(run):
+    deliver(1)
+    deliver(2, to="inbox")
+    run(write_flow("p.yaml"))
+    run(write_flow("q.yaml", FILES | {"path": "inbox/*.csv"}))
+    assert "from q.yaml too" in run(write_flow("p.yaml", FILES | {"path": "in*/*.csv"})).err
+
+
+@pytest.mark.parametrize("output", ["table", "log"])
+@pytest.mark.parametrize("state", ["kept", "lost"])
+def test_a_pipeline_that_is_renamed_along_with_its_output(run, stops, output, state):
+    old = {"table": {"table_name": "old"}, "log": {"path": "old.jsonl"}}[output]
+    deliver(1)
+    run(write_flow("q.yaml", outputs={output: OUTPUTS[output] | old}))
+    Path("q.yaml").unlink()
+    if output == "table":
+        sqlite("target.db", "ALTER TABLE old RENAME TO t")
+    else:
+        Path("old.jsonl").rename("log.jsonl")
+    deliver(2)
+    write_flow("p.yaml", outputs=[output])
+    if state == "lost":  # Then nothing is left to tell by.
+        shutil.rmtree(".etlrelay")
+        assert "has rows already" in run().err
+    else:
+        stops(saying="no longer there", follow="adopt")
+        run()
+        assert held(output) == [1, 2]
+
+
+@pytest.mark.parametrize("rotated", ["log.jsonl.1", "log.jsonl-20260101.gz", "log-2026.jsonl"])
+def test_a_rotated_file_keeps_its_position_with_no_state_folder(run, rotated):
+    deliver(1)
+    run(write_flow("p.yaml", outputs=["log"]))
+    Path("log.jsonl").rename(rotated)
+    shutil.rmtree(".etlrelay")
+    deliver(2)
+    run()
+    assert held("log") == [2]
+
+
+def test_an_output_may_be_moved_and_a_link_left_in_its_place(run):
+    deliver(1)
+    run(write_flow("p.yaml", outputs=["log"]))
+    Path("disk").mkdir()
+    Path("log.jsonl").symlink_to(Path("log.jsonl").rename("disk/log.jsonl"))
+    deliver(2)
+    run()
+    assert held("log") == [1, 2]
+
+
+def test_a_project_with_the_name_of_another_is_told_to_rename_its_file(run, stops, monkeypatch):
+    for region in ("eu", "us"):
+        write_flow(f"{region}/p.yaml", CURSOR)
+        insert(f"{region}/shop.db", 1)
+    monkeypatch.setenv("SOURCE_URL", "sqlite:///eu/shop.db")
+    run("eu/p.yaml")
+    monkeypatch.setenv("SOURCE_URL", "sqlite:///us/shop.db")
+    stops("us/p.yaml", saying="To use both, rename this pipeline's file")
+    run(Path("us/p.yaml").rename("us/us.yaml"))
+    assert held("table") == [1, 1]

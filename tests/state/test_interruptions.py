@@ -221,7 +221,7 @@ def test_if_that_file_is_out_of_reach_the_advice_works(torn, run, cli, adds):
     [adding] = Path().glob("*.adding")
     for _ in range(2):
         result = cli(*RUN)
-        assert (result.status, f"are in {adding} beside it" in result.err) == (4, True)
+        assert (result.status, f"remove that file: {adding.resolve()}" in result.err) == (4, True)
         assert "journal.json" not in result.err
     if adds:
         Path("log.jsonl").write_bytes(adding.read_bytes())

@@ -288,3 +288,15 @@ def test_an_account_that_may_only_insert_can_adopt_a_table(
     stops(saying="has rows, but no record", follow="adopt")
     run()
     assert sql(database_url, "SELECT n FROM t ORDER BY n") == [(1,), (2,)]
+
+
+def test_a_stream_that_starts_from_now_keeps_its_place_before_it_has_any_row(run, new_topic):
+    send(topic := new_topic(), [0])
+    source = {"type": "kafka", "brokers_env": "KAFKA_BROKERS", "topic": topic.name}
+    source |= {"start": "latest", "contract": "Row"}
+    write_flow("p.yaml", source, ["log"], contracts={"Row": {"n": "int"}})
+    for n in (1, 2, 3):
+        run(*CATCH_UP)
+        shutil.rmtree(".etlrelay")
+        send(topic, [n])
+    assert held("log") == [1, 2]

@@ -1,7 +1,7 @@
 """The source `kafka`."""
 
 import logging
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -57,9 +57,9 @@ class TopicScan:
         """The cluster and the topic. One that is made anew is told by the position's landmarks."""
         return Identity(self._cluster.id(), self._cluster.topic)
 
-    def adopt(self, position: Any) -> Any:
+    def adopt(self, positions: Sequence[Any]) -> Any:
         """The same offsets, in this topic."""
-        return {**position, "topic": self._cluster.topic, "landmarks": {}}
+        return {**positions[0], "topic": self._cluster.topic, "landmarks": {}}
 
     def acknowledge(self, position: Any) -> None:
         """Commit to the group. Nothing depends on that, so a failure is a warning."""

@@ -111,9 +111,9 @@ class Destination:
         self.target.touch()  # Or once that file is removed, its rows would pass for unpublished.
         reason = (
             "it was moved or changed after an append was cut short; the rows of that append are in "
-            f"{adding.name} beside it: add any that are missing, and remove that file"
+            "a hidden file beside it: add any that are missing, and then remove that file"
         )
-        raise OSError(errno.EEXIST, reason, str(self.target))
+        raise OSError(errno.EEXIST, reason, str(adding))
 
 
 def _with_inode(target: Path, inode: list[int]) -> list[Path]:

@@ -71,9 +71,9 @@ class TableScan:
 
         return retrying(ask, self.retries)
 
-    def adopt(self, position: Any) -> Any:
+    def adopt(self, positions: Sequence[Any]) -> Any:
         """Without the hash of the database's name, which older positions have."""
-        return {key: value for key, value in position.items() if key != "source"}
+        return {key: value for key, value in positions[0].items() if key != "source"}
 
     def explain(self, error: BaseException) -> str | None:
         """Word SQLAlchemy's errors without the statement and its values."""
@@ -82,7 +82,7 @@ class TableScan:
     def _chunks(self, request: ReadRequest) -> Generator[Chunk, None, None]:
         progress = Progress(self.cursor, request.position) if self.cursor else None
         if progress is not None and progress.reworded:
-            request.notify("its query has changed, but the cursor stays; see --full-refresh")
+            request.warn("its query has changed, but the cursor stays; see --full-refresh")
         with closing(Spool()) as spool, ExitStack() as connected:
             dialect = dialect_for(connected.enter_context(read_only(self.engine, self.query or "")))
             dialect.prepare_to_read()

@@ -224,8 +224,11 @@ class Identifies(Protocol):
         """Ask the system."""
         ...
 
-    def adopt(self, position: Any) -> Any:
-        """For `state adopt`: the position, freed of whatever ties it to where the data was."""
+    def adopt(self, positions: Sequence[Any]) -> Any:
+        """For `state adopt`: the first position, freed of whatever ties it to where the data was.
+
+        A source with an empty identity may be given more, of others that it has taken in.
+        """
         ...
 
 

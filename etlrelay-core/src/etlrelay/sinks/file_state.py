@@ -6,10 +6,12 @@
   comes in between, the first note has them.
 """
 
+import glob
 import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import Any, Protocol, runtime_checkable
 
 import pyarrow as pa
@@ -115,9 +117,13 @@ class SinkWithState:
         return found
 
     def is_empty(self) -> bool:
-        """Whether there is no file, or none with anything in it."""
+        """Whether it holds nothing. A log that was rotated counts, as `x.csv.1` or `x-2.csv`."""
         storage: Any = self.sink.storage
-        return not any(file.size for file in storage.list_files(self.sink.path))
+        patterns = [path := self.sink.path]
+        if isinstance(self.sink, StagedFileSink):
+            stem = path.removesuffix(PurePath(path).suffix)
+            patterns += [f"{glob.escape(path)}[._-]*", f"{glob.escape(stem)}[._-][0-9]*"]
+        return not any(file.size for pattern in patterns for file in storage.list_files(pattern))
 
     def _prepared(self, publication: Publication, schema: pa.Schema) -> None:
         pipeline, positions = publication.pipeline, publication.positions

@@ -84,9 +84,10 @@ class FileHistory:
         kept = {key: known[key] for key in known.keys() - (set(replaced) - files.keys())}
         return paths, self._position(self._root(), dict(sorted(kept.items())))
 
-    def adopt(self, position: Any) -> Any:
+    def adopt(self, positions: Sequence[Any]) -> Any:
         """With no root, a file of the same name and content is taken for the same anywhere."""
-        return self._position(None, self._known(position))
+        files = {k: v for position in reversed(positions) for k, v in self._known(position).items()}
+        return self._position(None, files)
 
     def _moves(
         self, unknown: Mapping[str, Entry], missing: Mapping[str, Entry], request: ReadRequest

@@ -87,9 +87,10 @@ class FileScan:
         """Nothing: the position names each file."""
         return Identity()
 
-    def adopt(self, position: Any) -> Any:
-        """Accept the files in another folder."""
-        return self.files.history.adopt(position) if self.files.history else position
+    def adopt(self, positions: Sequence[Any]) -> Any:
+        """Count all those files as read, also if they are in another folder now."""
+        assert self.files.history is not None
+        return self.files.history.adopt(positions)
 
     def content(self) -> dict[str, str]:
         """Each file, with its size and version."""

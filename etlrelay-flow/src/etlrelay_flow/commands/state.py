@@ -93,7 +93,7 @@ def adopt(request: Request, session: Session, only: Sequence[str] = ()) -> None:
             dataset = ledger.sources[name]
             own = identify(dataset, loader.context, session)
             identity = SourceIdentity.of(plan, dataset, ledger.outputs_of[name], own)
-            claims = [one for one in find_claims(ledger, name, identity) if one.kind != "neighbour"]
+            claims = [one for one in find_claims(ledger, name, identity) if one.may_be_ours]
             accept = partial(
                 _accepted, dataset, build(dataset, dataset.source, loader.context, session), session
             )
@@ -112,9 +112,9 @@ def adopt(request: Request, session: Session, only: Sequence[str] = ()) -> None:
         session.say(f'"{name}" goes on from "{found.source}" of {found.saved.pipeline}: {position}')
 
 
-def _accepted(dataset: Dataset, source: object, session: Session, position: Any) -> Any:
+def _accepted(dataset: Dataset, source: object, session: Session, positions: Sequence[Any]) -> Any:
     with blame(session, dataset.place, dataset.title, source):
-        return source.adopt(position) if isinstance(source, Identifies) else position
+        return source.adopt(positions) if isinstance(source, Identifies) else positions[0]
 
 
 def _described(dataset: Dataset, position: Any, session: Session) -> str:

@@ -58,7 +58,6 @@ class Publisher:
         for index, (dataset, sink) in enumerate(sinks):
             recipe = retries.recipe(plan, dataset.id, self.hashes)
             entry = _entry(publication_id(*self._turn), index, recipe, dataset, sink, store)
-            entry = bookmarks.for_output(entry, self._turn)
             outlets.append(outlet_for(entry, sink, shared, store, session, dataset.place))
         # What is likeliest to fail goes first, while everything can still be discarded.
         outlets.sort(
@@ -178,6 +177,8 @@ class Publisher:
             clear(outlets, self._store, self._session)
 
     def _publishing(self, fingerprint: str | None, positions: Mapping[str, Any]) -> Journal:
+        for outlet in self._live():
+            outlet.entry = self._bookmarks.for_output(outlet.entry, self._turn, outlet.rows)
         entries = [outlet.entry for outlet in self._live()]
         sinks = (self._datasets[entry.dataset].sink for entry in entries)
         # Outputs that are replaced whole are made right by any later run.

@@ -213,7 +213,7 @@ def read_records(
             record = load(file)
         if record and all(isinstance(record.get(k, ...), kind) for k, kind in _RECORD.items()):
             yield record
-        elif file.exists():
+        elif os.path.lexists(file) or not os.access(file.parent, os.X_OK):
             message = "this record of a run cannot be read, and is left out; it may be removed"
             notify(Diagnostic(message, "io-failure", "warning", str(file)))
 

@@ -78,12 +78,14 @@ class Takeover:
         source: str,
         identity: SourceIdentity,
         claims: Sequence[Claim],
-        accept: Callable[[Any], Any],
+        accept: Callable[[Sequence[Any]], Any],
     ) -> Found | None:
         """Make the positions those of `identity`, and give one to each place that has none.
 
         Outputs that stand at different points go on doing so. Gives the newest position.
         """
+        merged = [Found(one.saved, one.source) for one in claims if one.kind == "merged"]
+        claims = [claim for claim in claims if claim.kind != "merged"]
         held = {
             place: self._swap(place, source, identity) or self._newest(place, source, claims)
             for place in self._places(source)
@@ -93,8 +95,9 @@ class Takeover:
         for place, found in held.items():
             if found or not self._is_empty_table(place, source):
                 given = found or newest
-                self._given[place, source] = given, accept(given.position), identity
-        self._taken += filter(None, held.values())
+                position = accept([one.position for one in (given, *merged)])
+                self._given[place, source] = given, position, identity
+        self._taken += [*filter(None, held.values()), *merged]
         self._taken += [Found(one.saved, one.source) for one in claims if one.kind == "same"]
         return newest
 

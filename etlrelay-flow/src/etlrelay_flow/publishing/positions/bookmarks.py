@@ -34,6 +34,11 @@ class Bookmarks:
         self.resuming = frozenset(self._identities)
         self.start: dict[str, Any] = {} if from_start else self._start()
         """By source and by step."""
+        self._filled = {
+            name
+            for name, saved in self._ledger.kept.items()
+            if saved.is_filled and ledger.plan.sources_of(name) & self.resuming & self.start.keys()
+        }
 
     @property
     def state(self) -> State:
@@ -49,7 +54,7 @@ class Bookmarks:
             return dict(positions)
         return {**positions, ABOUT: self._about(local, self._identities, publication, positions)}
 
-    def for_output(self, entry: Entry, publication: tuple[str, int]) -> Entry:
+    def for_output(self, entry: Entry, publication: tuple[str, int], rows: int) -> Entry:
         """`entry`, with its share of the positions: its sources, and the steps after them."""
         ledger = self._ledger
         if (kept := ledger.kept.get(entry.dataset)) is None:
@@ -62,7 +67,8 @@ class Bookmarks:
             if name in sources
         }
         steps = [key for key, feeding in self._step_keys.items() if feeding & own.keys()]
-        about = self._about(kept, own, publication, own)
+        self._filled |= {output.id} if rows else set()
+        about = self._about(kept, own, publication, own) | {"filled": output.id in self._filled}
         return replace(entry, keeps=[*own, *steps, LAYOUT], also_keeps={ABOUT: about})
 
     def require_declared(self, positions: Mapping[str, Any]) -> None:

@@ -10,7 +10,7 @@ from etlrelay_flow.publishing.positions.identity import Delivery, SourceIdentity
 from etlrelay_flow.publishing.positions.ledger import Ledger
 from etlrelay_flow.publishing.positions.saved import Saved
 
-Kind = Literal["same", "source", "profile", "gone", "copy", "neighbour"]
+Kind = Literal["same", "source", "profile", "gone", "copy", "neighbour", "merged", "overlap"]
 """
 - `same`: this very pipeline saved it, under another project file. A run takes it over.
 - `source`: this pipeline saved it, for a source of another id.
@@ -18,6 +18,8 @@ Kind = Literal["same", "source", "profile", "gone", "copy", "neighbour"]
 - `gone`: a pipeline saved it that is no longer there.
 - `copy`: another pipeline saved it, which takes the same rows through the same steps.
 - `neighbour`: another pipeline saved it, which is there and differs. It is not ours.
+- `merged`: our path now covers files of a source that is no longer read. It adds to our own.
+- `overlap`: our path now covers files of a source that is still read. It is not ours.
 """
 
 
@@ -30,20 +32,38 @@ class Claim:
     source: str
     output: Dataset
 
+    @property
+    def may_be_ours(self) -> bool:
+        """Whether the user has to be asked."""
+        return self.kind not in ("neighbour", "overlap")
+
 
 def find_claims(ledger: Ledger, source: str, identity: SourceIdentity) -> list[Claim]:
-    """Newest first. Where every output and the state folder have our own position, none."""
+    """Newest first. As a rule there are none where all places have our own position."""
     own = [ledger.local, *(ledger.kept.get(output.id) for output in ledger.outputs_of[source])]
-    if all(saved.position(source) is not None for saved in own if saved):
-        return []
+    lacking = any(saved.position(source) is None for saved in own if saved)
+    claims: list[Claim] = []
+    for output in ledger.outputs_of[source]:
+        claims += _claims(ledger, source, identity, output) if lacking else ()
+        claims += _newly_covered(ledger, source, identity, output)
     decided = ledger.state.decided.get(source)
-    claims = (
-        claim
-        for output in ledger.outputs_of[source]
-        for claim in _claims(ledger, source, identity, output)
-        if decided is None or claim.saved.publication > decided
-    )
-    return sorted(claims, key=lambda claim: claim.saved.publication, reverse=True)
+    open_claims = (one for one in claims if decided is None or one.saved.publication > decided)
+    return sorted(open_claims, key=lambda claim: claim.saved.publication, reverse=True)
+
+
+def _newly_covered(
+    ledger: Ledger, source: str, identity: SourceIdentity, output: Dataset
+) -> Iterator[Claim]:
+    own = ledger.kept.get(output.id, ledger.local)
+    if (was := own.identity(source)) is None or was.selection == identity.selection:
+        return
+    for saved in (own, *ledger.others(output)):
+        for old in saved.sources:
+            if (other := saved.identity(old)) and identity.has_reached_into(other, was):
+                still_read = (
+                    old in ledger.sources if saved is own else _standing(ledger, saved) != "gone"
+                )
+                yield Claim("overlap" if still_read else "merged", saved, old, output)
 
 
 def _claims(
@@ -63,7 +83,10 @@ def _claims(
             elif standing == "same" and old == source:
                 kind = "same"
             else:
-                kind = _with_identity(identity, delivery, was, standing, local=not saved.output)
+                # An output that has rows may have been renamed along with its pipeline.
+                renamed = standing == "gone" and ledger.is_empty(output) is False
+                anywhere = bool(saved.output) or (renamed and not ledger.others(output))
+                kind = _with_identity(identity, delivery, was, standing, anywhere=anywhere)
             if kind is not None:
                 yield Claim(kind, saved, old, output)
 
@@ -92,10 +115,10 @@ def _with_identity(
     was: SourceIdentity,
     standing: Standing,
     *,
-    local: bool,
+    anywhere: bool,
 ) -> Kind | None:
     earlier = was.delivery_to(delivery.destination, may_have_moved=standing != "present")
-    if not identity.may_be(was) or (local and earlier is None):
+    if not identity.may_be(was) or not (anywhere or earlier):
         return None
     if standing in ("same", "gone"):
         return "source" if standing == "same" else "gone"

@@ -49,21 +49,44 @@ class Doubts:
         """DoubtError if the position in `saved` is of another source, or another pipeline."""
         if (was := saved.identity(self.source.id)) is None:
             return
+        file = saved.about.get("owner", {}).get("file", "")
+        namesake = file if file != self.ledger.store.owner.file and Path(file).is_file() else ""
         if (found := self.identity.compare(was)) in ("system", "name"):
+            rename = f"rename this pipeline's file, since {namesake} has the same name"
             raise self._ask(
                 f"{self.source.title} {self._difference(found, was)}",
                 adopt="it is the same data, moved or restored",
                 reset="it is other data",
-                both="give each a profile of its own",
+                both=rename if namesake else "give each a profile of its own",
             )
         for change in self._changes(was):
             self.say(f"{self.source.title} goes on from its position, though {change}")
         recipes = [{one.recipe for one in side.deliveries} for side in (was, self.identity)]
-        if not recipes[0] & recipes[1]:
-            self._check_namesake(saved.about["owner"]["file"])
+        edited = not recipes[0] & recipes[1]
+        if edited and not (file and self.ledger.store.owner.file):
+            raise self._ask(
+                f"a flow called {class_in(self.ledger.store.key)}, with other steps, has saved a "
+                f'position for "{self.source.id}"',
+                adopt="that was this one, before an edit",
+                reset="this one replaces it",
+                both="give their classes different names",
+            )
+        if namesake and (edited or was.location.absolute != self.identity.location.absolute):
+            self.say(
+                f"this pipeline goes on from the position of {namesake}, which has the same name "
+                "and other steps or files; if both are in use, rename one"
+            )
 
     def claimed(self, claim: Claim) -> DoubtError:
         """The error for a position under another name."""
+        if claim.kind == "merged":
+            return self._ask(
+                f"{self.source.title} now covers files that {claim.output.title} has had from "
+                f'"{claim.source}" of {claim.saved.pipeline}',
+                adopt="they are to count as read",
+                reset="they are to be read again",
+                reloading=True,
+            )
         if claim.kind == "source":
             what = "stream" if self._is_stream else "source"
             return self._ask(
@@ -118,23 +141,6 @@ class Doubts:
                     f'its earlier rows were filtered by another value of "{name}"; '
                     "to load them for each value, give each a profile of its own"
                 )
-
-    def _check_namesake(self, file: str) -> None:
-        """The steps have changed: in an edit, or because two pipelines have one name."""
-        store = self.ledger.store
-        if not (file and store.owner.file):
-            raise self._ask(
-                f"a flow called {class_in(store.key)}, with other steps, has saved a position for "
-                f'"{self.source.id}"',
-                adopt="that was this one, before an edit",
-                reset="this one replaces it",
-                both="give their classes different names",
-            )
-        if file != store.owner.file and Path(file).is_file():
-            self.say(
-                f"this pipeline goes on from the position of {file}, which has the same name and "
-                "other steps; if both are in use, rename one"
-            )
 
     def _ask(
         self, problem: str, *, adopt: str, reset: str, both: str = "", reloading: bool = False

@@ -155,12 +155,19 @@ class SourceIdentity:
         )
         return bool(alike) and self.may_be(saved)
 
+    def has_reached_into(self, other: "SourceIdentity", was: "SourceIdentity") -> bool:
+        """Whether it covers files of `other` that it did not cover as it `was`."""
+        if self.system or other.system or not (self.location.absolute and other.location.absolute):
+            return False
+        return self.location.overlaps(other.location) and not was.location.overlaps(other.location)
+
     def delivery_to(self, destination: Location, *, may_have_moved: bool) -> Delivery | None:
         """The one to that destination, if it had one."""
         for delivery in self.deliveries:
-            if delivery.destination.absolute == destination.absolute or (
-                may_have_moved and delivery.destination.relative == destination.relative
-            ):
+            old = delivery.destination
+            if destination.absolute in (old.absolute, os.path.realpath(old.absolute)):
+                return delivery
+            if may_have_moved and old.relative == destination.relative:
                 return delivery
         return None
 

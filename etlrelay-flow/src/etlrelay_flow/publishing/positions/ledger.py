@@ -79,7 +79,7 @@ class Ledger:
 
     def is_empty(self, output: Dataset) -> bool | None:
         """None if its sink cannot tell."""
-        if not self.stores_state(output):
+        if not isinstance(self._sinks.get(output.id), StoresState):
             return None
         with self._sink(output.id) as sink:
             return bool(sink.is_empty())

@@ -5,7 +5,7 @@ sink's word counts, since it cannot be ahead of the rows or behind them. Where i
 that a position is of this source and this destination, the run stops and asks.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from etlrelay.diagnostics import CommandError, ExitStatus
@@ -29,11 +29,12 @@ class Resumption:
         self._outputs = {output.id: output for output in ledger.outputs_of[source]}
         self._local = self._if_it_has_one(ledger.local)
         self._kept = {name: self._if_it_has_one(ledger.kept.get(name)) for name in self._outputs}
+        self._emptied = [] if self._local else self._emptied_files()
 
     def position(self) -> Any:
         """None for its start. DoubtError or CommandError if an output might skip or repeat rows."""
         claims = list(filter(self._bears, find_claims(self._ledger, self._source, self._identity)))
-        for claim in (claim for claim in claims if claim.kind != "neighbour"):
+        for claim in (claim for claim in claims if claim.may_be_ours):
             raise self._doubts.claimed(claim)
         held = {name: self._held(output) for name, output in self._outputs.items()}
         votes = {name: saved for name, saved in held.items() if self._has_a_say(name, saved)}
@@ -43,9 +44,15 @@ class Resumption:
         for saved in filter(None, votes.values()):
             self._doubts.check(saved)
         if (position := self._agreed(votes)) is None:
-            self._start_over(claims)
+            self._start_over()
         else:
             self._warn_of_newcomers(held)
+        for claim in claims:
+            self._doubts.say(
+                f'{claim.output.title} gets the rows of "{claim.source}" from '
+                f"{claim.saved.pipeline} too; this pipeline has a position of its own, and reads "
+                "them again"
+            )
         return position
 
     def _if_it_has_one(self, saved: Saved | None) -> Saved | None:
@@ -54,17 +61,35 @@ class Resumption:
     def _bears(self, claim: Claim) -> bool:
         """Whether the claim's output may have rows that our own positions do not account for."""
         ledger, output = self._ledger, claim.output
+        if claim.kind in ("merged", "overlap"):
+            return True
         if claim.kind == "same" or self._kept[output.id]:
             return False
         if claim.saved.output is not None:
             return bool(ledger.is_table(output) or self._local or not ledger.is_empty(output))
-        return not (self._local or (ledger.is_table(output) and ledger.stores_state(output)))
+        # A table has a record of its own, unless it has been renamed.
+        accounted_for = ledger.is_table(output) and (
+            ledger.others(output) or ledger.is_empty(output)
+        )
+        return not (self._local or accounted_for)
+
+    def _emptied_files(self) -> list[Dataset]:
+        """The files and folders whose rows are gone, unless any output still has its own."""
+        filled = [
+            self._outputs[name] for name, kept in self._kept.items() if kept and kept.is_filled
+        ]
+        ledger = self._ledger
+        return (
+            filled
+            if all(not ledger.is_table(one) and ledger.is_empty(one) for one in filled)
+            else []
+        )
 
     def _held(self, output: Dataset) -> Saved | None:
         ledger, kept, local = self._ledger, self._kept[output.id], self._local
         if not ledger.is_table(output):
-            if kept:  # Unless its rows and the state folder are both gone, as in a fresh start.
-                return kept if local or not ledger.is_empty(output) else None
+            if kept:  # Unless the rows and the state folder are both gone, as in a fresh start.
+                return None if self._emptied else kept
             return local if local and self._has_delivered(local, output) else None
         if self._source in ledger.state.decided and not ledger.stores_state(output):
             return local  # Its sink could not be told of the decision.
@@ -108,24 +133,31 @@ class Resumption:
         )
         raise CommandError(ExitStatus.RUN, behind[0].place.diagnostic(message, "position-conflict"))
 
-    def _start_over(self, neighbours: Sequence[Claim]) -> None:
-        ledger = self._ledger
-        if self._local or any(self._kept.values()):
-            message = (
-                f'"{self._source}" is read from its start, since an output has no record of it'
-            )
-            self._doubts.say(message, "notice")
-        for claim in neighbours:
+    def _start_over(self) -> None:
+        ledger, start = self._ledger, f'"{self._source}" is read from its start'
+        if self._emptied:
             self._doubts.say(
-                f'{claim.output.title} gets the rows of "{claim.source}" from '
-                f"{claim.saved.pipeline} too; this pipeline has a position of its own, and reads "
-                "from the start"
+                f"{start}, since {self._emptied[0].title} is empty, and its state folder gone"
             )
+        elif self._local or any(self._kept.values()):
+            self._doubts.say(f"{start}, since an output has no record of it", "notice")
+        elif self._source not in ledger.state.decided:
+            for output in filter(self._has_unexplained_rows, self._outputs.values()):
+                self._doubts.say(
+                    f"{start}, and {output.title} has rows already; if they came from there, they "
+                    f"will be doubled, and the way back is to {RELOAD}"
+                )
         # Or once an emptied file has rows again, other pipelines would take those for theirs.
         for output in (one for one in self._outputs.values() if not ledger.is_table(one)):
             if ledger.others(output) and ledger.is_empty(output):
                 for saved in ledger.others(output):
                     ledger.write(Saved(saved.pipeline, {}, output.id))
+
+    def _has_unexplained_rows(self, output: Dataset) -> bool:
+        ledger = self._ledger
+        kept = ledger.kept.get(output.id)
+        explained = (kept and kept.positions) or ledger.others(output)
+        return output.appends and not explained and ledger.is_empty(output) is False
 
     def _warn_of_newcomers(self, held: Votes) -> None:
         for name, output in self._outputs.items():

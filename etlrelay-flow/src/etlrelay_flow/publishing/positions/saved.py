@@ -15,7 +15,8 @@ from etlrelay_flow.publishing.store import Store, publication_id
 ABOUT = "saved=about"
 """Their `owner`, the `publication` that saved them as a run and a checkpoint, and the identities of
 the `sources`. Those that are no longer read are `retired`, each with its `position` and `identity`,
-in case they are put back. Format version 1 has none of this."""
+in case they are put back. An output is `filled` once it has got a row. Format version 1 has none of
+this."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,11 @@ class Saved:
     def sources(self) -> list[str]:
         """The ids of those that have a position, the retired ones last."""
         return [*(key for key in self.positions if "=" not in key), *self._retired]
+
+    @property
+    def is_filled(self) -> bool:
+        """Whether the output has been given any row."""
+        return bool(self.about.get("filled", True))
 
     def is_retired(self, source: str) -> bool:
         """Whether the last run did not read it."""
