@@ -1,6 +1,8 @@
+import os
+
 import pytest
 
-from tests.support.commands import listing
+from tests.support.commands import listing, run_process
 from tests.support.nights import advice
 
 
@@ -37,3 +39,23 @@ def stops(cli, folder):
         return result
 
     return stop
+
+
+@pytest.fixture
+def die_at(install_plugin):
+    """Run p.yaml in a process that dies at the first event of some kind."""
+    code = """
+        import os
+        from etlrelay.hooks import hookimpl
+
+        @hookimpl
+        def etlrelay_event(event):
+            if event.kind == os.environ.get("DIE_AT"):
+                os._exit(9)
+    """
+    install_plugin("fatal", "[etlrelay.hooks]\nfatal = fatal", code)
+
+    def die(kind, *flags):
+        assert run_process("run", "p.yaml", *flags, env=os.environ | {"DIE_AT": kind}).status == 9
+
+    return die

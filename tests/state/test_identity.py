@@ -1,13 +1,15 @@
 """A position is of one source, in one system, delivered to one destination."""
 
 import json
+import os
 import shutil
 import textwrap
 from pathlib import Path
 
 import pytest
 
-from tests.support.commands import listing
+from etlrelay.storage import LocalFileSystem
+from tests.support.commands import listing, run_process
 from tests.support.flows import jsonl
 from tests.support.nights import (
     CURSOR,
@@ -557,3 +559,50 @@ def test_a_project_with_the_name_of_another_is_told_to_rename_its_file(run, stop
     stops("us/p.yaml", saying="To use both, rename this pipeline's file")
     run(Path("us/p.yaml").rename("us/us.yaml"))
     assert held("table") == [1, 1]
+
+
+def test_of_two_runs_at_once_onto_a_file_only_one_loads(run, cli, monkeypatch):
+    deliver(1)
+    run(write_flow("p.yaml", outputs=["log"]))
+    deliver(2)
+    stage = LocalFileSystem.stage
+
+    def overtaken(*arguments, **options):
+        assert run_process("run", "p.yaml", "--state-dir=elsewhere").status == 0
+        return stage(*arguments, **options)
+
+    monkeypatch.setattr(LocalFileSystem, "stage", overtaken)
+    assert "another run has loaded these rows" in cli("run", "p.yaml").err
+    assert held("log") == [1, 2]
+
+
+def test_a_full_refresh_of_a_file_drops_the_positions_of_its_other_pipelines(run):
+    for name in ("odd", "even"):
+        write_flow(f"{name}.yaml", outputs=["log"], steps=[{"where": f"n % 2 = {len(name) % 2}"}])
+    deliver(1, 2)
+    run("odd.yaml")
+    run("even.yaml")
+    run("odd.yaml", "--full-refresh", "--replace")
+    shutil.rmtree(".etlrelay")
+    run("even.yaml")
+    assert held("log") == [1, 2]
+
+
+def test_a_reset_does_not_answer_for_what_happens_after_it(run, stops, cli):
+    deliver(1)
+    assert cli("state", "reset", write_flow("p.yaml")).status == 0
+    run(Path("p.yaml").rename("q.yaml"))
+    stops(Path("q.yaml").rename("p.yaml"), saying="from q.yaml")
+
+
+def test_a_slice_that_was_left_alone_is_not_taken_to_be_behind(run):
+    day = {"table_name": "days", "mode": "replace", "replace_where": {"d": 1}}
+    outputs = {"log": OUTPUTS["log"], "days": OUTPUTS["table"] | day}
+    write_flow("p.yaml", outputs=outputs, steps=[{"derive": {"d": "1"}}])
+    deliver(1)
+    run()
+    os.utime("in/1.csv", (1, 1))  # That changes the position, and gives no row.
+    run()
+    deliver(2)
+    run()
+    assert (held("log"), sqlite("target.db", "SELECT n FROM days")) == ([1, 2], [(2,)])

@@ -3,6 +3,7 @@
 import itertools
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -11,6 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from etlrelay.plugins import Chunk, Output
+from etlrelay.security import PathValidator
+from etlrelay.storage import LocalFileSystem
 from etlrelay_duckdb.where import Where
 from etlrelay_flow.running.digest import RowDigest
 from tests.support.faults import NO_FAULT_LEFT, run_with_fault
@@ -339,3 +342,81 @@ def test_another_load_of_the_table_leaves_an_interrupted_one_to_its_retry(run, c
         Path(f"../{name}").rename(name)
     run()
     assert (held("table"), held("log")) == ([1, 2], [1, 2] if other == "profile" else [1])
+
+
+@pytest.fixture
+def unreported(die_at):
+    """Run in a process that dies once all is published, before it can report that."""
+    return partial(die_at, "run_published")
+
+
+def test_another_value_of_a_parameter_makes_a_new_load(run, unreported):
+    deliver(1)
+    write_flow("p.yaml", WHOLE, params={"day": "date"})
+    unreported("--param=day=2026-01-01")
+    run("p.yaml", "--param=day=2026-01-02")
+    assert held("table") == [1, 1]
+
+
+def test_other_bad_rows_make_a_new_load(run, unreported):
+    flows = {"a": [{"id": "r", "read": "in"}], "b": [{"from": "r.rejected"}, {"write": "log"}]}
+    source = {"type": "file", "path": "in.csv", "contract": "Row"}
+    write_flow("p.yaml", source, ["log"], flows=flows, contracts={"Row": {"n": "int"}})
+    Path("in.csv").write_text("n\n1\nx\n")
+    unreported()
+    Path("in.csv").write_text("n\n1\ny\n")
+    run()
+    assert [row["input"] for row in jsonl("log.jsonl")] == ["x", "y"]
+
+
+def test_new_rows_are_not_held_back_because_their_lookup_is_the_same(run, unreported):
+    flows = {"known": [{"read": "all"}]}
+    flows["a"] = [{"read": "new"}, {"join": {"with": "known", "by": "n"}}, {"write": "table"}]
+    write_flow("p.yaml", datasets={"new": CURSOR, "all": WHOLE, **OUTPUTS}, flows=flows)
+    deliver(1, 2)
+    insert("source.db", 1)
+    unreported()
+    insert("source.db", 2)
+    run()
+    assert held("table") == [1, 2]
+
+
+def test_a_retry_that_is_cut_short_too_leaves_another(run, unreported):
+    deliver(1)
+    write_flow("p.yaml", WHOLE)
+    unreported()
+    unreported()
+    run()
+    assert held("table") == [1]
+
+
+def test_what_was_delivered_of_one_input_says_nothing_of_the_next(run, unreported):
+    deliver(1)
+    write_flow("p.yaml", WHOLE, ["table", "log"])
+    unreported()
+    Path("in/1.csv").write_text("n\n2\n")
+    write_flow("p.yaml", WHOLE, ["table"])
+    unreported()
+    run(write_flow("p.yaml", WHOLE, ["table", "log"]))
+    assert held("table") == held("log") == [1, 2]
+
+
+def test_a_second_database_is_finished_with_its_position(run, committed, monkeypatch):
+    monkeypatch.setenv("SECOND_URL", "sqlite:///second.db")
+    second = OUTPUTS["table"] | {"connection_url_env": "SECOND_URL"}
+    write_flow("p.yaml", FILES, {"table": OUTPUTS["table"], "second": second})
+    deliver(1)
+    committed()
+    deliver(2)
+    run()
+    assert held("table") == held("table", database="second.db") == [1, 2]
+
+
+def test_a_run_in_progress_elsewhere_is_not_taken_for_interrupted(run, cli, restore, folder):
+    deliver(1)
+    write_flow("p.yaml", FILES, ["log"])
+    kill_when(lambda: list(Path().glob(".etlrelay-*.note.*")), restore, *RUN)
+    shutil.rmtree(".etlrelay")
+    with LocalFileSystem(PathValidator(folder)).open_atomic("log.jsonl"):
+        result = cli(*RUN)
+    assert (result.status, len(list(Path().glob("*.ready")))) == (4, 1)

@@ -1,11 +1,12 @@
 """The positions of other people's sources and sinks."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 
-from tests.support.nights import OUTPUTS, deliver, held, write_flow
+from tests.support.nights import OUTPUTS, deliver, held, sqlite, write_flow
 
 CODE = """
     import json
@@ -31,6 +32,18 @@ CODE = """
     class Located(Silent):
         def traits(self, context):
             return Traits(self.account, Extent.PARTIAL, destination=f"account {self.account}")
+
+    class Counting(Operator):
+        rows = 0
+        def snapshot(self): return self.rows
+        def restore(self, state): self.rows = state
+
+        def push(self, table, port):
+            start, self.rows = self.rows, self.rows + len(table)
+            yield Output(pa.table({"n": pa.arange(start + 1, self.rows + 1)}))
+
+    class Renumber(Step):
+        def prepare(self, inputs, setting): return Counting(inputs)
 
     class Keeper(Component):
         def stage(self, publication): return Keeping(publication)
@@ -64,6 +77,8 @@ POINTS = """
     silent = counters:Silent
     declared = counters:Declared
     located = counters:Located
+    [etlrelay.processors]
+    renumber = counters:Renumber
     [etlrelay.sinks]
     keeper = counters:Keeper
 """
@@ -127,3 +142,15 @@ def test_a_sink_that_keeps_only_its_own_positions_can_be_adopted(run, stops):
         deliver(n)
         run("q.yaml")
     assert json.loads(Path("kept.json").read_text())["rows"] == [1, 2, 3]
+
+
+def test_the_state_of_a_step_goes_with_the_rows(run):
+    write_flow("p.yaml", steps=[{"renumber": {}}])
+    for n in (10, 20):
+        shutil.rmtree(".etlrelay", ignore_errors=True)
+        deliver(n)
+        run()
+    assert held("table") == [1, 2]
+    sqlite("target.db", "DROP TABLE t")
+    run()
+    assert held("table") == [1, 2]

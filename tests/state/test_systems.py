@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import os
 import shutil
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -13,7 +12,7 @@ from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from tests.support import servers
-from tests.support.commands import run_process, wait_for
+from tests.support.commands import wait_for
 from tests.support.databases import SERVERS, on, other_driver
 from tests.support.faults import NO_FAULT_LEFT, run_with_fault
 from tests.support.flows import jsonl
@@ -173,21 +172,11 @@ def test_on_s3_files_may_be_respelt_and_a_folder_keeps_its_position(run, stops, 
     assert rows == [b'{"n":1}\n', b'{"n":2}\n']
 
 
-def test_a_folder_on_s3_is_finished_with_no_state_folder(run, bucket, install_plugin):
-    code = """
-        import os
-        from etlrelay.hooks import hookimpl
-
-        @hookimpl
-        def etlrelay_event(event):
-            if event.kind == "output_published" and "DIE" in os.environ:
-                os._exit(9)
-    """
-    install_plugin("fatal", "[etlrelay.hooks]\nfatal = fatal", code)
+def test_a_folder_on_s3_is_finished_with_no_state_folder(run, bucket, die_at):
     out = {"type": "file", "path": f"{bucket.url}/out/", "format": "jsonl", "mode": "append"}
     write_flow("p.yaml", FILES, {"table": OUTPUTS["table"], "out": out})
     deliver(1)
-    assert run_process("run", "p.yaml", env=os.environ | {"DIE": ""}).status == 9
+    die_at("output_published")
     shutil.rmtree(".etlrelay")
     assert "its publication is now finished" in run().err
     rows = [bucket.get(key) for key in bucket.keys() if key.startswith("out/part-")]  # noqa: SIM118
