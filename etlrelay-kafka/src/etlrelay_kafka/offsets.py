@@ -71,8 +71,8 @@ class Offsets:
                 raise ValueError(
                     f"offset {found[0]} of partition {partition} is not the message that was read "
                     "there, so this is another cluster or a topic made anew. To read it from its "
-                    "start, run etlrelay state reset; or if it is a copy with the same offsets, "
-                    "etlrelay state adopt"
+                    "start, run etlrelay state reset FILE; or if it is a copy with the same "
+                    "offsets, etlrelay state adopt FILE. With several sources, add --source"
                 )
 
     def reach(self, partition: int, offset: int) -> None:

@@ -88,7 +88,7 @@ class FileSourceOptions(FileOptions):
         history = None
         if self.incremental:
             where = f"{self.path} {self.storage}"
-            varies = any(str(value) in where for value in context.parameters.values())
+            varies = any(text and text in where for text in map(str, context.parameters.values()))
             folder = context.folder.resolve()
             history = FileHistory(self.path, storage, self.on_change, folder, varies)
         return FileScan(FileSet(self.path, storage, file_format.extensions, history), reader_for)

@@ -105,7 +105,7 @@ class FileHistory:
                 if same and root is not None:
                     raise ValueError(
                         f"{path} has the name and the content of {same[0]}, which has been read. "
-                        "If the files were moved, run etlrelay state adopt; if not, rename this one"
+                        "If the files were moved, run etlrelay state adopt FILE; if not, rename it"
                     )
             if same:
                 twins.remove(same[0])

@@ -75,15 +75,11 @@ class Resumption:
 
     def _emptied_files(self) -> list[Dataset]:
         """The files and folders whose rows are gone, unless any output still has its own."""
-        filled = [
-            self._outputs[name] for name, kept in self._kept.items() if kept and kept.is_filled
-        ]
         ledger = self._ledger
-        return (
-            filled
-            if all(not ledger.is_table(one) and ledger.is_empty(one) for one in filled)
-            else []
-        )
+        names = (name for name, kept in self._kept.items() if kept and kept.is_filled)
+        filled = [self._outputs[name] for name in names]
+        has_rows = any(ledger.is_table(one) or not ledger.is_empty(one) for one in filled)
+        return [] if has_rows else filled
 
     def _held(self, output: Dataset) -> Saved | None:
         ledger, kept, local = self._ledger, self._kept[output.id], self._local
@@ -149,9 +145,9 @@ class Resumption:
                 )
         # Or once an emptied file has rows again, other pipelines would take those for theirs.
         for output in (one for one in self._outputs.values() if not ledger.is_table(one)):
-            if ledger.others(output) and ledger.is_empty(output):
-                for saved in ledger.others(output):
-                    ledger.write(Saved(saved.pipeline, {}, output.id))
+            filled = [saved for saved in ledger.others(output) if saved.is_filled]
+            for saved in filled if filled and ledger.is_empty(output) else ():
+                ledger.write(Saved(saved.pipeline, {}, output.id))
 
     def _has_unexplained_rows(self, output: Dataset) -> bool:
         ledger = self._ledger
