@@ -14,10 +14,11 @@ from etlrelay.diagnostics import KeyPath, quoted
 from etlrelay.plugins import Context, Origin, Setting, Shape, Step
 from etlrelay.types import is_number, is_sensitive, is_text, sensitive, type_name
 from etlrelay_duckdb.database import Database, gist
-from etlrelay_duckdb.syntax import Tree, comparisons, names_read, nodes, parse, unparse
+from etlrelay_duckdb.syntax import Tree, comparisons, names_read, nodes, parse, sql_of, unquoted
 
 ROWS = "__etlrelay_rows"
 """The table that expressions read. With this name, no subquery reads one batch by mistake."""
+_DATE = re.compile(r"(?<![\w.-])\d{4}-\d\d?-\d\d?(?![\w.])")
 
 
 class SqlStep(Step):
@@ -90,6 +91,8 @@ class Binder:
         self._database.close()
 
     def _bind(self, sql: str, query: str, table: str, shape: Shape, path: KeyPath) -> Bound:
+        for date in _DATE.findall(unquoted(sql)):
+            self._setting.warn(path, f"{date} is a subtraction; for the day, write date '{date}'")
         tree = parse(query)
         reads = _columns_read(tree, shape.schema.names)
         # A query can depend on columns that it never names, as with NATURAL JOIN or to_json(input).
@@ -152,19 +155,15 @@ class Binder:
             return False
         self._database.show("sample", pa.table({"value": pa.nulls(1, dtype)}))
         try:
-            self._database.query(f"select cast_to_type({_sql(text)}, value) from sample")
+            self._database.query(f"select cast_to_type({sql_of(text)}, value) from sample")
         except duckdb.Error:
             return False
         return True
 
 
-def _sql(expression: Tree) -> str:
-    return unparse(parse("select 1") | {"select_list": [expression]}).removeprefix("SELECT ")
-
-
 def _shown(expression: Tree, dtype: pa.DataType) -> str:
     kind = "a number" if is_number(dtype) else type_name(dtype)
-    return f"{quoted(_sql(expression).strip(chr(34)))} ({kind})"
+    return f"{quoted(sql_of(expression).strip(chr(34)))} ({kind})"
 
 
 def _columns_read(tree: Tree, columns: list[str]) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """Computing expressions over a table, and finding the rows on which they fail."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import duckdb
@@ -12,6 +13,7 @@ from etlrelay.diagnostics import quoted
 from etlrelay.plugins import Output, Violation
 from etlrelay_duckdb.binding import ROWS, Bound, visible
 from etlrelay_duckdb.database import Connected, restored
+from etlrelay_duckdb.deciding import forgiving
 
 _OF_A_VALUE = (duckdb.DataError, duckdb.InvalidInputException, duckdb.NotImplementedException)
 
@@ -60,12 +62,13 @@ class Evaluator(Connected):
 
     def _with_care(self, rows: pa.Table, bound: Bound) -> Computed:
         # Inside a list, a null result can be told from the null that stands for an error.
-        boxed = f"[({bound.sql}\n)]"
-        try:
-            [boxes] = self._select(rows, [f"try({boxed})"])
-        except (duckdb.BinderException, *_OF_A_VALUE):  # As for error() or random().
+        for sql in dict.fromkeys([forgiving(bound.sql), bound.sql]):
+            with suppress(duckdb.BinderException, *_OF_A_VALUE):  # As for error() or random().
+                [boxes] = self._select(rows, [f"try([({sql}\n)])"])
+                break
+        else:
             box = pa.list_(bound.schema.types[0])
-            boxes = pa.chunked_array(self._halving(rows, boxed, box), box)
+            boxes = pa.chunked_array(self._halving(rows, f"[({bound.sql}\n)]", box), box)
         return _computed(bound, pc.list_element(boxes, 0), as_array(boxes.is_null()))
 
     def _halving(self, rows: pa.Table, sql: str, dtype: pa.DataType) -> list[pa.Array]:

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cache
+from itertools import combinations
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, ValidationInfo
@@ -16,6 +18,8 @@ from etlrelay_duckdb.database import shared
 
 Tree = dict[str, Any]
 
+_QUOTED = r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/"""
+_MOST_SUSPECTS = 12
 _ONLY_AN_EXPRESSION: Tree = {
     "type": "SELECT_NODE",
     "modifiers": [],
@@ -50,13 +54,45 @@ def parse(query: str) -> Tree:
     """The syntax tree of one SELECT; ValueError otherwise."""
     parsed = json.loads(_call("json_serialize_sql", query))
     if parsed["error"] and parsed["error_type"] == "parser":
-        raise ValueError(f"invalid SQL: {parsed['error_message']}")
+        raise ValueError(f"invalid SQL: {parsed['error_message']}{_advice_to_quote(query)}")
     if parsed["error"] or len(parsed["statements"]) != 1:
         raise ValueError("must be one SELECT statement")
     tree: Tree = parsed["statements"][0]["node"]
     if any(node.get("class") == "PARAMETER" for node in nodes(tree)):
         raise ValueError("write a parameter as ${name}")
     return tree
+
+
+def _advice_to_quote(query: str) -> str:
+    """For a query that would be sound with one or two of SQL's own words taken for columns."""
+    words = dict.fromkeys(word.lower() for word in re.findall(r"\w+", unquoted(query))[1:])
+    suspects = [word for word in words if word in _keywords()][:_MOST_SUSPECTS]
+    for chosen in (*combinations(suspects, 1), *combinations(suspects, 2)):
+        pattern = rf"(?is){_QUOTED}|\b(?P<word>{'|'.join(chosen)})\b"
+        mended = re.sub(pattern, lambda m: f'"{m[0]}"' if m["word"] else m[0], query)
+        tree = json.loads(_call("json_serialize_sql", mended))
+        columns = {name.lower() for node in nodes(tree) for name in node.get("column_names", ())}
+        if columns >= set(chosen):
+            names = " and ".join(f'"{word}"' for word in chosen)
+            return f"; SQL reserves {' and '.join(chosen)}, so quote a column of that name: {names}"
+    return ""
+
+
+@cache
+def _keywords() -> frozenset[str]:
+    query = "select keyword_name from duckdb_keywords() where keyword_category <> 'unreserved'"
+    with closing(shared().cursor()) as cursor:
+        return frozenset(name for (name,) in cursor.execute(query).fetchall())
+
+
+def unquoted(sql: str) -> str:
+    """`sql` without its strings, quoted names and comments."""
+    return re.sub(_QUOTED, " ", sql, flags=re.DOTALL)
+
+
+def sql_of(expression: Tree) -> str:
+    """The SQL of an expression's syntax tree."""
+    return unparse(parse("select 1") | {"select_list": [expression]}).removeprefix("SELECT ")
 
 
 def unparse(tree: Tree) -> str:

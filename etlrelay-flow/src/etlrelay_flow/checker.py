@@ -93,7 +93,7 @@ class Checker:
 
     def _prepare(self, node: Node, step: Step, inputs: Mapping[str, Shape]) -> None:
         endless = self.extents.endless_ports(node)
-        setting = replace(self.setting, problems=[], endless=bool(endless))
+        setting = replace(self.setting, problems=[], warnings=[], endless=bool(endless))
         try:
             self.operators[node.id] = ask(
                 type(step), lambda: step.prepare(inputs, setting), Operator
@@ -110,6 +110,8 @@ class Checker:
             self.operators[node.id] = PerRelease(make, inputs, endless, setting.scratch)
         for problem in setting.problems:
             note_problem(node, self._traced(node, problem), self.findings)
+        for warning in setting.warnings:
+            note_problem(node, warning, self.findings, "warning")
 
     def _publish(self, node: Node, shapes: Mapping[str, Shape]) -> None:
         for output, shape in shapes.items():

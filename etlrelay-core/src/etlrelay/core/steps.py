@@ -97,10 +97,15 @@ class Setting:
     problems: list[Problem] = field(default_factory=list)
     endless: bool = False
     """Whether an input of the step is."""
+    warnings: list[Problem] = field(default_factory=list)
 
     def report(self, path: KeyPath, message: str, code: str = "type-mismatch") -> None:
         """Note a mistake in the option at `path`."""
         self.problems.append(Problem(path, message, code))
+
+    def warn(self, path: KeyPath, message: str) -> None:
+        """Note that the option at `path` works, but probably not as it was meant to."""
+        self.warnings.append(Problem(path, message))
 
     def column(self, shape: Shape, name: str, *path: str | int) -> pa.Field:
         """The column that the option at `path` names. If it is missing, one of the null type."""

@@ -1,5 +1,6 @@
 """The base of processors that use a flow's abilities: see `etlrelay.core.steps`."""
 
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
@@ -11,6 +12,8 @@ from etlrelay.core.steps import LATE, MAIN, REJECTED, Extent, Operator, Setting,
 from etlrelay.core.violations import describe_row
 from etlrelay.diagnostics import Problem
 from etlrelay.plugins.component import Component, Context
+
+logger = logging.getLogger(__name__)
 
 
 class Step(Component):
@@ -118,5 +121,7 @@ class StepProcessor:
             operator = self.step.prepare({MAIN: Shape(schema)}, setting)
             if setting.problems:
                 raise ValueError("; ".join(map(str, setting.problems)))
+            for warning in setting.warnings:
+                logger.warning("%s", warning)
             self._prepared = schema, operator
         return self._prepared[1]

@@ -7,7 +7,7 @@ from typing import Any, get_origin
 
 from etlrelay.diagnostics import Problem, no_such, suggestion
 from etlrelay.plugins import Component, Context, OptionsError, PluginError, must_be
-from etlrelay_flow.findings import Findings, Place, worded
+from etlrelay_flow.findings import Findings, Place, Severity, worded
 from etlrelay_flow.loading.parameters import Parameters
 from etlrelay_flow.plan import FROM, READ, WRITE, Allowance, Node
 
@@ -53,12 +53,16 @@ def load_step(
     return _with_options(node, value, context, parameters, findings), value
 
 
-def note_problem(node: Node, problem: Problem, findings: Findings) -> None:
+def note_problem(
+    node: Node, problem: Problem, findings: Findings, severity: Severity = "error"
+) -> None:
     """Place a problem with one of the step's options."""
     if node.bare is not None and problem.path[:1] == (node.bare,):
         problem = replace(problem, path=problem.path[1:])
     message = worded(problem.under(node.kind))
-    findings.add(node.place.at(*problem.path), message, problem.code, in_key=problem.in_key)
+    findings.add(
+        node.place.at(*problem.path), message, problem.code, severity, in_key=problem.in_key
+    )
 
 
 def _with_settings(node: Node, step: Mapping[Any, Any], findings: Findings) -> Node:

@@ -1,0 +1,105 @@
+"""Conditions with a side that fails, and SQL that does not mean what it seems to."""
+
+import itertools
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from tests.support.flows import parquet, through, write_parquet
+
+FAILS = "fails"
+# Each column holds text that casts to one of these.
+VALUES = {"true": True, "false": False, None: None, "oops": FAILS}
+ROWS = list(itertools.product(VALUES, repeat=3))
+CONDITIONS = st.recursive(
+    st.sampled_from("abc"),
+    lambda sides: (
+        st.tuples(st.sampled_from(["not", "case"]), sides)
+        | st.tuples(st.sampled_from(["and", "or"]), sides, sides)
+    ),
+    max_leaves=6,
+)
+
+
+def sql(condition):
+    match condition:
+        case ("not", side):
+            return f"not ({sql(side)})"
+        case ("case", side):
+            return f"case when {sql(side)} then true else false end"
+        case (operator, left, right):
+            return f"({sql(left)}) {operator} ({sql(right)})"
+    return f"{condition}::boolean"
+
+
+def model(condition, row):
+    if isinstance(condition, str):
+        return VALUES[row["abc".index(condition)]]
+    operator, sides = condition[0], [model(side, row) for side in condition[1:]]
+    if operator in ("and", "or") and (operator == "or") in sides:
+        return operator == "or"
+    if FAILS in sides:
+        return FAILS
+    if operator == "case":
+        return sides[0] is True
+    return None if None in sides else not sides[0] if operator == "not" else operator == "and"
+
+
+@pytest.mark.slow
+@settings(max_examples=settings().max_examples // 2)
+@given(CONDITIONS)
+@example(("case", ("or", "a", ("and", "b", ("not", "c")))))
+def test_a_side_that_decides_makes_the_failure_of_another_not_count(flow, condition):
+    write_parquet(
+        "in.parquet", n=range(len(ROWS)), **dict(zip("abc", zip(*ROWS, strict=True), strict=True))
+    )
+    step = f"{{id: d, derive: {{result: '{sql(condition)}'}}}}"
+    assert flow(through(step, side="d.rejected")).status == 0
+    found = {row["n"]: row["result"] for row in parquet("out.parquet")}
+    found |= {row["n"]: FAILS for row in parquet("side.parquet")}
+    assert found == {n: model(condition, row) for n, row in enumerate(ROWS)}
+
+
+@pytest.mark.parametrize(
+    ("step", "kept"),
+    [
+        ("where: b <> 0 and a / b > 1", [2]),
+        ("validate: {rules: [{code: X, require: b = 0 or a / b > 1}]}", [0, 2]),
+    ],
+)
+def test_a_guard_against_division_by_zero(flow, step, kept):
+    write_parquet("in.parquet", a=[7, 7], b=[0, 2])
+    assert flow(through(step)).status == 0
+    assert [row["b"] for row in parquet("out.parquet")] == kept
+
+
+@pytest.mark.parametrize("command", ["check", "run"])
+@pytest.mark.parametrize(
+    ("step", "warns"),
+    [
+        ("derive: {d: 2026-01-01}", True),
+        ("where: n > 2026-1-1", True),
+        ("sql: select 2026-01-01 as d", True),
+        ("derive: {d: date '2026-01-01'}", False),
+        ("derive: {d: 2026 - 1 - 1}", False),
+    ],
+)
+def test_a_date_without_quotes_is_a_warning(flow, command, step, warns):
+    write_parquet("in.parquet", n=[1])
+    result = flow(through(step, contract="{n: int}"), command)
+    assert (result.status, "write date '2026-" in result.err) == (0, warns)
+
+
+@pytest.mark.parametrize(
+    ("step", "advice"),
+    [
+        ("derive: {d: at::date}", 'name: "at"'),
+        ("where: n > 1 and End - at > 0", 'name: "end" and "at"'),
+        ("sql: select order from input where 'order' > ''", 'name: "order"'),
+        ("where: n > 1 and", None),
+    ],
+)
+def test_a_column_with_a_reserved_name_has_to_be_quoted(flow, step, advice):
+    result = flow(through(step), "check")
+    assert (result.status, (advice or "quote a column") in result.err) == (3, bool(advice))
