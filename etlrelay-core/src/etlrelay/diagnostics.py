@@ -1,6 +1,7 @@
 """What is wrong, where it is, and the wording that all messages share."""
 
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
@@ -94,6 +95,11 @@ def quoted(text: object) -> str:
     if len(shown) > _LONGEST_QUOTE:
         shown = shown[:_LONGEST_QUOTE] + "..."
     return json.dumps(shown, ensure_ascii=False)
+
+
+def printable(text: str) -> str:
+    """`text` with what would steer a terminal spelt out. Line breaks and tabs stay."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: f"\\x{ord(found[0]):02x}", text)
 
 
 def suggestion(name: object, choices: Iterable[str]) -> str:

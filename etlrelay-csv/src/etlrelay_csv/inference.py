@@ -21,7 +21,11 @@ Column: TypeAlias = pa.ChunkedArray
 
 _TRIAL_ROWS = 32
 _PLAIN_NUMBER = r"^-?(0|[1-9]\d*)(\.\d*)?$"
-_ANY_NUMBER = r"^[-+]?(((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d{1,3})?|(?i:inf|infinity|nan))$"
+# An exponent needs a point before it or a sign in it, since the likes of 12E3 are mostly codes.
+_ANY_NUMBER = (
+    r"^[-+]?((0|[1-9]\d*)([eE][-+]\d{1,3})?|((0|[1-9]\d*)\.\d*|\.\d+)([eE][-+]?\d{1,3})?"
+    r"|(?i:inf|infinity|nan))$"
+)
 _TIME = r"^([01]\d|2[0-3]):[0-5]\d(:[0-5]\d)?$"
 
 # Made once, and with their types: Arrow is slow to infer the type of a Python value.

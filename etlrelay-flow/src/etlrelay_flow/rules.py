@@ -3,7 +3,7 @@
 import json
 from pathlib import PurePath
 
-from etlrelay.plugins import LATE, REJECTED
+from etlrelay.plugins import LATE, REJECTED, Extent
 from etlrelay_flow.extents import check_extents
 from etlrelay_flow.findings import Findings
 from etlrelay_flow.plan import READ, WRITE, Node, Plan
@@ -13,6 +13,7 @@ def check_graph(plan: Plan, findings: Findings) -> None:
     """Note every rule that `plan` breaks."""
     _check_destinations(plan, findings)
     _check_feedback(plan, findings)
+    _check_stale_reads(plan, findings)
     check_extents(plan, findings)
     for node in plan.nodes:
         for name in node.interface.outputs if node.interface else ():
@@ -62,3 +63,20 @@ def _check_feedback(plan: Plan, findings: Findings) -> None:
             if "*" in glob and written.match(glob):
                 message = f'the next run would read {dataset.title} as part of "{name}"; move it'
                 findings.add(dataset.place, message)
+
+
+def _check_stale_reads(plan: Plan, findings: Findings) -> None:
+    """Nothing is published until the end. A flow that feeds the write means to see the old rows."""
+    for output in plan.datasets(WRITE):
+        written = output.sink.traits.destination if output.sink else None
+        for node in plan.nodes:
+            if node.kind != READ or not (read := node.dataset) or not read.source:
+                continue
+            same = read.id == output.id or (written and read.source.traits.destination == written)
+            ends = read.source.traits.extent is not Extent.ENDLESS
+            if same and ends and read.id not in plan.sources_of(output.id):
+                message = (
+                    f'{read.title} is read as it was before this run writes "{output.id}"; for '
+                    "the new rows, start this flow with from, or put it in a file of its own"
+                )
+                findings.add(node.place, message, "stale-read", "warning")

@@ -39,6 +39,19 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def keep_access(old: Path, new: Path) -> None:
+    """Give `new` the owner, the group and the mode of `old`, if that exists."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        status = old.stat()
+        if sys.platform != "win32":
+            # Only root can give a file away, but anyone can keep a group that they are in.
+            for owner in (-1, status.st_uid):
+                with suppress(OSError):
+                    os.chown(new, owner, status.st_gid)
+        with suppress(PermissionError):  # Some mounts have no modes to set.
+            new.chmod(stat.S_IMODE(status.st_mode))
+
+
 class Destination:
     """The right to write `target`, until `close`. BlockingIOError if another run has it."""
 
@@ -61,15 +74,7 @@ class Destination:
     def start(self) -> BinaryIO:
         """Open `part`, no more readable than the file that it is for."""
         stream = self.part.open("xb")
-        with suppress(FileNotFoundError):
-            old = self.target.stat()
-            if sys.platform != "win32":
-                # Only root can give a file away, but anyone can keep a group that they are in.
-                for owner in (-1, old.st_uid):
-                    with suppress(OSError):
-                        os.chown(self.part, owner, old.st_gid)
-            with suppress(PermissionError):  # Some mounts have no modes to set.
-                self.part.chmod(stat.S_IMODE(old.st_mode))
+        keep_access(self.target, self.part)
         return stream
 
     def publish(self, content: Path, *, append: bool) -> None:

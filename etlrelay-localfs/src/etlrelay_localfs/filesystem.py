@@ -138,6 +138,7 @@ class LocalFileSystem:
         base, exact = self.path_validator.base_path, self.path_validator.validate(pattern)
         if exact.exists():
             pattern = glob.escape(pattern.rstrip("/")) + ("/**" if exact.is_dir() else "")
+        _require_readable(base, pattern)
         found = []
         for path in sorted(set(glob.glob(pattern, root_dir=base, recursive=True))):  # noqa: PTH207
             file = self.path_validator.validate(path)
@@ -180,6 +181,22 @@ class LocalStorage(Component):
     def build(self, context: Context) -> LocalFileSystem:
         """Make the file system."""
         return LocalFileSystem(PathValidator(context.folder / self.base_path))
+
+
+def _require_readable(base: Path, pattern: str) -> None:
+    """PermissionError for a folder that the pattern goes through, which `glob` would pass over."""
+    *folders, name = pattern.split("/")
+    parts = [*folders, name, *["*"] * (name == "**")]
+    for depth, part in enumerate(parts):
+        above = "/".join([*parts[: depth + (part == "**")], ""])
+        for found in glob.glob(above, root_dir=base, recursive=True) if above else [""]:  # noqa: PTH207
+            try:
+                os.stat(f"{base / found}/.")  # noqa: PTH116  pathlib would drop the dot.
+                if glob.has_magic(part):
+                    os.scandir(base / found).close()
+            except PermissionError as error:
+                reason = "this folder cannot be read; grant the right to, or narrow the path"
+                raise PermissionError(error.errno, reason, str(base / found)) from None
 
 
 def _note(file: Path, name: str) -> Path:

@@ -10,15 +10,13 @@ Beside the siblings of `destination`, a folder has these:
 import ctypes
 import errno
 import os
-import shutil
 import sys
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 from typing import IO, BinaryIO
 
 from etlrelay.storage import Replaced, rename, sync_file, sync_folder
-from etlrelay_localfs.destination import Destination, remove, sibling
+from etlrelay_localfs.destination import Destination, keep_access, remove, sibling
 from etlrelay_localfs.staging import Staging, pieces, ready
 
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
@@ -47,8 +45,7 @@ class LocalStagedFolder(Staging):
         """Start a file."""
         if not self._part.exists():
             self._part.mkdir()
-            with suppress(FileNotFoundError):
-                shutil.copymode(self.destination.target, self._part)
+            keep_access(self.destination.target, self._part)
         (self._part / path).parent.mkdir(parents=True, exist_ok=True)
         return (self._part / path).open("xb")
 
@@ -108,6 +105,7 @@ def _keep_others(old: Path, new: Path, replaced: Replaced) -> None:
             (new / path).parent.mkdir(parents=True, exist_ok=True)
             os.link(old / path, new / path, follow_symlinks=False)
     for folder in (new, *(one for one in new.rglob("*") if one.is_dir())):
+        keep_access(old / folder.relative_to(new), folder)
         sync_folder(folder)
 
 

@@ -54,7 +54,8 @@ class ParquetReader:
         names, paths = file.schema_arrow.names, int96_paths(file)
         columns = _needed(names, request)
         skipped = [name for name in names if request.contract and columns and name not in columns]
-        if not file.metadata.num_rows:
+        # The footer's own total is 0 in the files of some writers.
+        if not any(file.metadata.row_group(n).num_rows for n in range(file.num_row_groups)):
             yield Chunk(file.schema_arrow.empty_table())
         elif paths and overflow_nanoseconds(_batches(_open(stream, "ms"), self.batch_size, paths)):
             tables = self._in_microseconds(stream, columns, paths)

@@ -88,6 +88,9 @@ class _SqlOptions(Component):
             names = [self.schema_name or url.database, table]
         return f"{scheme}://{server}", ".".join(filter(None, names))
 
+    def _destination(self, table: str) -> str:
+        return f"{self._label(table).casefold()} in ${self.connection_url_env}"
+
     def _label(self, table: str) -> str:
         return f"table {self.schema_name}.{table}" if self.schema_name else f"table {table}"
 
@@ -128,9 +131,9 @@ class SqlSourceOptions(_SqlOptions):
         if (self.query is None) == (self.table_name is None):
             raise OptionsError([Problem((), "to be read, it needs one of table_name and query")])
         label = self._label(self.table_name) if self.table_name else "a query"
-        return Traits(
-            label, Extent.PARTIAL if self.cursor else Extent.FINITE, parts_keep_order=False
-        )
+        extent = Extent.PARTIAL if self.cursor else Extent.FINITE
+        table = self._destination(self.table_name) if self.table_name else None
+        return Traits(label, extent, destination=table, parts_keep_order=False)
 
     def describe_position(self, position: Any) -> str:
         """The greatest value that has been read."""
@@ -214,7 +217,7 @@ class SqlSinkOptions(_SqlOptions):
         label = self._label(self.table_name)
         return Traits(
             label,
-            destination=f"{label.casefold()} in ${self.connection_url_env}",
+            destination=self._destination(self.table_name),
             appends=self.mode == "append",
             replaces_all=self.delete_missing or (self.mode == "replace" and not self.replace_where),
             replaces_slice=bool(self.replace_where),

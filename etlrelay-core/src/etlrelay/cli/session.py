@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
-from etlrelay.diagnostics import CommandError, Diagnostic
+from etlrelay.diagnostics import CommandError, Diagnostic, printable
 from etlrelay.hooks import Hooks
 from etlrelay.installed import Offer, find_offers
 from etlrelay.security import Secrets
@@ -61,7 +61,7 @@ class Session:
 
     def say(self, text: object) -> None:
         """Print a line to standard error, without secrets."""
-        print(self.secrets.redact(str(text)), file=sys.stderr)
+        print(printable(self.secrets.redact(str(text))), file=sys.stderr)
 
     def notify(self, diagnostic: Diagnostic) -> None:
         """Print a warning or a notice, once however often a run comes across it."""

@@ -117,7 +117,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, file: str, text: str) -> Diagnost
     line = "".join(text.split("\n")[mark.line : mark.line + 1])
     if re.match(r" *\t", line):
         message = "YAML cannot be indented with tabs; use spaces"
-    elif re.search(r"[{\[].*\$\{", line):
+    elif re.match(r"[^{\[]*+[{\[].*\$\{", line):
         message = "inside {...} or [...], a value with ${name} in it needs quotes: quote the value"
     elif "another document" in message:
         message = "a second YAML document starts here; keep one pipeline in each file"

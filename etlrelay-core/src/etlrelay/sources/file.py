@@ -13,6 +13,7 @@ from etlrelay.plugins import Context, OptionsError, Traits
 from etlrelay.sources.file_history import FileHistory, OnChange, files_in
 from etlrelay.sources.file_scan import METADATA, FileScan
 from etlrelay.sources.file_set import FileSet
+from etlrelay.sources.unchanged import unchanged
 from etlrelay.storage import FileSystem
 from etlrelay.storage.compression import DecompressingReader, split_codec
 from etlrelay.storage.folders import ListingFileSystem
@@ -30,7 +31,7 @@ class FileSource:
 
     def read(self) -> Generator[Batch, None, None]:
         """Open the file at the first batch, and close it when the generator ends in any way."""
-        with self.storage.open_read(self.path) as stream:
+        with self.storage.open_read(self.path) as stream, unchanged(stream):
             logger.debug("Input file opened")
             yield from self.reader.read(stream)
 
@@ -91,4 +92,6 @@ class FileSourceOptions(FileOptions):
             varies = any(text and text in where for text in map(str, context.parameters.values()))
             folder = context.folder.resolve()
             history = FileHistory(self.path, storage, self.on_change, folder, varies)
-        return FileScan(FileSet(self.path, storage, file_format.extensions, history), reader_for)
+        text = not file_format.random_access
+        files = FileSet(self.path, storage, file_format.extensions, history, may_be_blank=text)
+        return FileScan(files, reader_for)

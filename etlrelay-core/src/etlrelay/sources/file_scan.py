@@ -19,6 +19,7 @@ from etlrelay.hive import Manifest, partition_of
 from etlrelay.plugins import OptionsError
 from etlrelay.sources.file_columns import Partition, common_columns, with_partitions
 from etlrelay.sources.file_set import GLOB, FileSet
+from etlrelay.sources.unchanged import unchanged
 from etlrelay.types import type_name
 
 METADATA = {"file": pa.string(), "line": pa.int64(), "raw": pa.string()}
@@ -121,7 +122,7 @@ class FileScan:
             yield from self._file(path, named, rows)
 
     def _file(self, path: str, request: ReadRequest, rows: int) -> Iterator[Chunk]:
-        with self.files.storage.open_read(path) as stream:
+        with self.files.storage.open_read(path) as stream, unchanged(stream):
             for chunk in records_of(self._reader_for(path), stream, request):
                 yield _placed(chunk, path, rows)
                 rows += chunk.table.num_rows

@@ -4,11 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
-from typing import Any
+from typing import Any, cast
 
 from etlrelay.core.scanning import ReadRequest
 from etlrelay.diagnostics import plural, quoted
 from etlrelay.sources.file_history import FileHistory
+from etlrelay.sources.table_formats import refuse_tables
 from etlrelay.storage import FileSystem, FileSystemError
 from etlrelay.storage.compression import split_codec
 from etlrelay.storage.folders import Listed, ListingFileSystem
@@ -33,6 +34,8 @@ class FileSet:
     storage: FileSystem
     extensions: tuple[str, ...] = ()
     history: FileHistory | None = None
+    may_be_blank: bool = False
+    """Whether a file of no bytes is one with no rows, and not one that was cut short."""
 
     @property
     def is_folder(self) -> bool:
@@ -61,10 +64,14 @@ class FileSet:
     def select(self, request: ReadRequest, *, may_be_empty: bool) -> Selection:
         """List the files, and leave out those already read."""
         files = self.listed(request)
+        if not (files or may_be_empty or self.history):
+            raise FileSystemError("no file matches; check the path, or set incremental: true")
+        if self.may_be_blank and (blank := [one.path for one in files if not one.size]):
+            request.notify(f"skipped {plural(len(blank), 'empty file')}, such as {blank[0]}")
+            files = [one for one in files if one.size]
         found = [one.path for one in files]
+        refuse_tables(found, cast(ListingFileSystem, self.storage))
         if self.history is None:
-            if not files and not may_be_empty:
-                raise FileSystemError("no file matches; check the path, or set incremental: true")
             return Selection(found, found)
         paths, position = self.history.unread(files, request)
         return Selection(paths, found, position)

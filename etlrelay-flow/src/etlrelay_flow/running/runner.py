@@ -6,6 +6,7 @@ back are those for an input whose turn has not come, such as the left side of a 
 on disk.
 """
 
+import sys
 from collections import deque
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -43,6 +44,9 @@ from etlrelay_flow.running.task import Task
 from etlrelay_flow.streaming.progress import Progress
 from etlrelay_flow.streaming.watermark import closed_until
 
+# A table is pushed through the steps after it by nested calls, which Python limits.
+_USUAL_FRAMES, _FRAMES_A_STEP = 500, 10
+
 
 class Runner:
     """Runs the plan of `checker`. `started` hears of each operator before it gets a row.
@@ -63,6 +67,8 @@ class Runner:
         self._checker, self._context, self._session = checker, context, session
         self._started, self._tell = started, tell
         self._progress = Progress()
+        frames = _USUAL_FRAMES + _FRAMES_A_STEP * len(checker.plan.nodes)
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), frames))
         self.tasks: dict[str, Task] = {}
         self.taps: dict[Edge, Callable[[pa.Table], None]] = {}
         for node in (one for one in checker.plan.nodes if only is None or one.id in only):

@@ -1,0 +1,33 @@
+"""Folders of Parquet files that are a table with a log, and cannot be read as plain files."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+
+from etlrelay.security import PathValidationError
+from etlrelay.storage import ListingFileSystem
+
+_LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi"}
+_PARTITIONS_AND_NAME = re.compile(r"(?:(?<=/)|^)(?:[^/=]+=[^/]*/)*[^/]+$")
+
+
+def refuse_tables(paths: Iterable[str], storage: ListingFileSystem) -> None:
+    """ValueError if any file is part of such a table, whose log says which files still count."""
+    roots = {_PARTITIONS_AND_NAME.sub("", path) for path in paths if path.endswith(".parquet")}
+    for root in sorted(roots):
+        if kind := _kind(root, storage):
+            raise ValueError(
+                f"{root or './'} holds {kind} table, whose files include deleted and superseded "
+                "rows; export its current rows with a tool that reads its log"
+            )
+
+
+def _kind(root: str, storage: ListingFileSystem) -> str | None:
+    # What lies above the storage's base, or is closed to this account, cannot be looked at.
+    with suppress(PathValidationError, OSError):
+        if found := [kind for log, kind in _LOGS.items() if storage.is_folder(root + log)]:
+            return found[0]
+        table, data = root.removesuffix("data/"), f"/{root}".endswith("/data/")
+        if data and storage.list_files(f"{table}metadata/*.metadata.json"):
+            return "an Iceberg"
+    return None
