@@ -45,7 +45,14 @@ def _declared(field: pa.Field) -> str:
 
 def as_array(column: pa.ChunkedArray) -> pa.Array:
     """`column` in one piece, which takes no copy if it is in one already."""
+    if column.num_chunks == 0:
+        return pa.nulls(0, column.type)
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def empty_table(schema: pa.Schema) -> pa.Table:
+    """A table with no rows. Arrow's own way fails for json or a UUID inside a list or a record."""
+    return pa.Table.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema)
 
 
 def with_column(table: pa.Table, field: pa.Field, values: pa.Array | pa.ChunkedArray) -> pa.Table:
@@ -96,3 +103,9 @@ def list_offsets(lengths: pa.Array) -> pa.Array:
     """The offsets of lists with these lengths. A null length counts as none."""
     counts = lengths.cast(pa.int32()).fill_null(pa.scalar(0, pa.int32()))
     return pa.concat_arrays([pa.array([0], pa.int32()), pc.cumulative_sum(counts)])
+
+
+def list_items(lists: pa.Array) -> pa.Array:
+    """The items of all the lists. Where there are none, Arrow's `flatten` fails on json."""
+    has_items = pc.max(pc.list_value_length(lists)).as_py()
+    return lists.flatten() if has_items else pa.nulls(0, lists.type.value_type)

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.columns import as_array, list_offsets
+from etlrelay.columns import as_array, list_items, list_offsets
 from etlrelay.core import WriterError
 from etlrelay.diagnostics import quoted
 from etlrelay.distant_years import is_distant, with_any_year
@@ -109,7 +109,7 @@ def _require_finite(values: pa.Array, name: str) -> None:
         for child in values.flatten():
             _require_finite(child, name)
     elif pa.types.is_nested(values.type):
-        _require_finite(values.flatten() if is_list(values.type) else values.values, name)
+        _require_finite(list_items(values) if is_list(values.type) else values.values, name)
     elif pa.types.is_floating(values.type) and pc.is_finite(values).false_count:
         raise WriterError(
             f"column {quoted(name)} holds NaN or infinity, which JSON cannot; make them null"
@@ -133,7 +133,7 @@ def _encode(values: pa.Array) -> pa.Array:
     if pa.types.is_map(dtype):
         return _maps(values)
     if is_list(dtype):
-        return _joined(values, _or_null(_encode(values.flatten())), "[]")
+        return _joined(values, _or_null(_encode(list_items(values))), "[]")
     return _flat(values)
 
 
@@ -189,7 +189,7 @@ def _objects(names: list[str], columns: list[pa.Array], length: int) -> pa.Array
 
 def _maps(values: pa.Array) -> pa.Array:
     lists = values.cast(pa.list_(values.type.field(0).type))
-    keys, items = lists.flatten().flatten()
+    keys, items = list_items(lists).flatten()
     keys = _strings(keys.cast(pa.string()))
     return _joined(lists, _concat(keys, ":", _or_null(_encode(items))), "{}")
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from etlrelay.columns import without_views
+from etlrelay.columns import empty_table, without_views
 from etlrelay.concurrency import ordered_map
 from etlrelay.contracts import Spelling
 from etlrelay.diagnostics import quoted
@@ -154,7 +154,7 @@ def _pieces(batches: Iterable[Batch]) -> Iterator[tuple[pa.Table, bool]]:
         table = batch.table
         if names is None:
             names = table.column_names
-            yield table.schema.empty_table(), True
+            yield empty_table(table.schema), True
         elif table.column_names != names:
             raise WriterError(f"a batch has the columns {table.column_names}, not {names}")
         for start in range(0, table.num_rows, _ROWS_AT_A_TIME):

@@ -10,6 +10,7 @@ import duckdb
 import pyarrow as pa
 from pydantic import PrivateAttr
 
+from etlrelay.columns import empty_table
 from etlrelay.diagnostics import KeyPath, quoted
 from etlrelay.plugins import Context, Origin, Setting, Shape, Step
 from etlrelay.types import is_number, is_sensitive, is_text, sensitive, type_name
@@ -103,7 +104,7 @@ class Binder:
             self._setting.report(path, "SQL cannot tell apart names that differ only in case")
             return failed
         try:
-            self._database.show(table, visible(shape.schema.empty_table(), reads))
+            self._database.show(table, visible(empty_table(shape.schema), reads))
             if mixed := list(dict.fromkeys(self._mixed_comparisons(tree))):
                 self._setting.report(path, ". Also, ".join(mixed))
                 return failed

@@ -127,7 +127,7 @@ class Database:
         relation = self._connection.sql(sql)
         types = relation.limit(0).to_arrow_table().schema.types
         return pa.schema(
-            (name, pa.json_() if str(declared) == "JSON" else value_type(dtype))
+            (name, _with_json(value_type(dtype), declared))
             for name, declared, dtype in zip(relation.columns, relation.types, types, strict=True)
         )
 
@@ -136,6 +136,21 @@ class Database:
         self._connection.close()
         if self._spill is not None:
             self._spill.cleanup()
+
+
+def _with_json(dtype: pa.DataType, declared: Any) -> pa.DataType:
+    """DuckDB gives its JSON to Arrow as text, at any depth."""
+    if "JSON" not in str(declared):
+        return dtype
+    if declared.id not in ("list", "array", "struct", "map"):
+        return pa.json_() if str(declared) == "JSON" else dtype
+    parts = [part for _, part in declared.children]
+    if declared.id == "struct":
+        pairs = zip(dtype, parts, strict=True)
+        return pa.struct(field.with_type(_with_json(field.type, part)) for field, part in pairs)
+    if declared.id == "map":
+        return pa.map_(dtype.key_type, _with_json(dtype.item_type, parts[1]))
+    return pa.list_(_with_json(dtype.value_type, parts[0]))
 
 
 class Connected(Operator):

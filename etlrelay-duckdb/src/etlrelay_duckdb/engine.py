@@ -6,6 +6,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from etlrelay.columns import empty_table
 from etlrelay.plugins import FrameEngine, Setting
 from etlrelay_duckdb.database import Database, gist, identifier
 
@@ -34,7 +35,7 @@ class SqlEngine(FrameEngine):
             try:
                 relation = self._database.relation(query) if isinstance(query, str) else query
                 reader = relation.to_arrow_reader(65_536)
-                yield name, reader.schema.empty_table()
+                yield name, empty_table(reader.schema)
                 yield from ((name, pa.Table.from_batches([batch])) for batch in reader)
             except (duckdb.Error, OSError) as error:
                 raise ValueError(f'output "{name}": {gist(error)}') from None

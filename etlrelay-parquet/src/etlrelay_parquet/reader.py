@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import pyarrow as pa
 
+from etlrelay.columns import empty_table
 from etlrelay.concurrency import ahead
 from etlrelay.plugins import Batch, Chunk, ReadRequest
 from etlrelay_parquet.int96 import int96_paths, overflow_nanoseconds, with_signs
@@ -56,7 +57,7 @@ class ParquetReader:
         skipped = [name for name in names if request.contract and columns and name not in columns]
         # The footer's own total is 0 in the files of some writers.
         if not any(file.metadata.row_group(n).num_rows for n in range(file.num_row_groups)):
-            yield Chunk(file.schema_arrow.empty_table())
+            yield Chunk(empty_table(file.schema_arrow))
         elif paths and overflow_nanoseconds(_batches(_open(stream, "ms"), self.batch_size, paths)):
             tables = self._in_microseconds(stream, columns, paths)
             yield from (Chunk(table, skipped=skipped) for table in tables)

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay import jsontext
-from etlrelay.columns import as_array, null_where, without_views
+from etlrelay.columns import as_array, list_items, null_where, without_views
 from etlrelay.contracts import assignable, convert
 from etlrelay.diagnostics import quoted
 from etlrelay.distant_years import is_distant, with_any_year
@@ -67,7 +67,7 @@ def fit_column(values: pa.Array, column: Column, dialect: Dialect) -> pa.Array:
 
 def _fit(values: pa.Array, held: pa.DataType, column: Column, dialect: Dialect) -> pa.Array:
     if is_list(held) and is_list(values.type):
-        return with_items(values, _fit(values.flatten(), held.value_type, column, dialect))
+        return with_items(values, _fit(list_items(values), held.value_type, column, dialect))
     values = _converted(values, held)
     for mask in (*_cut(values, column), *dialect.spoilt(column, values)):
         values = null_where(values, mask)

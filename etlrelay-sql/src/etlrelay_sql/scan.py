@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 import sqlalchemy as sa
 
+from etlrelay.columns import empty_table
 from etlrelay.concurrency import ordered_map
 from etlrelay.contracts import match_names
 from etlrelay.diagnostics import Problem, no_such, quoted
@@ -101,7 +102,7 @@ class TableScan:
 
             schema = schema_of(columns)
             left_out = [name for name in table.by_name if name not in schema.names] if table else []
-            yield Chunk(schema.empty_table(), skipped=left_out if request.contract else ())
+            yield Chunk(empty_table(schema), skipped=left_out if request.contract else ())
             decoding = partial(decode, schema=schema, decoder=dialect.decode)
             with closing(ordered_map(decoding, _sized(tables, self.batch_size))) as chunks:
                 for chunk in request.part.numbered(chunks) if request.part else chunks:
@@ -109,7 +110,7 @@ class TableScan:
         if progress is not None:
             if shortfall := progress.shortfall():
                 request.warn(shortfall)
-            yield Chunk(schema.empty_table(), mark=Mark(progress.position()))
+            yield Chunk(empty_table(schema), mark=Mark(progress.position()))
 
     def _table(self, dialect: Dialect, name: str) -> Table:
         if (table := dialect.describe(name, self.schema)) is None:

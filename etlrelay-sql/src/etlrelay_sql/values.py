@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay import jsontext
-from etlrelay.columns import list_offsets, null_where
+from etlrelay.columns import list_items, list_offsets, null_where
 from etlrelay.contracts import Spelling, convert, each_distinct
 from etlrelay.types import is_binary
 
@@ -51,7 +51,7 @@ def with_items(lists: pa.Array, items: pa.Array) -> pa.Array:
     """`lists` holding `items`, which were converted from its own. Null where one was lost."""
     offsets = list_offsets(pc.list_value_length(lists))
     rebuilt = pa.ListArray.from_arrays(offsets, items, mask=lists.is_null())
-    owners = pc.list_parent_indices(rebuilt).filter(lost(lists.flatten(), items))
+    owners = pc.list_parent_indices(rebuilt).filter(lost(list_items(lists), items))
     return null_where(rebuilt, pc.is_in(pa.arange(0, len(lists)), owners))
 
 

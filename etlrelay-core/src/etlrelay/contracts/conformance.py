@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay import jsontext
-from etlrelay.columns import as_array, list_offsets
+from etlrelay.columns import as_array, list_items, list_offsets
 from etlrelay.contracts.conversion import Spelling, cast_text, convert
 from etlrelay.contracts.model import Contract, Field
 from etlrelay.core.violations import Violation, bad_rows
@@ -130,7 +130,7 @@ def _nested(
         record = pa.StructArray.from_arrays(arrays, fields=list(field.type), mask=given.is_null())
         return record, violations
 
-    items, found = _conform(given.flatten(), field.parts[0], f"{path}[]", spelling)
+    items, found = _conform(list_items(given), field.parts[0], f"{path}[]", spelling)
     offsets = list_offsets(pc.list_value_length(given))
     lists = pa.ListArray.from_arrays(offsets, items, field.type, mask=given.is_null())
     owners, rows = pc.list_parent_indices(lists), pa.arange(0, len(lists))

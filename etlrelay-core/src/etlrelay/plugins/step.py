@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal
 
 import pyarrow as pa
 
+from etlrelay.columns import empty_table
 from etlrelay.core import Batch
 from etlrelay.core.declarations import Interface, Origin
 from etlrelay.core.steps import LATE, MAIN, REJECTED, Extent, Operator, Setting, Shape
@@ -113,7 +114,7 @@ class StepProcessor:
                 fault = describe_row(output.table, output.violations, 0)
                 raise ValueError(f"row {self._rows + output.first + 1}: {fault}")
         self._rows += batch.table.num_rows
-        return Batch(pa.concat_tables(passed or [operator.shapes[MAIN].schema.empty_table()]))
+        return Batch(pa.concat_tables(passed or [empty_table(operator.shapes[MAIN].schema)]))
 
     def _operator(self, schema: pa.Schema) -> Operator:
         if self._prepared is None or not self._prepared[0].equals(schema):

@@ -5,6 +5,7 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
+from etlrelay.columns import empty_table
 from etlrelay.concurrency import Pump
 from etlrelay.core import Batch, TabularWriter
 from etlrelay.core.staging import WriteRequest
@@ -20,7 +21,7 @@ class Encoding:
 
     def begin(self, request: WriteRequest) -> None:
         """Give the columns, which a file has even if no rows follow."""
-        self._pump.put(request.schema.empty_table())
+        self._pump.put(empty_table(request.schema))
 
     def write(self, table: pa.Table) -> Sequence[Violation]:
         """A writer refuses no single row."""

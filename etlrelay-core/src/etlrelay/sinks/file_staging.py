@@ -7,6 +7,7 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
+from etlrelay.columns import empty_table
 from etlrelay.core import Batch, TabularWriter, WriterError
 from etlrelay.core.staging import Publication
 from etlrelay.sinks.encoding import Encoding
@@ -60,7 +61,7 @@ class StagedFileSink:
         if isinstance(storage, RemoteFileSystem) and storage.is_folder(self.path):
             return ["this is a folder; to write parts into it, end the path with /"]
         try:
-            self._writer().write([Batch(schema.empty_table())], io.BytesIO())
+            self._writer().write([Batch(empty_table(schema))], io.BytesIO())
         except (WriterError, pa.ArrowException) as error:
             return [str(error)]
         return []
@@ -69,7 +70,7 @@ class StagedFileSink:
         """The first line of the file that is appended to, if that line names the columns."""
         if not self.append:
             return b""
-        self._following(None).write([Batch(schema.empty_table())], no_rows := io.BytesIO())
+        self._following(None).write([Batch(empty_table(schema))], no_rows := io.BytesIO())
         return self._first_line() if no_rows.getvalue() else b""
 
     def restore_header(self, publication: Publication, header: bytes) -> None:

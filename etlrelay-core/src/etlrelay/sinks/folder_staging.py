@@ -13,7 +13,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.columns import as_array, common_type
+from etlrelay.columns import as_array, common_type, empty_table
 from etlrelay.contracts.conversion import Spelling, convert, convert_option
 from etlrelay.core import Batch, TabularWriter, WriterError
 from etlrelay.core.staging import Publication, WriteRequest
@@ -80,7 +80,7 @@ class FolderSink:
         if len(self.partition_by) == len(schema):
             return ["partition_by: at least one column has to be left for the files"]
         try:
-            self.writer().write([Batch(self.stored(schema.empty_table()))], io.BytesIO())
+            self.writer().write([Batch(self.stored(empty_table(schema)))], io.BytesIO())
             replaced = self.replaced(self.merged(schema))
         except (WriterError, ValueError, pa.ArrowException) as error:
             return [str(error)]
@@ -193,7 +193,7 @@ class _Parts:
             self._only_part.finish()
             self._only_part.stream.close()
         self._sort()
-        empty = self._sink.stored(self._schema.empty_table())
+        empty = self._sink.stored(empty_table(self._schema))
         for folder, offsets in self._offsets.items():
             with self._staged.create(folder + self._name) as stream:
                 self._sink.writer().write(map(Batch, chain([empty], self._read(offsets))), stream)
@@ -203,7 +203,7 @@ class _Parts:
             self._resources.close()
 
     def _sort(self) -> None:
-        table = pa.concat_tables([self._schema.empty_table(), *self._pending])
+        table = pa.concat_tables([empty_table(self._schema), *self._pending])
         self._pending, self._pending_bytes = [], 0
         for folder, rows in self._by_folder(table):
             self._offsets[folder].append(self._scratch.tell())

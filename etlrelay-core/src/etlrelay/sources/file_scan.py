@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.columns import as_array, require_distinct, with_column, without_views
+from etlrelay.columns import as_array, empty_table, require_distinct, with_column, without_views
 from etlrelay.contracts import Contract, Field, Spelling, conform, match_names, readable
 from etlrelay.contracts.conversion import convert
 from etlrelay.core import ReaderError, TabularReader
@@ -56,7 +56,7 @@ class FileScan:
                 yield _aligned(chunk, path, contract, values, inferred=request.contract is None)
         nothing = dict.fromkeys(METADATA, pa.nulls(0))
         origin = {name: partial(nothing[name].cast, dtype) for name, dtype in METADATA.items()}
-        yield Chunk(contract.schema.empty_table(), origin=origin, mark=Mark(part.position))
+        yield Chunk(empty_table(contract.schema), origin=origin, mark=Mark(part.position))
 
     def parts(self, request: ReadRequest, wanted: int) -> list["_Part"]:
         """One for each file; or for each stretch of one, in a format that allows that."""

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 import pyarrow as pa
 
-from etlrelay.columns import schema_difference
+from etlrelay.columns import empty_table, schema_difference
 from etlrelay.core import Batch
 from etlrelay.core.steps import MAIN, KeepsState, Operator, Output, Setting, Shape, Transform
 from etlrelay.plugins import Step
@@ -125,4 +125,4 @@ class ProcessorSuite(Suite):
         rows_out = sum(len(one.table) for one in outputs if one.name not in step.summaries)
         assert step.rows != "kept" or rows_out == rows_in, "it says that it keeps every row"
         assert step.rows != "filtered" or rows_out <= rows_in, "it says that it only drops rows"
-        return pa.concat_tables([operator.shapes[MAIN].schema.empty_table(), *by_name[MAIN]])
+        return pa.concat_tables([empty_table(operator.shapes[MAIN].schema), *by_name[MAIN]])

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import pyarrow as pa
 
+from etlrelay.columns import empty_table
 from etlrelay.contracts import readable
 from etlrelay.core import Batch
 from etlrelay.core.scanning import Chunk
@@ -26,7 +27,7 @@ def chunks_of(given: Iterable[Chunk | Batch]) -> Iterator[Iterator[Chunk]]:
 def rows_of(chunks: Iterable[Chunk], schema: pa.Schema) -> pa.Table:
     """All the rows, none of which may be bad, under a contract for `schema`."""
     __tracebackhide__ = True
-    tables = [schema.empty_table()]
+    tables = [empty_table(schema)]
     for chunk in (one for one in chunks if one.table.num_rows):
         for violation in (one for one in chunk.violations if one.rows.true_count):
             raise AssertionError(f"a good row was rejected: {violation.message}")

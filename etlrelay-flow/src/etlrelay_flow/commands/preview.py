@@ -9,7 +9,7 @@ import typer
 
 from etlrelay.cli.session import Session
 from etlrelay.cli.tables import table
-from etlrelay.columns import as_array
+from etlrelay.columns import as_array, empty_table
 from etlrelay.jsontext import encode
 from etlrelay.plugins import MAIN, Context, Operator, Output, Setting, Shape, Step
 from etlrelay.types import is_sensitive, type_name
@@ -60,7 +60,7 @@ def preview(
 
 def _head(dataset: Dataset, rows: int, context: Context, session: Session) -> pa.Table:
     with sampling.reading(dataset, context, session) as (schema, tables):
-        kept = [schema.empty_table()]
+        kept = [empty_table(schema)]
         for one in tables:
             kept.append(pa.table(one.columns, schema=schema))
             if sum(map(len, kept)) >= rows:
@@ -88,7 +88,7 @@ class _Sample(Step):
 class _Sampling(Operator):
     def __init__(self, shapes: Mapping[str, Shape], count: int) -> None:
         super().__init__(shapes)
-        self.kept, self._count = shapes[MAIN].schema.empty_table(), count
+        self.kept, self._count = empty_table(shapes[MAIN].schema), count
 
     def push(self, table: pa.Table, port: str) -> Iterable[Output]:
         self.kept = pa.concat_tables([self.kept, table]).slice(0, self._count)

@@ -10,6 +10,7 @@ from typing import Any, cast
 import polars as pl
 import pyarrow as pa
 
+from etlrelay.columns import empty_table
 from etlrelay.plugins import FrameEngine
 
 
@@ -64,6 +65,6 @@ def _collect(frames: list[pl.LazyFrame]) -> list[pl.DataFrame]:
 
 
 def _tables(reader: Any) -> Iterator[pa.Table]:
-    yield reader.schema.empty_table()
+    yield empty_table(reader.schema)
     for index in range(reader.num_record_batches):
         yield pa.table(reader.get_batch(index))

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.cli.session import Session
+from etlrelay.columns import empty_table
 from etlrelay.plugins import (
     Adopts,
     Batch,
@@ -102,7 +103,7 @@ class Outlet:
         if self.stage is not None:
             self.stage.begin(request)
         if self._copy is not None:
-            write_table(self._copy, request.schema.empty_table())
+            write_table(self._copy, empty_table(request.schema))
 
     def write(self, table: pa.Table) -> Sequence[Violation]:
         """Take the rows, apart from those that the violations name."""

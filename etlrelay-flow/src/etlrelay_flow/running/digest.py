@@ -8,7 +8,7 @@ from typing import ClassVar, Protocol
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.columns import joined
+from etlrelay.columns import joined, list_items
 from etlrelay.plugins import MAIN, Chunk, Output
 from etlrelay.spool import serialize
 from etlrelay.types import is_binary, is_list, is_text
@@ -83,7 +83,7 @@ class RowDigest:
                 self._add(f"{name}.{field.name!r}", part)
         elif is_list(dtype):
             self._add(f"{name} lengths", pc.list_value_length(values).cast(pa.int32()))
-            self._add(f"{name} items", values.flatten())
+            self._add(f"{name} items", list_items(values))
         elif is_text(dtype) or is_binary(dtype):
             values = values.cast(pa.binary())
             self._add(f"{name} lengths", pc.binary_length(values))

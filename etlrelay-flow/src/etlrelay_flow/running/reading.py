@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.columns import as_array, require_distinct, with_column, without_views
+from etlrelay.columns import as_array, empty_table, require_distinct, with_column, without_views
 from etlrelay.concurrency import ordered_map
 from etlrelay.contracts import (
     Contract,
@@ -137,7 +137,7 @@ class Feed(Reading):
         if problems := list(self._match(found, first)):
             raise OptionsError(problems)
         self._ours = {theirs: name for name, theirs in self._names.items()}
-        return read_schema(self.dataset, self._as_ours(found.empty_table()).schema)
+        return read_schema(self.dataset, self._as_ours(empty_table(found)).schema)
 
     def __iter__(self) -> Iterator[tuple[list[Output], Mark | None]]:
         chunks, self._peeked = chain(self._peeked, self._chunks), []

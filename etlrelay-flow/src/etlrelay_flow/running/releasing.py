@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from etlrelay.columns import empty_table
 from etlrelay.plugins import MAIN, Operator, Output, Shape
 from etlrelay.spool import Spool
 
@@ -39,7 +40,7 @@ class PerRelease(Operator):
         with closing(self._make()) as operator:
             for port, held in self._held.items():
                 if not held.rows:
-                    yield from operator.push(self._inputs[port].schema.empty_table(), port)
+                    yield from operator.push(empty_table(self._inputs[port].schema), port)
                 for table in held.drain() if port in self._endless else held.replay():
                     yield from operator.push(table, port)
             yield from operator.finish()

@@ -16,7 +16,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from etlrelay.cli.session import Session
-from etlrelay.columns import require_distinct, schema_difference
+from etlrelay.columns import empty_table, require_distinct, schema_difference
 from etlrelay.diagnostics import CommandError, ExitStatus
 from etlrelay.plugins import (
     LATE,
@@ -222,7 +222,7 @@ class Runner:
             if (port := ports[0]) not in task.ended:
                 return
             if port not in task.touched and (edge := task.node.inputs[port]):
-                self._push(task, port, self._checker.shapes[edge].schema.empty_table())
+                self._push(task, port, empty_table(self._checker.shapes[edge].schema))
             del task.waiting[0]
             if not task.waiting:
                 self._finish(task)

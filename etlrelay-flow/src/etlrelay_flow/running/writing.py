@@ -6,7 +6,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.columns import as_array
+from etlrelay.columns import as_array, empty_table
 from etlrelay.contracts import Contract, Uniqueness, conform
 from etlrelay.plugins import MAIN, REJECTED, Operator, Output, Shape, Violation, bad_rows, route
 from etlrelay.types import is_sensitive
@@ -28,7 +28,7 @@ class Writing(Operator):
     def schema(self) -> pa.Schema:
         """The columns as the system gets them."""
         ours = self.dataset.contract or self.shapes[MAIN]
-        return self._external(ours.schema.empty_table()).schema
+        return self._external(empty_table(ours.schema)).schema
 
     @property
     def sensitive(self) -> bool:

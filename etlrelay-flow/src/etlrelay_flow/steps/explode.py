@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.columns import as_array, with_column
+from etlrelay.columns import as_array, list_items, list_offsets, with_column
 from etlrelay.plugins import MAIN, Operator, Origin, Output, Setting, Shape, Step, Transform
 from etlrelay.types import is_list
 
@@ -36,9 +36,12 @@ class Explode(Step):
 
         def explode(table: pa.Table) -> Iterator[Output]:
             lists = as_array(table[self.column]).cast(pa.list_(item.type))
-            filled = pc.greater(pc.list_value_length(lists), 0).fill_null(False)
-            lists = pc.if_else(filled, lists, pa.scalar([None], lists.type))
-            items, owners = lists.flatten(), pc.list_parent_indices(lists)
+            lengths = pc.list_value_length(lists).fill_null(0)
+            # Each list as the numbers of its items, which unlike some items can be made null.
+            items = list_items(lists)
+            numbers = pa.ListArray.from_arrays(list_offsets(lengths), pa.arange(0, len(items)))
+            numbers = pc.if_else(pc.greater(lengths, 0), numbers, pa.scalar([None], numbers.type))
+            items, owners = items.take(numbers.flatten()), pc.list_parent_indices(numbers)
             # Repeating each list for each of its items would take quadratic memory.
             others = with_column(table, pa.field(self.column, pa.null()), pa.nulls(len(table)))
             for start in range(0, len(items), _ROWS_AT_A_TIME):

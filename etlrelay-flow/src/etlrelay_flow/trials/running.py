@@ -8,7 +8,7 @@ from functools import partial
 import pyarrow as pa
 
 from etlrelay.cli.session import Session
-from etlrelay.columns import as_array
+from etlrelay.columns import as_array, empty_table
 from etlrelay.contracts import Spelling, convert
 from etlrelay.diagnostics import CommandError, ExitStatus, no_such
 from etlrelay.plugins import (
@@ -151,7 +151,7 @@ def run(checker: Checker, context: Context, session: Session) -> dict[str, pa.Ta
 
     def started(_node: Node, operator: Operator) -> None:
         if isinstance(operator, Writing):
-            tables = written[operator.dataset.id] = [operator.schema.empty_table()]
+            tables = written[operator.dataset.id] = [empty_table(operator.schema)]
 
             def keep(table: pa.Table) -> list[Violation]:
                 tables.append(table)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from etlrelay.columns import list_offsets
+from etlrelay.columns import list_items, list_offsets
 from etlrelay.hexadecimal import to_hex
 from etlrelay.types import is_binary, is_list, is_text
 from etlrelay_sql.decoding import MIXED, by_values
@@ -241,7 +241,7 @@ def spelt(values: pa.Array) -> pa.Array:
         return concat("\\x", to_hex(values))
     if not is_list(values.type):
         return text_of(values)
-    items = pc.replace_substring_regex(spelt(values.flatten()), r'["\\]', r"\\\0")
+    items = pc.replace_substring_regex(spelt(list_items(values)), r'["\\]', r"\\\0")
     offsets = list_offsets(pc.list_value_length(values))
     quoted = concat('"', items, '"').fill_null("NULL")
     lists = pa.ListArray.from_arrays(offsets, quoted, mask=values.is_null())
