@@ -66,5 +66,5 @@ def unclosed_quote(line: int, when: str = "") -> CsvError:
     """The error for a quote that would swallow the records after it."""
     return CsvError(
         f"line {line}: a quote opens here and is not closed{when}; close it, "
-        'and write any quote inside a quoted value twice ("")'
+        'and write any quote inside a quoted value twice (""); or set the option quote or escape'
     )

@@ -10,8 +10,11 @@ from itertools import islice
 
 from etlrelay.diagnostics import quoted
 from etlrelay.layout import SAMPLE_ROWS, find_header
+from etlrelay_csv.header import value_among_names
+from etlrelay_csv.quoting import Quoting
 
 SAMPLE_BYTES = 256 * 1024
+_TELLING_ROWS = 20
 _CANDIDATES = ",;\t|"
 _LEFTOVER = re.compile(r"[;\t]|(?<!\d),|,(?!\d)")
 _SEP_LINE = re.compile(r'"?sep=([^\w"\r\n])"?\1*(?:\r\n|\n|\r)', re.IGNORECASE)
@@ -34,10 +37,18 @@ class Dialect:
     """The cells, other than numbers, that hold what could be a separator."""
     trailing: bool
     """Whether every record, but not the header, ends with a separator too many."""
+    value_in_header: str | None
+    """One that suggests that there is no header."""
 
 
 def detect_dialect(
-    sample: str, delimiter: str | None, header_line: int | None, notify: Callable[[str], None]
+    sample: str,
+    delimiter: str | None,
+    header_line: int | None,
+    notify: Callable[[str], None],
+    quoting: Quoting,
+    *,
+    has_header: bool,
 ) -> Dialect:
     """The separator that splits a header, and the most records to the same width."""
     above = 0
@@ -50,7 +61,9 @@ def detect_dialect(
         above : -1 if len(sample) >= SAMPLE_BYTES // 4 and len(lines) > above + 1 else None
     ]
     readings = {
-        one: _read(lines, one, above, header_line is None) for one in delimiter or _CANDIDATES
+        one: _read(lines, one, quoting, above, has_header and header_line is None)
+        for one in delimiter or _CANDIDATES
+        if delimiter or one not in (quoting.quote, quoting.escape)
     }
     # Ties go to the earlier candidate. Pipes often separate the items of a list within one cell,
     # so they never win on the number of columns alone.
@@ -65,7 +78,7 @@ def detect_dialect(
         ),
         reverse=True,
     )
-    fallback = readings[delimiter or ","]
+    fallback = next(iter(readings.values()))
     # One column, whose name may happen to hold a separator.
     if not ranked or (
         ranked[0].agreement == 0 and (fallback.columns, fallback.agreement) == (1, 1)
@@ -85,14 +98,18 @@ def detect_dialect(
     return best
 
 
-def _read(lines: list[str], delimiter: str, above: int, seek_header: bool) -> Dialect:
-    rows, starts = _rows(lines, delimiter, spaced=False)
+def _read(
+    lines: list[str], delimiter: str, quoting: Quoting, above: int, seek_header: bool
+) -> Dialect:
+    rows, starts = _rows(lines, delimiter, quoting, spaced=False)
     index = find_header(rows) if seek_header else next((n for n, row in enumerate(rows) if row), 0)
-    spaced = bool(rows) and _is_spaced(
-        rows[index], lines[starts[index] : starts[index] + 20], delimiter
+    spaced = (
+        bool(rows)
+        and quoting.is_ordinary
+        and _is_spaced(rows[index], lines[starts[index] : starts[index] + 20], delimiter)
     )
     if spaced:
-        rows, starts = _rows(lines, delimiter, spaced=True)
+        rows, starts = _rows(lines, delimiter, quoting, spaced=True)
     header, *below = [row for row in rows[index:] if len(row) > 1 or "".join(row).strip()] or [[]]
     trailing = len(below) > 1 and all(row[len(header) :] == [""] for row in below)
     agreement = (
@@ -101,12 +118,17 @@ def _read(lines: list[str], delimiter: str, above: int, seek_header: bool) -> Di
     leftovers = sum(bool(_LEFTOVER.search(cell)) for row in below for cell in row)
     line = above + 1 + (starts[index] if index < len(rows) else 0)
     titled = any(cell.strip() for row in rows[:index] for cell in row)
-    return Dialect(delimiter, line, len(header), agreement, spaced, titled, leftovers, trailing)
+    value = value_among_names(header, below[:_TELLING_ROWS]) if header and seek_header else None
+    return Dialect(
+        delimiter, line, len(header), agreement, spaced, titled, leftovers, trailing, value
+    )
 
 
-def _rows(lines: list[str], delimiter: str, *, spaced: bool) -> tuple[list[list[str]], list[int]]:
+def _rows(
+    lines: list[str], delimiter: str, quoting: Quoting, *, spaced: bool
+) -> tuple[list[list[str]], list[int]]:
     """The first records, and how many lines come before each."""
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, **quoting.for_python)
     rows, starts = [], [0]
     with suppress(csv.Error):  # A field longer than the module allows ends the sample.
         for row in islice(reader, SAMPLE_ROWS):

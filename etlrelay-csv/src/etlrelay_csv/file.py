@@ -1,18 +1,21 @@
 """A stream seen as a header and blocks of UTF-8 records, from the top as often as needed."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import chain
 from typing import BinaryIO
 
+from etlrelay.contracts import match_names
+from etlrelay.diagnostics import quoted
 from etlrelay.layout import MAX_COLUMNS, distinct_names
 from etlrelay_csv.blocks import cut_blocks, without_empty_end
 from etlrelay_csv.dialect import SAMPLE_BYTES, detect_dialect
 from etlrelay_csv.encoding import Utf8OrWindows, evident_encoding, transcode
 from etlrelay_csv.errors import CsvError
 from etlrelay_csv.parser import Parser
+from etlrelay_csv.quoting import Quoting
 from etlrelay_csv.syntax import Block, Syntax
 
 
@@ -21,6 +24,7 @@ class CsvFile:
 
     For a `flow`, an empty cell without quotes is null, even where that makes a blank line, and
     spaces around names and after separators are taken for layout. ETLRelay 1.0 kept all of those.
+    `names` are those that are expected; with no `header`, they are the columns' in order.
     """
 
     def __init__(
@@ -35,7 +39,13 @@ class CsvFile:
         block_size: int = SAMPLE_BYTES,
         notify: Callable[[str], None] = lambda _: None,
         flow: bool = False,
+        quote: str | None = None,
+        escape: str | None = None,
+        header: bool | None = None,
+        names: Sequence[str] = (),
+        null_text: Sequence[str] = (),
     ) -> None:
+        self._quoting, self._has_header = Quoting.of(quote, escape), header is not False
         self._stream, self._block_size = stream, block_size
         self.notify: Callable[[str], None] = cache(notify)  # A second pass notices the same.
         self.rereadable = hasattr(stream, "seekable") and stream.seekable()
@@ -48,22 +58,37 @@ class CsvFile:
         self._guess = Utf8OrWindows()
         sample = self._head.decode(self._encoding or "latin-1", "replace").removeprefix("\ufeff")
         sample = Syntax(",", line_end).hide_breaks(sample.encode()).decode()
-        self._dialect = detect_dialect(sample, delimiter, header_line, self.notify)
+        self._dialect = detect_dialect(
+            sample, delimiter, header_line, self.notify, self._quoting, has_header=self._has_header
+        )
         if decimal == "," and delimiter is None and self._dialect.columns == 1:
             self._dialect = replace(self._dialect, delimiter=";")
         self._spaced = flow and self._dialect.spaced
         self.syntax = Syntax(self._dialect.delimiter, line_end)
 
-        header, blocks = self._split()
+        first, blocks = self._split()
         self._unread: Iterator[Block] | None = blocks
-        names = [name.strip() if flow else name for name in self._names(header)]
+        expected, names = names, [name.strip() if flow else name for name in self._names(first)]
+        if not self._has_header:
+            numbered = [f"column_{n + 1}" for n in range(len(expected), len(names))]
+            names = [*expected, *numbered][: len(names)]
+        elif header is None and not match_names(expected, names):
+            self._require_header(first)
         if ("" in names[:-1] and names[-1] == "") or names[1:] == [""]:
             self.notify("some columns have no name; if the header is lower down, set header_line")
         names += [""] * (flow and self._dialect.trailing)
-        self.parser = Parser(self.syntax, distinct_names(names, self.notify), nulls=flow)
+        self._by_a_program = first.data.startswith(b'"')
+        # Files with these separators often have no quoting, and quotes in their values.
+        doubted = self.syntax.delimiter in "\t|" and not (quote or escape or self._by_a_program)
+        self.parser = Parser(
+            self.syntax,
+            distinct_names(names, self.notify),
+            nulls=flow,
+            null_text=null_text,
+            doubts_quotes=doubted,
+        )
         named = max((index for index, name in enumerate(names) if name), default=0)
         self.unnamed_at_end = self.parser.names[named + 1 :] if flow else []
-        self._by_a_program = header.data.startswith(b'"')
 
     @property
     def starts_as_utf8(self) -> bool:
@@ -95,6 +120,13 @@ class CsvFile:
         self._unread = chain(top, self._unread)
         return self._with_records(iter(top))
 
+    def _require_header(self, first: Block) -> None:
+        if (value := self._dialect.value_in_header) is not None:
+            raise CsvError(
+                f"line {first.line} would be the header, but {quoted(value)} looks like a value; "
+                "set header: false if the line is a record, or header: true if it is not"
+            )
+
     def _with_records(self, blocks: Iterator[Block]) -> Iterator[Block]:
         # Spreadsheets leave empty rows at the end. A program, which quotes the header, means them.
         if not self._by_a_program:
@@ -109,6 +141,7 @@ class CsvFile:
             for header in self.syntax.records(block.data):
                 if (line := block.line_at(header.start())) >= self._dialect.header_line:
                     end = header.end() + (2 if block.data.startswith(b"\r\n", header.end()) else 1)
+                    end = end if self._has_header else header.start()
                     below = Block.of(block.data[end:], block.line_at(end))
                     return Block.of(header[0], line), chain([below], blocks)
         if self._dialect.header_line > 1 and self._head.strip():
@@ -117,6 +150,8 @@ class CsvFile:
 
     def _all_blocks(self) -> Iterator[Block]:
         chunks = transcode(self._chunks(), self._encoding) if self._encoding else self._chunks()
+        if not self._quoting.is_ordinary:
+            chunks = self._quoting.rewrite(chunks, self.syntax.delimiter)
         for cut in cut_blocks(chunks, self.syntax, self._block_size):
             block = cut if self._encoding else self._guess.recode(cut)
             if self._guess.windows_line:

@@ -1,12 +1,13 @@
 """The options of `csv` and `tsv`."""
 
-from typing import Annotated, BinaryIO, Literal
+from typing import Annotated, BinaryIO, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
-from etlrelay.plugins import Format
+from etlrelay.plugins import Format, WriterError
 from etlrelay.types import parse_type
 from etlrelay_csv.encoding import check_encoding
+from etlrelay_csv.quoting import Quoting, check_distinct, check_mark, check_quote
 from etlrelay_csv.reader import CsvReader
 from etlrelay_csv.syntax import check_delimiter
 from etlrelay_csv.writer import CsvWriter, FlowCsvWriter
@@ -25,7 +26,18 @@ class CsvFormat(Format):
 
     extensions = (".csv",)
     appendable = True
-    reading_only = frozenset({"encoding", "decimal", "header_line", "types", "null_values"})
+    reading_only = frozenset(
+        {
+            "encoding",
+            "decimal",
+            "header_line",
+            "types",
+            "null_values",
+            "nulls_in_text",
+            "quote",
+            "escape",
+        }
+    )
     writing_only = frozenset({"escape_formulas"})
 
     delimiter: Delimiter | None = None
@@ -43,8 +55,22 @@ class CsvFormat(Format):
     null_values: list[str] | None = None
     """What else, beside an empty cell, reads as null outside text columns. By default NA, N/A,
     NULL, NaN and their usual variants."""
+    nulls_in_text: bool = False
+    """When reading, whether `null_values` are null in text columns too, unless they are quoted."""
+    quote: Annotated[str, AfterValidator(check_quote)] | None = None
+    """The mark around values when reading: by default `"`; or `none` if quotes are just text."""
+    escape: Annotated[str, AfterValidator(check_mark)] | None = None
+    """When reading, a mark such as `\\` that makes text of a quote, a separator or a line break."""
+    header: bool | None = None
+    """Whether a line names the columns. With `false` none is written, and in reading a contract
+    names them in order. By default one does, and reading a first line of values is an error."""
     escape_formulas: bool = False
     """When writing, put ' before any text that a spreadsheet would run as a formula."""
+
+    @model_validator(mode="after")
+    def _distinct_marks(self) -> Self:
+        check_distinct(self.delimiter, self.quote, self.escape)
+        return self
 
     def reader(self) -> CsvReader:
         """A reader with these options."""
@@ -56,7 +82,10 @@ class CsvFormat(Format):
 
     def flow_writer(self, existing: BinaryIO | None) -> CsvWriter:
         """A writer that takes its columns, separator and line ends from `existing`."""
-        return FlowCsvWriter(existing, self.delimiter, self.line_end, self.escape_formulas)
+        if not Quoting.of(self.quote, self.escape).is_ordinary:
+            raise WriterError('quote and escape are for reading; values are written in "quotes"')
+        header = self.header is not False
+        return FlowCsvWriter(existing, self.delimiter, self.line_end, self.escape_formulas, header)
 
 
 class TsvFormat(CsvFormat):

@@ -21,11 +21,8 @@ Column: TypeAlias = pa.ChunkedArray
 
 _TRIAL_ROWS = 32
 _PLAIN_NUMBER = r"^-?(0|[1-9]\d*)(\.\d*)?$"
-# An exponent needs a point before it or a sign in it, since the likes of 12E3 are mostly codes.
-_ANY_NUMBER = (
-    r"^[-+]?((0|[1-9]\d*)([eE][-+]\d{1,3})?|((0|[1-9]\d*)\.\d*|\.\d+)([eE][-+]?\d{1,3})?"
-    r"|(?i:inf|infinity|nan))$"
-)
+_ANY_NUMBER = r"^[-+]?(((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d{1,3})?|(?i:inf|infinity|nan))$"
+_CODE = r"^(\d{1,15}|\d+E\d+|\d\d+e\d+)$"
 _TIME = r"^([01]\d|2[0-3]):[0-5]\d(:[0-5]\d)?$"
 
 # Made once, and with their types: Arrow is slow to infer the type of a Python value.
@@ -61,6 +58,11 @@ def _times(values: Column, dtype: pa.DataType) -> Column:
     _require(pc.match_substring_regex(values, _TIME))
     # Arrow casts text to a timestamp, but not to a time.
     return pc.binary_join_element_wise(_EPOCH, values, _EMPTY).cast(pa.timestamp("s")).cast(dtype)
+
+
+def _codes(values: Column, _dtype: pa.DataType) -> Column:
+    _require(pc.match_substring_regex(values, _CODE))
+    return values
 
 
 def _floats(values: Column, dtype: pa.DataType) -> Column:
@@ -104,6 +106,7 @@ LADDER = (
     Rung(pa.time32("s"), _times, padded=True),
     # Microseconds are for fractions outside the years that nanoseconds reach, 1678 to 2261.
     *(Rung(pa.timestamp(unit, zone)) for zone in (None, "UTC") for unit in ("s", "ns", "us")),
+    Rung(pa.string(), _codes),  # Such as 12E3, with no fraction to show it a number.
     Rung(pa.float64(), _floats, padded=True),
     Rung(pa.string()),
 )
@@ -132,6 +135,9 @@ class Converter:
                 else values
             )
         rung = LADDER[index]
+        if rung.cast is _codes:
+            present = values.filter(pc.invert(pc.is_in(values, self._null_values)))
+            return None if rung.attempt(pc.ascii_trim(present, " \t")) is None else values
         # 1.234 is a float to Arrow, but it is 1234 where the decimal mark is a comma.
         foreign = self._decimal != "." and is_number(rung.dtype)
         direct = not (

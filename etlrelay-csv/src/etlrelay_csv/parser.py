@@ -9,21 +9,36 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from etlrelay.columns import empty_table
 from etlrelay.diagnostics import plural, quoted
 from etlrelay.plugins import Violation
 from etlrelay_csv.blocks import unclosed_quote
+from etlrelay_csv.errors import CsvError
 from etlrelay_csv.syntax import HIDDEN_BREAKS, Block, Syntax, count_lines
 
-_LOOSE_QUOTE = 'text follows a closing quote; write any quote inside a quoted value twice ("")'
+_LOOSE_QUOTE = (
+    'text follows a closing quote; write any quote inside a quoted value twice (""), or set the '
+    "option quote or escape"
+)
 
 
 class Parser:
     """Parses blocks whose records have the columns `names`.
 
-    With `nulls`, an empty cell is null unless it has quotes.
+    With `nulls`, an empty cell is null unless it has quotes; and so is any of `null_text`.
     """
 
-    def __init__(self, syntax: Syntax, names: list[str], *, nulls: bool = False) -> None:
+    def __init__(
+        self,
+        syntax: Syntax,
+        names: list[str],
+        *,
+        nulls: bool = False,
+        null_text: Sequence[str] = (),
+        doubts_quotes: bool = False,
+    ) -> None:
+        self._null_values = [*[""] * nulls, *filter(None, null_text)]
+        self._doubts_quotes = doubts_quotes and len(names) > 1
         self.names, self.nulls, self._syntax = names, nulls, syntax
         self.keeps_blanks = nulls and len(names) == 1
         self._options = csv.ParseOptions(
@@ -38,7 +53,7 @@ class Parser:
         A quote that swallows other records is a CsvError, since nobody can tell which they were.
         """
         if not block.data:
-            return pa.schema(dict.fromkeys(columns, pa.string())).empty_table(), []
+            return empty_table(pa.schema(dict.fromkeys(columns, pa.string()))), []
         with suppress(pa.ArrowInvalid):
             table = self._arrow(block.data, columns)
             if table.num_rows != block.line_breaks + (not block.data.endswith((b"\n", b"\r"))):
@@ -103,8 +118,8 @@ class Parser:
             check_utf8=False,  # Blocks are checked when they are decoded.
             column_types=dict.fromkeys(columns, pa.string()),
             include_columns=columns,
-            null_values=[""],
-            strings_can_be_null=self.nulls,
+            null_values=self._null_values,
+            strings_can_be_null=bool(self._null_values),
             quoted_strings_can_be_null=False,
         )
         table = csv.read_csv(pa.BufferReader(data), reading, self._options, conversion)
@@ -122,6 +137,17 @@ class Parser:
     def _refuse_runaway(self, block: Block) -> None:
         if (opened := self._syntax.runaway_quote(block.data)) is not None:
             raise unclosed_quote(block.line_at(opened), " at the end of a field")
+        separator = self._syntax.delimiter.encode()
+        for record in self._syntax.records(block.data) if self._doubts_quotes else ():
+            lines = record[0].splitlines()
+            if len(lines) > 1 and {line.count(separator) + 1 for line in lines} == {
+                len(self.names)
+            }:
+                raise CsvError(
+                    f"line {block.line_at(record.start())}: a quote here joins {len(lines)} lines "
+                    "that could each be a record; if quotes are text in this file, set quote: "
+                    "none, and if they are not, quote: '\"'"
+                )
 
     def _fault(self, record: bytes) -> str | None:
         if self._syntax.has_loose_quote(record):

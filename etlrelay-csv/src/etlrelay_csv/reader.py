@@ -24,6 +24,7 @@ from etlrelay_csv.encoding import check_encoding
 from etlrelay_csv.errors import CsvError
 from etlrelay_csv.file import CsvFile
 from etlrelay_csv.parser import Parser
+from etlrelay_csv.quoting import check_distinct, check_mark, check_quote
 from etlrelay_csv.survey import Survey
 from etlrelay_csv.syntax import Block, check_delimiter
 
@@ -34,7 +35,7 @@ BLOCK_SIZE = 2 * 1024 * 1024
 
 
 class CsvReader:
-    """Reads CSV with a header, giving each column a type that holds for the whole file.
+    """Reads CSV, giving each column a type that holds for the whole file.
 
     The options are those of `CsvFormat`; `types` also takes Arrow types. Each batch comes from
     about `block_size` bytes.
@@ -51,6 +52,10 @@ class CsvReader:
         types: Mapping[str, str | pa.DataType] | None = None,
         null_values: Sequence[str] | None = None,
         block_size: int = BLOCK_SIZE,
+        quote: str | None = None,
+        escape: str | None = None,
+        header: bool | None = None,
+        nulls_in_text: bool = False,
     ) -> None:
         if block_size < 1:
             raise ValueError("block_size must be at least 1")
@@ -63,7 +68,10 @@ class CsvReader:
         }
         spellings = csv.ConvertOptions().null_values if null_values is None else null_values
         self.null_values = ["", *spellings]
-        self.block_size = block_size
+        self.block_size, self.header, self.nulls_in_text = block_size, header, nulls_in_text
+        self.quote = None if quote is None else check_quote(quote)
+        self.escape = None if escape is None else check_mark(escape)
+        check_distinct(self.delimiter, self.quote, self.escape)
         self._spelling = Spelling(tuple(self.null_values))
         self._announce_guess: Callable[[], None] | None = None
 
@@ -73,7 +81,7 @@ class CsvReader:
         A stream that can seek is read twice: first for the types, then for the rows. One that
         cannot takes its types from the first block.
         """
-        file = self._open(stream, logger.warning, flow=False)
+        file = self._open(stream, logger.warning, (), flow=False)
         with closing(self._inferred(file)) as chunks:
             for chunk in chunks:
                 if (bad := bad_rows(chunk.violations)) is not None:
@@ -85,7 +93,8 @@ class CsvReader:
 
     def records(self, stream: BinaryIO, request: ReadRequest) -> Generator[Chunk, None, None]:
         """Give every record, bad ones too. An empty cell is null unless it is written `""`."""
-        file = self._open(stream, request.notify, flow=True)
+        names = request.contract.names if request.contract else ()
+        file = self._open(stream, request.notify, names, flow=True)
         if request.contract is None:
             yield from self._inferred(file)
             return
@@ -105,7 +114,14 @@ class CsvReader:
         twin._announce_guess = announce
         return twin
 
-    def _open(self, stream: BinaryIO, notify: Callable[[str], None], *, flow: bool) -> CsvFile:
+    def _open(
+        self,
+        stream: BinaryIO,
+        notify: Callable[[str], None],
+        expected: Sequence[str],
+        *,
+        flow: bool,
+    ) -> CsvFile:
         file = CsvFile(
             stream,
             delimiter=self.delimiter,
@@ -116,6 +132,11 @@ class CsvReader:
             block_size=self.block_size,
             notify=notify,
             flow=flow,
+            quote=self.quote,
+            escape=self.escape,
+            header=self.header,
+            names=expected,
+            null_text=self.null_values if self.nulls_in_text else (),
         )
         names = file.parser.names
         if unknown := [name for name in self.types if name not in names]:

@@ -32,8 +32,14 @@ class CsvWriter:
     """
 
     def __init__(
-        self, *, delimiter: str = ",", line_end: str = "lf", escape_formulas: bool = False
+        self,
+        *,
+        delimiter: str = ",",
+        line_end: str = "lf",
+        escape_formulas: bool = False,
+        header: bool = True,
     ) -> None:
+        self.header = header
         self.delimiter = check_delimiter(delimiter)
         self.escape_formulas = escape_formulas
         self._line_end = LINE_ENDS[line_end]
@@ -46,6 +52,7 @@ class CsvWriter:
 
     def _encode(self, piece: tuple[pa.Table, bool]) -> bytes:
         table, with_header = piece
+        with_header = with_header and self.header
         data = self._csv(table, with_header=with_header)
         if table.num_columns == 1 and table[0].null_count:
             # Such a null would be a blank line, which readers skip. `""` is an empty field too.
@@ -79,9 +86,13 @@ class FlowCsvWriter(CsvWriter):
         delimiter: str | None,
         line_end: str | None,
         escape_formulas: bool,
+        header: bool = True,
     ) -> None:
         super().__init__(
-            delimiter=delimiter or ",", line_end=line_end or "lf", escape_formulas=escape_formulas
+            delimiter=delimiter or ",",
+            line_end=line_end or "lf",
+            escape_formulas=escape_formulas,
+            header=header,
         )
         self._columns: list[str] | None = None
         self._start, self._decimal_comma = b"", False
@@ -90,7 +101,7 @@ class FlowCsvWriter(CsvWriter):
 
     def _follow(self, existing: BinaryIO, delimiter: str | None) -> str:
         existing.seek(0)
-        file = CsvFile(existing, delimiter=delimiter)
+        file = CsvFile(existing, delimiter=delimiter, header=self.header)
         if not file.starts_as_utf8:
             raise WriterError("rows can be appended only to a UTF-8 file; save it as that")
         self._columns, self._line_end = file.parser.names, file.line_end
@@ -104,6 +115,8 @@ class FlowCsvWriter(CsvWriter):
     def _encode(self, piece: tuple[pa.Table, bool]) -> bytes:
         table, with_header = piece
         if self._columns is not None:
+            if not self.header and table.num_columns == len(self._columns):
+                table = table.rename_columns(self._columns)  # They go by their order.
             if sorted(table.column_names) != sorted(self._columns):
                 raise WriterError(
                     f"the file has the columns {self._columns}, and the rows to append have "
@@ -117,7 +130,7 @@ class FlowCsvWriter(CsvWriter):
             )
         if table.num_columns == 1 and not is_text(table.schema.types[0]):
             return super()._encode((table, with_header))
-        return self._csv(table, with_header=with_header)
+        return self._csv(table, with_header=with_header and self.header)
 
 
 def _with_comma(values: pa.ChunkedArray) -> pa.ChunkedArray:
