@@ -103,3 +103,50 @@ def test_a_date_without_quotes_is_a_warning(flow, command, step, warns):
 def test_a_column_with_a_reserved_name_has_to_be_quoted(flow, step, advice):
     result = flow(through(step), "check")
     assert (result.status, (advice or "quote a column") in result.err) == (3, bool(advice))
+
+
+@pytest.mark.parametrize(
+    "name", ["__etlrelay_row", "__ETLRELAY_ROW", "__etlrelay_0", "c0", "row", "matched"]
+)
+@pytest.mark.parametrize(
+    "step",
+    [
+        "sql: select * from input",
+        "aggregate: {by: NAME, columns: {n: min(n)}}",
+        """aggregate: {by: n, columns: {NAME: 'min("NAME")'}}""",
+        "deduplicate: {by: NAME, order_by: NAME}",
+        "join: {with: lookup, by: NAME}",
+        """derive: {m: n + 0, n: '"NAME" // 10'}\n- select_columns: [n, NAME]""",
+    ],
+)
+def test_no_name_of_a_column_is_taken_for_one_of_ours(flow, step, name):
+    write_parquet("in.parquet", n=[7, 5], **{name: [70, 50]})
+    write_parquet("other.parquet", **{name: [50, 70]})
+    result = flow(through(*step.replace("NAME", name).split("\n- ")))
+    assert result.status == 0, result.err
+    assert parquet("out.parquet") == [{"n": 7, name: 70}, {"n": 5, name: 50}]
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["derive: {x: n, y: N}", "select_columns: [x, y]"],
+        ["where: N > 9", "rename_columns: {n: x, N: y}"],
+        ["deduplicate: [n, N]", "rename_columns: {n: x, N: y}"],
+        ["aggregate: {x: min(n), y: min(N)}"],
+        ["aggregate: {by: n, columns: {y: min(N)}}", "rename_columns: {n: x}"],
+        [
+            "aggregate: {by: [n, N], columns: {z: count(*)}}",
+            "rename_columns: {n: x, N: y}",
+            "select_columns: [x, y]",
+        ],
+        ["sql: select n as x, N as y from input"],
+    ],
+    ids=lambda steps: steps[0],
+)
+def test_names_that_differ_only_in_case_are_kept_apart_or_refused(flow, steps):
+    write_parquet("in.parquet", n=[1], N=[10])
+    if (result := flow(through(*steps))).status:
+        assert (result.status, "differ only in case" in result.err) == (3, True), result.err
+    else:
+        assert parquet("out.parquet") == [{"x": 1, "y": 10}]

@@ -173,6 +173,7 @@ def test_a_flow_may_have_as_many_steps_as_the_limit(flow):
     write_parquet("in.parquet", n=[0])
     assert flow(through(*["derive: {n: n + 1}"] * 248)).status == 0
     assert parquet("out.parquet") == [{"n": 248}]
+    assert "main[9] and 240 more" in flow(through(*["limit: 1"] * 248), "check").err
     assert "limit of 250 steps" in flow(through(*["derive: {n: n + 1}"] * 249)).err
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 from pydantic import Field
 
 from etlrelay.plugins import MAIN, Names, Operator, Origin, Output, Setting, Shape
-from etlrelay_duckdb.binding import Bound, SqlStep, origin_of, visible
+from etlrelay_duckdb.binding import Bound, SqlStep, case_twins, origin_of, visible
 from etlrelay_duckdb.database import ROW, Database, identifier, restored
 from etlrelay_duckdb.ordering import follows_order
 from etlrelay_duckdb.syntax import Expression, with_names_in
@@ -67,6 +67,9 @@ class Aggregate(SqlStep):
                     )
                 else:
                     bound[name] = binder.aggregate(sql, grouping, known, "columns", name)
+        read = {*(key.name for key in keys), *(n for one in bound.values() for n in one.reads)}
+        if twins := case_twins(read):
+            setting.report((), twins)
         if not keys and not bound:
             setting.report((), "needs by, columns, or both", "invalid-option")
         result = shape.having([*keys, *(one.field(name) for name, one in bound.items())])

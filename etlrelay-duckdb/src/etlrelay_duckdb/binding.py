@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass
 
@@ -100,8 +100,8 @@ class Binder:
         if table != ROWS and len(set(map(str.casefold, shape.schema.names))) == len(shape.schema):
             reads = tuple(shape.schema.names)
         failed = Bound(sql, (), pa.schema({"": pa.null()}))
-        if len({name.casefold() for name in reads}) < len(reads):
-            self._setting.report(path, "SQL cannot tell apart names that differ only in case")
+        if twins := case_twins(reads):
+            self._setting.report(path, twins)
             return failed
         try:
             self._database.show(table, visible(empty_table(shape.schema), reads))
@@ -178,6 +178,14 @@ def _columns_read(tree: Tree, columns: list[str]) -> tuple[str, ...]:
         for name in columns
         if name in names or (name.casefold() in folded and twins[name.casefold()] == 1)
     )
+
+
+def case_twins(names: Collection[str]) -> str | None:
+    """Why one query cannot read all these columns, if it cannot."""
+    counts = Counter(map(str.casefold, names))
+    twins = " and ".join(quoted(name) for name in sorted(names) if counts[name.casefold()] > 1)
+    problem = f"SQL cannot tell apart names that differ only in case, such as {twins}; rename one"
+    return problem if twins else None
 
 
 def origin_of(expression: str, columns: list[str]) -> Origin:

@@ -1,6 +1,7 @@
 """DuckDB, shut off from files and the network, and set to raise rather than give a wrong answer."""
 
 import re
+import secrets
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property
@@ -13,8 +14,8 @@ from etlrelay.hexadecimal import uuids_from_text
 from etlrelay.plugins import Operator, Setting, Shape
 from etlrelay.types import value_type
 
-ROW = "__etlrelay_row"
-"""The column that numbers the rows of a stored table."""
+ROW = f"__etlrelay_row_{secrets.token_hex(8)}"
+"""The column that numbers the rows of a stored table, under a name that no user's column has."""
 
 _BATCH_ROWS = 65_536
 _CONFIG: dict[str, Any] = {

@@ -19,6 +19,8 @@ from etlrelay_flow.rules import check_graph
 from etlrelay_flow.trials.spec import load_tests
 from etlrelay_flow.typed.document import FlowDocument
 
+_MOST_EDGES = 10
+
 
 @contextmanager
 def flow_context(session: Session) -> Iterator[Context]:
@@ -85,7 +87,9 @@ def conclude(checker: Checker, session: Session) -> None:
             for later in unchecked:
                 if any(edge and edge.node in reached for edge in later.inputs.values()):
                     reached.add(later.id)
-            edges = ", ".join(one.id for one in unchecked if one.id in reached)
+            names = [one.id for one in unchecked if one.id in reached]
+            edges = ", ".join(names[:_MOST_EDGES])
+            edges += f" and {len(names) - _MOST_EDGES} more" if len(names) > _MOST_EDGES else ""
             why = "has no contract" if node.kind == READ else "does not declare its columns"
             message = f"{node.title} {why}, so these edges are unchecked: {edges}"
             checker.findings.add(node.place, message, "unchecked", "notice")
