@@ -3,16 +3,18 @@
 import json
 import logging
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from etlrelay.contracts import LARGEST_EXACT_INTEGER, Spelling, match_names
-from etlrelay.diagnostics import quoted
+from etlrelay.contracts import LARGEST_EXACT_INTEGER, Contract, Spelling, match_names
+from etlrelay.diagnostics import Problem, quoted
 from etlrelay.layout import SAMPLE_ROWS, distinct_names, find_header
-from etlrelay.plugins import Batch, Chunk, ReaderError, ReadRequest
+from etlrelay.plugins import Batch, Chunk, OptionsError, ReaderError, ReadRequest
 from etlrelay_excel.sheet import load_cells
+from etlrelay_excel.workbook import Sheet, Workbook, refusing_other_files
 
 logger = logging.getLogger("etlrelay.readers.excel")
 
@@ -42,9 +44,7 @@ class ExcelReader:
 
     def records(self, stream: BinaryIO, request: ReadRequest) -> Iterator[Chunk]:
         """Give the rows with their numbers. For a contract, the cells are text to decode."""
-        columns, numbers = self._columns(
-            load_cells(stream.read(), self.sheet, request.notify), request.notify
-        )
+        columns, numbers = self._read_sheet(stream, request)
         if request.contract is None:
             arrays = {name: _typed(name, cells, request.notify) for name, cells in columns.items()}
         else:
@@ -59,6 +59,53 @@ class ExcelReader:
             rows = range(len(numbers))[start : start + _BATCH_ROWS]
             origin = _origin(list(columns.values()), numbers, rows)
             yield Chunk(table.slice(start, len(rows)), (), origin, spelling, skipped, textual=True)
+
+    def _read_sheet(
+        self, stream: BinaryIO, request: ReadRequest
+    ) -> tuple[dict[str, Sequence[Any]], list[int]]:
+        with refusing_other_files():
+            workbook = Workbook(stream.read())
+            sheet = workbook.choose(self.sheet)
+            rows = load_cells(workbook, sheet, request.notify)
+            shown = [other for other in workbook.sheets if other.visible]
+            filled = [other for other in shown if other != sheet and workbook.has_cells(other)]
+        if not any(cell != "" for row in rows for cell in row) and filled:
+            other = self._sheet_for(request.contract, workbook, filled) or filled[0]
+            raise ReaderError(
+                f"the sheet {quoted(sheet.name)} is empty, but {quoted(other.name)} is not; "
+                "choose it with the option sheet"
+            )
+        columns, numbers = self._columns(rows, request.notify)
+        contract = request.contract
+        # A contract with no name was inferred from several files, and each may lack columns.
+        if contract and contract.name and (missing := _missing(contract, columns)):
+            others = [other for other in workbook.sheets if other != sheet]
+            if better := self._sheet_for(contract, workbook, others):
+                message = (
+                    f"the sheet {quoted(sheet.name)} has no column {quoted(missing[0])}, but the "
+                    f"sheet {quoted(better.name)} has all of the contract's columns; "
+                    "choose it with the option sheet"
+                )
+                raise OptionsError([Problem((), message, "contract-violation")])
+        if self.sheet is None and filled:
+            request.notify(
+                f"read the sheet {quoted(sheet.name)}, of {len(shown)}; "
+                "the option sheet chooses another"
+            )
+        return columns, numbers
+
+    def _sheet_for(
+        self, contract: Contract | None, workbook: Workbook, sheets: list[Sheet]
+    ) -> Sheet | None:
+        """The first of `sheets` that has every column of the contract."""
+        if contract is None:
+            return None
+        for sheet in sheets:
+            with suppress(ReaderError), refusing_other_files():
+                rows = load_cells(workbook, sheet, lambda _: None)
+                if not _missing(contract, self._columns(rows, lambda _: None)[0]):
+                    return sheet
+        return None
 
     def _columns(
         self, rows: list[list[Any]], notify: Callable[[str], None]
@@ -82,6 +129,11 @@ class ExcelReader:
         columns = [column for column in cells if any(cell != "" for cell in column)]
         names = distinct_names([_shown(column[0]).strip() for column in columns], notify)
         return dict(zip(names, (one[1:] for one in columns), strict=True)), [n + 1 for n in kept]
+
+
+def _missing(contract: Contract, columns: dict[str, Sequence[Any]]) -> list[str]:
+    matched = match_names(contract.names, list(columns))
+    return [name for name in contract.names if name not in matched]
 
 
 def _origin(

@@ -2,92 +2,55 @@
 
 import io
 import re
-import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 from xml.etree import ElementTree
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineWorkbook
 
-from etlrelay.diagnostics import no_such, quoted
 from etlrelay.plugins import ReaderError
+from etlrelay_excel.workbook import Sheet, Workbook
 
-MAX_UNPACKED_BYTES = 2 * 1024**3
 MAX_CELLS = 50_000_000
+MAX_TEXT_BYTES = 512 * 1024**2
 
-_NOT_A_WORKBOOK = (
-    "this is not an .xlsx workbook, or it has a password; open it, and save it as a plain .xlsx"
-)
-_CELL_NAME = re.compile(rb' r="([A-Z]{1,3})(\d+)"')
+_FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d+)"[^<>]*(?<!/)>')
+_RANGE = re.compile(r"([A-Z]{1,3})\d+:([A-Z]{1,3})(\d+)")
 _MAY_LACK_A_VALUE = re.compile(rb"""t=["']e["']|</(?:\w+:)?f>(?!<(?:\w+:)?v>[^<])""")
+_FORMULA_WITH_ZERO = re.compile(rb"</(?:\w+:)?f><(?:\w+:)?v>0<")
+_STRING_START = re.compile(rb"<(?:\w+:)?si\b")
+_STRING_USE = re.compile(rb"""t\s*=\s*["']s["'][^<>]*>\s*<(?:\w+:)?v\b[^<>]*>\s*(\d{1,10})""")
+
+_Cell = tuple[int, int, str]
 
 
-def load_cells(
-    data: bytes, sheet: str | int | None, notify: Callable[[str], None]
-) -> list[list[Any]]:
+def load_cells(workbook: Workbook, sheet: Sheet, notify: Callable[[str], None]) -> list[list[Any]]:
     """The rows from the sheet's first on. An empty cell is `""`, and an error its text."""
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise ReaderError(
-                    f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES:,} bytes"
-                )
-            workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
-            name = _choose(workbook, sheet, notify)
-            xml = archive.read(_member_of(archive, name))
-        _refuse_if_vast(xml)
-        rows: list[list[Any]] = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
-        for row, column, text in _without_values(xml):
-            rows += ([] for _ in range(row + 1 - len(rows)))
-            rows[row] += [""] * (column + 1 - len(rows[row]))
-            rows[row][column] = text
-    except (
-        zipfile.BadZipFile,
-        CalamineError,
-        ElementTree.ParseError,
-        KeyError,
-        StopIteration,
-    ) as error:
-        raise ReaderError(_NOT_A_WORKBOOK) from error
+    xml = workbook.read(sheet.part)
+    _refuse_if_vast(xml)
+    _refuse_if_too_much_text(xml, workbook.shared_strings())
+    opened = CalamineWorkbook.from_filelike(io.BytesIO(workbook.in_usual_layout(sheet)))
+    rows: list[list[Any]] = opened.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+    formulas = 0
+    for row, column, text in _without_values(xml, stale=workbook.awaits_calculation()):
+        rows += ([] for _ in range(row + 1 - len(rows)))
+        rows[row] += [""] * (column + 1 - len(rows[row]))
+        rows[row][column] = text
+        formulas += text.startswith("=")
+    if formulas:
+        notify(
+            f"formulas that were never calculated were read as text: {formulas:,}; "
+            "for their results, recalculate and save the workbook in a spreadsheet program"
+        )
     width = max(map(len, rows), default=0)
     return [row + [""] * (width - len(row)) if len(row) < width else row for row in rows]
 
 
-def _choose(
-    workbook: CalamineWorkbook, sheet: str | int | None, notify: Callable[[str], None]
-) -> str:
-    names = workbook.sheet_names
-    if sheet is None:
-        shown = [
-            one.name for one in workbook.sheets_metadata if one.visible == SheetVisibleEnum.Visible
-        ]
-        first = (shown or names)[0]
-        if len(shown) > 1:
-            notify(
-                f"read the sheet {quoted(first)}, of {len(shown)}; the option sheet chooses another"
-            )
-        return first
-    if isinstance(sheet, int) and sheet <= len(names):
-        return names[sheet - 1]
-    if str(sheet) not in names:
-        raise ReaderError(no_such("sheet", sheet, names, "it has no"))
-    return str(sheet)
-
-
-def _member_of(archive: zipfile.ZipFile, name: str) -> str:
-    sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
-    sheet = next(one for one in sheets if one.get("name") == name)
-    link = next(value for key, value in sheet.items() if key.endswith("}id"))
-    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-    target = next(one.attrib["Target"] for one in links if one.get("Id") == link)
-    return target[1:] if target.startswith("/") else f"xl/{target}"
-
-
 def _refuse_if_vast(xml: bytes) -> None:
     """Calamine makes room for the whole rectangle, and aborts the process if it cannot."""
-    filled = re.compile(_CELL_NAME.pattern + rb"[^<>]*(?<!/)>")
     last_row, letters = 0, {b"A"}
-    for cell in filled.finditer(xml):
+    for cell in _FILLED_CELL.finditer(xml):
         letters.add(cell[1])
         last_row = max(last_row, int(cell[2]))
     columns = max(map(_column, letters)) + 1
@@ -98,24 +61,70 @@ def _refuse_if_vast(xml: bytes) -> None:
         )
 
 
-def _without_values(xml: bytes) -> Iterator[tuple[int, int, str]]:
-    """The cells that calamine would give as empty: errors, and formulas never calculated."""
-    if not _MAY_LACK_A_VALUE.search(xml):
+def _refuse_if_too_much_text(xml: bytes, strings: bytes) -> None:
+    """A workbook stores a string once, but calamine copies it for each cell that has it."""
+    longest = max(map(len, _STRING_START.split(strings)[1:]), default=0)
+    if longest * (xml.count(b'"s"') + xml.count(b"'s'")) <= MAX_TEXT_BYTES:
         return
-    row = -1
-    for _, element in ElementTree.iterparse(io.BytesIO(xml)):
-        if element.tag.rpartition("}")[2] != "row":
+    uses = Counter(int(use[1]) for use in _STRING_USE.finditer(xml))
+    size = sum(
+        uses[index] * sum(len((run.text or "").encode()) for run in string.iterfind(".//{*}t"))
+        for index, string in enumerate(_elements(strings, "si"))
+    )
+    if size > MAX_TEXT_BYTES:
+        raise ReaderError(
+            f"the sheet's cells hold {size:,} bytes of text, past the limit of "
+            f"{MAX_TEXT_BYTES:,}; split the sheet, or save it as CSV"
+        )
+
+
+def _without_values(xml: bytes, *, stale: bool) -> Iterator[_Cell]:
+    """The cells that calamine would give as empty or 0: errors, and formulas never calculated.
+
+    In a `stale` workbook a formula's 0 is a placeholder, unless others in its column have results.
+    """
+    if not (_MAY_LACK_A_VALUE.search(xml) or (stale and _FORMULA_WITH_ZERO.search(xml))):
+        return
+    zeros, calculated = [], set()
+    for row, column, kind, value, formula in _cells(xml):
+        if kind == "e":
+            yield row, column, value or "#VALUE!"
+        elif formula is None:
             continue
+        elif not value and kind not in ("str", "inlineStr"):
+            yield row, column, f"={formula}"
+        elif stale and value == "0" and kind == "n":
+            zeros.append((row, column, f"={formula}"))
+        else:
+            calculated.add(column)
+    yield from (cell for cell in zeros if cell[1] not in calculated)
+
+
+def _cells(xml: bytes) -> Iterator[tuple[int, int, str, str | None, str | None]]:
+    """The row, column, kind, stored value and formula of each cell."""
+    row = -1
+    # An array formula is written in the first of its cells only.
+    arrays: dict[int, tuple[int, str | None]] = {}
+    for element in _elements(xml, "row"):
         row, column = int(element.get("r", row + 2)) - 1, -1
         for cell in element.iterfind("{*}c"):
             name = cell.get("r", "").rstrip("0123456789")
             column = _column(name.encode()) if name else column + 1
             value, formula = cell.findtext("{*}v"), cell.findtext("{*}f")
-            if cell.get("t") == "e":
-                yield row, column, value or "#VALUE!"
-            elif formula is not None and not value and cell.get("t") not in ("str", "inlineStr"):
-                yield row, column, f"={formula}"
-        element.clear()
+            array = None if formula is None else cell.find("{*}f[@t='array']")
+            if array is not None and (span := _RANGE.fullmatch(array.get("ref", ""))):
+                columns = range(_column(span[1].encode()), _column(span[2].encode()) + 1)
+                arrays |= dict.fromkeys(columns, (int(span[3]), formula))
+            elif formula is None and value and column in arrays and row < arrays[column][0]:
+                formula = arrays[column][1]
+            yield row, column, cell.get("t", "n"), value, formula
+
+
+def _elements(xml: bytes, tag: str) -> Iterator[ElementTree.Element]:
+    for _, element in ElementTree.iterparse(io.BytesIO(xml)):
+        if element.tag.rpartition("}")[2] == tag:
+            yield element
+            element.clear()
 
 
 def _column(letters: bytes) -> int:

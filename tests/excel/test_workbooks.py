@@ -1,0 +1,180 @@
+"""Workbooks as other programs write them, and the limits on their size."""
+
+import io
+import subprocess
+import sys
+import zipfile
+from datetime import date
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+import xlsxwriter
+
+from etlrelay.core import Batch, ReaderError, WriterError
+from etlrelay_excel import ExcelWriter
+from tests.excel.test_excel import read, workbook
+from tests.support.doubles import batch, encoded
+from tests.support.flows import parquet, through
+
+
+def by_xlsxwriter(*rows, mode="auto"):
+    """A tuple is a formula and its result."""
+    with xlsxwriter.Workbook(data := io.BytesIO(), {"default_date_format": "yyyy-mm-dd"}) as book:
+        book.set_calc_mode(mode)
+        sheet = book.add_worksheet()
+        for row, cells in enumerate(rows):
+            for column, cell in enumerate(cells):
+                if isinstance(cell, tuple):
+                    sheet.write_formula(row, column, cell[0], None, cell[1])
+                else:
+                    sheet.write(row, column, cell)
+    return data.getvalue()
+
+
+def rewritten(data, old, new):
+    """With `old` replaced in the names of the parts and in their XML."""
+    with (
+        zipfile.ZipFile(io.BytesIO(data)) as given,
+        zipfile.ZipFile(out := io.BytesIO(), "w") as to,
+    ):
+        for name in given.namelist():
+            to.writestr(name.replace(old, new), given.read(name).decode().replace(old, new))
+    return out.getvalue()
+
+
+@pytest.mark.parametrize("mode", ["auto", "manual"])
+def test_a_formula_that_was_never_calculated_is_its_text(mode, caplog):
+    data = by_xlsxwriter(["n", "f"], [0, "=A2+1"], [2, "=A3+1"], mode=mode)
+    assert read(data) == {"n": [0, 2], "f": ["=A2+1", "=A3+1"]}
+    assert "never calculated were read as text: 2" in caplog.text
+
+
+def test_so_is_each_cell_of_an_array_formula():
+    with xlsxwriter.Workbook(data := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["a", "b"])
+        sheet.write_array_formula("A2:B3", "{=X1:Y2}")
+        sheet.write_row(3, 0, [0, 0])
+    assert read(data.getvalue()) == {name: ["=X1:Y2", "=X1:Y2", "0"] for name in "ab"}
+
+
+def test_a_calculated_zero_is_a_number():
+    data = by_xlsxwriter(["given", "not"], [("=1-1", 0), "=1+1"], [("=1+2", 3), "=2+2"])
+    assert read(data) == {"given": [0, 3], "not": ["=1+1", "=2+2"]}
+    saved = rewritten(by_xlsxwriter(["f"], ["=1-1"]), ' fullCalcOnLoad="1"', "")
+    assert read(saved) == {"f": [0]}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("xl/", "book/"),
+        ("xl/", ""),
+        ("workbook.xml", "workbook2.xml"),
+        ("sharedStrings.xml", "text.xml"),
+        ("styles.xml", "looks.xml"),
+        ("worksheets/", "tabs/"),
+        ('Target="xl/', 'Target="/XL/'),
+        ('Target="worksheets', 'Target="../xl/./worksheets'),
+    ],
+)
+def test_parts_are_found_wherever_they_are(old, new):
+    data = by_xlsxwriter(["s", "day", "f"], ["x", date(2026, 1, 2), "=1+1"])
+    assert read(rewritten(data, old, new)) == {"s": ["x"], "day": [date(2026, 1, 2)], "f": ["=1+1"]}
+
+
+def test_any_sheet_of_a_moved_workbook_can_be_chosen():
+    data = rewritten(workbook(one=[["a"], [1]], two=[["b"], [2]]), "xl/", "book/")
+    assert (read(data), read(data, sheet="two")) == ({"a": [1]}, {"b": [2]})
+
+
+def test_empty_sheets_are_not_worth_a_notice(caplog):
+    assert read(workbook(Sheet1=[["a"], [1]], Sheet2=[], Sheet3=[])) == {"a": [1]}
+    assert not caplog.text
+
+
+def test_an_empty_sheet_points_to_one_that_is_not():
+    with pytest.raises(ReaderError, match='"cover" is empty, but "data" is not'):
+        read(workbook(cover=[], blank=[], data=[["a"], [1]]))
+
+
+@pytest.mark.parametrize("source", ["in.xlsx", "'in*.xlsx'"])
+@pytest.mark.parametrize("first", [[], [["Read me"]], [["id"], [1]]])
+def test_the_error_names_the_sheet_with_the_contracts_columns(flow, first, source):
+    data = workbook(cover=first, notes=[["x"], [1]], orders=[["ID", "Total"], [1, 2]])
+    Path("in.xlsx").write_bytes(data)
+    result = flow(through(source=source, contract="{id: int, total: int}"))
+    assert result.status != 0
+    assert '"orders"' in result.err
+    assert "choose it with the option sheet" in result.err
+
+
+def test_without_a_contract_files_may_differ_whatever_their_other_sheets_hold(flow):
+    Path("in1.xlsx").write_bytes(workbook(s=[["a"], [1]], t=[["a", "b"], [8, 9]]))
+    Path("in2.xlsx").write_bytes(workbook(s=[["a", "b"], [2, 3]]))
+    assert flow(through(source="'in*.xlsx'")).status == 0
+    assert parquet("out.parquet") == [{"a": 1, "b": None}, {"a": 2, "b": 3}]
+
+
+SMALL = by_xlsxwriter(["a", "b"], ["éé", 1], ["éé", 2])
+
+
+@pytest.mark.parametrize(
+    ("limit", "size"),
+    [
+        ("sheet.MAX_CELLS", 6),
+        ("sheet.MAX_TEXT_BYTES", 10),
+        (
+            "workbook.MAX_UNPACKED_BYTES",
+            sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(SMALL)).infolist()),
+        ),
+    ],
+    ids=["cells", "text", "unpacked"],
+)
+def test_reading_stops_just_past_each_limit(monkeypatch, limit, size):
+    monkeypatch.setattr(f"etlrelay_excel.{limit}", size)
+    assert read(SMALL) == {"a": ["éé", "éé"], "b": [1, 2]}
+    monkeypatch.setattr(f"etlrelay_excel.{limit}", size - 1)
+    with pytest.raises(ReaderError, match=f"limit of {size - 1:,}"):
+        read(SMALL)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a cap on address space")
+def test_a_string_repeated_to_gigabytes_is_refused_under_a_cap_on_memory(tmp_path):
+    rows = "<row>" + '<c t="s"><v>0</v></c>' * 10 + "</row>"
+    data = rewritten(by_xlsxwriter(["x" * 32_000]), "</sheetData>", rows * 15_000 + "</sheetData>")
+    (tmp_path / "in.xlsx").write_bytes(data)
+    capped = 'ulimit -v 4000000; exec "$0" -m etlrelay copy in.xlsx out.csv'
+    result = subprocess.run(
+        ["sh", "-c", capped, sys.executable],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert result.returncode == 4
+    assert "4,800,032,000 bytes of text, past the limit of 536,870,912" in result.stderr
+
+
+def test_writing_stops_just_past_the_most_rows(monkeypatch):
+    monkeypatch.setattr("etlrelay_excel.writer.MAX_ROWS", 4)
+    batches = [batch(v=[1, 2]), batch(v=[3])]
+    assert read(encoded(ExcelWriter(), batches)) == {"v": [1, 2, 3]}
+    with pytest.raises(WriterError, match="at most 3 rows"):
+        encoded(ExcelWriter(), [*batches, batch(v=[4])])
+
+
+def test_writing_stops_just_past_the_most_columns():
+    table = pa.table({f"c{n}": pa.array([n], pa.int64()) for n in range(16_385)})
+    most = table.drop_columns("c0")
+    assert read(encoded(ExcelWriter(), [Batch(most)])) == most.to_pydict()
+    with pytest.raises(WriterError, match="16,384 columns"):
+        encoded(ExcelWriter(), [Batch(table)])
+
+
+def test_a_cells_length_is_counted_in_utf_16():
+    most = "\U0001f600" * 16_383 + "x"
+    assert read(encoded(ExcelWriter(), [batch(v=[most])])) == {"v": [most]}
+    with pytest.raises(WriterError, match="32,767 characters"):
+        encoded(ExcelWriter(), [batch(v=[most + "x"])])
