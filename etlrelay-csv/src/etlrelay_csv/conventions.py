@@ -1,70 +1,20 @@
 """How one file writes its numbers and dates: found from its values, and never guessed."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.columns import as_array
-from etlrelay.contracts import Spelling, cast_plainly, convert, without_nulls
-from etlrelay.diagnostics import quoted
-from etlrelay.plugins import Violation
+from etlrelay.contracts import Spelling
+from etlrelay.conventions import Conventions, date_order, marks_shown, orders_shown
+from etlrelay.plugins import ReaderError
 from etlrelay.types import is_number
-from etlrelay_csv.dates import Order, iso_dates, orders_shown
 from etlrelay_csv.dialect import SAMPLE_BYTES
 from etlrelay_csv.errors import CsvError
 from etlrelay_csv.file import CsvFile
-from etlrelay_csv.numbers import ambiguous, marks_shown, plain_numbers
 
 Types = Mapping[str, pa.DataType]
-
-_FALSE = pa.scalar(False, pa.bool_())
-
-
-@dataclass(frozen=True)
-class Conventions:
-    """A file's decimal mark, if it has shown one, and the order of each column of dates."""
-
-    spelling: Spelling
-    decimal: str | None
-    orders: Mapping[str, Order] = field(default_factory=dict)
-
-    def decode(self, table: pa.Table, types: Types) -> tuple[pa.Table, list[Violation]]:
-        """Give the columns in `types` their types, or failing that rewrite them plainly."""
-        columns, violations = [], []
-        for name, values in zip(table.column_names, table.columns, strict=True):
-            dtype = types.get(name, pa.string())
-            if is_number(dtype) or pa.types.is_temporal(dtype):
-                decoded, unreadable = self._decode(name, as_array(values), dtype)
-                columns.append(decoded)
-                violations += unreadable
-            else:
-                columns.append(values)
-        return pa.table(columns, names=table.column_names), violations
-
-    def _decode(
-        self, name: str, given: pa.Array, dtype: pa.DataType
-    ) -> tuple[pa.Array, list[Violation]]:
-        if self.decimal == "." or not is_number(dtype) or pa.types.is_integer(dtype):
-            with suppress(pa.ArrowInvalid):
-                return cast_plainly(given, dtype, self.spelling), []
-        text = without_nulls(given, self.spelling)
-        if not is_number(dtype):
-            as_it_is = convert(text, dtype, self.spelling).is_valid()
-            odd = pc.if_else(as_it_is, pa.scalar(None, pa.string()), text)
-            return pc.coalesce(iso_dates(odd, dtype, self.orders.get(name)), text), []
-        plain = plain_numbers(text, self.decimal)
-        refused = pc.and_(pc.equal(plain, "?"), pc.not_equal(text, "?")).fill_null(_FALSE)
-        if self.decimal is None and ambiguous(text).true_count:
-            message = (
-                f"{name} could have a decimal point or a decimal comma; set the option decimal"
-            )
-        else:
-            message = f"{name} is not a number with a decimal comma"
-        violation = Violation(refused, "type", message, name, (name,))
-        return pc.if_else(refused, text, plain), [violation] if refused.true_count else []
 
 
 def find_conventions(
@@ -97,7 +47,11 @@ def find_conventions(
         seen += len(block.data)
         if seen >= SAMPLE_BYTES and not unsettled and (marks != {"?"} or delimiter == ","):
             break
-    orders = {name: order for name, shown in dates.items() if (order := _order(file, name, shown))}
+    try:
+        found = {name: date_order(name, shown, file.notify) for name, shown in dates.items()}
+    except ReaderError as error:
+        raise CsvError(str(error)) from error
+    orders = {name: order for name, order in found.items() if order}
     return Conventions(spelling, decimal or _mark(file, marks, declared=bool(types)), orders)
 
 
@@ -119,20 +73,4 @@ def _mark(file: CsvFile, shown: set[str], *, declared: bool) -> str | None:
         file.notify(
             "values like 1.234 stay text, as the decimal mark is unclear; set the option decimal"
         )
-    return None
-
-
-def _order(file: CsvFile, name: str, shown: set[str]) -> Order | None:
-    fix = 'give its format, as in fields: {NAME: {format: "%d/%m/%Y"}}'
-    if {"day", "month"} <= shown:
-        raise CsvError(f"column {quoted(name)} has dates both day first and month first; {fix}")
-    if "month" in shown:
-        file.notify(f"dates in column {quoted(name)} were read month first")
-        return "month"
-    # No country writes the month first between dots.
-    if "day" in shown or shown == {"."}:
-        file.notify(f"dates in column {quoted(name)} were read day first")
-        return "day"
-    if shown:
-        raise CsvError(f"nothing in column {quoted(name)} tells the day from the month; {fix}")
     return None

@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.contracts import survives_as_float
+from etlrelay.conventions import ambiguous, plain_numbers
 from etlrelay.types import is_number
-from etlrelay_csv.numbers import ambiguous, plain_numbers
 
 Column: TypeAlias = pa.ChunkedArray
 

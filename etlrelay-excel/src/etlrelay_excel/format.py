@@ -1,6 +1,6 @@
 """The options of `excel`."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -20,16 +20,18 @@ class ExcelFormat(Format):
 
     extensions = (".xlsx", ".xlsm")
     random_access = True
-    reading_only = frozenset({"header_row"})
+    reading_only = frozenset({"header_row", "decimal"})
 
     sheet: Annotated[Any, AfterValidator(_sheet)] = None
     """Its name, or for reading its number counted from 1. By default the first that is visible."""
     header_row: Annotated[int, Field(ge=1)] | None = None
     """The row of the header, counted from 1. By default titles above it are detected."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark in text cells that a contract reads as numbers. Detected by default."""
 
     def reader(self) -> ExcelReader:
         """A reader with these options."""
-        return ExcelReader(sheet=self.sheet, header_row=self.header_row)
+        return ExcelReader(sheet=self.sheet, header_row=self.header_row, decimal=self.decimal)
 
     def writer(self) -> ExcelWriter:
         """A writer with these options."""

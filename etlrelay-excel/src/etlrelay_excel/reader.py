@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from typing import Any, BinaryIO
 
@@ -12,8 +13,9 @@ import pyarrow as pa
 from etlrelay.contracts import LARGEST_EXACT_INTEGER, Contract, Spelling, match_names
 from etlrelay.diagnostics import Problem, quoted
 from etlrelay.layout import SAMPLE_ROWS, distinct_names, find_header
-from etlrelay.plugins import Batch, Chunk, OptionsError, ReaderError, ReadRequest
+from etlrelay.plugins import Batch, Chunk, OptionsError, ReaderError, ReadRequest, Violation
 from etlrelay_excel.sheet import load_cells
+from etlrelay_excel.text_cells import decode_text_cells
 from etlrelay_excel.workbook import Sheet, Workbook, refusing_other_files
 
 logger = logging.getLogger("etlrelay.readers.excel")
@@ -34,8 +36,14 @@ _TYPES: dict[frozenset[type], pa.DataType] = {
 class ExcelReader:
     """Reads one sheet, which is held in memory. A column of mixed cells is text."""
 
-    def __init__(self, *, sheet: str | int | None = None, header_row: int | None = None) -> None:
-        self.sheet, self.header_row = sheet, header_row
+    def __init__(
+        self,
+        *,
+        sheet: str | int | None = None,
+        header_row: int | None = None,
+        decimal: str | None = None,
+    ) -> None:
+        self.sheet, self.header_row, self.decimal = sheet, header_row, decimal
 
     def read(self, stream: BinaryIO) -> Iterator[Batch]:
         """Give the rows, or no batch if there is only a header."""
@@ -45,20 +53,36 @@ class ExcelReader:
     def records(self, stream: BinaryIO, request: ReadRequest) -> Iterator[Chunk]:
         """Give the rows with their numbers. For a contract, the cells are text to decode."""
         columns, numbers = self._read_sheet(stream, request)
+        violations: list[Violation] = []
         if request.contract is None:
-            arrays = {name: _typed(name, cells, request.notify) for name, cells in columns.items()}
+            table = pa.table(
+                {name: _typed(name, cells, request.notify) for name, cells in columns.items()}
+            )
         else:
             matched = match_names(request.contract.names, list(columns))
             fields = (field for field in request.contract.fields if field.name in matched)
-            arrays = {
-                matched[one.name]: _text(columns[matched[one.name]], one.type) for one in fields
-            }
-        table, skipped = pa.table(arrays), [name for name in columns if name not in arrays]
+            types = {matched[field.name]: field.type for field in fields}
+            table = pa.table({name: _text(columns[name], dtype) for name, dtype in types.items()})
+            table, violations = decode_text_cells(
+                table,
+                columns,
+                types,
+                spelling=_SPELLING,
+                decimal=self.decimal,
+                notify=request.notify,
+            )
+        kept = set(table.column_names)
+        skipped = [name for name in columns if name not in kept]
         spelling = _SPELLING if request.contract else None
         for start in range(0, len(numbers) or 1, _BATCH_ROWS):
             rows = range(len(numbers))[start : start + _BATCH_ROWS]
             origin = _origin(list(columns.values()), numbers, rows)
-            yield Chunk(table.slice(start, len(rows)), (), origin, spelling, skipped, textual=True)
+            faults = [
+                replace(fault, rows=fault.rows.slice(start, len(rows))) for fault in violations
+            ]
+            yield Chunk(
+                table.slice(start, len(rows)), faults, origin, spelling, skipped, textual=True
+            )
 
     def _read_sheet(
         self, stream: BinaryIO, request: ReadRequest

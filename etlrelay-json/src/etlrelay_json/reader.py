@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, cast
 import pyarrow as pa
 
 from etlrelay.concurrency import ordered_map
-from etlrelay.contracts import Contract, Field, Spelling, conform, match_names
+from etlrelay.contracts import Contract, Field, conform, match_names
 from etlrelay.diagnostics import quoted
 from etlrelay.plugins import (
     Batch,
@@ -26,9 +26,9 @@ from etlrelay_json.inference import arrow_type, survey_block, widen
 from etlrelay_json.messages import as_block
 from etlrelay_json.parser import first_values, parse
 from etlrelay_json.records import Block, array_blocks, line_blocks, utf8_chunks
+from etlrelay_json.spellings import SPELLING, decode_blocks, decode_message_strings
 
 BLOCK_SIZE = 2 * 1024 * 1024
-_SPELLING = Spelling(base64=True)
 _NOT_PARSED = pa.table({})
 
 
@@ -53,8 +53,9 @@ class JsonReader:
             return
         blocks = self._blocks(stream)
         first = next(blocks, Block(b"", []))
-        decode = partial(_for_contract, _as_spelt_in(first, request.contract))
-        yield from ordered_map(decode, chain([first], blocks))
+        spelt = _as_spelt_in(first, request.contract)
+        parse_block = partial(_for_contract, spelt)
+        yield from decode_blocks(chain([first], blocks), parse_block, spelt, request.notify)
 
     def messages(self, values: pa.Array, contract: Contract | None) -> Chunk:
         """Each of `values` has to be one object."""
@@ -65,7 +66,7 @@ class JsonReader:
         elif contract.fields:
             spelt = _as_spelt_in(block, contract)
             chunk, ours = (
-                _for_contract(spelt, block),
+                decode_message_strings(_for_contract(spelt, block), spelt),
                 dict(zip(spelt.names, contract.names, strict=True)),
             )
             faults = [one.renamed(ours) for one in chunk.violations]
@@ -141,7 +142,7 @@ def _suggest_path(block: Block, request: ReadRequest) -> None:
 def _for_contract(contract: Contract, block: Block) -> Chunk:
     table, violations = parse(block, contract)
     skipped = [name for name in first_values(block) if name not in contract.names]
-    return Chunk(table, violations, _origin(block), _SPELLING, skipped, textual=True)
+    return Chunk(table, violations, _origin(block), SPELLING, skipped, textual=True)
 
 
 def _in_types(contract: Contract, block: Block, parsed: pa.Table) -> Chunk:
@@ -149,7 +150,7 @@ def _in_types(contract: Contract, block: Block, parsed: pa.Table) -> Chunk:
     if types and all(types.get(field.name) == field.type for field in contract.fields):
         return Chunk(parsed.select(contract.names), (), _origin(block), textual=True)
     table, violations = parse(block, contract)
-    return Chunk(*conform(table, contract, _SPELLING, violations), _origin(block), textual=True)
+    return Chunk(*conform(table, contract, SPELLING, violations), _origin(block), textual=True)
 
 
 def _origin(block: Block) -> dict[str, Any]:

@@ -1,12 +1,15 @@
 """Dates and times as people write them."""
 
 import re
+from collections.abc import Callable
 from typing import Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.contracts import each_distinct
+from etlrelay.core.reader import ReaderError
+from etlrelay.diagnostics import quoted
 
 Order = Literal["day", "month"]
 """Which comes first in a date such as 03/04/2026."""
@@ -41,6 +44,30 @@ def orders_shown(values: pa.Array) -> set[str]:
         if min(int(a), int(b)) in range(1, 13) and int(a) != int(b) and max(int(a), int(b)) <= 31:
             shown.add("day" if int(a) > 12 else "month" if int(b) > 12 else mark)
     return shown
+
+
+def date_order(
+    name: str, shown: set[str], notify: Callable[[str], None], *, has_plain_dates: bool = False
+) -> Order | None:
+    """The order of column `name`, from its `orders_shown`; ReaderError if that is in doubt.
+
+    In a column that `has_plain_dates` too, those in doubt are strays, and are left to be bad rows.
+    """
+    fix = 'give its format, as in fields: {NAME: {format: "%d/%m/%Y"}}'
+    if {"day", "month"} <= shown:
+        problem = f"column {quoted(name)} has dates both day first and month first"
+    elif "month" in shown:
+        notify(f"dates in column {quoted(name)} were read month first")
+        return "month"
+    # No country writes the month first between dots.
+    elif "day" in shown or shown == {"."}:
+        notify(f"dates in column {quoted(name)} were read day first")
+        return "day"
+    else:
+        problem = f"nothing in column {quoted(name)} tells the day from the month"
+    if shown and not has_plain_dates:
+        raise ReaderError(f"{problem}; {fix}")
+    return None
 
 
 def iso_dates(values: pa.Array, dtype: pa.DataType, order: Order | None) -> pa.Array:

@@ -1,0 +1,53 @@
+"""Numbers and dates that a sheet holds as text."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlrelay.contracts import Spelling
+from etlrelay.conventions import Conventions, date_order, marks_shown, orders_shown
+from etlrelay.plugins import Violation
+from etlrelay.types import is_number
+
+
+def decode_text_cells(
+    table: pa.Table,
+    cells: Mapping[str, Sequence[Any]],
+    types: Mapping[str, pa.DataType],
+    *,
+    spelling: Spelling,
+    decimal: str | None,
+    notify: Callable[[str], None],
+) -> tuple[pa.Table, list[Violation]]:
+    """`table`, which is `cells` as text, with the numbers and dates in text cells made plain.
+
+    Other cells take no part: the number 1.234 is in no doubt, and says nothing about the text.
+    """
+    texts = {
+        name: pa.array((c if c and isinstance(c, str) else None for c in cells[name]), pa.string())
+        for name, dtype in types.items()
+        if (is_number(dtype) or pa.types.is_temporal(dtype)) and str in set(map(type, cells[name]))
+    }
+    marks, orders = set[str](), {}
+    for name, text in texts.items():
+        if is_number(types[name]):
+            marks |= marks_shown(text) - {"?"}
+        elif shown := orders_shown(text):
+            iso = pc.match_substring_regex(text, r"^\d{4}-").true_count
+            has_plain = bool(iso) or any(isinstance(cell, date) for cell in cells[name])
+            if order := date_order(name, shown, notify, has_plain_dates=has_plain):
+                orders[name] = order
+    if decimal is None and len(marks) == 1:
+        decimal = marks.pop()
+        if decimal == ",":
+            notify("numbers were read with a decimal comma; the option decimal overrides that")
+    decoded, violations = Conventions(spelling, decimal, orders).decode(pa.table(texts), types)
+    for name in texts:
+        # A column that came back in its type was plain already.
+        if decoded[name].type == pa.string():
+            merged = pc.coalesce(decoded[name], table[name])
+            table = table.set_column(table.column_names.index(name), name, merged)
+    return table, violations

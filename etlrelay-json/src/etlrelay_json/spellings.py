@@ -1,0 +1,136 @@
+"""Numbers and dates that records hold as strings, in other than their plain form."""
+
+import pickle
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
+from itertools import chain
+from typing import IO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlrelay.columns import as_array
+from etlrelay.concurrency import ordered_map
+from etlrelay.contracts import Contract, Spelling, cast_plainly
+from etlrelay.conventions import Conventions, ambiguous, date_order, orders_shown
+from etlrelay.plugins import Chunk
+from etlrelay.types import is_number
+from etlrelay_json.records import Block
+
+SPELLING = Spelling(base64=True)
+_POINT = Conventions(SPELLING, ".")
+
+
+def decode_blocks(
+    blocks: Iterable[Block],
+    parse: Callable[[Block], Chunk],
+    contract: Contract,
+    notify: Callable[[str], None],
+) -> Iterator[Chunk]:
+    """A chunk for each block, with its dates in the order that their column shows.
+
+    While a date such as 03/04/2026 is in doubt, blocks wait in a temporary file.
+    """
+
+    def prepare(block: Block) -> tuple[Block, Chunk]:
+        return block, _with_plain_dates_typed(parse(block), contract)
+
+    orders, waiting = _DateOrders(contract, notify), None
+    with ExitStack() as stack:
+        for block, chunk in stack.enter_context(closing(ordered_map(prepare, blocks))):
+            orders.look_at(chunk.table)
+            if orders.in_doubt():
+                waiting = waiting or stack.enter_context(tempfile.TemporaryFile())
+                pickle.dump(block, waiting)
+                continue
+            for ready in chain(map(parse, _drain(waiting)), [chunk]):
+                yield decode_strings(ready, contract, orders.conventions)
+        orders.finish()
+        for ready in map(parse, _drain(waiting)):
+            yield decode_strings(ready, contract, orders.conventions)
+
+
+def decode_message_strings(chunk: Chunk, contract: Contract) -> Chunk:
+    """Messages have no column to show an order, so a date such as 03/04/2026 is left as it is."""
+    return decode_strings(_with_plain_dates_typed(chunk, contract), contract, _POINT)
+
+
+def decode_strings(chunk: Chunk, contract: Contract, conventions: Conventions) -> Chunk:
+    """`chunk` with the numbers and dates that are still text in their types, or written plainly."""
+    table = chunk.table
+    for name, dtype in _still_text(table, contract).items():
+        values = conventions.decode(table.select([name]), {name: dtype})[0][name]
+        if is_number(dtype) and values.type == pa.string():
+            # 1.234 is a number as JSON writes them, but 1,234 has two readings.
+            values = pc.if_else(ambiguous(table[name]), table[name], values)
+        table = table.set_column(table.column_names.index(name), name, values)
+    return replace(chunk, table=table)
+
+
+class _DateOrders:
+    """What the columns have shown so far of whether the day or the month comes first."""
+
+    def __init__(self, contract: Contract, notify: Callable[[str], None]) -> None:
+        self.conventions, self._notify = _POINT, notify
+        self._unsettled = {
+            field.name: set[str]()
+            for field in contract.fields
+            if pa.types.is_date(field.type) or pa.types.is_timestamp(field.type)
+        }
+        self._with_plain_dates = set[str]()
+
+    def look_at(self, table: pa.Table) -> None:
+        for name, shown in list(self._unsettled.items()):
+            values = table[name]
+            if values.type == pa.string():
+                shown |= orders_shown(as_array(values))
+                values = values.filter(pc.match_substring_regex(values, r"^\d{4}-"))
+            if values.null_count < len(values):
+                self._with_plain_dates.add(name)
+            if shown & {"day", "month"}:
+                self._settle(name)
+
+    def in_doubt(self) -> bool:
+        return any(self._unsettled.values())
+
+    def finish(self) -> None:
+        for name in list(self._unsettled):
+            self._settle(name)
+
+    def _settle(self, name: str) -> None:
+        shown, has_plain = self._unsettled.pop(name), name in self._with_plain_dates
+        if order := date_order(name, shown, self._notify, has_plain_dates=has_plain):
+            orders = {**self.conventions.orders, name: order}
+            self.conventions = replace(self.conventions, orders=orders)
+
+
+def _still_text(table: pa.Table, contract: Contract) -> Mapping[str, pa.DataType]:
+    return {
+        field.name: field.type
+        for field in contract.fields
+        if (is_number(field.type) or pa.types.is_temporal(field.type))
+        and table[field.name].type == pa.string()
+    }
+
+
+def _with_plain_dates_typed(chunk: Chunk, contract: Contract) -> Chunk:
+    """A column that is all in ISO form then needs no closer look."""
+    table = chunk.table
+    for name, dtype in _still_text(table, contract).items():
+        if pa.types.is_temporal(dtype):
+            with suppress(pa.ArrowInvalid):
+                typed = cast_plainly(as_array(table[name]), dtype, SPELLING)
+                table = table.set_column(table.column_names.index(name), name, typed)
+    return replace(chunk, table=table)
+
+
+def _drain(file: IO[bytes] | None) -> Iterator[Block]:
+    if file is None:
+        return
+    end = file.tell()
+    file.seek(0)
+    while file.tell() < end:
+        yield pickle.load(file)
+    file.seek(0)
