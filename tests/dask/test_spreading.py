@@ -166,7 +166,9 @@ def test_from_s3_to_s3_with_only_the_new_files(flow, on_dask, bucket, cli):
         result = flow(text, "run", *on_dask)
         assert result.status == 0, result.err
     assert cli("copy", f"{bucket.url}/parts/*.csv", "all.jsonl").status == 0
-    assert (jsonl("all.jsonl"), len(bucket.keys())) == ([{"n": n} for n in range(4)], 9)
+    assert jsonl("all.jsonl") == [{"n": n} for n in range(4)]
+    keys = bucket.keys()
+    assert (len(keys), sum(".note." in key for key in keys)) == (10, 1)
     single = text.replace('parts/", format: csv, mode: append', 'one.csv"').replace(
         ", incremental: true", ""
     )

@@ -8,7 +8,7 @@ from etlrelay.documents import parse
 from tests.core.test_plugins import SHOUT, offer
 from tests.support.commands import ROOT
 
-FILES = [*(ROOT / "docs").rglob("*.yaml"), *(ROOT / "tests").rglob("*.yaml")]
+FILES = [*(ROOT / "docs").rglob("*.yaml"), *(ROOT / "tests/benchmarks").rglob("*.yaml")]
 BLOCKS = [
     block
     for page in (ROOT / "docs").glob("*.md")

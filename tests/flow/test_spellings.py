@@ -83,10 +83,15 @@ def test_the_decimal_mark_of_text_cells_leaves_number_cells_alone(flow):
     assert written() == [1.234, 1234, 1.5]
 
 
-def test_an_unproven_mark_in_a_text_cell_asks_for_the_option(flow):
-    assert "set the option decimal" in run(flow, "xlsx", "float", [1.5, "1.234"]).err
+def test_an_unproven_point_in_a_text_cell_is_a_decimal_point_and_the_run_says_so(flow):
+    assert "read with a decimal point" in run(flow, "xlsx", "float", [1.5, "1.234"]).err
+    assert written() == [1.5, 1.234]
+
+
+def test_an_unproven_comma_in_a_text_cell_asks_for_the_option(flow):
+    assert "set the option decimal" in run(flow, "xlsx", "float", [1.5, "1,234"]).err
     request = ReadRequest(Contract("c", (Field.of("v", pa.float64()),)))
-    for mark, plain in ((".", "1.234"), (",", "1234")):
+    for mark, plain in ((",", "1.234"), (".", "1234")):
         with Path("in.xlsx").open("rb") as stream:
             [chunk] = ExcelReader(decimal=mark).records(stream, request)
         assert (chunk.table["v"].to_pylist(), chunk.violations) == (["1.5", plain], [])

@@ -31,19 +31,15 @@ def decode_text_cells(
         for name, dtype in types.items()
         if (is_number(dtype) or pa.types.is_temporal(dtype)) and str in set(map(type, cells[name]))
     }
-    marks, orders = set[str](), {}
+    if decimal is None:
+        decimal = _decimal_mark([texts[name] for name in texts if is_number(types[name])], notify)
+    orders = {}
     for name, text in texts.items():
-        if is_number(types[name]):
-            marks |= marks_shown(text) - {"?"}
-        elif shown := orders_shown(text):
+        if not is_number(types[name]) and (shown := orders_shown(text)):
             iso = pc.match_substring_regex(text, r"^\d{4}-").true_count
             has_plain = bool(iso) or any(isinstance(cell, date) for cell in cells[name])
             if order := date_order(name, shown, notify, has_plain_dates=has_plain):
                 orders[name] = order
-    if decimal is None and len(marks) == 1:
-        decimal = marks.pop()
-        if decimal == ",":
-            notify("numbers were read with a decimal comma; the option decimal overrides that")
     decoded, violations = Conventions(spelling, decimal, orders).decode(pa.table(texts), types)
     for name in texts:
         # A column that came back in its type was plain already.
@@ -51,3 +47,15 @@ def decode_text_cells(
             merged = pc.coalesce(decoded[name], table[name])
             table = table.set_column(table.column_names.index(name), name, merged)
     return table, violations
+
+
+def _decimal_mark(numbers: Sequence[Any], notify: Callable[[str], None]) -> str | None:
+    """The mark that the text proves; or a point, if there is no comma in any of it."""
+    shown = {mark for text in numbers for mark in marks_shown(text)}
+    if shown - {"?"} == {","}:
+        notify("numbers were read with a decimal comma; the option decimal overrides that")
+        return ","
+    if shown == {"?"} and not any(pc.match_substring(text, ",").true_count for text in numbers):
+        notify("text like 1.234 was read with a decimal point; the option decimal overrides that")
+        return "."
+    return "." if shown - {"?"} == {"."} else None
