@@ -35,6 +35,28 @@ def overflow_nanoseconds(in_milliseconds: Iterable[pa.RecordBatch]) -> bool:
     )
 
 
+def whole_microseconds(in_nanoseconds: Iterable[pa.RecordBatch]) -> bool:
+    """Whether no value has a finer part. One that has wrapped around mostly seems to have."""
+    try:
+        for batch in in_nanoseconds:
+            for column in batch.columns:
+                for values in _timestamps(column):
+                    values.cast(pa.timestamp("us", values.type.tz))
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def beyond_nanoseconds(in_microseconds: pa.RecordBatch, paths: list[str]) -> bool:
+    """Whether a column of such timestamps has a value so distant that its sign is in doubt."""
+    return any(
+        abs(extreme.as_py() or 0) > _NANOSECONDS_REACH_MS * 1000
+        for name, values in zip(in_microseconds.schema.names, in_microseconds.columns, strict=True)
+        if name in paths
+        for extreme in pc.min_max(values.view(pa.int64())).values()
+    )
+
+
 def with_signs(microseconds: pa.ChunkedArray, milliseconds: pa.Array) -> pa.ChunkedArray:
     """A column read in microseconds, with its negative days and times put right."""
     coarse = milliseconds.cast(pa.int64())

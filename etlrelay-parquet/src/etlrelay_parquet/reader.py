@@ -1,8 +1,9 @@
 """Reading Parquet."""
 
+import logging
 from collections.abc import Generator, Iterator
 from contextlib import closing, nullcontext
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import TYPE_CHECKING, BinaryIO
 
 import pyarrow as pa
@@ -10,10 +11,19 @@ import pyarrow as pa
 from etlrelay.columns import empty_table
 from etlrelay.concurrency import ahead
 from etlrelay.plugins import Batch, Chunk, ReadRequest
-from etlrelay_parquet.int96 import int96_paths, overflow_nanoseconds, with_signs
+from etlrelay_parquet.geometry import geometry_notices
+from etlrelay_parquet.int96 import (
+    beyond_nanoseconds,
+    int96_paths,
+    overflow_nanoseconds,
+    whole_microseconds,
+    with_signs,
+)
 
 if TYPE_CHECKING:
     import pyarrow.parquet as pq
+
+logger = logging.getLogger("etlrelay.readers.parquet")
 
 _BATCH_BYTES = 16 * 1024 * 1024
 _BUFFER_BYTES = 256 * 1024
@@ -30,13 +40,15 @@ class ParquetReader:
 
     def read(self, stream: BinaryIO) -> Generator[Batch, None, None]:
         """Give the rows of a seekable stream. A file with none gives one batch, for its columns."""
-        yield from (
-            Batch(chunk.table) for chunk in self._chunks(stream, ReadRequest(), prefetch=False)
-        )
+        chunks = self._chunks(stream, ReadRequest(notify=logger.warning), for_flow=False)
+        yield from (Batch(chunk.table) for chunk in chunks)
 
     def records(self, stream: BinaryIO, request: ReadRequest) -> Iterator[Chunk]:
-        """The same, of only the columns that a flow needs, and a batch ahead of it."""
-        return self._chunks(stream, request, prefetch=True)
+        """The same, of only the columns that a flow needs, and a batch ahead of it.
+
+        INT96 timestamps are in microseconds where that loses nothing, as Spark reads no finer.
+        """
+        return self._chunks(stream, request, for_flow=True)
 
     def parts(self, stream: BinaryIO, wanted: int) -> list[tuple[range | None, int]]:
         """Runs of row groups."""
@@ -50,22 +62,45 @@ class ParquetReader:
             (range(len(groups))[at : at + step], before[at]) for at in range(0, len(groups), step)
         ]
 
-    def _chunks(self, stream: BinaryIO, request: ReadRequest, *, prefetch: bool) -> Iterator[Chunk]:
+    def _chunks(self, stream: BinaryIO, request: ReadRequest, *, for_flow: bool) -> Iterator[Chunk]:
         file = _open(stream, "ns")
         names, paths = file.schema_arrow.names, int96_paths(file)
         columns = _needed(names, request)
         skipped = [name for name in names if request.contract and columns and name not in columns]
+        for notice in geometry_notices(file, columns, keeps_metadata=not for_flow):
+            request.notify(notice)
+        whole = for_flow and paths and whole_microseconds(_batches(file, self.batch_size, paths))
+        if whole:
+            file = _open(stream, "us")
         # The footer's own total is 0 in the files of some writers.
         if not any(file.metadata.row_group(n).num_rows for n in range(file.num_row_groups)):
             yield Chunk(empty_table(file.schema_arrow))
+        elif whole:
+            tables = self._in_whole_microseconds(stream, columns, paths)
+            yield from (Chunk(table, skipped=skipped) for table in tables)
         elif paths and overflow_nanoseconds(_batches(_open(stream, "ms"), self.batch_size, paths)):
             tables = self._in_microseconds(stream, columns, paths)
             yield from (Chunk(table, skipped=skipped) for table in tables)
         else:
             batches = _batches(file, self.batch_size, columns, request.part)
-            with closing(ahead(batches)) if prefetch else nullcontext(batches) as batches:
+            with closing(ahead(batches)) if for_flow else nullcontext(batches) as batches:
                 for batch in batches:
                     yield Chunk(pa.Table.from_batches([batch]), skipped=skipped)
+
+    def _in_whole_microseconds(
+        self, stream: BinaryIO, columns: list[str] | None, paths: list[str]
+    ) -> Iterator[pa.Table]:
+        """In a single reading, unless a distant value turns up that only seemed to be whole."""
+        with closing(ahead(_batches(_open(stream, "us"), self.batch_size, columns))) as batches:
+            given = 0
+            for batch in batches:
+                if beyond_nanoseconds(batch, paths):
+                    break
+                yield pa.Table.from_batches([batch])
+                given += 1
+            else:
+                return
+        yield from islice(self._in_microseconds(stream, columns, paths), given, None)
 
     def _in_microseconds(
         self, stream: BinaryIO, columns: list[str] | None, paths: list[str]
