@@ -12,9 +12,12 @@ from etlrelay.core import WriterError
 from etlrelay.diagnostics import quoted
 from etlrelay.distant_years import is_distant, with_any_year
 from etlrelay.hexadecimal import uuids_as_text
+from etlrelay.json_strings import unquoted
 from etlrelay.types import is_binary, is_list, is_text
 
 MAX_DEPTH = 64
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
 
 
 class Number(str):
@@ -53,13 +56,31 @@ def loads(text: str) -> Any:
 
 def dumps(value: Any) -> str:
     """The inverse of `loads`."""
-    if isinstance(value, Number):
-        return str(value)
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{dumps(key)}:{dumps(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ",".join(map(dumps, value)) + "]"
-    return json.dumps(value, ensure_ascii=False)
+    if not isinstance(value, dict | list):
+        return _dump_scalar(value)
+    # A stack in place of recursion, which could not go as deep as `loads` does.
+    pieces: list[str] = []
+    pending: list[Any] = [value]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, str):
+            pieces.append(item)
+            continue
+        is_object = isinstance(item, dict)
+        pieces.append("{" if is_object else "[")
+        pending.append("}" if is_object else "]")
+        for index, entry in enumerate(reversed(item)):
+            member = item[entry] if is_object else entry
+            if index:
+                pending.append(",")
+            pending.append(member if isinstance(member, dict | list) else _dump_scalar(member))
+            if is_object:
+                pending.append(f"{_dump_scalar(entry)}:")
+    return "".join(pieces)
+
+
+def _dump_scalar(value: Any) -> str:
+    return str(value) if isinstance(value, Number) else _ENCODER.encode(value)
 
 
 def as_text(value: Any, dtype: pa.DataType) -> str | None:
@@ -74,9 +95,14 @@ def as_text(value: Any, dtype: pa.DataType) -> str | None:
 
 
 def flatten(table: pa.Table) -> pa.Table:
-    """`table` with each nested or `json` column as JSON text, and UUIDs as text."""
+    """`table` with each nested or `json` column as JSON text, and UUIDs as text.
+
+    A `json` value that is a string becomes that string, without quotes or escapes.
+    """
     for index, field in enumerate(table.schema):
-        if pa.types.is_nested(field.type) or field.type == pa.json_():
+        if field.type == pa.json_():
+            table = table.set_column(index, field.name, unquoted(encode(as_array(table[index]))))
+        elif pa.types.is_nested(field.type):
             table = table.set_column(index, field.name, encode(as_array(table[index]), field.name))
         elif field.type == pa.uuid():
             table = table.set_column(index, field.name, uuids_as_text(as_array(table[index])))

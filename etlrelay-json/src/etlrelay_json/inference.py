@@ -3,7 +3,7 @@
 While values are being seen, a type is a name from `_TYPES`, a list of one type, or a dict of types.
 """
 
-import re
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import reduce
 from typing import Any
@@ -13,10 +13,12 @@ import pyarrow.compute as pc
 
 from etlrelay.columns import as_array
 from etlrelay.contracts import LARGEST_EXACT_INTEGER, survives_as_float
-from etlrelay.jsontext import MAX_DEPTH, Number
+from etlrelay.diagnostics import quoted
+from etlrelay.jsontext import Number
 from etlrelay.layout import MAX_COLUMNS
 from etlrelay.plugins import ReaderError
 from etlrelay.types import MAX_PRECISION
+from etlrelay_json.keys import has_few_keys
 from etlrelay_json.parser import first_values, parse_quickly, parse_record
 from etlrelay_json.records import Block
 
@@ -28,13 +30,26 @@ _TYPES = {
     "huge": pa.decimal128(MAX_PRECISION, 0),
     "float": pa.float64(),
     "text": pa.string(),
-    "json": pa.json_(),  # Values of several kinds, or numbers that no type keeps.
+    "digits": pa.json_(),  # Numbers that no type keeps.
+    "mixed": pa.json_(),  # Values of several kinds.
+    "map": pa.json_(),  # Objects whose keys are data.
+    "deep": pa.json_(),
 }
+_NUMBERS = {"int", "long", "huge", "float", "digits"}
 _WIDER = {
     frozenset(pair): pair[1]
     for pair in (("int", "long"), ("int", "huge"), ("long", "huge"), ("int", "float"))
 }
-_KEY, _SAMPLE_BYTES, _MANY_KEYS = re.compile(rb'"([^"]*)"\s*:'), 32_768, 500
+MAX_RECORD_KEYS = 1000
+MAX_RECORD_FIELDS = 5000  # At all of its levels, which maps inside maps multiply.
+# Arrow exchanges no deeper column. Parquet, where a list takes two levels, reads none back.
+MAX_LEVELS, MAX_PARQUET_LEVELS = 62, 98
+_NOTICES = {
+    "mixed": "values of several kinds",
+    "map": "objects with too many different keys for a record",
+    "deep": "values nested too deeply for a list or a record",
+}
+_MOST_NAMED = 5
 _RISKY_NUMBER = r"[:,\[]\s*-?([0-9.]{16}[-+0-9.eE]*|[0-9.]+[eE][-+]?\d{3,})\s*[,}\]]"
 
 
@@ -44,24 +59,22 @@ def survey_block(block: Block) -> tuple[dict[str, Any], pa.Table | None]:
     Malformed records are left for the reading to report.
     """
     sample, table = first_values(block), None
-    # Arrow makes a column as long as the block for each key, so the sample has to show few.
-    if len(set(_KEY.findall(block.data[:_SAMPLE_BYTES]))) < _MANY_KEYS:
+    if has_few_keys(block):
         texts = pa.schema((key, pa.string()) for key, one in sample.items() if type(one) is str)
         table = parse_quickly(block, texts, infer_others=True)
     if table is not None:
-        names = dict.fromkeys(
-            name for name in (*sample, *table.column_names) if name in table.column_names
-        )
-        kinds = {name: _of_array(as_array(table[name])) for name in names}
-        # Arrow rounds to a float whatever does not fit an int.
-        if "'float'" not in repr(kinds) or not _has_risky_number(block):
-            return kinds, table
+        columns = dict(zip(table.column_names, table.columns, strict=True))
+        names = (name for name in sample | columns if name in columns)
+        kinds = {name: _of_array(as_array(columns[name])) for name in names}
+        # Arrow rounds to a float whatever does not fit an int, and nests without a limit.
+        exact = "'float'" not in repr(kinds) or not _has_risky_number(block)
+        if exact and not any(map(_too_deep, kinds.values())):
+            _require_few(kinds)
+            return kinds, None if "'map'" in repr(kinds) else table
     found: dict[str, Any] = {}
     for _, text in block.records():
         with suppress(ValueError):
-            kinds = _of_value(parse_record(text), 0)
-            found.update((key, widen(found.get(key, "null"), one)) for key, one in kinds.items())
-            _require_few(found)
+            add_columns(found, {key: _of_value(one) for key, one in parse_record(text).items()})
     return found, None
 
 
@@ -69,28 +82,89 @@ def _has_risky_number(block: Block) -> bool:
     return bool(pc.match_substring_regex(pa.scalar(block.data, pa.binary()), _RISKY_NUMBER).as_py())
 
 
-def widen(one: Any, other: Any) -> Any:
-    """The type that holds the values of both."""
-    if one == other or other == "null":
+def add_columns(columns: dict[str, Any], more: dict[str, Any]) -> None:
+    """Widen the types in `columns` to hold the values of `more` too."""
+    _add_fields(columns, more)
+    _require_few(columns)
+
+
+def _add_fields(fields: dict[str, Any], more: dict[str, Any]) -> None:
+    for key, kind in more.items():
+        if (known := fields.get(key)) != kind:
+            fields[key] = _widen("null" if known is None else known, kind)
+
+
+def _widen(one: Any, other: Any) -> Any:
+    """The type that holds the values of both. It reuses them, so as to cost only `other`'s size."""
+    if one in (other, "mixed") or other == "null":
         return one
     if one == "null":
         return other
     if isinstance(one, dict) and isinstance(other, dict):
-        _require_few(keys := one | other)
-        return {key: widen(one.get(key, "null"), other.get(key, "null")) for key in keys}
+        _add_fields(one, other)
+        return one if len(one) <= MAX_RECORD_KEYS else "map"
     if isinstance(one, list) and isinstance(other, list):
-        return [widen(one[0], other[0])]
-    if isinstance(one, str) and isinstance(other, str):
-        return _WIDER.get(frozenset((one, other)), "json")
-    return "json"
+        return [_widen(one[0], other[0])]
+    names = {kind if isinstance(kind, str) else type(kind).__name__ for kind in (one, other)}
+    if names <= _NUMBERS:
+        return _WIDER.get(frozenset(names), "digits")
+    return "map" if names == {"map", "dict"} else "mixed"
 
 
 def _require_few(keys: dict[str, Any]) -> None:
     if len(keys) > MAX_COLUMNS:
         raise ReaderError(
-            f"objects have more than the limit of {MAX_COLUMNS:,} different keys; "
-            "read them with a contract, in which such a field can be of type json"
+            f"records have more than the limit of {MAX_COLUMNS:,} different keys; "
+            "read them with a contract that names the keys to keep"
         )
+
+
+def within_limits(columns: dict[str, Any]) -> dict[str, Any]:
+    """The types once every value has been seen, with `json` for what is too wide or too deep."""
+    narrowed = {name: _narrowed(kind)[0] for name, kind in columns.items()}
+    return {name: "deep" if _too_deep(kind) else kind for name, kind in narrowed.items()}
+
+
+def _narrowed(kind: Any) -> tuple[Any, int]:
+    """`kind` with "map" for each record that has too many fields, and how many fields are left."""
+    if isinstance(kind, list):
+        item, count = _narrowed(kind[0])
+        return [item], count
+    if not isinstance(kind, dict):
+        return kind, 1
+    fields = {key: _narrowed(one) for key, one in kind.items()}
+    if (count := sum(count for _, count in fields.values())) > MAX_RECORD_FIELDS:
+        return "map", 1
+    return {key: one for key, (one, _) in fields.items()}, max(count, 1)
+
+
+def _too_deep(kind: Any, parquet_levels: int = 0) -> bool:
+    if isinstance(kind, list):
+        return _too_deep(kind[0], parquet_levels + 2)
+    if isinstance(kind, dict) and kind:
+        return any(_too_deep(one, parquet_levels + 1) for one in kind.values())
+    return kind == "deep" or parquet_levels > MAX_PARQUET_LEVELS
+
+
+def json_notices(columns: dict[str, Any]) -> Iterator[str]:
+    """A line for each reason why columns, or their parts, are `json`."""
+    leaves = [leaf for name, kind in columns.items() for leaf in _leaves(name, kind)]
+    for reason, held in _NOTICES.items():
+        if paths := [quoted(path) for path, kind in leaves if kind == reason]:
+            more = f" and {len(paths) - _MOST_NAMED:,} more" if paths[_MOST_NAMED:] else ""
+            subject = "column {} holds" if len(paths) == 1 else "columns {} hold"
+            named = subject.format(", ".join(paths[:_MOST_NAMED]) + more)
+            yield f"{named} {held}, which are read as json; a contract overrides that"
+
+
+def _leaves(path: str, kind: Any) -> Iterator[tuple[str, str]]:
+    if isinstance(kind, list):
+        yield from _leaves(f"{path}[]", kind[0])
+    elif isinstance(kind, dict):
+        for key, one in kind.items():
+            yield from _leaves(f"{path}.{key}", one)
+    else:
+        yield path, kind
 
 
 def arrow_type(kind: Any) -> pa.DataType:
@@ -108,9 +182,11 @@ def _of_array(values: pa.Array, depth: int = 1) -> Any:
     dtype = values.type
     if values.null_count == len(values) and not pa.types.is_nested(dtype):
         return "null"
-    if pa.types.is_nested(dtype) and depth >= MAX_DEPTH:
-        return "json"
+    if pa.types.is_nested(dtype) and depth > MAX_LEVELS:
+        return "deep"
     if pa.types.is_struct(dtype):
+        if dtype.num_fields > MAX_RECORD_KEYS:
+            return "map"
         children = zip(dtype, values.flatten(), strict=True)
         return {field.name: _of_array(child, depth + 1) for field, child in children}
     if pa.types.is_list(dtype):
@@ -122,19 +198,21 @@ def _of_array(values: pa.Array, depth: int = 1) -> Any:
     return {pa.null(): "null", pa.bool_(): "bool", pa.float64(): "float"}.get(dtype, "text")
 
 
-def _of_value(value: Any, depth: int) -> Any:
-    if isinstance(value, dict | list) and depth >= MAX_DEPTH:
-        return "json"
+def _of_value(value: Any, depth: int = 1) -> Any:
+    if isinstance(value, dict | list) and depth > MAX_LEVELS:
+        return "deep"
     if isinstance(value, dict):
+        if len(value) > MAX_RECORD_KEYS:
+            return "map"
         return {key: _of_value(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list):
-        return [reduce(widen, (_of_value(item, depth + 1) for item in value), "null")]
+        return [reduce(_widen, (_of_value(item, depth + 1) for item in value), "null")]
     if not isinstance(value, Number):
         return "null" if value is None else "bool" if isinstance(value, bool) else "text"
     if not (digits := value.lstrip("-")).isdigit():
-        return "float" if survives_as_float(value) else "json"
+        return "float" if survives_as_float(value) else "digits"
     if len(digits) > MAX_PRECISION:
-        return "json"
+        return "digits"
     if abs(number := int(value)) <= LARGEST_EXACT_INTEGER:
         return "int"
     return "long" if -(2**63) <= number < 2**63 else "huge"

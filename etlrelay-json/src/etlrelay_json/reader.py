@@ -22,7 +22,13 @@ from etlrelay.plugins import (
     strict_batches,
 )
 from etlrelay.spool import Spool
-from etlrelay_json.inference import arrow_type, survey_block, widen
+from etlrelay_json.inference import (
+    add_columns,
+    arrow_type,
+    json_notices,
+    survey_block,
+    within_limits,
+)
 from etlrelay_json.messages import as_block
 from etlrelay_json.parser import first_values, parse
 from etlrelay_json.records import Block, array_blocks, line_blocks, utf8_chunks
@@ -61,7 +67,7 @@ class JsonReader:
         """Each of `values` has to be one object."""
         block, malformed = as_block(values)
         if contract is None:
-            found = _contract_of(survey_block(block)[0])
+            found = _contract_of(within_limits(survey_block(block)[0]))
             chunk = _in_types(found, block, _NOT_PARSED) if found.fields else Chunk(_NOT_PARSED)
         elif contract.fields:
             spelt = _as_spelt_in(block, contract)
@@ -83,7 +89,10 @@ class JsonReader:
         with ExitStack() as stack:
             stream = stream if stream.seekable() else stack.enter_context(_copy_of(stream))
             parsed = stack.enter_context(closing(Spool()))
-            contract = self._survey(stream, parsed)
+            kinds = self._survey(stream, parsed)
+            for notice in json_notices(kinds):
+                request.notify(notice)
+            contract = _contract_of(kinds)
             pairs = zip(self._blocks(stream), parsed.drain(), strict=False)
             first = next(pairs, (Block(b"", []), _NOT_PARSED))
             if not self.lines and len(first[0].lines) == 1 and not self.path:
@@ -96,11 +105,11 @@ class JsonReader:
             line_blocks(chunks) if self.lines else array_blocks(chunks, self.block_size, self.path)
         )
 
-    def _survey(self, stream: BinaryIO, parsed: Spool) -> Contract:
+    def _survey(self, stream: BinaryIO, parsed: Spool) -> dict[str, Any]:
         start, kinds = stream.tell(), dict[str, Any]()
         with closing(ordered_map(survey_block, self._blocks(stream))) as surveyed:
             for found, table in surveyed:
-                kinds = widen(kinds, found)
+                add_columns(kinds, found)
                 parsed.add(_NOT_PARSED if table is None else table)
         stream.seek(start)
         if not kinds:
@@ -108,7 +117,7 @@ class JsonReader:
                 hint = "; for an array, set format: json" if self.lines else ""
                 raise ReaderError(f"line {line}: no record is a JSON object with a field{hint}")
             stream.seek(start)
-        return _contract_of(kinds)
+        return within_limits(kinds)
 
 
 def _contract_of(kinds: dict[str, Any]) -> Contract:

@@ -18,6 +18,7 @@ _SPACE = re.compile(r"[ \t\r\n]*")
 # It only has to find where a value ends. The strict reading comes later, a record at a time.
 _SKIPPER = json.JSONDecoder(parse_int=len, parse_float=len, strict=False)
 _TOO_LONG = f"longer than the limit of {MAX_RECORD_BYTES:,} bytes"
+_VALUE_TOO_LONG = f"this value is {_TOO_LONG}; if it holds the rows, set path"
 
 
 @dataclass(frozen=True)
@@ -65,15 +66,22 @@ def line_blocks(chunks: Iterable[bytes]) -> Iterator[Block]:
     for given in chunks:
         # A lone CR ends lines only where no LF does.
         chunk = given if b"\n" in given else re.sub(rb"(?<=})\r(?={)", b"\n", given)
-        if end := chunk.rfind(b"\n") + 1:
+        end = chunk.rfind(b"\n") + 1
+        if len(rest) + len(chunk) > MAX_RECORD_BYTES and _first_is_too_long(rest + chunk):
+            raise ReaderError(f"line {line} is {_TOO_LONG}; for one big array, set format: json")
+        if end:
             data, rest = rest + chunk[:end], chunk[end:]
             count = len(data) - len(data.replace(b"\n", b""))  # Twice as fast as `count`.
             yield Block(data, range(line, line + count))
             line += count
-        elif len(rest := rest + chunk) > MAX_RECORD_BYTES:
-            raise ReaderError(f"line {line} is {_TOO_LONG}; for one big array, set format: json")
+        else:
+            rest += chunk
     if rest:
         yield Block(rest, [line])
+
+
+def _first_is_too_long(lines: bytes) -> bool:
+    return len(lines.partition(b"\n")[0].removesuffix(b"\r")) > MAX_RECORD_BYTES
 
 
 def array_blocks(chunks: Iterable[bytes], size: int, path: str | None) -> Iterator[Block]:
@@ -85,6 +93,8 @@ def array_blocks(chunks: Iterable[bytes], size: int, path: str | None) -> Iterat
         texts.append(text.replace("\n", " ").replace("\r", " "))
         lines.append(line)
         if (length := length + len(text)) >= size:
+            if len(text.encode(errors="surrogateescape")) > MAX_RECORD_BYTES:
+                raise ReaderError(f"line {line}: {_VALUE_TOO_LONG}")
             yield Block("\n".join(texts).encode(errors="surrogateescape"), lines)
             texts, lines, length = [], [], 0
     if texts:
@@ -172,7 +182,7 @@ class _Document:
         """Double what is left to look at. False at the end of the stream."""
         pieces = [self._text[self._at :]]
         if len(pieces[0]) > MAX_RECORD_BYTES:
-            raise self._error(f"this value is {_TOO_LONG}; if it holds the rows, set path")
+            raise self._error(_VALUE_TOO_LONG)
         for piece in self._more:
             pieces.append(piece)
             if sum(map(len, pieces)) > 2 * len(pieces[0]):

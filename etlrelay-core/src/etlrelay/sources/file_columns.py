@@ -26,6 +26,8 @@ def common_columns(
         for field in schema:
             before = types.get(field.name, field.type)
             wider = common_type(before, field.type)
+            if wider is None and textual:
+                wider = _with_json(before, field.type)
             if wider is None and not textual:
                 raise ReaderError(
                     f"column {quoted(field.name)} is {type_name(field.type)} in {path}, but "
@@ -38,6 +40,21 @@ def common_columns(
             notify(f"not every file has every column: {quoted(lacking)} is null in {path}")
             break
     return {n: pa.string() if textual and one == pa.null() else one for n, one in types.items()}
+
+
+def _with_json(one: pa.DataType, other: pa.DataType) -> pa.DataType | None:
+    """The common type, where each part that is `json` in either is `json` in both."""
+    if pa.json_() in (one, other):
+        return pa.json_()
+    if pa.types.is_list(one) and pa.types.is_list(other):
+        item = _with_json(one.value_type, other.value_type)
+        return None if item is None else pa.list_(item)
+    if pa.types.is_struct(one) and pa.types.is_struct(other):
+        parts = {part.name: part.type for part in one}
+        for part in other:
+            parts[part.name] = _with_json(parts.get(part.name, part.type), part.type)
+        return None if any(part is None for part in parts.values()) else pa.struct(parts)
+    return common_type(one, other)
 
 
 def with_partitions(
