@@ -69,7 +69,9 @@ class CsvReader:
         }
         spellings = csv.ConvertOptions().null_values if null_values is None else null_values
         self.null_values = ["", *spellings]
-        self.block_size, self.header, self.nulls_in_text = block_size, header, nulls_in_text
+        self.block_size = block_size
+        self.header = header
+        self.nulls_in_text = nulls_in_text
         self.quote = None if quote is None else check_quote(quote)
         self.escape = None if escape is None else check_mark(escape)
         check_distinct(self.delimiter, self.quote, self.escape)
