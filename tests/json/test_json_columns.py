@@ -3,8 +3,6 @@
 import csv
 import io
 import json
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import pyarrow as pa
@@ -14,7 +12,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from etlrelay import jsontext
-from etlrelay.contracts import Spelling, convert
 from etlrelay.core import ReaderError
 from etlrelay.core.scanning import ReadRequest
 from etlrelay.sources.file_columns import common_columns
@@ -23,7 +20,6 @@ from etlrelay_json.keys import has_few_keys
 from tests.support.flows import jsonl, parquet, through, write_jsonl
 
 MIXED = ["Alien", 1917, 'a "b"\\\né', True, None, ["x", 1]]
-AS_TEXT = ["Alien", "1917", 'a "b"\\\né', "true", None, '["x",1]']
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(max_size=4),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=2), inner),
@@ -53,47 +49,32 @@ def mixed(cli):
     write_jsonl("in.jsonl", [{"id": n, "t": value} for n, value in enumerate(MIXED)])
 
 
-@given(st.lists(VALUES, max_size=5), st.booleans())
-def test_as_text_only_strings_change(values, ascii_only):
-    texts = [json.dumps(one, ensure_ascii=ascii_only, separators=(",", ":")) for one in values]
-    found = convert(pa.array([None, *texts], pa.json_()), pa.string(), Spelling())
-    wanted = [one if type(one) is str else text for one, text in zip(values, texts, strict=True)]
-    assert found.to_pylist() == [None, *wanted]
-    assert [json.loads(jsontext.dumps(jsontext.loads(text))) for text in texts] == values
+@given(VALUES, st.booleans())
+def test_dumps_is_the_inverse_of_loads(value, ascii_only):
+    text = json.dumps(value, ensure_ascii=ascii_only)
+    assert json.loads(jsontext.dumps(jsontext.loads(text))) == value
 
 
 @pytest.mark.usefixtures("mixed")
-@pytest.mark.parametrize("kind", ["csv", "xlsx"])
-def test_mixed_values_are_written_as_plain_text(cli, kind):
-    assert 'column "t" holds values of several kinds' in cli("copy", "in.jsonl", f"o.{kind}").err
-    cli("copy", f"o.{kind}", "back.jsonl")
-    assert [row["t"] for row in jsonl("back.jsonl")] == AS_TEXT
-
-
-@pytest.mark.usefixtures("mixed")
-def test_mixed_values_stay_exact_in_json_and_fill_a_text_field(cli):
-    cli("copy", "in.jsonl", "o.parquet")
+def test_mixed_values_are_announced_and_stay_exact(cli):
+    assert 'column "t" holds values of several kinds' in cli("copy", "in.jsonl", "o.parquet").err
     cli("copy", "o.parquet", "o.jsonl")
     assert jsonl("o.jsonl") == jsonl("in.jsonl")
-    contract = "{id: int, t: optional text}"
-    Path("p.yaml").write_text(through(source="o.parquet", contract=contract, top="version: 2"))
-    assert cli("run", "p.yaml").status == 0
-    assert [row["t"] for row in parquet("out.parquet")] == AS_TEXT
 
 
-@pytest.mark.usefixtures("mixed")
-@pytest.mark.parametrize(("declared", "first"), [("TEXT", "Alien"), ("JSON_TEXT", '"Alien"')])
-def test_mixed_values_in_a_table(cli, monkeypatch, declared, first):
-    monkeypatch.setenv("DB_URL", "sqlite:///d.db")
-    Path("p.yaml").write_text(
-        "version: 2\ndatasets:\n  in: {type: file, path: in.jsonl}\n"
-        "  out: {type: sql, connection_url_env: DB_URL, table_name: t}\n"
-        "flows: {main: [read: in, write: out]}\n"
-    )
-    with closing(sqlite3.connect("d.db")) as database:
-        database.execute(f"CREATE TABLE t (id INTEGER, t {declared})")
-        assert cli("run", "p.yaml").status == 0
-        assert database.execute("SELECT t FROM t LIMIT 2").fetchall() == [(first,), ("1917",)]
+def test_a_text_field_takes_mixed_values_as_plain_text(flow):
+    write_jsonl("in.jsonl", [{"t": "Alien"}, {"t": 1917}])
+    assert flow(through(source="in.jsonl", contract="{t: text}")).status == 0
+    assert [row["t"] for row in parquet("out.parquet")] == ["Alien", "1917"]
+
+
+@pytest.mark.parametrize("kind", ["csv", "xlsx"])
+def test_json_strings_are_still_strings_after_a_text_format(cli, flow, kind):
+    values = ['"10"', "10", '"dark"']
+    pq.write_table(pa.table({"t": pa.array(values, pa.json_())}), "in.parquet")
+    assert cli("copy", "in.parquet", f"o.{kind}").status == 0
+    assert flow(through(source=f"o.{kind}", contract="{t: json}")).status == 0
+    assert [row["t"] for row in parquet("out.parquet")] == values
 
 
 @pytest.mark.parametrize("plain", ["Alien", {"k": 1}], ids=["text", "record"])

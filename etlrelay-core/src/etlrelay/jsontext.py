@@ -12,7 +12,6 @@ from etlrelay.core import WriterError
 from etlrelay.diagnostics import quoted
 from etlrelay.distant_years import is_distant, with_any_year
 from etlrelay.hexadecimal import uuids_as_text
-from etlrelay.json_strings import unquoted
 from etlrelay.types import is_binary, is_list, is_text
 
 MAX_DEPTH = 64
@@ -95,14 +94,9 @@ def as_text(value: Any, dtype: pa.DataType) -> str | None:
 
 
 def flatten(table: pa.Table) -> pa.Table:
-    """`table` with each nested or `json` column as JSON text, and UUIDs as text.
-
-    A `json` value that is a string becomes that string, without quotes or escapes.
-    """
+    """`table` with each nested or `json` column as JSON text, and UUIDs as text."""
     for index, field in enumerate(table.schema):
-        if field.type == pa.json_():
-            table = table.set_column(index, field.name, unquoted(encode(as_array(table[index]))))
-        elif pa.types.is_nested(field.type):
+        if pa.types.is_nested(field.type) or field.type == pa.json_():
             table = table.set_column(index, field.name, encode(as_array(table[index]), field.name))
         elif field.type == pa.uuid():
             table = table.set_column(index, field.name, uuids_as_text(as_array(table[index])))

@@ -78,7 +78,7 @@ def _converted(values: pa.Array, held: pa.DataType) -> pa.Array:
     dtype = values.type
     if pa.types.is_null(dtype):
         return pa.nulls(len(values), held)
-    if is_text(held) and dtype != pa.json_():
+    if is_text(held):
         return with_any_year(values, "") if is_distant(values) else text_of(values)
     if held == pa.json_() and not (is_text(dtype) or dtype == held):
         return jsontext.encode(values, "a JSON column").cast(held)

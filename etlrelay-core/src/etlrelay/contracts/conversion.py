@@ -16,7 +16,6 @@ import pyarrow.compute as pc
 
 from etlrelay.diagnostics import quoted
 from etlrelay.hexadecimal import uuids_as_text, uuids_from_text
-from etlrelay.json_strings import unquoted
 from etlrelay.jsontext import loads
 from etlrelay.types import is_binary, is_list, is_number, is_text, type_name, value_type
 
@@ -101,7 +100,7 @@ def convert(values: pa.Array, dtype: pa.DataType, spelling: Spelling) -> pa.Arra
     if pa.types.is_null(values.type):
         return pa.nulls(len(values), dtype)
     if values.type == pa.json_():
-        return convert(unquoted(values.storage), dtype, spelling)
+        return convert(values.storage, dtype, spelling)
     if values.type == pa.uuid():
         return convert(uuids_as_text(values), dtype, spelling)
     if is_text(values.type):
