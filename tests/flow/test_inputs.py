@@ -200,3 +200,17 @@ def test_a_pipeline_file_of_only_brackets(cli, bracket):
     Path("p.yaml").write_text(bracket * 1_000_000)
     result = cli("check", "p.yaml")
     assert (result.status, "nested deeper than the limit" in result.err) == (3, True)
+
+
+@pytest.mark.parametrize("incremental", [True, False])
+def test_check_warns_that_new_files_would_erase_the_rest_of_their_slice(flow, incremental):
+    write_parquet("in.parquet", d=[1], n=[1])
+    sliced = "out, format: parquet, partition_by: d, mode: replace, replace_where: {d: 1}"
+    text = through(source=f"'in*.parquet', incremental: {incremental}")
+    result = flow(text.replace("out.parquet", sliced), "check")
+    assert (result.status, "erases the rows of the first" in result.err) == (0, incremental)
+
+
+def test_a_copy_names_the_file_of_a_bad_row_once(cli):
+    Path("in.csv").write_text("a,b\n1,2\n3,4\n5,6,7\n")
+    assert "error[contract-violation]: in.csv:4: 3 fields" in cli("copy", "in.csv", "o.jsonl").err

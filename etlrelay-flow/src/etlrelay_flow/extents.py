@@ -116,6 +116,10 @@ def _faults(node: Node, extents: Extents) -> Iterator[tuple[str, Severity]]:
         yield extents.refusals[node.id], "error"
     if node.kind == WRITE and (message := _unsafe_write(node, extents.of(node.edge))):
         yield message, "error"
+    elif node.kind == WRITE and _erases_earlier_rows(node, extents.of(node.edge)):
+        harm = "each run reads only what is new, so a second run for the same slice erases the rows"
+        fix = "set mode: append, or on a table upsert, or read the slice's whole input each time"
+        yield f"{harm} of the first; {fix}", "warning"
     if node.kind == FROM and live and any(one.extent is Extent.FINITE for one in inputs.values()):
         fix = "load them in a pipeline of their own, or make their source incremental"
         yield f"each start of this stream would bring the finite rows again; {fix}", "error"
@@ -155,3 +159,8 @@ def _unsafe_write(node: Node, reach: Reach) -> str | None:
     if reach.remembers and not node.dataset.critical:
         return "with critical: false, rows that failed to be written would never be read again"
     return None
+
+
+def _erases_earlier_rows(node: Node, reach: Reach) -> bool:
+    sink = node.dataset and node.dataset.sink
+    return bool(sink and sink.traits.replaces_slice and reach.extent is Extent.PARTIAL)

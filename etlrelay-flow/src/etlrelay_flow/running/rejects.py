@@ -106,5 +106,7 @@ class Rejects:
         )
 
     def _stop(self, message: str) -> CommandError:
-        placed = self._node.place.diagnostic(f"{self._node.title}: {message}", "contract-violation")
+        title = f"{self._node.title}:"  # In a copy that is the path, which a row's place has too.
+        message = message if message.startswith(title) else f"{title} {message}"
+        placed = self._node.place.diagnostic(message, "contract-violation")
         return CommandError(ExitStatus.RUN, placed)
