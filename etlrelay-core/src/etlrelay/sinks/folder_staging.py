@@ -1,6 +1,7 @@
 """The sink `file`, for a folder of part files."""
 
 import io
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -24,6 +25,8 @@ from etlrelay.sinks.encoding import Encoding
 from etlrelay.spool import read_tables, write_table
 from etlrelay.storage.folders import MANIFEST, Replaced, StagedFolder
 from etlrelay.types import is_binary, is_text, type_name
+
+logger = logging.getLogger("etlrelay.sinks.file")
 
 _BUFFER_BYTES = 32 * 1024 * 1024
 _OUR_FILE = re.compile(rf"(.*/)?(part-\d{{8}}T\d{{12}}-[\w.-]+|{re.escape(MANIFEST)}|\.DS_Store)")
@@ -95,9 +98,7 @@ class FolderSink:
 
     def merged(self, schema: pa.Schema) -> pa.Schema:
         """The folder's columns once these join the files that stay; ValueError if they cannot."""
-        keeps_files = (self.append or self.replace_where) and self.storage.is_folder(self.path)
-        old = Manifest.of(self.storage, self.path) if keeps_files else None
-        if old is None:
+        if (old := self._kept()) is None:
             return schema
         if list(old.partition_by) != list(self.partition_by):
             raise ValueError(f"the folder is partitioned by {old.partition_by}; replace it whole")
@@ -117,6 +118,19 @@ class FolderSink:
                 )
             types[field.name] = wider
         return pa.schema(types)
+
+    def differences(self, schema: pa.Schema) -> Iterator[str]:
+        """The columns that a new part would store in another type than the files that stay."""
+        old = self._kept() if self.typed else None
+        for before in old.schema if old else ():
+            if before.name in schema.names and before.name not in self.partition_by:
+                was, now = type_name(before.type), type_name(schema.field(before.name).type)
+                if was != now:
+                    yield f"column {quoted(before.name)} is {now}, but {was} in earlier parts"
+
+    def _kept(self) -> Manifest | None:
+        keeps_files = (self.append or self.replace_where) and self.storage.is_folder(self.path)
+        return Manifest.of(self.storage, self.path) if keeps_files else None
 
     def stored(self, table: pa.Table) -> pa.Table:
         """The columns that go into the files."""
@@ -260,6 +274,14 @@ class _FolderStage(_Parts):
         if not (self._sink.partition_by or self._sink.append or self._adopted):
             self._started()  # With no rows, a part still holds the columns.
         self._write_files()
+        if self._offsets or self._only_part or self._adopted:
+            for difference in self._sink.differences(self._schema):
+                logger.warning(
+                    "%s: %s. Other programs may round or refuse such parts; "
+                    "fix the type with a contract, and rebuild the folder from all of its input",
+                    self._sink.path,
+                    difference,
+                )
         with self._staged.create(MANIFEST) as stream:
             stream.write(Manifest(self._merged, self._sink.partition_by).encode())
         self._staged.seal()
