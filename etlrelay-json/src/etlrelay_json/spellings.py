@@ -5,7 +5,6 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
-from itertools import chain
 from typing import IO
 
 import pyarrow as pa
@@ -34,38 +33,48 @@ def decode_blocks(
     While a date such as 03/04/2026 is in doubt, blocks wait in a temporary file.
     """
 
-    def prepare(block: Block) -> tuple[Block, Chunk]:
-        return block, _with_plain_dates_typed(parse(block), contract)
+    def prepare(block: Block) -> tuple[Block, Chunk, pa.Table]:
+        chunk = parse(block)
+        return block, chunk, _with_plain_dates_typed(chunk.table, contract)
+
+    def waited() -> Iterator[Chunk]:
+        for chunk in map(parse, _drain(waiting)):
+            yield _rewritten(chunk, _still_text(chunk.table, contract), orders.conventions)
 
     orders, waiting = _DateOrders(contract, notify), None
     with ExitStack() as stack:
-        for block, chunk in stack.enter_context(closing(ordered_map(prepare, blocks))):
-            orders.look_at(chunk.table)
+        for block, chunk, typed in stack.enter_context(closing(ordered_map(prepare, blocks))):
+            orders.look_at(typed)
             if orders.in_doubt():
                 waiting = waiting or stack.enter_context(tempfile.TemporaryFile())
                 pickle.dump(block, waiting)
                 continue
-            for ready in chain(map(parse, _drain(waiting)), [chunk]):
-                yield decode_strings(ready, contract, orders.conventions)
+            yield from waited()
+            yield _rewritten(chunk, _still_text(typed, contract), orders.conventions)
         orders.finish()
-        for ready in map(parse, _drain(waiting)):
-            yield decode_strings(ready, contract, orders.conventions)
+        yield from waited()
 
 
 def decode_message_strings(chunk: Chunk, contract: Contract) -> Chunk:
     """Messages have no column to show an order, so a date such as 03/04/2026 is left as it is."""
-    return decode_strings(_with_plain_dates_typed(chunk, contract), contract, _POINT)
+    return _rewritten(chunk, _still_text(chunk.table, contract), _POINT)
 
 
-def decode_strings(chunk: Chunk, contract: Contract, conventions: Conventions) -> Chunk:
-    """`chunk` with the numbers and dates that are still text in their types, or written plainly."""
+def _rewritten(chunk: Chunk, types: Mapping[str, pa.DataType], conventions: Conventions) -> Chunk:
+    """`chunk` with the numbers and dates in these columns of text written plainly.
+
+    A column that is plain already stays as it is: the retry hash of format version 1 is of chunks.
+    """
     table = chunk.table
-    for name, dtype in _still_text(table, contract).items():
+    for name, dtype in types.items():
         values = conventions.decode(table.select([name]), {name: dtype})[0][name]
-        if is_number(dtype) and values.type == pa.string():
+        if values.type != pa.string():
+            continue
+        if is_number(dtype):
             # 1.234 is a number as JSON writes them, but 1,234 has two readings.
             values = pc.if_else(ambiguous(table[name]), table[name], values)
-        table = table.set_column(table.column_names.index(name), name, values)
+        if not values.equals(table[name]):
+            table = table.set_column(table.column_names.index(name), name, values)
     return replace(chunk, table=table)
 
 
@@ -115,15 +124,14 @@ def _still_text(table: pa.Table, contract: Contract) -> Mapping[str, pa.DataType
     }
 
 
-def _with_plain_dates_typed(chunk: Chunk, contract: Contract) -> Chunk:
+def _with_plain_dates_typed(table: pa.Table, contract: Contract) -> pa.Table:
     """A column that is all in ISO form then needs no closer look."""
-    table = chunk.table
     for name, dtype in _still_text(table, contract).items():
         if pa.types.is_temporal(dtype):
             with suppress(pa.ArrowInvalid):
                 typed = cast_plainly(as_array(table[name]), dtype, SPELLING)
                 table = table.set_column(table.column_names.index(name), name, typed)
-    return replace(chunk, table=table)
+    return table
 
 
 def _drain(file: IO[bytes] | None) -> Iterator[Block]:
