@@ -3,7 +3,6 @@
 import gzip
 import itertools
 import json
-import os
 import shutil
 from datetime import date
 from decimal import Decimal
@@ -152,7 +151,7 @@ def test_replace_leaves_nothing_stale_and_replace_where_touches_no_other_day(
     assert (other.stat().st_ino, other.stat().st_mtime_ns) == (before.st_ino, before.st_mtime_ns)
     write_parquet("in.parquet", day=pa.array([], "int64"), n=pa.array([], "int64"))
     assert (flow(ONE_DAY).status, days(cli)) == (0, [(1, 1)])
-    assert (flow(DAYS).status, days(cli), os.listdir("out")) == (0, [], [".etlrelay-folder"])  # noqa: PTH208
+    assert (flow(DAYS).status, days(cli), list(Path("out").glob("day=*"))) == (0, [], [])
 
 
 @pytest.mark.slow
@@ -187,7 +186,7 @@ def test_a_killed_run_leaves_a_folder_wholly_old_or_wholly_new(
                 for name in listing(folder)
                 if "/." in f"/{name}" and not name.startswith(".etlrelay/")
             ]
-            assert hidden == ["out/.etlrelay-folder"], point
+            assert hidden == [], point
     assert set(seen) == {True, False}
 
 

@@ -8,7 +8,6 @@ import tempfile
 from functools import partialmethod
 from pathlib import Path
 
-import pyarrow as pa
 import pytest
 
 from etlrelay.security import PathValidator
@@ -215,23 +214,3 @@ def test_check_warns_that_new_files_would_erase_the_rest_of_their_slice(flow, in
 def test_a_copy_names_the_file_of_a_bad_row_once(cli):
     Path("in.csv").write_text("a,b\n1,2\n3,4\n5,6,7\n")
     assert "error[contract-violation]: in.csv:4: 3 fields" in cli("copy", "in.csv", "o.jsonl").err
-
-
-@pytest.mark.parametrize(
-    ("first", "second", "mode", "warns"),
-    [
-        (pa.decimal128(20, 0), pa.decimal128(20, 2), "append", True),
-        (pa.int32(), pa.int64(), "append", True),
-        (pa.int64(), pa.int32(), "append", True),
-        (pa.int64(), pa.int64(), "append", False),
-        (pa.int32(), pa.int64(), "replace", False),
-    ],
-)
-def test_a_part_in_another_type_than_its_folder_is_announced(flow, first, second, mode, warns):
-    text = through().replace("out.parquet", f"out/, format: parquet, mode: {mode}")
-    results = []
-    for number, dtype in enumerate((first, second)):
-        write_parquet("in.parquet", n=pa.array([number], dtype))
-        result = flow(text)
-        results.append((result.status, "in earlier parts" in result.err))
-    assert results == [(0, False), (0, warns)]

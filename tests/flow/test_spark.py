@@ -4,10 +4,14 @@ import os
 import shutil
 import subprocess
 import sys
+from datetime import datetime
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from tests.support.commands import ROOT
+from tests.support.flows import through
 from tests.support.servers import free_port, program
 
 SCRIPT = """
@@ -35,6 +39,9 @@ def twins(rows):
 
 outputs = Twins.apply({"rows": signups})
 assert outputs["one"].equals(outputs["other"]), outputs
+if sys.argv[1:]:
+    found = SparkSession.getActiveSession().read.parquet("out").orderBy("n").collect()
+    assert [(row.n, row.day, row.at.year) for row in found] == [(1, 1, 2026), (1.5, 2, 2026)]
 print(type(SparkSession.getActiveSession()).__module__, flush=True)
 if remote := sys.argv[1:]:  # The local session is the Connect server too.
     subprocess.run([sys.executable, __file__], env=os.environ | {"SPARK_REMOTE": remote[0]})
@@ -42,10 +49,15 @@ if remote := sys.argv[1:]:  # The local session is the Connect server too.
 
 
 @pytest.mark.slow
-def test_spark_agrees_with_the_others_and_computes_shared_work_once(folder):
+def test_spark_agrees_with_the_others_computes_shared_work_once_and_reads_our_folders(folder, flow):
     program("java", "default-jre-headless")
     shutil.copytree(ROOT / "docs/examples/customers_in_python", folder, dirs_exist_ok=True)
     (folder / "script.py").write_text(SCRIPT)
+    for day, n in enumerate([1, 1.5], 1):
+        table = pa.table({"n": [n], "day": [day], "at": [datetime(2026, 6, 1)]})
+        pq.write_table(table, "in.parquet", use_deprecated_int96_timestamps=True)
+        sink = "out, format: parquet, partition_by: day, mode: append"
+        assert flow(through().replace("out.parquet", sink)).status == 0
     port = free_port()
     (folder / "spark-defaults.conf").write_text(f"""
         spark.plugins org.apache.spark.sql.connect.SparkConnectPlugin

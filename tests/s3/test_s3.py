@@ -62,7 +62,7 @@ def test_partitions_are_replaced_appended_to_and_read_back(flow, bucket):
         {"n": 3, "day": "a b"},
         {"n": 4, "day": None},
     ]
-    assert len(bucket.keys()) == 4
+    assert len(bucket.keys()) == 3
     bucket.put("t/theirs.parquet", b"")
     assert "did not write" in flow(copying("path: in.jsonl", folder)).err
 

@@ -316,6 +316,7 @@ def test_a_partitioned_folder_keeps_its_types(project, cli, mode, deliveries):
     assert cli("run", "back.yaml").status == 0
     table = pq.read_table("back.parquet").sort_by("n")
     assert table.schema.field("day").type == pa.date32()
+    assert Path("sales/.etlrelay-folder").exists() == (mode is None)
     assert table.to_pylist() == [
         {
             "n": n,

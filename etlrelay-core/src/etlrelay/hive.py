@@ -1,49 +1,15 @@
 """Hive's layout, in which a file's folders are named `column=value`."""
 
-import base64
-import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
 from urllib.parse import quote, unquote
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.contracts.conversion import Spelling, convert, each_distinct
-from etlrelay.storage import FileSystem, FileSystemError
-from etlrelay.storage.folders import MANIFEST
 
-FORMAT_VERSION = 1
 _NULL = "__HIVE_DEFAULT_PARTITION__"
-
-
-@dataclass(frozen=True)
-class Manifest:
-    """What the names of folders cannot tell: the columns' types and their order."""
-
-    schema: pa.Schema
-    partition_by: Sequence[str]
-
-    def encode(self) -> bytes:
-        """The content of the file."""
-        schema = base64.b64encode(self.schema.serialize()).decode()
-        content = {"format_version": FORMAT_VERSION, "partition_by": self.partition_by}
-        return json.dumps(content | {"schema": schema}).encode()
-
-    @classmethod
-    def of(cls, storage: FileSystem, folder: str) -> Self | None:
-        """That of `folder`, if it has one."""
-        try:
-            with storage.open_read(f"{folder.rstrip('/')}/{MANIFEST}") as stream:
-                content = json.load(stream)
-        except FileSystemError:
-            return None
-        if content["format_version"] != FORMAT_VERSION:
-            raise ValueError("a later ETLRelay wrote this folder; upgrade")
-        schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(content["schema"])))
-        return cls(schema, content["partition_by"])
 
 
 def segments(name: str, values: pa.Array) -> pa.Array:
@@ -71,7 +37,7 @@ def partition_of(path: str) -> dict[str, str | None]:
 
 
 def plain_type(values: Sequence[str | None]) -> pa.DataType:
-    """For a folder with no manifest: the type in which `values` would be written just so."""
+    """Where nothing records it: the type in which `values` would be written just so."""
     text = pa.array(values, pa.string())
     for dtype in (pa.int64(), pa.date32()):
         if (

@@ -8,6 +8,8 @@ Their names start with `.etlrelay-` and a hash of the file's own:
 - `.INODE.N.adding` is content being appended at byte N. Whoever next takes the lock finishes that,
   in the file with that inode if it has been renamed since. Older ones have no inode in their name.
 - `.note.NAME` is what the file's sink keeps about it, and `.new.NAME` the next content of that.
+
+The siblings of a mount point would be on another disk, which may not last. It keeps them inside.
 """
 
 import errno
@@ -21,12 +23,36 @@ from pathlib import Path
 from typing import BinaryIO
 
 from etlrelay.storage import rename, sync_file, try_lock
+from etlrelay_localfs.mounts import is_mount_point
 
+INSIDE = ".etlrelay-volume"
 _COPY_BYTES = 1024 * 1024
+
+
+def keeps_files_inside(target: Path) -> bool:
+    """Whether it is a folder that is a mount point, here or where it was last written."""
+    return target.is_dir() and ((target / INSIDE).is_dir() or is_mount_point(target))
+
+
+def make_room(target: Path) -> None:
+    """Make the folder for `target`'s hidden siblings."""
+    folder = sibling(target, "").parent
+    if not folder.is_dir():
+        folder.mkdir(parents=True, exist_ok=True)
+        if folder.name == INSIDE:
+            keep_access(target, folder)
+
+
+def tidy(target: Path) -> None:
+    """Remove that folder, if it is inside `target` and empty."""
+    with suppress(OSError):
+        (target / INSIDE).rmdir()
 
 
 def sibling(target: Path, ending: str) -> Path:
     """One of `target`'s hidden siblings. Its own name may be as long as a name can be."""
+    if keeps_files_inside(target):
+        return target / INSIDE / f".etlrelay-folder.{ending}"
     digest = hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]
     return target.with_name(f".etlrelay-{digest}.{ending}")
 
@@ -101,6 +127,7 @@ class Destination:
                 Path(self._lock.name).unlink()
         finally:
             self._lock.close()
+            tidy(self.target)
 
     def _finish_adding(self, adding: Path, length: int, candidates: list[Path]) -> None:
         for path in filter(Path.is_file, candidates):
@@ -148,6 +175,8 @@ def _acquire(path: Path, target: Path) -> BinaryIO:
         if path.is_symlink():
             path.unlink()
         try:
+            if path.parent.name == INSIDE:
+                make_room(target)
             lock = path.open("ab")
         except PermissionError as error:
             reason = "no new file can be made beside it, which writing it atomically takes"

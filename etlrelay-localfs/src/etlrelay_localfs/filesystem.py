@@ -22,8 +22,16 @@ from etlrelay.storage import (
     rename,
     sync_file,
 )
-from etlrelay_localfs.destination import Destination, remove, sibling
+from etlrelay_localfs.destination import (
+    Destination,
+    keeps_files_inside,
+    make_room,
+    remove,
+    sibling,
+    tidy,
+)
 from etlrelay_localfs.folders import LocalStagedFolder, files_under, is_waiting, publish_folder
+from etlrelay_localfs.mounts import is_mount_point
 from etlrelay_localfs.staging import LocalPiece, LocalStagedFile, pieces, ready
 
 logger = logging.getLogger("etlrelay.storage.local")
@@ -62,6 +70,7 @@ class LocalFileSystem:
             with copy_when_complete(lambda: file.open("wb")) as stream:
                 yield stream
             return
+        _refuse_mount_point(file)
         with closing(LocalStagedFile(file)) as staged:
             yield staged.stream
             staged.seal()
@@ -77,6 +86,8 @@ class LocalFileSystem:
         _refuse_folder(file)
         if file.exists() and not file.is_file():
             raise OSError(errno.EINVAL, "a flow cannot stage a pipe or a device", str(file))
+        if not append:
+            _refuse_mount_point(file)
         return LocalStagedFile(file, run, append=append)
 
     def is_published(self, path: str, run: str) -> bool:
@@ -104,6 +115,7 @@ class LocalFileSystem:
             if sibling(file, "lock").exists() or sibling(file, "old").exists():
                 with suppress(BlockingIOError):
                     Destination(file).close()
+            tidy(file)
 
     def note_names(self, path: str) -> list[str]:
         """Those of the hidden files that the sink keeps beside `path`."""
@@ -123,15 +135,20 @@ class LocalFileSystem:
         for old in filter(os.path.lexists, [new, note] if content is None else [new]):
             old.unlink()
         if content is not None:
-            file.parent.mkdir(parents=True, exist_ok=True)
+            make_room(file)
             with new.open("xb") as stream:
                 stream.write(content)
                 sync_file(stream)
             rename(new, note)
+        tidy(file)
 
     def is_folder(self, path: str) -> bool:
         """Whether `path` is a folder now."""
         return self.path_validator.validate(path).is_dir()
+
+    def is_mount_point(self, path: str) -> bool:
+        """Whether the folder is one, and so is published file by file."""
+        return keeps_files_inside(self.path_validator.validate(path))
 
     def list_files(self, pattern: str) -> list[Listed]:
         """The file of that very name; or else those under that folder, or that match that glob."""
@@ -195,6 +212,8 @@ def _require_readable(base: Path, pattern: str) -> None:
                 if glob.has_magic(part):
                     os.scandir(base / found).close()
             except PermissionError as error:
+                if Path(found).name == "lost+found":  # Every ext4 volume has one.
+                    continue
                 reason = "this folder cannot be read; grant the right to, or narrow the path"
                 raise PermissionError(error.errno, reason, str(base / found)) from None
 
@@ -211,6 +230,12 @@ def _require_folder(file: Path) -> None:
 def _refuse_folder(file: Path) -> None:
     if file.is_dir():
         raise IsADirectoryError(errno.EISDIR, "this is a folder; name a file", str(file))
+
+
+def _refuse_mount_point(file: Path) -> None:
+    if file.exists() and is_mount_point(file):
+        reason = "a file that is a mount point cannot be replaced safely; mount its folder instead"
+        raise OSError(errno.EBUSY, reason, str(file))
 
 
 def _missing(file: Path) -> str:

@@ -2,30 +2,44 @@
 
 Beside the siblings of `destination`, a folder has these:
 
-- `.ID.ready` holds the file `.ID`, until the swap leaves the old folder under that name.
-- `.ID.moving` is an append whose files are being moved in.
+- `.ID.ready` holds the entry `.ID`, until the swap leaves the old folder under that name.
+- `.ID.moving` has files that are being moved in one by one, for an append or a mount point. In it,
+  `.replaced` lists the old files that go afterwards.
 - `.old` is the old folder, for a moment, where two folders cannot be swapped in one step.
 """
 
 import ctypes
 import errno
+import json
 import os
+import shutil
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, BinaryIO
 
-from etlrelay.storage import Replaced, rename, sync_file, sync_folder
-from etlrelay_localfs.destination import Destination, keep_access, remove, sibling
-from etlrelay_localfs.staging import Staging, pieces, ready
+from etlrelay.storage import Replaced, is_placeholder, rename, sync_file, sync_folder
+from etlrelay_localfs.destination import (
+    INSIDE,
+    Destination,
+    keep_access,
+    keeps_files_inside,
+    remove,
+    sibling,
+)
+from etlrelay_localfs.staging import STAGED, Staging, pieces, ready, staged_ending
 
+FORMAT_VERSION = 1
+_REPLACED = ".replaced"
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
 def files_under(folder: Path) -> list[str]:
     """Every file and link, by its path within `folder`."""
     paths = (one for one in folder.rglob("*") if one.is_symlink() or not one.is_dir())
-    return sorted(one.relative_to(folder).as_posix() for one in paths)
+    names = (one.relative_to(folder).as_posix() for one in paths)
+    return sorted(name for name in names if not name.startswith(f"{INSIDE}/"))
 
 
 def is_waiting(target: Path, run: str) -> bool:
@@ -40,14 +54,11 @@ class LocalStagedFolder(Staging):
     def __init__(self, target: Path, run: str) -> None:
         super().__init__(target)
         self._run, self._part = run, self.destination.part
+        self._ending = staged_ending(target)
 
     def create(self, path: str) -> BinaryIO:
         """Start a file."""
-        if not self._part.exists():
-            self._part.mkdir()
-            keep_access(self.destination.target, self._part)
-        (self._part / path).parent.mkdir(parents=True, exist_ok=True)
-        return (self._part / path).open("xb")
+        return self._place(path + self._ending).open("xb")
 
     def scratch(self) -> IO[bytes]:
         """A file with no name, on the same disk."""
@@ -59,12 +70,11 @@ class LocalStagedFolder(Staging):
         if not (paths := files_under(piece)):
             raise FileNotFoundError(errno.ENOENT, "a worker's files are gone", str(piece))
         for path in paths:
-            self.create(path).close()
-            (piece / path).replace(self._part / path)
+            (piece / path).replace(self._place(path))
 
     def seal(self) -> None:
         """Make every file durable."""
-        self.create(f".{self._run}").close()
+        self._place(f".{self._run}").mkdir()  # A file would be taken for a part after the swap.
         for path in (*self._part.rglob("*"), self._part):
             if path.is_dir():
                 sync_folder(path)
@@ -77,6 +87,13 @@ class LocalStagedFolder(Staging):
         """Put the sealed files in place."""
         publish_folder(self.destination, self._run, replaced)
 
+    def _place(self, path: str) -> Path:
+        if not self._part.exists():
+            self._part.mkdir()
+            keep_access(self.destination.target, self._part)
+        (self._part / path).parent.mkdir(parents=True, exist_ok=True)
+        return self._part / path
+
 
 def publish_folder(destination: Destination, run: str, replaced: Replaced) -> None:
     """Publish what `run` has ready. If this is cut short, it can be done again."""
@@ -85,17 +102,40 @@ def publish_folder(destination: Destination, run: str, replaced: Replaced) -> No
     if is_waiting(target, run):
         if not target.exists():
             rename(content, target)
-        elif replaced is None:
+        elif replaced in (None, is_placeholder) or keeps_files_inside(target):
+            _list_replaced(target, content, replaced)
             rename(content, moving)
         else:
             _keep_others(target, content, replaced)
             _swap(content, target)
-    for path in files_under(moving):
+    for path in (one for one in files_under(moving) if one != _REPLACED):
         (target / path).parent.mkdir(parents=True, exist_ok=True)
-        rename(moving / path, target / path)
-    (target / f".{run}").unlink(missing_ok=True)
+        rename(moving / path, target / path.removesuffix(STAGED))
+    _remove_replaced(target, moving / _REPLACED)
+    remove(target / f".{run}")
     remove(moving)
     remove(content)
+
+
+def _list_replaced(old: Path, new: Path, replaced: Replaced) -> None:
+    """Once the new files are among the old, the two could not be told apart."""
+    if replaced is not None:
+        fresh = {path.removesuffix(STAGED) for path in files_under(new)}
+        paths = [path for path in files_under(old) if replaced(path) and path not in fresh]
+        with (new / _REPLACED).open("wb") as stream:
+            stream.write(json.dumps({"format_version": FORMAT_VERSION, "paths": paths}).encode())
+            sync_file(stream)
+        sync_folder(new)
+
+
+def _remove_replaced(target: Path, listing: Path) -> None:
+    for path in map(Path, json.loads(listing.read_bytes())["paths"] if listing.exists() else ()):
+        (target / path).unlink(missing_ok=True)
+        for folder in path.parents:
+            if folder.name:
+                with suppress(OSError):
+                    (target / folder).rmdir()
+            sync_folder(target / folder)
 
 
 def _keep_others(old: Path, new: Path, replaced: Replaced) -> None:
@@ -103,7 +143,12 @@ def _keep_others(old: Path, new: Path, replaced: Replaced) -> None:
     for path in files_under(old):
         if replaced and not replaced(path) and not os.path.lexists(new / path):
             (new / path).parent.mkdir(parents=True, exist_ok=True)
-            os.link(old / path, new / path, follow_symlinks=False)
+            try:
+                os.link(old / path, new / path, follow_symlinks=False)
+            except PermissionError:  # The file is another account's, or the disk has no links.
+                shutil.copy2(old / path, new / path, follow_symlinks=False)
+                with (new / path).open("rb") as copy:
+                    sync_file(copy)
     for folder in (new, *(one for one in new.rglob("*") if one.is_dir())):
         keep_access(old / folder.relative_to(new), folder)
         sync_folder(folder)

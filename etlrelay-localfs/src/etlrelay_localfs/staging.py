@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import IO, BinaryIO
 
 from etlrelay.storage import rename, sync_file
-from etlrelay_localfs.destination import Destination, sibling
+from etlrelay_localfs.destination import Destination, keeps_files_inside, sibling
 
 _SINGLE = "content"
+STAGED = ".staged"
 
 
 def ready(target: Path, run: str) -> Path:
@@ -25,6 +26,11 @@ def pieces(target: Path, run: str) -> Path:
     return sibling(target, f"{run}.pieces")
 
 
+def staged_ending(target: Path) -> str:
+    """Inside a folder, files that are not published yet must not pass for its parts."""
+    return STAGED if keeps_files_inside(target) else ""
+
+
 class LocalPiece:
     """One worker's files for `target`."""
 
@@ -35,10 +41,12 @@ class LocalPiece:
         self._folder = pieces(target, run) / secrets.token_hex(8)
         self._folder.parent.mkdir(0o700, exist_ok=True)
         self._folder.mkdir()
+        self._ending = staged_ending(target)
 
     def create(self, path: str) -> BinaryIO:
         """Start a file."""
-        (file := self._folder / (path or _SINGLE)).parent.mkdir(parents=True, exist_ok=True)
+        file = self._folder / (path + self._ending if path else _SINGLE)
+        file.parent.mkdir(parents=True, exist_ok=True)
         return file.open("xb")
 
     def scratch(self) -> IO[bytes]:

@@ -50,6 +50,10 @@ class ParquetReader:
         """
         return self._chunks(stream, request, for_flow=True)
 
+    def schema(self, stream: BinaryIO) -> pa.Schema:
+        """The columns, from the footer alone."""
+        return _open(stream, "us").schema_arrow
+
     def parts(self, stream: BinaryIO, wanted: int) -> list[tuple[range | None, int]]:
         """Runs of row groups."""
         file = _open(stream, "ns")

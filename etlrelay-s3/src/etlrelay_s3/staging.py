@@ -70,6 +70,8 @@ class Staging:
                 raise OSError("another run of this pipeline has discarded what this one staged")
             return
         list(ordered_map(self._complete, uploads))
+        if replaced is not None and not uploads:
+            self._put("ready", {"uploads": [], "deleting": True})  # No new object tells of it.
         if replaced is not None:
             start, new = f"{self._target.name}/", {one["key"] for one in uploads}
             names = (one["Key"] for one in self._service.listing(Key(self._target.bucket, start)))
@@ -79,8 +81,11 @@ class Staging:
 
     def has_begun_to_show(self) -> bool | None:
         """None if nothing is sealed, as after a whole commit."""
-        uploads = self._ready()
-        return None if uploads is None else any(map(self._shows, uploads))
+        try:
+            ready = self._get(self._markers.name + "ready")
+        except FileNotFoundError:
+            return None
+        return bool(ready.get("deleting")) or any(map(self._shows, ready["uploads"]))
 
     def discard(self) -> None:
         """Abort the uploads that were not completed, and remove the markers."""

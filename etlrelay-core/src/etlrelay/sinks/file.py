@@ -9,18 +9,19 @@ from typing import Annotated, Any, BinaryIO, ClassVar, Literal, cast
 
 from pydantic import AfterValidator, Field
 
-from etlrelay.core import Batch, TabularWriter
+from etlrelay.core import Batch, TabularReader, TabularWriter
 from etlrelay.diagnostics import Problem
 from etlrelay.file_options import FileOptions
-from etlrelay.plugins import Context, OptionsError, Traits
+from etlrelay.plugins import Context, Format, OptionsError, Traits
 from etlrelay.plugins.options import Names, single_value
 from etlrelay.sinks.file_staging import StagedFileSink
 from etlrelay.sinks.file_state import KeepsNotes, SinkWithState
+from etlrelay.sinks.folder_columns import ReadsSchema
 from etlrelay.sinks.folder_staging import FolderSink
 from etlrelay.storage import AtomicFileSystem, FileSystem, PieceFileSystem, RemoteFileSystem
-from etlrelay.storage.compression import CompressingWriter, split_codec
+from etlrelay.storage.compression import CompressingWriter, DecompressingReader, split_codec
 from etlrelay.storage.filesystem import StagingFileSystem
-from etlrelay.storage.folders import FolderFileSystem
+from etlrelay.storage.folders import FolderFileSystem, KnowsMountPoints
 from etlrelay.storage.spooling import copy_when_complete
 
 logger = logging.getLogger(__name__)
@@ -30,6 +31,12 @@ _GUARANTEES = {
     ("append", False): "staged, then appended: a crash may leave a torn tail until the next run",
     ("replace", True): "staged beside the folder and swapped into place: wholly old or wholly new",
     ("append", True): "staged as part files: after a crash some may show before the next run",
+}
+_IN_A_MOUNT_POINT = {
+    "replace": "a mount point, so whole parts appear one by one, beside old ones that are deleted "
+    "last: after a crash the next run finishes that",
+    "append": "a mount point, so staged inside it: after a crash some parts may show before the "
+    "next run",
 }
 
 
@@ -108,6 +115,8 @@ class FileSinkOptions(FileOptions):
             traits = replace(traits, pieces="many" if folder else "one")
         if isinstance(storage, RemoteFileSystem):
             return replace(traits, guarantee=storage.guarantee(folder=folder, append=append))
+        if folder and isinstance(storage, KnowsMountPoints) and storage.is_mount_point(self.path):
+            return replace(traits, guarantee=_IN_A_MOUNT_POINT[self.mode])
         return replace(traits, guarantee=_GUARANTEES[self.mode, folder]) if destination else traits
 
     def build(self, context: Context) -> FileSink | StagedFileSink | FolderSink | SinkWithState:
@@ -128,8 +137,8 @@ class FileSinkOptions(FileOptions):
         sink: StagedFileSink | FolderSink
         if self._is_folder(context):
             ending = "".join(file_format.extensions[:1]) + self.path.removeprefix(plain).strip("/")
-            slices, typed = (self.partition_by, self.replace_where), not file_format.appendable
-            sink = FolderSink(self.path, storage, writer, ending, append, *slices, typed)
+            reader, slices = _reader(file_format, codec), (self.partition_by, self.replace_where)
+            sink = FolderSink(self.path, storage, writer, reader, ending, append, *slices)
         else:
             sink = StagedFileSink(self.path, storage, writer, append=append)
         if not isinstance(storage, KeepsNotes):
@@ -169,3 +178,12 @@ class FileSinkOptions(FileOptions):
         if self.mode == "append" and not (folder or extensible):
             message = "this file cannot be appended to; end the path with / for a folder of parts"
             yield Problem(("mode",), message)
+
+
+def _reader(file_format: Format, codec: str | None) -> TabularReader | None:
+    """One that tells the columns of a part at little cost, if the format has one."""
+    make = getattr(file_format, "reader", None)
+    reader: TabularReader | None = make() if make else None
+    if reader is None or not (file_format.appendable or isinstance(reader, ReadsSchema)):
+        return None
+    return DecompressingReader(reader, codec, file_format.random_access) if codec else reader

@@ -20,7 +20,7 @@ from etlrelay.core.staging import Piece, Publication, WriteRequest
 from etlrelay.core.violations import Violation
 from etlrelay.sinks.file_staging import StagedFileSink
 from etlrelay.sinks.folder_staging import FolderSink
-from etlrelay.storage import RemoteFileSystem
+from etlrelay.storage import RemoteFileSystem, is_placeholder
 
 FORMAT_VERSION = 1
 _POSITIONS = "positions-"
@@ -123,7 +123,8 @@ class SinkWithState:
         if isinstance(self.sink, StagedFileSink):
             stem = path.removesuffix(PurePath(path).suffix)
             patterns += [f"{glob.escape(path)}[._-]*", f"{glob.escape(stem)}[._-][0-9]*"]
-        return not any(file.size for pattern in patterns for file in storage.list_files(pattern))
+        files = (file for pattern in patterns for file in storage.list_files(pattern))
+        return not any(file.size and not is_placeholder(PurePath(file.path).name) for file in files)
 
     def _prepared(self, publication: Publication, schema: pa.Schema) -> None:
         pipeline, positions = publication.pipeline, publication.positions

@@ -2,49 +2,56 @@
 
 import io
 import logging
-import re
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass
-from functools import reduce
-from itertools import chain
-from typing import Any
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import Any, BinaryIO
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from etlrelay.columns import as_array, common_type, empty_table
+from etlrelay.columns import empty_table
+from etlrelay.contracts import Contract, Field
 from etlrelay.contracts.conversion import Spelling, convert, convert_option
-from etlrelay.core import Batch, TabularWriter, WriterError
+from etlrelay.contracts.widening import widened
+from etlrelay.core import Batch, ReaderError, TabularReader, TabularWriter, WriterError
+from etlrelay.core.scanning import ReadRequest, records_of
 from etlrelay.core.staging import Publication, WriteRequest
-from etlrelay.core.violations import Violation, bad_rows, outside_slice
-from etlrelay.diagnostics import no_such, quoted
-from etlrelay.hive import Manifest, partition_of, segments
-from etlrelay.sinks.encoding import Encoding
-from etlrelay.spool import read_tables, write_table
-from etlrelay.storage.folders import MANIFEST, Replaced, StagedFolder
-from etlrelay.types import is_binary, is_text, type_name
+from etlrelay.core.violations import Violation
+from etlrelay.diagnostics import no_such, plural, quoted
+from etlrelay.hive import partition_of
+from etlrelay.parts import Manifest, Partitioning, is_part, partitioning_in, with_partitioning
+from etlrelay.sinks.folder_columns import (
+    ReadsSchema,
+    Types,
+    first_change,
+    holding_all,
+    partition_types,
+    types_of,
+)
+from etlrelay.sinks.folder_parts import PartWriter
+from etlrelay.storage import FileSystemError
+from etlrelay.storage.folders import EMPTY_PART, MANIFEST, Replaced, StagedFolder, is_placeholder
+from etlrelay.types import is_binary, type_name
 
 logger = logging.getLogger("etlrelay.sinks.file")
 
-_BUFFER_BYTES = 32 * 1024 * 1024
-_OUR_FILE = re.compile(rf"(.*/)?(part-\d{{8}}T\d{{12}}-[\w.-]+|{re.escape(MANIFEST)}|\.DS_Store)")
 
-
-@dataclass(frozen=True)
+@dataclass
 class FolderSink:
     """Writes one part file for each partition, in each run."""
 
     path: str
     storage: Any
     writer: Callable[[], TabularWriter]
+    reader: TabularReader | None
+    """For a format that can be read, to learn the columns of the parts that are there."""
     extension: str
     append: bool
     partition_by: Sequence[str]
     replace_where: Mapping[str, Any]
-    typed: bool
-    """Whether the files declare their columns' types, which then have to agree."""
+    last_part: str | None = field(default=None, init=False)
+    """One that this sink has appended. It stands for the rest, so a stream lists them only once."""
 
     def stage(self, publication: Publication) -> "_FolderStage":
         """Lock the folder, and start its new files beside it."""
@@ -63,9 +70,8 @@ class FolderSink:
 
     def complete(self, publication: Publication) -> None:
         """Put the staged files in place."""
-        manifest = Manifest.of(self.storage, self.path)
-        replaced = self.replaced(manifest.schema if manifest else None)
-        self.storage.complete_folder(self.path, publication.id, replaced)
+        types = {name: one.type for name, one in self._partitioning(self.files()).items()}
+        self.storage.complete_folder(self.path, publication.id, self.replaced(types))
 
     def forget(self, publication: Publication) -> None:
         """Remove the staged files."""
@@ -73,87 +79,103 @@ class FolderSink:
 
     def refusals(self, schema: pa.Schema) -> Sequence[str]:
         """Why these columns cannot be partitioned so, or this folder be written to."""
-        if unknown := [name for name in self.partition_by if name not in schema.names]:
-            return [
-                f"partition_by: {no_such('column', one, schema.names, 'no')}" for one in unknown
-            ]
-        for field in map(schema.field, self.partition_by):
-            if pa.types.is_nested(field.type) or is_binary(field.type) or field.type == pa.json_():
-                return [f"partition_by: {type_name(field.type)} cannot name a folder"]
-        if len(self.partition_by) == len(schema):
-            return ["partition_by: at least one column has to be left for the files"]
         try:
-            self.writer().write([Batch(self.stored(empty_table(schema)))], io.BytesIO())
-            replaced = self.replaced(self.merged(schema))
+            self.layout(schema)
         except (WriterError, ValueError, pa.ArrowException) as error:
             return [str(error)]
-        files = self.storage.all_files(self.path) if replaced else ()
-        foreign = [
-            one for one in files if replaced and replaced(one) and not _OUR_FILE.fullmatch(one)
-        ]
-        return [
-            f"replacing would delete {quoted(one)}, which ETLRelay did not write"
-            for one in foreign[:1]
-        ]
+        return []
 
-    def merged(self, schema: pa.Schema) -> pa.Schema:
-        """The folder's columns once these join the files that stay; ValueError if they cannot."""
-        if (old := self._kept()) is None:
-            return schema
-        if list(old.partition_by) != list(self.partition_by):
-            raise ValueError(f"the folder is partitioned by {old.partition_by}; replace it whole")
-        types = dict(zip(old.schema.names, old.schema.types, strict=True))
-        for field in schema:
-            before = types.setdefault(field.name, field.type)
-            wider = common_type(before, field.type)
-            if field.name in self.partition_by:
-                # The folders that are there keep their meaning, so their type cannot change.
-                wider = before if is_text(before) or wider == before else None
-            elif not self.typed:
-                wider = pa.string() if wider is None else wider
-            if wider is None:
+    def layout(self, schema: pa.Schema) -> "_Layout":
+        """The folder once rows with these columns have joined it; ValueError if they cannot."""
+        self._require_partition_columns(schema)
+        new = self.as_stored(empty_table(schema).drop_columns(list(self.partition_by)))
+        files = self._last_part_or_files()
+        keeps = self.append or self.replace_where
+        old = self._partitioning(files) if keeps else {}
+        for part in filter(is_part, self.data_files(files)[:1] if keeps else ()):
+            if (names := list(partition_of(part))) != list(self.partition_by):
+                raise ValueError(f"the folder is partitioned by {names}; replace it whole")
+        keys = {name: schema.field(name).type for name in self.partition_by}
+        keys |= partition_types(keys, {name: old[name] for name in keys if name in old})
+        replaced = self.replaced(keys)
+        for file in filter(replaced, files):
+            if not (is_part(file) or PurePosixPath(file).name in (MANIFEST, ".DS_Store")):
                 raise ValueError(
-                    f"column {quoted(field.name)} is {type_name(field.type)}, but "
-                    f"{type_name(before)} in the folder; give the data a contract"
+                    f"replacing would delete {quoted(file)}, which ETLRelay did not write"
                 )
-            types[field.name] = wider
-        return pa.schema(types)
+        staying = [file for file in self.data_files(files) if not replaced(file)]
+        # Beside a manifest, the parts are of format version 1, which let them differ.
+        sample = staying if MANIFEST in files else dict.fromkeys(staying[:1] + staying[-1:])
+        found = [self.types_in(file) for file in sample if isinstance(self.reader, ReadsSchema)]
+        stored = holding_all([*found, new])
+        own = Manifest(pa.schema(types_of(schema) | keys), self.partition_by).partitioning
+        columns = pa.schema(with_partitioning(stored, old if found and old else own))
+        outdated = any(list(one.items()) != list(stored.items()) for one in found)
+        manifest = Manifest(columns, self.partition_by)
+        return _Layout(manifest, staying, outdated, any(map(is_placeholder, files)))
 
-    def differences(self, schema: pa.Schema) -> Iterator[str]:
-        """The columns that a new part would store in another type than the files that stay."""
-        old = self._kept() if self.typed else None
-        for before in old.schema if old else ():
-            if before.name in schema.names and before.name not in self.partition_by:
-                was, now = type_name(before.type), type_name(schema.field(before.name).type)
-                if was != now:
-                    yield f"column {quoted(before.name)} is {now}, but {was} in earlier parts"
+    def files(self) -> Sequence[str]:
+        """All that the folder holds."""
+        exists = self.storage.is_folder(self.path)
+        return list(self.storage.all_files(self.path)) if exists else []
 
-    def _kept(self) -> Manifest | None:
-        keeps_files = (self.append or self.replace_where) and self.storage.is_folder(self.path)
-        return Manifest.of(self.storage, self.path) if keeps_files else None
+    def data_files(self, files: Sequence[str]) -> list[str]:
+        """Those that a reader of this format takes rows from."""
+        return [
+            file
+            for file in files
+            if file.endswith(self.extension)
+            and not is_placeholder(file)
+            and not any(one[0] in "._" and "=" not in one for one in file.split("/"))
+        ]
 
-    def stored(self, table: pa.Table) -> pa.Table:
-        """The columns that go into the files."""
-        return table.drop_columns(list(self.partition_by))
+    def open(self, file: str) -> BinaryIO:
+        """One of the folder's files."""
+        stream: BinaryIO = self.storage.open_read(f"{self.path.rstrip('/')}/{file}")
+        return stream
 
-    def slice(self, schema: pa.Schema | None) -> dict[str, pa.Array]:
+    def types_in(self, file: str) -> Types:
+        """The columns that a file declares."""
+        assert isinstance(self.reader, ReadsSchema)
+        try:
+            with self.open(file) as stream:
+                types = types_of(self.reader.schema(stream))
+        except pa.ArrowException as error:
+            raise ValueError(f"{quoted(file)} in the folder cannot be read: {error}") from error
+        return {name: dtype for name, dtype in types.items() if name not in self.partition_by}
+
+    def as_stored(self, empty: pa.Table) -> Types:
+        """The columns as a file would declare them; WriterError if it cannot hold them."""
+        if not isinstance(self.reader, ReadsSchema):
+            self.encoded(empty)
+            return types_of(empty.schema)
+        return types_of(self.reader.schema(io.BytesIO(self.encoded(empty))))
+
+    def encoded(self, table: pa.Table) -> bytes:
+        """A file that holds `table`."""
+        self.writer().write([Batch(table)], file := io.BytesIO())
+        return file.getvalue()
+
+    def has_header(self, schema: pa.Schema) -> bool:
+        """Whether a file names these columns even if it has no rows."""
+        return self.encoded(empty_table(schema)) != self.encoded(pa.table({}))
+
+    def slice(self, types: Types) -> dict[str, pa.Array]:
         """The one value of each column in `replace_where`, in that column's type."""
         return {
-            name: convert_option(
-                given, schema.field(name).type if schema else pa.string(), "replace_where"
-            )
+            name: convert_option(given, types.get(name, pa.string()), "replace_where")
             for name, given in self.replace_where.items()
         }
 
-    def replaced(self, schema: pa.Schema | None) -> Replaced:
+    def replaced(self, types: Types) -> Callable[[str], bool]:
         """Which old files go."""
         if self.append:
-            return None
-        wanted = self.slice(schema)
+            return is_placeholder
+        wanted = self.slice(types)
 
         def in_slice(path: str) -> bool:
             found = partition_of(path)
-            return all(
+            return is_placeholder(path) or all(
                 name in found
                 and convert(pa.array([found[name]], pa.string()), value.type, Spelling()) == value
                 for name, value in wanted.items()
@@ -161,106 +183,77 @@ class FolderSink:
 
         return in_slice
 
+    def _last_part_or_files(self) -> Sequence[str]:
+        if self.last_part is not None:
+            with suppress(FileSystemError), self.open(self.last_part):
+                return [self.last_part]
+        return self.files()
 
-class _Parts:
-    """Sorts the rows into partitions on disk, so that any number of them takes bounded memory.
+    def _partitioning(self, files: Sequence[str]) -> Partitioning:
+        beside_parts = MANIFEST in files and self.data_files(files)
+        manifest = Manifest.of(self.storage, self.path) if beside_parts else None
+        return manifest.partitioning if manifest else partitioning_in(files)
 
-    With no partitions, they go straight into the one part.
-    """
+    def _require_partition_columns(self, schema: pa.Schema) -> None:
+        for name in self.partition_by:
+            if name not in schema.names:
+                raise ValueError(f"partition_by: {no_such('column', name, schema.names, 'no')}")
+            dtype = schema.field(name).type
+            if pa.types.is_nested(dtype) or is_binary(dtype) or dtype == pa.json_():
+                raise ValueError(f"partition_by: {type_name(dtype)} cannot name a folder")
+        if len(self.partition_by) == len(schema):
+            raise ValueError("partition_by: at least one column has to be left for the files")
 
+
+@dataclass(frozen=True)
+class _Layout:
+    columns: Manifest
+    staying: Sequence[str]
+    """Old parts that stay: all of them, or one that stands for the rest."""
+    outdated: bool
+    """Whether any of those has other columns."""
+    has_placeholder: bool
+
+    @property
+    def stored(self) -> pa.Schema:
+        keys = self.columns.partition_by
+        return pa.schema(one for one in self.columns.schema if one.name not in keys)
+
+
+class _Writing:
     def __init__(self, sink: FolderSink, staged: Any, run: str) -> None:
-        self._sink, self._staged, self._name = sink, staged, f"part-{run}{sink.extension}"
+        self._sink, self._staged, self._run = sink, staged, run
         self._resources = ExitStack()
-        self._pending: list[pa.Table] = []
-        self._pending_bytes = 0
-        self._offsets: dict[str, list[int]] = defaultdict(list)
-        self._only_part: Encoding | None = None
 
     def begin(self, request: WriteRequest) -> None:
-        schema = request.schema
-        self._schema, self._slice = schema, self._sink.slice(schema)
-        self._scratch = self._resources.enter_context(self._staged.scratch())
+        sink = self._sink
+        self._layout, only = sink.layout(request.schema), sink.slice(types_of(request.schema))
+        self._parts = PartWriter(
+            self._staged, sink.writer, self._layout.columns, only, self._run, sink.extension
+        )
+        self._resources.callback(self._parts.close)
 
     def write(self, table: pa.Table) -> Sequence[Violation]:
-        if not self._sink.partition_by:
-            return self._started().write(table) if table.num_rows else ()
-        violations = [
-            outside_slice(as_array(table[name]), value, name) for name, value in self._slice.items()
-        ]
-        bad = bad_rows(violations)
-        self._pending.append(table if bad is None else table.filter(pc.invert(bad)))
-        self._pending_bytes += table.nbytes
-        if self._pending_bytes >= _BUFFER_BYTES:
-            self._sort()
-        return violations
-
-    def _started(self) -> Encoding:
-        if self._only_part is None:
-            stream = self._resources.enter_context(self._staged.create(self._name))
-            self._only_part = Encoding(stream, self._sink.writer())
-            self._resources.callback(self._only_part.cancel)
-            self._only_part.begin(WriteRequest(self._schema))
-        return self._only_part
-
-    def _write_files(self) -> None:
-        if self._only_part is not None:
-            self._only_part.finish()
-            self._only_part.stream.close()
-        self._sort()
-        empty = self._sink.stored(empty_table(self._schema))
-        for folder, offsets in self._offsets.items():
-            with self._staged.create(folder + self._name) as stream:
-                self._sink.writer().write(map(Batch, chain([empty], self._read(offsets))), stream)
+        return self._parts.write(table)
 
     def close(self) -> None:
-        with suppress(OSError):  # On a full disk the last flush fails again.
+        with suppress(OSError):
             self._resources.close()
 
-    def _sort(self) -> None:
-        table = pa.concat_tables([empty_table(self._schema), *self._pending])
-        self._pending, self._pending_bytes = [], 0
-        for folder, rows in self._by_folder(table):
-            self._offsets[folder].append(self._scratch.tell())
-            write_table(self._scratch, self._sink.stored(rows))
 
-    def _by_folder(self, table: pa.Table) -> Iterator[tuple[str, pa.Table]]:
-        if not table.num_rows:
-            return
-        names = (segments(name, as_array(table[name])) for name in self._sink.partition_by)
-        folders = reduce(
-            lambda a, b: pc.binary_join_element_wise(a, b, "/"), names
-        ).dictionary_encode()
-        ordered, start = table.take(pc.sort_indices(folders.indices)), 0
-        counts = pc.value_counts(folders.indices).field("counts").to_pylist()
-        for folder, count in zip(folders.dictionary.to_pylist(), counts, strict=True):
-            yield f"{folder}/", ordered.slice(start, count)
-            start += count
-
-    def _read(self, offsets: list[int]) -> Iterator[pa.Table]:
-        for offset in offsets:
-            self._scratch.seek(offset)
-            yield next(read_tables(self._scratch))
-
-
-class _FolderPiece(_Parts):
+class _FolderPiece(_Writing):
     def receipt(self) -> Any:
-        self._write_files()
-        return self._staged.receipt() if self._offsets or self._only_part else None
+        return self._staged.receipt() if self._parts.finish() else None
 
 
-class _FolderStage(_Parts):
+class _FolderStage(_Writing):
     transaction = None
 
     def __init__(self, sink: FolderSink, staged: StagedFolder, run: str) -> None:
         super().__init__(sink, staged, run)
         self._resources.enter_context(closing(staged))
         self._adopted = False
-
-    def begin(self, request: WriteRequest) -> None:
-        if refusals := self._sink.refusals(request.schema):
-            raise WriterError(refusals[0])
-        self._merged = self._sink.merged(request.schema)
-        super().begin(request)
+        self._written: list[str] = []
 
     def can_adopt(self) -> bool:
         return True
@@ -271,20 +264,89 @@ class _FolderStage(_Parts):
             self._adopted = True
 
     def prepare(self) -> None:
-        if not (self._sink.partition_by or self._sink.append or self._adopted):
-            self._started()  # With no rows, a part still holds the columns.
-        self._write_files()
-        if self._offsets or self._only_part or self._adopted:
-            for difference in self._sink.differences(self._schema):
-                logger.warning(
-                    "%s: %s. Other programs may round or refuse such parts; "
-                    "fix the type with a contract, and rebuild the folder from all of its input",
-                    self._sink.path,
-                    difference,
-                )
-        with self._staged.create(MANIFEST) as stream:
-            stream.write(Manifest(self._merged, self._sink.partition_by).encode())
+        sink, layout = self._sink, self._layout
+        self._written = self._parts.finish()
+        self._replaced: Replaced = sink.replaced(types_of(layout.columns.schema))
+        if not (self._written or self._adopted):
+            self._keep_columns()
+        elif layout.outdated:
+            self._rewrite_outdated()
+        elif layout.staying and not isinstance(sink.reader, ReadsSchema):
+            self._warn_of_other_names(layout.staying[0])
+        if sink.append and not layout.has_placeholder:
+            self._replaced = None
         self._staged.seal()
 
     def commit(self) -> None:
-        self._staged.commit(self._sink.replaced(self._merged))
+        self._staged.commit(self._replaced)
+        if self._sink.append and self._written:
+            self._sink.last_part = self._written[0]
+
+    def _keep_columns(self) -> None:
+        """With no new rows: stage a placeholder, unless the old parts tell all."""
+        sink, staying = self._sink, self._layout.staying
+        manifest = Manifest.of(sink.storage, sink.path) if self._layout.has_placeholder else None
+        if staying and not manifest and (not sink.partition_by or partitioning_in(staying)):
+            return
+        columns = manifest if staying and manifest else self._layout.columns
+        content = sink.encoded(empty_table(columns.schema))
+        # A header keeps the names, but not the types of partition columns.
+        declares = isinstance(sink.reader, ReadsSchema)
+        tells = declares or (sink.has_header(columns.schema) and not sink.partition_by)
+        name = (
+            f"part-{self._run}{EMPTY_PART}{sink.extension}" if tells and not staying else MANIFEST
+        )
+        with self._staged.create(name) as stream:
+            stream.write(columns.encode() if name == MANIFEST else content)
+
+    def _rewrite_outdated(self) -> None:
+        """Stage each old part that has other columns anew, under its own name."""
+        sink, wanted = self._sink, types_of(self._layout.stored)
+        assert self._replaced is not None
+        staying = (one for one in sink.data_files(sink.files()) if not self._replaced(one))
+        found = ((file, sink.types_in(file)) for file in staying)
+        outdated = {file: old for file, old in found if list(old.items()) != list(wanted.items())}
+        ours = [file for file in outdated if is_part(file)]
+        for file in ours:
+            with self._staged.create(file) as stream:
+                sink.writer().write(map(Batch, self._brought_up_to_date(file)), stream)
+        for file in ours[:1]:
+            change, count = first_change(outdated[file], wanted), plural(len(ours), "earlier part")
+            logger.warning("%s: %s, so %s will be rewritten to match", sink.path, change, count)
+        for file in [file for file in outdated if file not in ours][:1]:
+            logger.warning(
+                "%s: %s, but %s is not ours to rewrite. Other programs may misread the folder",
+                sink.path,
+                first_change(outdated[file], wanted),
+                quoted(file),
+            )
+
+    def _brought_up_to_date(self, file: str) -> Iterator[pa.Table]:
+        assert self._sink.reader is not None
+        schema = self._layout.stored
+        with self._sink.open(file) as stream:
+            for batch in self._sink.reader.read(stream):
+                table, unfit = widened(batch.table, schema)
+                if unfit or set(batch.table.column_names) - set(schema.names):
+                    reason = unfit[0].message if unfit else "it has a column that the others lack"
+                    raise ValueError(
+                        f"{quoted(file)} in the folder cannot take the new columns: {reason}; "
+                        "give the data a contract with the folder's types"
+                    )
+                yield table
+
+    def _warn_of_other_names(self, file: str) -> None:
+        """Parts that declare no types are never rewritten, since that could change their text."""
+        sink, names = self._sink, self._layout.stored.names
+        if sink.reader is None or not sink.has_header(self._layout.stored):
+            return
+        request = ReadRequest(Contract("", tuple(Field.of(name, pa.string()) for name in names)))
+        with suppress(ReaderError, ValueError), sink.open(file) as stream:
+            for chunk in records_of(sink.reader, stream, request):
+                for name in sorted({*chunk.table.column_names, *chunk.skipped} ^ set(names))[:1]:
+                    logger.warning(
+                        "%s: not every part has the column %s. Other programs may leave it out",
+                        sink.path,
+                        quoted(name),
+                    )
+                break

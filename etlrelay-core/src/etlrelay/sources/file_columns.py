@@ -7,7 +7,8 @@ import pyarrow as pa
 from etlrelay.columns import common_type
 from etlrelay.core import ReaderError
 from etlrelay.diagnostics import quoted
-from etlrelay.hive import Manifest, plain_type
+from etlrelay.hive import plain_type
+from etlrelay.parts import Manifest, Partitioning, with_partitioning
 from etlrelay.types import type_name
 
 Types = dict[str, pa.DataType]
@@ -61,15 +62,16 @@ def with_partitions(
     stored: Types,
     partitions: Sequence[Partition],
     manifest: Manifest | None,
+    partitioning: Partitioning,
     notify: Callable[[str], None],
 ) -> Types:
-    """The `stored` columns and those that the folders' names give, in the manifest's order."""
+    """The `stored` columns and those that the folders' names give, as the folder records them."""
     types = dict(stored)
     for name in dict.fromkeys(name for partition in partitions for name in partition):
         if name in stored:
             notify(f"column {quoted(name)} is taken from the folders' names, not the files")
         types[name] = plain_type([partition.get(name) for partition in partitions])
     if manifest is None:
-        return types
+        return with_partitioning(types, partitioning)
     recorded = {field.name: field.type for field in manifest.schema}
     return recorded | types | {name: recorded[name] for name in manifest.partition_by}

@@ -15,7 +15,8 @@ from etlrelay.contracts.conversion import convert
 from etlrelay.core import ReaderError, TabularReader
 from etlrelay.core.scanning import Chunk, Identity, Mark, ReadRequest, SplitsStream, records_of
 from etlrelay.diagnostics import Problem, quoted, suggestion
-from etlrelay.hive import Manifest, partition_of
+from etlrelay.hive import partition_of
+from etlrelay.parts import Manifest, Partitioning, partitioning_in
 from etlrelay.plugins import OptionsError
 from etlrelay.sources.file_columns import Partition, common_columns, with_partitions
 from etlrelay.sources.file_set import GLOB, FileSet
@@ -73,15 +74,15 @@ class FileScan:
     def _whole(self, request: ReadRequest) -> "_Part":
         if self.files.is_single:
             return _Part([self.files.path], None, {})
-        manifest = (
-            Manifest.of(self.files.storage, self.files.path) if self.files.is_folder else None
-        )
+        is_folder = self.files.is_folder
+        manifest = Manifest.of(self.files.storage, self.files.path) if is_folder else None
         chosen = self.files.select(request, may_be_empty=manifest is not None)
         # With nothing new to read, an old file still tells what the columns are.
         sample = chosen.paths or chosen.found[-1:]
-        contract, own = (
-            (request.contract, {}) if request.contract else self._infer(sample, manifest, request)
-        )
+        if request.contract:
+            return _Part(chosen.paths, request.contract, {}, chosen.position)
+        recorded = partitioning_in(map(self.files.within, chosen.found if is_folder else ()))
+        contract, own = self._infer(sample, manifest, recorded, request)
         return _Part(chosen.paths, contract, own, chosen.position)
 
     def identity(self) -> Identity:
@@ -102,7 +103,11 @@ class FileScan:
         return partition_of(path if GLOB.search(self.files.path) else self.files.within(path))
 
     def _infer(
-        self, paths: Sequence[str], manifest: Manifest | None, request: ReadRequest
+        self,
+        paths: Sequence[str],
+        manifest: Manifest | None,
+        recorded: Partitioning,
+        request: ReadRequest,
     ) -> tuple[Contract, dict[str, pa.Schema]]:
         """The columns of all the files together, and those of each."""
         schemas, textual = {}, False
@@ -111,7 +116,8 @@ class FileScan:
                 if (first := next(chunks, None)) is not None:
                     schemas[path], textual = without_views(first.table).schema, first.textual
         stored = common_columns(schemas, request.notify, textual=textual)
-        types = with_partitions(stored, list(map(self._partition, paths)), manifest, request.notify)
+        partitions = list(map(self._partition, paths))
+        types = with_partitions(stored, partitions, manifest, recorded, request.notify)
         return Contract("", tuple(Field.of(*column) for column in types.items())), schemas
 
     def _one_of_many(

@@ -17,6 +17,7 @@ from etlrelay.storage.folders import (
     ListingFileSystem,
     Replaced,
     StagedFolder,
+    is_placeholder,
 )
 from etlrelay.storage.locking import rename, sync_file, sync_folder, try_lock
 from etlrelay.storage.pieces import PieceFileSystem, RemoteFileSystem, StagedPiece
@@ -38,6 +39,7 @@ __all__ = [
     "StagedPiece",
     "StagingFileSystem",
     "copy_when_complete",
+    "is_placeholder",
     "rename",
     "split_codec",
     "sync_file",

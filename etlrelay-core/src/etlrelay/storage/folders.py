@@ -1,11 +1,18 @@
 """Optional abilities of a storage: listing files, and publishing a folder of them."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import IO, BinaryIO, Protocol, runtime_checkable
 
 MANIFEST = ".etlrelay-folder"
-"""The file in which a folder that we wrote says how it is laid out."""
+EMPTY_PART = ".empty"
+_PLACEHOLDER = re.compile(rf"{re.escape(MANIFEST)}|part-[\w-]+{re.escape(EMPTY_PART)}(\.\w+)*")
+
+
+def is_placeholder(path: str) -> bool:
+    """Whether this file of a folder only records its columns. An append replaces no other."""
+    return bool(_PLACEHOLDER.fullmatch(path))
 
 
 @dataclass(frozen=True)
@@ -76,4 +83,13 @@ class FolderFileSystem(ListingFileSystem, Protocol):
 
     def complete_folder(self, path: str, run: str, replaced: Replaced) -> None:
         """Publish what `run` sealed, or finish doing so."""
+        ...
+
+
+@runtime_checkable
+class KnowsMountPoints(Protocol):
+    """A storage with folders that cannot be swapped, and so are published file by file."""
+
+    def is_mount_point(self, path: str) -> bool:
+        """Whether `path` is one."""
         ...

@@ -1,0 +1,83 @@
+"""Keeping the parts of a folder alike.
+
+DuckDB, pandas and pyarrow take the columns of a folder from its first part: they round a later
+part's values to those types, and leave out its other columns.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import BinaryIO, Protocol, runtime_checkable
+
+import pyarrow as pa
+
+from etlrelay.columns import common_type
+from etlrelay.diagnostics import quoted
+from etlrelay.parts import Partitioning
+from etlrelay.types import MAX_PRECISION, is_text, type_name, value_type
+
+Types = dict[str, pa.DataType]
+
+
+@runtime_checkable
+class ReadsSchema(Protocol):
+    """A reader of a format whose files declare their columns' types."""
+
+    def schema(self, stream: BinaryIO) -> pa.Schema:
+        """The columns, without reading a row."""
+        ...
+
+
+def types_of(schema: pa.Schema) -> Types:
+    """By name, in order."""
+    return dict(zip(schema.names, schema.types, strict=True))
+
+
+def holding_all(parts: Iterable[Types]) -> Types:
+    """Every column, in a type that holds its values in each part; ValueError if there is none."""
+    types: Types = {}
+    for name, dtype in (column for part in parts for column in part.items()):
+        before = types.setdefault(name, dtype)
+        if (wider := _wider(before, dtype)) is None:
+            raise _conflict(name, dtype, before)
+        types[name] = wider
+    return types
+
+
+def partition_types(new: Types, old: Partitioning) -> Types:
+    """The folders that are there keep their meaning, so the type of their names cannot change."""
+    for name, column in old.items():
+        if not is_text(column.type) and _wider(column.type, new[name]) != column.type:
+            raise _conflict(name, new[name], column.type)
+    return {name: column.type for name, column in old.items()}
+
+
+def first_change(old: Mapping[str, pa.DataType], new: Mapping[str, pa.DataType]) -> str:
+    """Why a part with the `old` columns is out of date."""
+    for name, dtype in new.items():
+        if name not in old:
+            return f"column {quoted(name)} is new"
+        if old[name] != dtype:
+            now, was = type_name(dtype), type_name(old[name])
+            now, was = (str(dtype), str(old[name])) if now == was else (now, was)
+            return f"column {quoted(name)} is now {now}, not {was}"
+    return "the columns are in another order"
+
+
+def _wider(old: pa.DataType, new: pa.DataType) -> pa.DataType | None:
+    if old == new:
+        return old
+    old, new = value_type(old), value_type(new)
+    if is_text(old) and is_text(new):
+        return old
+    wider = common_type(old, new)
+    if wider is None or not pa.types.is_decimal256(wider):
+        return wider
+    # Few programs read more digits. Whether the values fit is checked as they are written.
+    wide_already = pa.types.is_decimal256(old) or pa.types.is_decimal256(new)
+    return wider if wide_already else pa.decimal128(MAX_PRECISION, wider.scale)
+
+
+def _conflict(name: str, new: pa.DataType, old: pa.DataType) -> ValueError:
+    return ValueError(
+        f"column {quoted(name)} is {type_name(new)}, but {type_name(old)} in the folder; "
+        "give the data a contract"
+    )
