@@ -12,6 +12,7 @@ import pytest
 
 from etlrelay.types import is_text
 from tests.duckdb.test_steps import *  # noqa: F403
+from tests.duckdb.test_wide_decimals import *  # noqa: F403
 from tests.flow.test_bad_rows import *  # noqa: F403
 from tests.flow.test_steps import *  # noqa: F403
 

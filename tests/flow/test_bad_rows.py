@@ -15,7 +15,7 @@ def test_a_bad_row_stops_the_run_and_says_how_to_route_it(flow):
     result = flow(through(source="in.csv", contract=ROW))
     assert (result.status, Path("out.parquet").exists()) == (4, False)
     assert (
-        'error[contract-violation]: dataset "in" (in.csv): in.csv:3: id is not a valid int '
+        'error[contract-violation]: dataset "in": in.csv:3: id is not a valid int '
         '(id = "x7"). To route such rows, add a flow with from: source.rejected'
     ) in result.err
 

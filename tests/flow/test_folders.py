@@ -1,6 +1,8 @@
 """Folders of parts: what other programs make of them, night after night, and on a volume."""
 
 import itertools
+import json
+import re
 import shutil
 import subprocess
 import uuid
@@ -254,3 +256,21 @@ def test_a_kill_among_files_that_move_one_by_one(flow, cli, mount, mounted, mode
             assert (cli("run", "p.yaml").status, rows()) == (0, new), point
             assert not list(Path("out").rglob(".*")), point
     assert (rows(), point > 20) == (new, True)
+
+
+@pytest.mark.parametrize("kind", ["parquet", "csv", "jsonl", "json", "xlsx"])
+def test_the_rows_that_a_slice_loses_are_counted(flow, kind):
+    for days in ([1, 2, 2], [2]):
+        assert load(flow, BY_DAY + "append", kind, day=days, n=days).status == 0
+    write_parquet("in.parquet", day=[2], n=[7])
+    text = to_folder(BY_DAY + "replace, replace_where: {day: 2}", kind)
+    outcome = json.loads(flow(text, "run", "--json").out)["datasets"]["out"]
+    assert outcome == {"rows_written": 1, "rows_deleted": 3, "status": "published"}
+    assert re.search(r"WRITTEN +DELETED +STATUS.*out +1 +1 +published", flow(text).err, re.DOTALL)
+
+
+def test_a_damaged_part_can_be_replaced(flow):
+    assert load(flow, BY_DAY + "append", day=[2], n=[1]).status == 0
+    next(Path("out").rglob("*.parquet")).write_text("damaged")
+    assert load(flow, BY_DAY + "replace, replace_where: {day: 2}", day=[2], n=[7]).status == 0
+    assert parquet("out") == [{"n": 7, "day": 2}]

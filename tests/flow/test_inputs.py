@@ -214,3 +214,36 @@ def test_check_warns_that_new_files_would_erase_the_rest_of_their_slice(flow, in
 def test_a_copy_names_the_file_of_a_bad_row_once(cli):
     Path("in.csv").write_text("a,b\n1,2\n3,4\n5,6,7\n")
     assert "error[contract-violation]: in.csv:4: 3 fields" in cli("copy", "in.csv", "o.jsonl").err
+
+
+BEFORE_A_LIMIT = {
+    "read": ("{id: int}", ["limit: {}"]),
+    "derive": ("{id: text}", ["derive: {{id: id::int}}", "limit: {}"]),
+    "where": ("{id: text}", ["where: id::int > 0", "limit: {}"]),
+    "validate": (
+        "{id: text}",
+        ["validate: {{rules: [{{code: c, require: id <> 'x'}}]}}", "limit: {}"],
+    ),
+    "read, then a step": ("{id: int}", ["where: id > 0", "limit: {}"]),
+}
+
+
+@pytest.mark.parametrize("step", BEFORE_A_LIMIT)
+@pytest.mark.parametrize(("limit", "status"), [(2, 0), (4, 0), (5, 4)])
+def test_a_bad_row_stops_the_run_only_if_a_limit_would_have_taken_it(flow, step, limit, status):
+    Path("in.csv").write_text("id\n1\n2\n3\n4\nx\n6\n")
+    contract, steps = BEFORE_A_LIMIT[step]
+    result = flow(
+        through(*(one.format(limit) for one in steps), source="in.csv", contract=contract)
+    )
+    assert result.status == status, result.err
+    if status == 0:
+        assert [int(row["id"]) for row in parquet("out.parquet")] == [1, 2, 3, 4][:limit]
+    else:
+        assert "contract-violation" in result.err
+
+
+def test_a_bad_row_past_a_limit_stops_the_run_if_another_flow_wants_it(flow):
+    Path("in.csv").write_text("id\n1\n2\nx\n")
+    result = flow(through("limit: 1", source="in.csv", contract="{id: int}", side="source"))
+    assert (result.status, "in.csv:4" in result.err) == (4, True)

@@ -2,9 +2,11 @@
 
 import csv
 import io
+import itertools
 import json
 from pathlib import Path
 
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -175,3 +177,79 @@ def test_deep_values_reach_every_format(cli, source, shape, depth):
     assert jsontext.encode(pq.read_table("o.parquet")["v"].chunk(0)).to_pylist() == [value]
     cli("copy", "o.xlsx", "back.jsonl")
     assert jsonl("back.jsonl") == [{"v": value}]
+
+
+PLAIN = ["Alien", "1917", 'a "b"\\\né', "true", "", '["x",1]']
+
+
+def csv_column(path, name):
+    with Path(path).open(newline="") as file:
+        return [row[name] for row in csv.DictReader(file)]
+
+
+@pytest.mark.usefixtures("mixed")
+@pytest.mark.parametrize("route", [[], ["o.parquet"]], ids=["direct", "through parquet"])
+def test_mixed_values_are_plain_text_in_csv(cli, route):
+    files = ["in.jsonl", *route, "o.csv"]
+    for source, destination in itertools.pairwise(files):
+        assert cli("copy", source, destination).status == 0
+    assert csv_column("o.csv", "t") == PLAIN
+
+
+@pytest.mark.usefixtures("mixed")
+def test_mixed_values_are_plain_text_in_a_workbook(cli):
+    assert cli("copy", "in.jsonl", "o.xlsx").status == 0
+    cells = [row[1] for row in openpyxl.load_workbook("o.xlsx").active.iter_rows(values_only=True)]
+    assert cells[1:3] == PLAIN[:2]
+
+
+@pytest.mark.usefixtures("mixed")
+@pytest.mark.parametrize(
+    "step",
+    [
+        "rename_columns: {id: n}",
+        "derive: {t: t}",
+        "where: id >= 0",
+        "deduplicate: id",
+        "sql: select * from input",
+        "aggregate: {by: id, columns: {t: first(t)}}",
+    ],
+)
+def test_mixed_values_are_plain_text_after_a_step(flow, step):
+    assert flow(through(step, source="in*.jsonl").replace("out.parquet", "o.csv")).status == 0
+    assert csv_column("o.csv", "t") == PLAIN
+
+
+def test_mixed_items_are_plain_text_once_exploded(flow):
+    write_jsonl("in.jsonl", [{"t": ["Alien", 1917]}])
+    assert (
+        flow(through("explode: t", source="in.jsonl").replace("out.parquet", "o.csv")).status == 0
+    )
+    assert csv_column("o.csv", "t") == PLAIN[:2]
+
+
+def test_a_column_that_is_mixed_in_a_later_file_is_plain_text_in_all(cli):
+    write_jsonl("in1.jsonl", [{"t": "Heat"}])
+    write_jsonl("in2.jsonl", [{"t": "Alien"}, {"t": 1917}])
+    assert cli("copy", "in*.jsonl", "o.csv").status == 0
+    assert csv_column("o.csv", "t") == ["Heat", *PLAIN[:2]]
+
+
+@pytest.mark.usefixtures("mixed")
+def test_mixed_values_are_plain_text_under_the_contract_of_an_output(flow):
+    text = through(source="in.jsonl", top="contracts: {Out: {id: int, t: optional text}}")
+    assert flow(text.replace("out.parquet", "out.parquet, contract: Out")).status == 0
+    assert [row["t"] for row in parquet("out.parquet")] == [one or None for one in PLAIN]
+
+
+@pytest.mark.usefixtures("mixed")
+def test_mixed_values_are_plain_text_in_a_text_column(flow, engine, database_url, monkeypatch):
+    monkeypatch.setenv("URL", database_url)
+    with engine.begin() as connection:
+        connection.exec_driver_sql("create table films (id int, t text)")
+    table = "type: sql, connection_url_env: URL, table_name: films, mode: append"
+    text = through(source="in.jsonl").replace("type: file, path: out.parquet", table)
+    assert flow(text).status == 0
+    with engine.begin() as connection:
+        stored = connection.exec_driver_sql("select t from films order by id").scalars().all()
+    assert stored == [one or None for one in PLAIN]

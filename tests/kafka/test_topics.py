@@ -265,3 +265,12 @@ def test_a_topic_to_table_flow_resumes_with_no_disk(
         shutil.rmtree(".etlrelay")
     with engine.connect() as connection:
         assert connection.exec_driver_sql("select n from t order by n").all() == [(0,), (1,), (2,)]
+
+
+@pytest.mark.parametrize("contract", ["contract: N", ""])
+def test_a_bad_message_past_a_limit_does_not_count(flow, new_topic, contract):
+    topic = new_topic()
+    topic.send(*({"n": n} for n in range(4)), b"{oops")
+    text = archiving(topic, contract, rejects=False).replace("write: out", "limit: 2, write: out")
+    assert flow(text).status == 0
+    assert numbers() == [0, 1]

@@ -1,5 +1,6 @@
 """append, replace, upsert and scd2, and the rows that a database refuses."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -503,3 +504,12 @@ def test_one_database_under_two_urls_and_one_table_under_two_names(
         in flow(TWO_TABLES.replace("name: child", f"name: t, schema: {schema}")).err
     )
     assert execute(engine, "SELECT t.id, child.id FROM t, child") == [(1, 1)]
+
+
+@pytest.mark.parametrize(("options", "deleted"), [("", 3), (", replace_where: {id: 2}", 2)])
+def test_the_rows_that_are_replaced_are_counted(ok, options, deleted):
+    write_jsonl("in.jsonl", [{"id": 1}, {"id": 2}, {"id": 2}])
+    ok(loading("mode: append"))
+    write_jsonl("in.jsonl", [{"id": 2}])
+    report = json.loads(ok(loading(f"mode: replace{options}"), "run", "--json").out)
+    assert report["datasets"]["t"]["rows_deleted"] == deleted

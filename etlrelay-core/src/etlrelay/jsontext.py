@@ -12,7 +12,8 @@ from etlrelay.core import WriterError
 from etlrelay.diagnostics import quoted
 from etlrelay.distant_years import is_distant, with_any_year
 from etlrelay.hexadecimal import uuids_as_text
-from etlrelay.types import is_binary, is_list, is_text
+from etlrelay.mixed import as_text_if_mixed
+from etlrelay.types import is_binary, is_list, is_mixed, is_text
 
 MAX_DEPTH = 64
 
@@ -94,9 +95,15 @@ def as_text(value: Any, dtype: pa.DataType) -> str | None:
 
 
 def flatten(table: pa.Table) -> pa.Table:
-    """`table` with each nested or `json` column as JSON text, and UUIDs as text."""
+    """`table` with each nested or `json` column as JSON text, and UUIDs as text.
+
+    A string in a mixed column has no quotes.
+    """
     for index, field in enumerate(table.schema):
-        if pa.types.is_nested(field.type) or field.type == pa.json_():
+        if field.type == pa.json_() and is_mixed(field):
+            text = as_text_if_mixed(field, as_array(table[index]))
+            table = table.set_column(index, field.name, text)
+        elif pa.types.is_nested(field.type) or field.type == pa.json_():
             table = table.set_column(index, field.name, encode(as_array(table[index]), field.name))
         elif field.type == pa.uuid():
             table = table.set_column(index, field.name, uuids_as_text(as_array(table[index])))

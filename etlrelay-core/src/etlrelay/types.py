@@ -32,7 +32,7 @@ _SYNONYMS = {
 }
 _DECIMAL = re.compile(r"decimal\(\s*(\d{1,9})\s*,\s*(\d{1,9})\s*\)")
 MAX_PRECISION = 38
-_SENSITIVE = b"etlrelay.sensitive"
+_SENSITIVE, _MIXED = b"etlrelay.sensitive", b"etlrelay.mixed"
 
 
 def parse_type(name: str) -> pa.DataType:
@@ -105,9 +105,19 @@ def is_list(dtype: pa.DataType) -> bool:
 
 def sensitive(field: pa.Field) -> pa.Field:
     """`field`, marked so that its values stay out of messages. The mark survives a rename."""
-    return field.with_metadata({_SENSITIVE: b"true"})
+    return field.with_metadata((field.metadata or {}) | {_SENSITIVE: b"true"})
 
 
 def is_sensitive(field: pa.Field) -> bool:
     """Whether `field` has that mark."""
     return _SENSITIVE in (field.metadata or {})
+
+
+def mixed(field: pa.Field) -> pa.Field:
+    """`field`, marked as one whose `json` values were inferred from values of several kinds."""
+    return field.with_metadata((field.metadata or {}) | {_MIXED: b"true"})
+
+
+def is_mixed(field: pa.Field) -> bool:
+    """Whether `field` has that mark."""
+    return _MIXED in (field.metadata or {})

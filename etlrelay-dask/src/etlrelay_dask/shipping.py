@@ -19,7 +19,7 @@ from etlrelay.report import Report
 from etlrelay_dask.worker import Unwanted, counted, importing
 from etlrelay_flow.checker import Checker
 from etlrelay_flow.commands.version2 import flow_context
-from etlrelay_flow.findings import Findings, Place
+from etlrelay_flow.findings import Findings, Place, describe_failure
 from etlrelay_flow.loading.pipeline import Loader
 from etlrelay_flow.loading.project import Declaration
 from etlrelay_flow.plan import READ, Node
@@ -78,8 +78,8 @@ class Shipment:
                 error.status, list(map(session.redacted, error.diagnostics))
             ) from None
         except Exception as error:
-            said = Diagnostic(f"{type(error).__name__}: {session.explain(error)}", "io-failure")
-            raise WorkerError(ExitStatus.RUN, [said]) from None
+            code, message = describe_failure(error, session)
+            raise WorkerError(ExitStatus.RUN, [Diagnostic(message, code)]) from None
 
     def _checked(self, loader: Loader) -> Checker:
         plan = loader.plan()

@@ -8,7 +8,7 @@ import pyarrow as pa
 from pydantic import Field
 
 from etlrelay.plugins import MAIN, Names, Operator, Origin, Output, Setting, Shape
-from etlrelay_duckdb.binding import Bound, SqlStep, case_twins, origin_of, visible
+from etlrelay_duckdb.binding import Bound, SqlStep, case_twins, origin_of
 from etlrelay_duckdb.database import ROW, Database, identifier, restored
 from etlrelay_duckdb.ordering import follows_order
 from etlrelay_duckdb.syntax import Expression, with_names_in
@@ -95,9 +95,7 @@ class _Aggregating(WholeInput):
         self._query = f"select {selection} from kept group by {grouping} order by min({ROW})"
 
     def push(self, table: pa.Table, port: str) -> Iterable[Output]:
-        with self.explained():
-            self.database.store("kept", visible(table, self._reads))
-        return ()
+        return self.keep("kept", table, self._reads)
 
     def finish(self) -> Iterator[Output]:
         schema = self.shapes[MAIN].schema

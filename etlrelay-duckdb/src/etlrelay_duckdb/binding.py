@@ -12,10 +12,11 @@ from pydantic import PrivateAttr
 
 from etlrelay.columns import empty_table
 from etlrelay.diagnostics import KeyPath, quoted
-from etlrelay.plugins import Context, Origin, Setting, Shape, Step
-from etlrelay.types import is_number, is_sensitive, is_text, sensitive, type_name
+from etlrelay.plugins import Context, Origin, Setting, Shape, Step, Violation
+from etlrelay.types import is_mixed, is_number, is_sensitive, is_text, mixed, sensitive, type_name
 from etlrelay_duckdb.database import Database, gist
 from etlrelay_duckdb.syntax import Tree, comparisons, names_read, nodes, parse, sql_of, unquoted
+from etlrelay_duckdb.wide_decimals import narrowed
 
 ROWS = "__etlrelay_rows"
 """The table that expressions read. With this name, no subquery reads one batch by mistake."""
@@ -104,14 +105,15 @@ class Binder:
             self._setting.report(path, twins)
             return failed
         try:
-            self._database.show(table, visible(empty_table(shape.schema), reads))
-            if mixed := list(dict.fromkeys(self._mixed_comparisons(tree))):
-                self._setting.report(path, ". Also, ".join(mixed))
+            self._database.show(table, visible(empty_table(shape.schema), reads)[0])
+            if unlike := list(dict.fromkeys(self._mixed_comparisons(tree))):
+                self._setting.report(path, ". Also, ".join(unlike))
                 return failed
             schema = self._database.schema(query)
         except duckdb.Error as error:
             self._report(error, shape, path)
             return failed
+        schema = _with_mixed_marks(schema, [shape.schema.field(name) for name in reads])
         hidden = any(is_sensitive(shape.schema.field(name)) for name in reads)
         hidden = hidden or any(f"'parameter_{name}'" in sql for name in self._secret)
         return Bound(sql, reads, pa.schema(map(sensitive, schema)) if hidden else schema)
@@ -162,6 +164,16 @@ class Binder:
         return True
 
 
+def _with_mixed_marks(result: pa.Schema, read: list[pa.Field]) -> pa.Schema:
+    """A column is mixed if it has the name of a mixed one, or no other `json` went into it."""
+    names = {one.name for one in read if is_mixed(one)}
+    alone = names and all(is_mixed(one) for one in read if "json" in type_name(one.type))
+    return pa.schema(
+        mixed(one) if "json" in type_name(one.type) and (alone or one.name in names) else one
+        for one in result
+    )
+
+
 def _shown(expression: Tree, dtype: pa.DataType) -> str:
     kind = "a number" if is_number(dtype) else type_name(dtype)
     return f"{quoted(sql_of(expression).strip(chr(34)))} ({kind})"
@@ -198,6 +210,11 @@ def origin_of(expression: str, columns: list[str]) -> Origin:
     return Origin.computed(reads, written.strip())
 
 
-def visible(table: pa.Table, names: tuple[str, ...]) -> pa.Table:
-    """Only what some SQL reads, so that no other column has to survive a trip through DuckDB."""
-    return table.select(names) if names else pa.table({"__etlrelay_none": pa.nulls(len(table))})
+def visible(table: pa.Table, names: tuple[str, ...]) -> tuple[pa.Table, list[Violation]]:
+    """Only what some SQL reads, so that no other column has to survive a trip through DuckDB.
+
+    With it come the rows that have a value which DuckDB cannot hold.
+    """
+    if not names:
+        return pa.table({"__etlrelay_none": pa.nulls(len(table))}), []
+    return narrowed(table.select(names))

@@ -3,7 +3,7 @@
 import re
 import secrets
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ import pyarrow as pa
 from etlrelay.hexadecimal import uuids_from_text
 from etlrelay.plugins import Operator, Setting, Shape
 from etlrelay.types import value_type
+from etlrelay_duckdb.wide_decimals import with_wide_as
 
 ROW = f"__etlrelay_row_{secrets.token_hex(8)}"
 """The column that numbers the rows of a stored table, under a name that no user's column has."""
@@ -178,17 +179,16 @@ def gist(error: BaseException) -> str:
     return re.sub(r"^[\w ]+ Error: ", "", " ".join(text.split()))
 
 
-def carried(table: pa.Table, names: list[str]) -> pa.Table:
+def carried(columns: Iterable[pa.Array | pa.ChunkedArray]) -> pa.Table:
     """Some columns as `c0`, `c1`, ..., in types that come back from DuckDB unchanged."""
 
     def carry(values: pa.ChunkedArray) -> pa.ChunkedArray:
         if pa.types.is_duration(values.type):
             return values.cast(pa.int64())
-        return values.cast(pa.string()) if pa.types.is_decimal256(values.type) else values
+        spelt = with_wide_as(values.type, lambda _: pa.string())
+        return values if spelt == values.type else values.cast(spelt)
 
-    # The extra column keeps the number of rows when there is no other.
-    columns = {f"c{index}": carry(table[name]) for index, name in enumerate(names)}
-    return pa.table(columns or {"nothing": pa.nulls(table.num_rows)})
+    return pa.table({f"c{index}": carry(values) for index, values in enumerate(columns)})
 
 
 def restored(values: pa.ChunkedArray, dtype: pa.DataType) -> pa.ChunkedArray:

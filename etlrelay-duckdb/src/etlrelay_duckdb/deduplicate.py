@@ -15,6 +15,7 @@ from etlrelay.spool import Spool
 from etlrelay_duckdb.binding import SqlStep
 from etlrelay_duckdb.database import ROW, Database, carried
 from etlrelay_duckdb.whole import WholeInput, along
+from etlrelay_duckdb.wide_decimals import sortable
 
 DUPLICATES = "duplicates"
 
@@ -82,8 +83,12 @@ class _Deduplicating(WholeInput):
 
     def push(self, table: pa.Table, port: str) -> Iterable[Output]:
         self._spool.add(table)
+        keys = (
+            sortable(one, one.type) if pa.types.is_decimal256(one.type) else one
+            for one in (table[name] for name in self._columns)
+        )
         with self.explained():
-            self.database.store("kept", carried(table, self._columns))
+            self.database.store("kept", carried(keys))
         return ()
 
     def finish(self) -> Iterator[Output]:

@@ -9,6 +9,7 @@ import pyarrow as pa
 from etlrelay.columns import empty_table
 from etlrelay.plugins import FrameEngine, Setting
 from etlrelay_duckdb.database import Database, gist, identifier
+from etlrelay_duckdb.wide_decimals import narrowed
 
 
 class SqlEngine(FrameEngine):
@@ -26,6 +27,9 @@ class SqlEngine(FrameEngine):
 
     def frame(self, name: str, rows: pa.Table) -> duckdb.DuckDBPyRelation:
         """DuckDB reads the rows where they are."""
+        rows, unfit = narrowed(rows)
+        if unfit:
+            raise ValueError(f'input "{name}": {unfit[0].message}')
         self._database.show(name, rows)
         return self._database.relation(f"from {identifier(name)}").set_alias(name)
 

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.columns import as_array
+from etlrelay.columns import as_array, null_where
 from etlrelay.diagnostics import quoted
-from etlrelay.plugins import Output, Violation
+from etlrelay.plugins import Output, Violation, bad_rows
 from etlrelay_duckdb.binding import ROWS, Bound, visible
 from etlrelay_duckdb.database import Connected, restored
 from etlrelay_duckdb.deciding import forgiving
@@ -25,6 +25,8 @@ class Computed:
     bound: Bound
     values: pa.Array
     failed: pa.Array | None = None
+    unfit: Sequence[Violation] = ()
+    """The rows with a value that it reads, and that DuckDB cannot hold. They are null too."""
 
     def truth(self) -> pa.Array:
         """True where a condition is; false where it is false or null."""
@@ -33,10 +35,10 @@ class Computed:
     def violations(self, field: str | None) -> list[Violation]:
         """The failure, if there was one."""
         if self.failed is None:
-            return []
+            return list(self.unfit)
         message = f"cannot compute {quoted(self.bound.sql.strip())}"
         message += f" for {field}" if field else ""
-        return [Violation(self.failed, "expression", message, field, self.bound.reads)]
+        return [*self.unfit, Violation(self.failed, "expression", message, field, self.bound.reads)]
 
 
 class Evaluator(Connected):
@@ -53,7 +55,10 @@ class Evaluator(Connected):
         reads = tuple(dict.fromkeys(name for one in expressions for name in one.reads))
         if len({name.casefold() for name in reads}) < len(reads):
             return [self.compute(table, [one])[0] for one in expressions]
-        rows = visible(table, reads)
+        rows, unfit = visible(table, reads)
+        return [_without(unfit, one) for one in self._compute(rows, expressions)]
+
+    def _compute(self, rows: pa.Table, expressions: Sequence[Bound]) -> list[Computed]:
         try:
             columns = self._select(rows, [f"({one.sql}\n)" for one in expressions])
         except _OF_A_VALUE:
@@ -88,3 +93,10 @@ class Evaluator(Connected):
 
 def _computed(bound: Bound, values: pa.ChunkedArray, failed: pa.Array | None = None) -> Computed:
     return Computed(bound, as_array(restored(values, bound.schema.types[0])), failed)
+
+
+def _without(unfit: list[Violation], computed: Computed) -> Computed:
+    own = [one for one in unfit if one.shows[0] in computed.bound.reads]
+    if (bad := bad_rows(own)) is None:
+        return computed
+    return replace(computed, values=null_where(computed.values, bad), unfit=own)

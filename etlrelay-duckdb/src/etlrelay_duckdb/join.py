@@ -15,6 +15,7 @@ from etlrelay.types import type_name
 from etlrelay_duckdb.binding import SqlStep
 from etlrelay_duckdb.database import ROW, Database, carried, restored
 from etlrelay_duckdb.whole import WholeInput, along
+from etlrelay_duckdb.wide_decimals import common_wide_type, sortable
 
 WITH, UNMATCHED = "with", "unmatched"
 
@@ -70,12 +71,14 @@ class Join(SqlStep):
         if left.groups and right.groups:
             theirs = setting.groups(right)
             by |= {name: name for name in setting.groups(left) if name in theirs}
+        wide = []
         for index, (ours, theirs_name) in enumerate(by.items()):
             path = ("by", index if ours == theirs_name else ours)
             one, other = (
                 setting.column(left, ours, *path),
                 setting.column(right, theirs_name, *path),
             )
+            wide.append(common_wide_type(one.type, other.type))
             if not _comparable(one.type, other.type):
                 setting.report(
                     path,
@@ -89,7 +92,7 @@ class Join(SqlStep):
             setting.report((WITH,), message, "invalid-option")
             added = [field for field in added if field.name not in clashes]
         joined = left.having([*left.schema, *added])
-        plan = _Plan(list(by), list(by.values()), added, self.how == "left")
+        plan = _Plan(list(by), list(by.values()), wide, added, self.how == "left")
         connect = partial(self.database, setting, stores=True)
         return _Joining(
             {MAIN: joined, UNMATCHED: left}, inputs, connect, plan, Spool(setting.scratch)
@@ -108,8 +111,16 @@ def _comparable(one: pa.DataType, other: pa.DataType) -> bool:
 class _Plan:
     left_keys: list[str]
     right_keys: list[str]
+    wide_types: list[pa.DataType | None]
+    """For each key, the type in which it is compared if that is too wide for DuckDB."""
     added: list[pa.Field]
     keep_unmatched: bool
+
+    def keys(self, table: pa.Table, names: list[str]) -> list[pa.ChunkedArray]:
+        pairs = zip(names, self.wide_types, strict=True)
+        return [
+            table[name] if wide is None else sortable(table[name], wide) for name, wide in pairs
+        ]
 
     def query(self) -> str:
         keys = range(len(self.left_keys))
@@ -138,11 +149,12 @@ class _Joining(WholeInput):
     def push(self, table: pa.Table, port: str) -> Iterator[Output]:
         with self.explained():
             if port == WITH:
-                names = [*self._plan.right_keys, *(field.name for field in self._plan.added)]
-                self.database.store("theirs", carried(table, names))
+                keys = self._plan.keys(table, self._plan.right_keys)
+                added = (table[field.name] for field in self._plan.added)
+                self.database.store("theirs", carried([*keys, *added]))
                 self._their_rows += table.num_rows
             elif table.num_rows:
-                self.database.store("ours", carried(table, self._plan.left_keys))
+                self.database.store("ours", carried(self._plan.keys(table, self._plan.left_keys)))
                 self._spool.add(table)
         # Each query hashes their side anew, so gather as many rows as that has.
         if self._spool.rows >= self._their_rows:

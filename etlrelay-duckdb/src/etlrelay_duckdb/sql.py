@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from etlrelay.columns import require_distinct
 from etlrelay.plugins import MAIN, Operator, Origin, Output, Setting, Shape
-from etlrelay_duckdb.binding import Bound, SqlStep, visible
+from etlrelay_duckdb.binding import Bound, SqlStep
 from etlrelay_duckdb.database import ROW, Database, identifier, restored
 from etlrelay_duckdb.ordering import follows_order
 from etlrelay_duckdb.syntax import Query
@@ -74,9 +74,7 @@ class _Querying(WholeInput):
         self._reads = tuple(dict.fromkeys([*bound.reads, *windows]))
 
     def push(self, table: pa.Table, port: str) -> Iterable[Output]:
-        with self.explained():
-            self.database.store("__etlrelay_kept", visible(table, self._reads))
-        return ()
+        return self.keep("__etlrelay_kept", table, self._reads)
 
     def finish(self) -> Iterator[Output]:
         schema = self.shapes[MAIN].schema

@@ -44,6 +44,11 @@ class _Filtering(Evaluator):
 
     def push(self, table: pa.Table, port: str) -> Iterator[Output]:
         [computed] = self.compute(table, [self._bound])
-        failures = route(table, table, computed.violations(None))
-        yield from (output for output in failures if output.name == REJECTED)
-        yield Output(table.filter(computed.truth()))
+        kept = computed.truth()
+        for output in route(table, table, computed.violations(None)):
+            if output.name == REJECTED:
+                # The rows before the failure may be all that a later limit wants.
+                yield Output(table[: output.first].filter(kept[: output.first]))
+                yield output
+                return
+        yield Output(table.filter(kept))

@@ -7,8 +7,9 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.plugins import Shape
+from etlrelay.plugins import REJECTED, Output, Shape, route
 from etlrelay.types import is_sensitive
+from etlrelay_duckdb.binding import visible
 from etlrelay_duckdb.database import Connected, Database, gist
 
 
@@ -25,6 +26,16 @@ class WholeInput(Connected):
         self._discreet = any(
             is_sensitive(f) for one in (*inputs.values(), *shapes.values()) for f in one.schema
         )
+
+    def keep(self, name: str, table: pa.Table, reads: tuple[str, ...]) -> Iterator[Output]:
+        """Store the columns that some SQL `reads`. A row that DuckDB cannot hold is a bad row."""
+        rows, unfit = visible(table, reads)
+        for output in route(table, rows, unfit):
+            if output.name == REJECTED:
+                yield output
+            else:
+                with self.explained():
+                    self.database.store(name, output.table)
 
     @contextmanager
     def explained(self) -> Iterator[None]:

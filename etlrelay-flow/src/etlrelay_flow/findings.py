@@ -23,6 +23,10 @@ from etlrelay_flow.typed.source import PythonDocument
 
 Severity = Literal["error", "warning", "notice"]
 
+_SIGNS_OF_A_BUG = (
+    *(ArithmeticError, AssertionError, AttributeError, LookupError, NameError),
+    *(NotImplementedError, RecursionError, StopIteration, TypeError),
+)
 _LONGEST_EXCERPT = 200
 _MAY_HOLD_A_SECRET = re.compile(r"://|_env\b|\benv:|passw|secret|token", re.IGNORECASE)
 
@@ -140,5 +144,26 @@ def blame(session: Session, place: Place, subject: str, component: object = None
         raise
     except Exception as error:
         session.consult(component)
-        message = f"{subject}: {session.explain(error)}"
-        raise CommandError(ExitStatus.RUN, place.diagnostic(message, "io-failure")) from error
+        code, message = describe_failure(error, session)
+        placed = place.diagnostic(titled(subject, message), code)
+        raise CommandError(ExitStatus.RUN, placed) from error
+
+
+def describe_failure(error: Exception, session: Session) -> tuple[str, str]:
+    """The code and the words for an exception that ends a run."""
+    if not isinstance(error, _SIGNS_OF_A_BUG) or session.knows(error):
+        return "io-failure", session.explain(error)
+    kind = type(error).__name__
+    said = f"{kind}: {session.explain(error).removeprefix(kind).lstrip(': ')}".removesuffix(": ")
+    hint = "" if session.debugging else "; --log-level debug shows where"
+    return "unexpected-error", f"{said}. That is a bug in ETLRelay or a plugin{hint}"
+
+
+def titled(title: str, message: str) -> str:
+    """`message` about a step or a dataset, with a path that both have given only once."""
+    if message.startswith(f"{title}:"):  # In a copy, the title is the path.
+        return message
+    located = re.fullmatch(r"(.+?) \((.*[./].*)\)", title)
+    if located and re.search(rf"(?<![\w.-]){re.escape(located[2])}(?![\w-]|\.\w)", message):
+        title = located[1]
+    return f"{title}: {message}"

@@ -34,6 +34,7 @@ from etlrelay_flow.running.connecting import (
     connect_sources,
     identify,
 )
+from etlrelay_flow.running.drift import ColumnsGrew, Seen
 from etlrelay_flow.running.reading import Feed, Reading
 from etlrelay_flow.running.runner import Runner
 from etlrelay_flow.running.task import Task
@@ -96,11 +97,7 @@ class Run:
             try:
                 self._record("running")
                 self._recover()
-                try:
-                    checkpoints = self._move_and_publish()
-                except NoRetryError:
-                    self._checker = self._checker.anew(self._plan)
-                    checkpoints = self._move_and_publish()
+                checkpoints = self._attempts()
             except BaseException as error:
                 errors = error.diagnostics if isinstance(error, CommandError) else ()
                 self._record("failed" if isinstance(error, Exception) else "interrupted", errors)
@@ -125,7 +122,18 @@ class Run:
             if only_if in (None, record["status"]):
                 self._save(file, record | {"status": status})
 
-    def _move_and_publish(self) -> Checkpoints | None:
+    def _attempts(self) -> Checkpoints | None:
+        """A run starts again when it finds that it has assumed wrongly. Nothing shows by then."""
+        seen: dict[str, Seen] = {}
+        while True:
+            try:
+                return self._move_and_publish(seen)
+            except (NoRetryError, ColumnsGrew) as reason:
+                if isinstance(reason, ColumnsGrew):
+                    seen[reason.dataset] = reason.seen
+                self._checker = self._checker.anew(self._plan)
+
+    def _move_and_publish(self, seen: Mapping[str, Seen]) -> Checkpoints | None:
         checker, session, live = self._checker, self._session, self._checker.extents.live
         with ExitStack() as stack:
             stack.enter_context(self._store.scratching())
@@ -144,7 +152,7 @@ class Run:
             else:
                 here = partial(identify, context=self._context, session=session)
                 bookmarks = self._bookmarks(ledger, here)
-                manner = bookmarks.start, list(sinks.values()), self._manner.until_caught_up
+                manner = bookmarks.start, list(sinks.values()), self._manner.until_caught_up, seen
                 read = feeds = connect_sources(checker, self._context, session, stack, *manner)
             critical = (one.id for one in self._plan.datasets(WRITE) if one.critical)
             check_sinks(checker, {name: sinks[name] for name in critical}, session)

@@ -157,6 +157,11 @@ def json_notices(columns: dict[str, Any]) -> Iterator[str]:
             yield f"{named} {held}, which are read as json; a contract overrides that"
 
 
+def has_mixed_values(kind: Any) -> bool:
+    """Whether a column, or any part of it, holds values of several kinds."""
+    return any(leaf == "mixed" for _, leaf in _leaves("", kind))
+
+
 def _leaves(path: str, kind: Any) -> Iterator[tuple[str, str]]:
     if isinstance(kind, list):
         yield from _leaves(f"{path}[]", kind[0])

@@ -25,6 +25,7 @@ from etlrelay.spool import Spool
 from etlrelay_json.inference import (
     add_columns,
     arrow_type,
+    has_mixed_values,
     json_notices,
     survey_block,
     within_limits,
@@ -121,10 +122,11 @@ class JsonReader:
 
 
 def _contract_of(kinds: dict[str, Any]) -> Contract:
-    types = {
-        name: pa.null() if kind == "null" else arrow_type(kind) for name, kind in kinds.items()
-    }
-    return Contract("", tuple(Field.of(name, dtype) for name, dtype in types.items()))
+    def field(name: str, kind: Any) -> Field:
+        dtype = pa.null() if kind == "null" else arrow_type(kind)
+        return replace(Field.of(name, dtype), mixed=has_mixed_values(kind))
+
+    return Contract("", tuple(field(name, kind) for name, kind in kinds.items()))
 
 
 def _copy_of(stream: BinaryIO) -> BinaryIO:

@@ -11,7 +11,7 @@ from etlrelay.contracts import assignable, convert
 from etlrelay.diagnostics import quoted
 from etlrelay.distant_years import is_distant, with_any_year
 from etlrelay.plugins import Violation
-from etlrelay.types import is_binary, is_list, is_number, is_text, type_name, value_type
+from etlrelay.types import is_binary, is_list, is_mixed, is_number, is_text, type_name, value_type
 from etlrelay_sql.dialects import Dialect
 from etlrelay_sql.tables import MICROSECOND_DIGITS, Column, Table
 from etlrelay_sql.values import PLAIN, in_calendar, lost, text_of, whole_days, with_items
@@ -49,6 +49,8 @@ def fit(table: Table, rows: pa.Table, dialect: Dialect) -> tuple[pa.Table, list[
     fitted, violations = [], []
     for name, given in zip(rows.column_names, without_views(rows).columns, strict=True):
         column, values = table.by_name[name], as_array(given)
+        if is_mixed(rows.schema.field(name)) and is_text(dialect.holding(column, values.type)):
+            values = as_array(jsontext.flatten(rows.select([name]))[0])
         fitted.append(fit_column(values, column, dialect))
         if column.replaces_null and values.null_count:
             violations.append(Violation(values.is_null(), "required", f"{name} is required", name))

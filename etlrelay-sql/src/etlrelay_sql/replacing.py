@@ -17,8 +17,8 @@ from etlrelay_sql.tables import Table
 from etlrelay_sql.transaction import Transaction
 
 
-def empty(table: Table, within: Mapping[str, pa.Array], transaction: Transaction) -> None:
-    """Delete the rows that have the values `within`, which with none is all of them."""
+def empty(table: Table, within: Mapping[str, pa.Array], transaction: Transaction) -> int:
+    """Delete the rows that have the values `within`, which with none is all, and count them."""
     dialect = transaction.dialect
     doomed = [_equals(table, name, value, dialect) for name, value in within.items()]
     for schema, name, cascades in dialect.referrers(table):
@@ -29,9 +29,10 @@ def empty(table: Table, within: Mapping[str, pa.Array], transaction: Transaction
                 f"replacing would also delete or change rows of table {quoted(name)}, through its "
                 "foreign key; use mode: upsert with delete_missing, which keeps the rows that stay"
             )
-    dialect.connection.execute(table.sql.delete().where(*doomed))
+    deleted = dialect.connection.execute(table.sql.delete().where(*doomed)).rowcount
     if dialect.has_rows(table.sql, *doomed):
         raise ValueError("the old rows were not deleted; a trigger, a rule or a policy keeps them")
+    return deleted
 
 
 def _equals(table: Table, name: str, value: pa.Array, dialect: Dialect) -> Expression:

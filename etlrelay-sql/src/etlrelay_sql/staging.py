@@ -169,7 +169,7 @@ class _TableStage:
         self._sink, self._mode, self._publication = sink, sink.mode, publication
         self._dialect = transaction.dialect
         self._merge: Upsert | None = None
-        self._empty: Callable[[], None] = lambda: None
+        self._empty: Callable[[], int] = lambda: 0
         self._finish: Callable[[], None] = lambda: None
 
     def begin(self, request: WriteRequest) -> None:
@@ -261,6 +261,9 @@ class _TableStage:
         if self._publication.journal:
             self._state.annotate(self._publication)
         self._dialect.check_deferred()
+
+    def changes(self) -> Mapping[str, int]:
+        return {"deleted": self._empty()} if self._mode.name == "replace" else {}
 
     def _delete_missing(self) -> None:
         """First from the tables that refer to this one."""

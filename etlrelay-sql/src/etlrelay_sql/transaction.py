@@ -61,7 +61,7 @@ class Transaction:
         self._claimed: dict[Place, Place] = {}
         self._numbers = count()
         self._left_on_failure: list[Table] = []
-        self.unemptied: dict[Place, Callable[[], None]] = {}
+        self.unemptied: dict[Place, Callable[[], int]] = {}
         """How to empty each table that is replaced whole. It acts once."""
         self.unfinished: dict[Place, Callable[[], None]] = {}
         """Likewise, how to delete the keys that are missing."""

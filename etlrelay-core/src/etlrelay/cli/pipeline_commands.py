@@ -107,7 +107,8 @@ def outcome(session: Session, as_json: bool, more: dict[str, Any]) -> Iterator[N
         errors = tuple(replace(one, code=one.code or usual) for one in error.diagnostics)
         raise
     except Exception as error:
-        errors = (Diagnostic(f"unexpected {type(error).__name__}: {session.explain(error)}"),)
+        message = f"unexpected {type(error).__name__}: {session.explain(error)}"
+        errors = (Diagnostic(message, "unexpected-error"),)
         raise
     finally:
         if as_json:

@@ -97,13 +97,17 @@ class Session:
         if callable(explain := getattr(component, "explain", None)):
             self._explainers.append(explain)
 
+    def knows(self, error: BaseException) -> bool:
+        """Whether a component that was consulted has words for `error`."""
+        return any(explain(error) for explain in self._explainers)
+
     def explain(self, error: BaseException) -> str:
         """One exception, in words that are fit to print."""
         text = next(filter(None, (explain(error) for explain in self._explainers)), None)
         if text is None and isinstance(error, OSError) and error.strerror:
             text = error.strerror + (f": {error.filename}" if error.filename else "")
-        if text is None and (not str(error) or isinstance(error, LookupError)):
-            text = f"{type(error).__name__} {error}".rstrip()
+        if text is None and (len(str(error).split()) < 2 or isinstance(error, LookupError)):
+            text = f"{type(error).__name__}: {error}".removesuffix(": ")
         return self.secrets.redact(text or str(error))
 
     def traceback(self, error: BaseException) -> str:

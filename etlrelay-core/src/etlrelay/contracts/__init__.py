@@ -14,6 +14,7 @@ from etlrelay.contracts.conversion import (
 from etlrelay.contracts.model import Contract, Field, match_names
 from etlrelay.contracts.spec import FieldSpec, constrain, parse_contracts
 from etlrelay.contracts.uniqueness import Uniqueness
+from etlrelay.contracts.widening import widened
 
 __all__ = [
     "LARGEST_EXACT_INTEGER",
@@ -33,5 +34,6 @@ __all__ = [
     "parse_contracts",
     "readable",
     "survives_as_float",
+    "widened",
     "without_nulls",
 ]

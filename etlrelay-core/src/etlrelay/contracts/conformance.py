@@ -15,6 +15,7 @@ from etlrelay.contracts.conversion import Spelling, cast_text, convert
 from etlrelay.contracts.model import Contract, Field
 from etlrelay.core.violations import Violation, bad_rows
 from etlrelay.diagnostics import quoted
+from etlrelay.mixed import as_text_if_mixed
 from etlrelay.types import is_binary, is_sensitive, is_text, sensitive, type_name
 
 _FALSE = pa.scalar(False, pa.bool_())
@@ -42,7 +43,10 @@ def conform(
     """
     columns, violations = [], list(known)
     for field in contract.fields:
-        values, found = _conform(as_array(table[field.name]), field, field.name, spelling or _PLAIN)
+        given = as_array(table[field.name])
+        if is_text(field.type):
+            given = as_text_if_mixed(table.schema.field(field.name), given)
+        values, found = _conform(given, field, field.name, spelling or _PLAIN)
         columns.append(values)
         for one in found:
             rows = one.rows

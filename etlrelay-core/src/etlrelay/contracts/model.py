@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from etlrelay.core.violations import Violation
-from etlrelay.types import sensitive
+from etlrelay.types import mixed, sensitive
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class Field:
     parts: tuple["Field", ...] = ()
     """The fields of a record, or the one item of a list."""
     description: str = field(default="", repr=False)
+    mixed: bool = field(default=False, repr=False)
+    """Whether its `json` was inferred from values of several kinds."""
 
     @classmethod
     def of(cls, name: str, dtype: pa.DataType) -> "Field":
@@ -43,6 +45,7 @@ class Field:
     def arrow(self) -> pa.Field:
         """The column. It is nullable: that a required field has no nulls is checked on the rows."""
         column = pa.field(self.name, self.type)
+        column = mixed(column) if self.mixed else column
         return sensitive(column) if self.hidden else column
 
 

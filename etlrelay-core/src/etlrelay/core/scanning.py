@@ -1,6 +1,6 @@
 """Optional abilities of sources and readers in flows.
 
-A source with only `read()` works in a flow too. Its columns are then those of its first batch, its
+A source with only `read()` works in a flow too. Its columns are then those of its batches, its
 rows are known by number, and each run reads all of it.
 """
 

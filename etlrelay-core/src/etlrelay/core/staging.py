@@ -138,6 +138,18 @@ class Adopts(Protocol):
 
 
 @runtime_checkable
+class CountsChanges(Protocol):
+    """A stage that can tell what it does to the destination's rows."""
+
+    def changes(self) -> Mapping[str, int]:
+        """After `prepare`: those of `inserted`, `updated`, `deleted` and `skipped` that it knows.
+
+        A skipped row is one that the destination took without an error, and did not keep.
+        """
+        ...
+
+
+@runtime_checkable
 class KeepsPositions(Protocol):
     """A sink that commits `Publication.positions` with its rows, so that no disk is needed."""
 

@@ -22,6 +22,7 @@ from etlrelay.core.scanning import (
 from etlrelay.core.staging import (
     Adopts,
     ChecksSchema,
+    CountsChanges,
     KeepsPositions,
     Obstructs,
     Piece,
@@ -88,6 +89,7 @@ __all__ = [
     "Chunk",
     "Component",
     "Context",
+    "CountsChanges",
     "DeclaresSchema",
     "DecodesMessages",
     "DecodesRecords",

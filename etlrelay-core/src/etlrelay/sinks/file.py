@@ -16,7 +16,6 @@ from etlrelay.plugins import Context, Format, OptionsError, Traits
 from etlrelay.plugins.options import Names, single_value
 from etlrelay.sinks.file_staging import StagedFileSink
 from etlrelay.sinks.file_state import KeepsNotes, SinkWithState
-from etlrelay.sinks.folder_columns import ReadsSchema
 from etlrelay.sinks.folder_staging import FolderSink
 from etlrelay.storage import AtomicFileSystem, FileSystem, PieceFileSystem, RemoteFileSystem
 from etlrelay.storage.compression import CompressingWriter, DecompressingReader, split_codec
@@ -181,9 +180,8 @@ class FileSinkOptions(FileOptions):
 
 
 def _reader(file_format: Format, codec: str | None) -> TabularReader | None:
-    """One that tells the columns of a part at little cost, if the format has one."""
     make = getattr(file_format, "reader", None)
     reader: TabularReader | None = make() if make else None
-    if reader is None or not (file_format.appendable or isinstance(reader, ReadsSchema)):
-        return None
-    return DecompressingReader(reader, codec, file_format.random_access) if codec else reader
+    if reader is None or codec is None:
+        return reader
+    return DecompressingReader(reader, codec, file_format.random_access)

@@ -16,7 +16,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import pyarrow as pa
 
-from etlrelay.core.staging import Piece, Publication, WriteRequest
+from etlrelay.core.staging import CountsChanges, Piece, Publication, WriteRequest
 from etlrelay.core.violations import Violation
 from etlrelay.sinks.file_staging import StagedFileSink
 from etlrelay.sinks.folder_staging import FolderSink
@@ -199,6 +199,9 @@ class _Stage:
     def prepare(self) -> None:
         self.stage.prepare()
         self.prepared(self.publication, self._schema)
+
+    def changes(self) -> Mapping[str, int]:
+        return self.stage.changes() if isinstance(self.stage, CountsChanges) else {}
 
     def commit(self) -> None:
         self.stage.commit()

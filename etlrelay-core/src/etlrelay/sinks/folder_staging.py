@@ -45,7 +45,7 @@ class FolderSink:
     storage: Any
     writer: Callable[[], TabularWriter]
     reader: TabularReader | None
-    """For a format that can be read, to learn the columns of the parts that are there."""
+    """For a format that can be read, to learn about the parts that are there."""
     extension: str
     append: bool
     partition_by: Sequence[str]
@@ -143,6 +143,13 @@ class FolderSink:
         except pa.ArrowException as error:
             raise ValueError(f"{quoted(file)} in the folder cannot be read: {error}") from error
         return {name: dtype for name, dtype in types.items() if name not in self.partition_by}
+
+    def rows_in(self, file: str) -> int:
+        """How many rows a file has. As few columns are read as its format allows."""
+        assert self.reader is not None
+        with self.open(file) as stream:
+            chunks = records_of(self.reader, stream, ReadRequest(columns=frozenset()))
+            return sum(chunk.table.num_rows for chunk in chunks)
 
     def as_stored(self, empty: pa.Table) -> Types:
         """The columns as a file would declare them; WriterError if it cannot hold them."""
@@ -276,6 +283,15 @@ class _FolderStage(_Writing):
         if sink.append and not layout.has_placeholder:
             self._replaced = None
         self._staged.seal()
+
+    def changes(self) -> Mapping[str, int]:
+        """Those of a slice. A part that cannot be read is replaced all the same, uncounted."""
+        sink, replaced = self._sink, self._replaced
+        if sink.replace_where and sink.reader is not None and replaced is not None:
+            with suppress(ReaderError, ValueError, OSError, pa.ArrowException):
+                doomed = filter(replaced, sink.data_files(sink.files()))
+                return {"deleted": sum(map(sink.rows_in, doomed))}
+        return {}
 
     def commit(self) -> None:
         self._staged.commit(self._replaced)

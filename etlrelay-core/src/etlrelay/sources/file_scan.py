@@ -16,12 +16,13 @@ from etlrelay.core import ReaderError, TabularReader
 from etlrelay.core.scanning import Chunk, Identity, Mark, ReadRequest, SplitsStream, records_of
 from etlrelay.diagnostics import Problem, quoted, suggestion
 from etlrelay.hive import partition_of
+from etlrelay.mixed import as_text_if_mixed
 from etlrelay.parts import Manifest, Partitioning, partitioning_in
 from etlrelay.plugins import OptionsError
 from etlrelay.sources.file_columns import Partition, common_columns, with_partitions
 from etlrelay.sources.file_set import GLOB, FileSet
 from etlrelay.sources.unchanged import unchanged
-from etlrelay.types import type_name
+from etlrelay.types import is_mixed, is_text, type_name
 
 METADATA = {"file": pa.string(), "line": pa.int64(), "raw": pa.string()}
 
@@ -118,7 +119,9 @@ class FileScan:
         stored = common_columns(schemas, request.notify, textual=textual)
         partitions = list(map(self._partition, paths))
         types = with_partitions(stored, partitions, manifest, recorded, request.notify)
-        return Contract("", tuple(Field.of(*column) for column in types.items())), schemas
+        mixed = {one.name for schema in schemas.values() for one in schema if is_mixed(one)}
+        fields = (replace(Field.of(*one), mixed=one[0] in mixed) for one in types.items())
+        return Contract("", tuple(fields)), schemas
 
     def _one_of_many(
         self, path: str, request: ReadRequest, rows: int = 0
@@ -198,7 +201,10 @@ def _aligned(
         if field.name in partition:
             columns[field.name] = _repeated(partition[field.name], field, path, given.num_rows)
         elif field.name in matched:
-            columns[field.name] = values = as_array(given[matched[field.name]])
+            values = as_array(given[matched[field.name]])
+            if is_text(field.type):
+                values = as_text_if_mixed(given.schema.field(matched[field.name]), values)
+            columns[field.name] = values
             if not (inferred or chunk.textual or readable(values.type, field.type)):
                 message = f'column "{field.name}" is {type_name(values.type)} in {path}, but the'
                 message += f" contract says {type_name(field.type)}"
@@ -218,7 +224,8 @@ def _aligned(
         return replace(chunk, table=pa.table(columns), violations=violations)
     differing = Contract("", tuple(f for f in contract.fields if columns[f.name].type != f.type))
     widened, violations = conform(pa.table(columns), differing, chunk.spelling, violations)
-    table = pa.table(columns | dict(zip(widened.column_names, widened.columns, strict=True)))
+    columns.update(zip(widened.column_names, widened.columns, strict=True))
+    table = pa.table(list(columns.values()), schema=contract.schema)
     return replace(chunk, table=table, violations=violations, spelling=None, skipped=())
 
 

@@ -100,10 +100,13 @@ def _counts(report: Report) -> str:
         (name, one["type"], f"{one['rows_in']:,}", main(one), others(one))
         for name, one in report.steps.items()
     ]
+    kinds = ["read", "written"]
+    for kind in ("deleted", "skipped"):
+        kinds += [kind] * any(one.get(f"rows_{kind}") for one in report.datasets.values())
     datasets = [
         (
             name,
-            *(f"{one[key]:,}" if key in one else "" for key in ("rows_read", "rows_written")),
+            *(f"{one[f'rows_{kind}']:,}" if f"rows_{kind}" in one else "" for kind in kinds),
             one.get("status", ""),
         )
         for name, one in report.datasets.items()
@@ -111,6 +114,6 @@ def _counts(report: Report) -> str:
     return "\n\n".join(
         [
             table([("STEP", "TYPE", "IN", "OUT", "ELSEWHERE"), *steps]),
-            table([("DATASET", "READ", "WRITTEN", "STATUS"), *datasets]),
+            table([("DATASET", *map(str.upper, kinds), "STATUS"), *datasets]),
         ]
     )

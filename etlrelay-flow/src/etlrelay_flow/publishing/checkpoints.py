@@ -2,7 +2,6 @@
 
 import hashlib
 import shutil
-from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -55,7 +54,10 @@ class Checkpoints:
         self._requests: dict[str, WriteRequest] = {}
         self._stateful: dict[str, KeepsState] = {}
         self._fingerprint: Fingerprint | None = None
-        self._rows, self._statuses = Counter[str](), dict.fromkeys(sinks, "not published")
+        self._earlier: dict[str, dict[str, Any]] = {
+            name: {"rows_written": 0, "status": "not published"} for name in sinks
+        }
+        """The outcomes of the checkpoints before this one."""
         self._number = 0
         self._publisher: Publisher | None = None
 
@@ -124,8 +126,7 @@ class Checkpoints:
 
     def go_on(self, plan: Plan, ended: Collection[str]) -> None:
         """Get ready for another checkpoint, by `plan`, without the outputs that have `ended`."""
-        for name, outcome in self.outcomes().items():
-            self._rows[name], self._statuses[name] = outcome["rows_written"], outcome["status"]
+        self._earlier = self.outcomes()
         self._publisher, self._number = None, self._number + 1
         if plan is not self._plan:
             self._plan, outputs = plan, plan.datasets(WRITE)
@@ -142,18 +143,23 @@ class Checkpoints:
     def counts(self) -> list[tuple[str, int]]:
         """The rows so far, for the terminal."""
         outlets = publisher.outlets if (publisher := self._publisher) else {}
-        staged = self._rows + Counter({name: outlet.rows for name, outlet in outlets.items()})
+        staged = {name: one["rows_written"] for name, one in self._earlier.items()}
+        for name, outlet in outlets.items():
+            staged[name] += outlet.rows
         read = [(f"from {name}", feed.rows) for name, feed in self._feeds.items()]
-        return [*read, *((f"to {name}", staged[name]) for name in self._statuses)]
+        return [*read, *((f"to {name}", rows) for name, rows in staged.items())]
 
     def outcomes(self) -> dict[str, dict[str, Any]]:
         """Each output's entry in the report."""
-        rows, statuses = Counter(self._rows), dict(self._statuses)
+        outcomes = {name: dict(one) for name, one in self._earlier.items()}
         for name, status in self._publisher.outcomes.items() if self._publisher else ():
             assert self._publisher is not None
-            rows[name] += self._publisher.outlets[name].rows if status == "published" else 0
-            statuses[name] = status
-        return {name: {"rows_written": rows[name], "status": one} for name, one in statuses.items()}
+            outlet, outcome = self._publisher.outlets[name], outcomes[name]
+            outcome["status"] = status
+            counts = {"written": outlet.rows, **outlet.changes} if status == "published" else {}
+            for kind, rows in counts.items():
+                outcome[f"rows_{kind}"] = outcome.get(f"rows_{kind}", 0) + rows
+        return outcomes
 
     def acknowledge(self) -> None:
         """Success is about to be reported."""

@@ -14,6 +14,7 @@ from etlrelay.columns import empty_table
 from etlrelay.plugins import (
     Adopts,
     Batch,
+    CountsChanges,
     Publication,
     Screens,
     Stage,
@@ -77,6 +78,7 @@ class Outlet:
         self.stage: Stage | None = None
         self.request: WriteRequest | None = None
         self.rows = 0
+        self.changes: Mapping[str, int] = {}
         self._session, self._component, self._copy_path = session, sink, copy
         self._copy: BinaryIO | None = None
 
@@ -144,6 +146,8 @@ class Outlet:
                 if refused := [one for one in self.stage.write(table) if one.rows.true_count]:
                     raise ValueError(refused[0].message)
         self.stage.prepare()
+        if isinstance(self.stage, CountsChanges):
+            self.changes = self.stage.changes()
 
     def commit(self) -> None:
         """Publish."""

@@ -12,6 +12,7 @@ from typing import ClassVar
 from etlrelay.contracts import Contract, Field
 from etlrelay.plugins import Chunk, Output
 from etlrelay.spool import serialize
+from etlrelay.types import is_mixed
 from etlrelay_flow.plan import Dataset, Node
 
 _CLASSES = {
@@ -96,7 +97,11 @@ class ChunkDigest:
 
     def add(self, chunk: Chunk, outputs: Sequence[Output]) -> None:
         """Only the chunk counts."""
-        self.merge(hashlib.sha256(serialize(chunk.table)).digest())
+        table = chunk.table
+        for index, field in enumerate(table.schema):
+            if is_mixed(field):  # Version 1 had no such mark.
+                table = table.set_column(index, field.remove_metadata(), table[index])
+        self.merge(hashlib.sha256(serialize(table)).digest())
 
     def merge(self, value: bytes) -> None:
         """Take more bytes."""

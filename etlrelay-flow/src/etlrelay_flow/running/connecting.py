@@ -25,6 +25,7 @@ from etlrelay_flow.checker import Checker
 from etlrelay_flow.findings import Severity, blame
 from etlrelay_flow.loading.projection import Names, needed_columns
 from etlrelay_flow.plan import READ, Binding, Dataset, Edge
+from etlrelay_flow.running.drift import Seen
 from etlrelay_flow.running.reading import Feed, NoColumnsError
 from etlrelay_flow.running.writing import Writing
 
@@ -91,8 +92,12 @@ def connect_sources(
     positions: Mapping[str, Any],
     sinks: Sequence[Any] = (),
     until_caught_up: bool = True,
+    seen: Mapping[str, Seen] | None = None,
 ) -> dict[str, Feed]:
-    """Open every source, and check the plan against the columns that it really has."""
+    """Open every source, and check the plan against the columns that it really has.
+
+    A caller that starts again on ColumnsGrew gives what has been `seen` so far.
+    """
     feeds, failures = {}, list[CommandError]()
     needed = needed_columns(checker.plan)
     for dataset in checker.plan.datasets(READ):
@@ -100,6 +105,8 @@ def connect_sources(
         feed = open_feed(
             dataset, context, session, start, needed.get(dataset.id), sinks, until_caught_up
         )
+        if seen is not None and not checker.extents.endless:
+            feed.drift.can_restart, feed.drift.seen = True, seen.get(dataset.id)
         feeds[dataset.id] = resources.enter_context(closing(feed))
         try:
             with blame(session, dataset.place, dataset.title, feed.source):

@@ -40,6 +40,7 @@ from etlrelay.plugins import (
 from etlrelay.types import sensitive, type_name
 from etlrelay_flow.plan import Dataset, External
 from etlrelay_flow.running.digest import Digest
+from etlrelay_flow.running.drift import Drift
 from etlrelay_flow.running.formats import parse_times
 
 READ_REJECTS = pa.schema({"position": pa.string(), "input": pa.string()})
@@ -106,6 +107,8 @@ class Feed(Reading):
         self._skipped: set[str] = set()
         self._chunks = self._resources.enter_context(closing(self._scan()))
         self._peeked: list[Chunk] = []
+        self._inferred: pa.Schema | None = None
+        self.drift = Drift(dataset.id, request.notify)
 
     def parts(self, wanted: int) -> Sequence[Any]:
         """As `Splits.parts`. A source that cannot split has one."""
@@ -120,7 +123,9 @@ class Feed(Reading):
         """The columns that the flow will see; OptionsError if the system has others."""
         found = self.source.declared_schema() if isinstance(self.source, DeclaresSchema) else None
         first = None
-        if (
+        if self.drift.seen:
+            self._inferred = found = self.drift.seen.schema
+        elif (
             found is None
             or self._request.at_once
             or (self.dataset.contract is None and pa.null() in found.types)
@@ -133,6 +138,8 @@ class Feed(Reading):
                     raise NoColumnsError([Problem((), message, "contract-violation")])
                 return read_schema(self.dataset)
             self._peeked, found = [first], first.table.schema
+            if self.dataset.contract is None:
+                self._inferred = found
         require_distinct(found.names, "the source", "give each its own")
         if problems := list(self._match(found, first)):
             raise OptionsError(problems)
@@ -140,7 +147,10 @@ class Feed(Reading):
         return read_schema(self.dataset, self._as_ours(empty_table(found)).schema)
 
     def __iter__(self) -> Iterator[tuple[list[Output], Mark | None]]:
-        chunks, self._peeked = chain(self._peeked, self._chunks), []
+        chunks: Iterator[Chunk] = chain(self._peeked, self._chunks)
+        self._peeked = []
+        if self._inferred is not None:
+            chunks = self.drift.aligned(chunks, self._inferred)
         endless = self.dataset.source and self.dataset.source.traits.extent is Extent.ENDLESS
         # Decoding ahead would hold a stream's rows back until the next ones came.
         decoded: Iterator[_Decoded] = (

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from etlrelay.diagnostics import CommandError, ExitStatus, plural
 from etlrelay.jsontext import encode_rows
 from etlrelay.plugins import VIOLATIONS, Output, describe_row, list_violations
+from etlrelay_flow.findings import titled
 from etlrelay_flow.plan import Node
 
 
@@ -106,7 +107,7 @@ class Rejects:
         )
 
     def _stop(self, message: str) -> CommandError:
-        title = f"{self._node.title}:"  # In a copy that is the path, which a row's place has too.
-        message = message if message.startswith(title) else f"{title} {message}"
-        placed = self._node.place.diagnostic(message, "contract-violation")
+        placed = self._node.place.diagnostic(
+            titled(self._node.title, message), "contract-violation"
+        )
         return CommandError(ExitStatus.RUN, placed)

@@ -46,6 +46,7 @@ from etlrelay_flow.streaming.watermark import closed_until
 
 # A table is pushed through the steps after it by nested calls, which Python limits.
 _USUAL_FRAMES, _FRAMES_A_STEP = 500, 10
+_DECLARE = "give every batch the same columns, or declare them in a contract"
 
 
 class Runner:
@@ -66,7 +67,9 @@ class Runner:
     ) -> None:
         self._checker, self._context, self._session = checker, context, session
         self._started, self._tell = started, tell
-        self._progress = Progress()
+        self._progress, self._writes = Progress(), True
+        steps = (node.component for node in checker.plan.nodes)
+        self._stops_early = any(isinstance(one, Step) and one.stops_early for one in steps)
         frames = _USUAL_FRAMES + _FRAMES_A_STEP * len(checker.plan.nodes)
         sys.setrecursionlimit(max(sys.getrecursionlimit(), frames))
         self.tasks: dict[str, Task] = {}
@@ -97,17 +100,18 @@ class Runner:
 
     def run(self, feeds: Mapping[str, Feed], *, writes: bool = True) -> None:
         """Read each feed but the live ones to its end, or until nothing wants more of it."""
+        self._writes = writes
         self._start_those_ready()
         extents = self._checker.extents
         finite = [[feed] for name, feed in feeds.items() if name not in extents.endless]
         for together in (*finite, [feeds[name] for name in feeds if name in extents.snapshots]):
-            for _ in self.turns(together, writes=writes):
+            for _ in self.turns(together):
                 self._heed_stop()
             for feed in together:
                 self._end(feed)
         self._heed_stop()
 
-    def turns(self, feeds: Iterable[Feed], *, writes: bool = True) -> Iterator[None]:
+    def turns(self, feeds: Iterable[Feed]) -> Iterator[None]:
         """Take a chunk from each feed in turn, and stop after each has gone through every step."""
         reading = deque((feed, iter(feed), self._readers(feed)) for feed in feeds)
         while reading:
@@ -121,9 +125,7 @@ class Runner:
                 self._advance_time(feed.dataset.id, readers, chunk[1])
             yield
             # Reading on past a limit could only find bad rows that nobody wants.
-            enough = readers[0].rows_out[MAIN] >= feed.dataset.min_rows
-            tapped = {edge.node for edge in self.taps}
-            if not (enough and all(_sated(task, writes, tapped) for task in readers)):
+            if not all(map(self._has_enough, readers)):
                 reading.append(turn)
 
     def ready_for_checkpoint(self) -> bool:
@@ -242,12 +244,38 @@ class Runner:
 
     def _emit(self, task: Task, outputs: Iterable[Output]) -> None:
         try:
-            for output in outputs:
+            pending = iter(outputs)
+            for output in pending:
+                stops = output.name == REJECTED and REJECTED not in task.node.consumed
+                if stops and self._stops_early and self._ends_before(task, output, pending):
+                    return
                 self._pass_on(task, output)
         finally:
             # A failure downstream must not leave an operator's query running.
             if isinstance(outputs, Generator):
                 outputs.close()
+
+    def _ends_before(self, task: Task, bad: Output, rest: Iterator[Output]) -> bool:
+        """Pass on the rows before the first bad one. True if no step wants any more after them."""
+        for output in rest if task.rows == "kept" else ():
+            if output.name == MAIN:
+                self._pass_on(task, Output(output.table[: bad.first]))
+                break
+        task.cut_short = self._has_enough(task)
+        return task.cut_short
+
+    def _has_enough(self, task: Task) -> bool:
+        """Whether more rows into `task` could change no output."""
+        node = task.node
+        if task.operator is not None and task.operator.done:
+            return True
+        if node.kind == READ and node.dataset and task.rows_out[MAIN] < node.dataset.min_rows:
+            return False
+        consumers = [consumer for some in task.consumers.values() for consumer, _ in some]
+        tapped = any(edge.node == node.id for edge in self.taps)
+        if not consumers or tapped or (self._writes and node.kind == WRITE):
+            return False
+        return all(map(self._has_enough, dict.fromkeys(consumers)))
 
     def _pass_on(self, task: Task, output: Output) -> None:
         table, edge = output.table, Edge(task.node.id, output.name)
@@ -346,16 +374,6 @@ def _over_outputs(node: Node, error: OutputError | ExceptionGroup[Exception]) ->
     return CommandError(ExitStatus.RUN, *diagnostics)
 
 
-def _sated(task: Task, writes: bool, tapped: Collection[str]) -> bool:
-    """Whether more rows into `task` could change no output."""
-    if task.operator is not None and task.operator.done:
-        return True
-    consumers = [consumer for some in task.consumers.values() for consumer, _ in some]
-    if not consumers or task.node.id in tapped or (writes and task.node.kind == WRITE):
-        return False
-    return all(_sated(consumer, writes, tapped) for consumer in dict.fromkeys(consumers))
-
-
 def _as_declared(table: pa.Table, schema: pa.Schema, *, renamed: bool) -> pa.Table:
     """`table` under the schema that the checker predicted, which it has to fit."""
     if table.schema.equals(schema, check_metadata=True):
@@ -363,5 +381,5 @@ def _as_declared(table: pa.Table, schema: pa.Schema, *, renamed: bool) -> pa.Tab
     names = schema.names if renamed and len(schema) == table.num_columns else table.column_names
     actual = pa.schema(zip(names, table.schema.types, strict=True))
     if difference := schema_difference(schema, actual):
-        raise ValueError(f"its columns changed on the way: {difference}")
+        raise ValueError(f"a batch is unlike the ones before it: {difference}; {_DECLARE}")
     return pa.Table.from_arrays(table.columns, schema=schema)

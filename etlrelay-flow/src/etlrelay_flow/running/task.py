@@ -32,6 +32,8 @@ class Task:
         self.held: dict[str, Spool] = {}
         self.consumers: dict[str, list[tuple[Task, str]]] = defaultdict(list)
         self.finished = False
+        self.cut_short = False
+        """Whether it has dropped rows from a bad one on, since no step wanted any more."""
         self.rows_in = 0
         self.rows_out = Counter(dict.fromkeys(node.outputs or (), 0))
         self.sole_rows: dict[str, pa.Table] = {}
@@ -45,11 +47,11 @@ class Task:
         return self.waiting if self.waiting[0] in self.endless else self.waiting[:1]
 
     def require_balance(self) -> None:
-        """Raise RuntimeError if its rows do not add up as it has declared."""
-        lost = 0 if isinstance(self.operator, HoldsWindows) else self.unaccounted
+        """Raise AssertionError if its rows do not add up as it has declared."""
+        lost = 0 if self.cut_short or isinstance(self.operator, HoldsWindows) else self.unaccounted
         if (self.rows == "kept" and lost) or (self.rows == "filtered" and lost < 0):
             left = self.rows_in - lost
-            raise RuntimeError(f"{plural(self.rows_in, 'row')} went in, and {left:,} came out")
+            raise AssertionError(f"{plural(self.rows_in, 'row')} went in, and {left:,} came out")
 
     @property
     def rows(self) -> str:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from etlrelay.columns import as_array, empty_table
 from etlrelay.contracts import Contract, Uniqueness, conform
 from etlrelay.plugins import MAIN, REJECTED, Operator, Output, Shape, Violation, bad_rows, route
-from etlrelay.types import is_sensitive
+from etlrelay.types import is_mixed, is_sensitive, mixed
 from etlrelay_flow.plan import Dataset, External
 from etlrelay_flow.running.formats import format_times
 
@@ -50,11 +50,12 @@ class Writing(Operator):
         return route(table, table, violations)
 
     def _external(self, table: pa.Table) -> pa.Table:
-        names, columns = [], []
-        for name, values in zip(table.column_names, table.columns, strict=True):
-            external = self.dataset.fields.get(name, External(name))
-            names.append(external.name)
-            columns.append(
-                format_times(as_array(values), external.format) if external.format else values
-            )
-        return pa.table(columns, names=names)
+        fields, columns = [], []
+        for field, values in zip(table.schema, table.columns, strict=True):
+            external = self.dataset.fields.get(field.name, External(field.name))
+            if external.format:
+                values = format_times(as_array(values), external.format)
+            stored = pa.field(external.name, values.type)
+            fields.append(mixed(stored) if is_mixed(field) else stored)
+            columns.append(values)
+        return pa.table(columns, schema=pa.schema(fields))
