@@ -58,7 +58,7 @@ def test_the_root_must_be_a_mapping_with_text_keys(text):
         ("a: \x00", "control characters"),
         (b"a: caf\xe9", "not UTF-8"),
         ("a: &a [*a]", "its own anchor"),
-        pytest.param("a: " + "1:" * 200_000 + "1", "not a valid int", id="long number"),
+        pytest.param("a: " + "1:" * 200_000 + "1", "limit of 1,000", id="long number"),
         pytest.param("a: " + "x" * 2**20, "limit of 1,048,576 bytes", id="huge"),
         pytest.param("a: " + "[" * 500_000, "limit of 64 levels", id="deep"),
         pytest.param(ALIAS_LADDER, "limit of 64 levels", id="deep by aliases"),

@@ -25,6 +25,15 @@ def run_process(*arguments, **options):
     return Result(done.returncode, done.stdout, done.stderr)
 
 
+def run_capped(*arguments):
+    """As `run_process`, in 4 GB of address space. The libraries alone reserve over 1 GB."""
+    command = ["sh", "-c", 'ulimit -v 4000000 && exec "$@"', "sh", *ETLRELAY, *arguments]
+    # Each thread reserves more, so the cap would be tighter on a machine with more cores.
+    environment = os.environ | {"OMP_NUM_THREADS": "2", "MALLOC_ARENA_MAX": "2"}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    return Result(done.returncode, done.stdout, done.stderr)
+
+
 def run_python(code):
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -16,7 +16,7 @@ MAX_VALUES = 100_000
 _BYTES_PER_VALUE = 100
 """Long text counts as a value for each this many characters."""
 _LONGEST_NUMBER = 1000
-_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
+_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels; flatten it, or close a bracket"
 
 if TYPE_CHECKING:
     _SafeLoader = yaml.SafeLoader
@@ -99,7 +99,8 @@ def _check_limits(text: str) -> None:
             raise _error(_TOO_DEEP, event.start_mark)
         if count > MAX_VALUES:
             raise _error(
-                f"more values than the limit of {MAX_VALUES:,}, counting aliases in full",
+                f"more values than the limit of {MAX_VALUES:,}, counting aliases in full; "
+                "split the file",
                 event.start_mark,
             )
 
@@ -136,12 +137,14 @@ class _Loader(_SafeLoader):
     def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
         kind = node.tag.rpartition(":")[2]
         # Decoding a very long number takes quadratic time.
-        if kind not in ("int", "float") or len(node.value) <= _LONGEST_NUMBER:
+        if kind in ("int", "float") and len(node.value) > _LONGEST_NUMBER:
+            fault = f"this number is longer than the limit of {_LONGEST_NUMBER:,} characters"
+        else:
             try:
                 return super().construct_object(node, deep)
             except (ValueError, LookupError, AttributeError, TypeError, ArithmeticError):
-                pass
-        raise _error(f"this is not a valid {kind}; if it is text, quote it", node.start_mark)
+                fault = f"this is not a valid {kind}"
+        raise _error(f"{fault}; if it is text, quote it", node.start_mark)
 
 
 class _ModernLoader(_Loader):
