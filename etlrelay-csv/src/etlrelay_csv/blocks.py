@@ -21,7 +21,7 @@ def cut_blocks(chunks: Iterable[bytes], syntax: Syntax, size: int) -> Iterator[B
             block, rest, wanted = Block.of(rest[:boundary], line), rest[boundary:], size
             line += block.line_breaks
             yield block
-        elif len(rest) <= MAX_RECORD_BYTES:
+        elif len(rest) - rest.endswith(b"\r") <= MAX_RECORD_BYTES:  # That CR may end the record.
             # Doubling keeps the rescanning of one long record linear.
             wanted = min(2 * len(rest), MAX_RECORD_BYTES + 1)
         else:

@@ -22,6 +22,7 @@ from etlrelay_csv.file import CsvFile
 from etlrelay_csv.syntax import LINE_ENDS, check_delimiter
 
 _ROWS_AT_A_TIME = 32_768
+_BYTES_AT_A_TIME = 32 * 1024 * 1024
 _LINE = re.compile(rb'((?:"[^"]*"|[^"\r\n]+)*+)(\r\n|\n|\r)')
 
 
@@ -170,5 +171,7 @@ def _pieces(batches: Iterable[Batch]) -> Iterator[tuple[pa.Table, bool]]:
             yield empty_table(table.schema), True
         elif table.column_names != names:
             raise WriterError(f"a batch has the columns {table.column_names}, not {names}")
-        for start in range(0, table.num_rows, _ROWS_AT_A_TIME):
-            yield table.slice(start, _ROWS_AT_A_TIME), False
+        # Encoding copies a slice several times, so one of long texts has fewer rows.
+        rows = min(_ROWS_AT_A_TIME, table.num_rows * _BYTES_AT_A_TIME // (table.nbytes or 1)) or 1
+        for start in range(0, table.num_rows, rows):
+            yield table.slice(start, rows), False
