@@ -1,20 +1,15 @@
-"""Workbooks as other programs write them, and the limits on their size."""
+"""Workbooks as other programs write them."""
 
 import io
-import subprocess
-import sys
 import zipfile
 from datetime import date
 from pathlib import Path
 
-import pyarrow as pa
 import pytest
 import xlsxwriter
 
-from etlrelay.core import Batch, ReaderError, WriterError
-from etlrelay_excel import ExcelWriter
+from etlrelay.core import ReaderError
 from tests.excel.test_excel import read, workbook
-from tests.support.doubles import batch, encoded
 from tests.support.flows import parquet, through
 
 
@@ -115,66 +110,3 @@ def test_without_a_contract_files_may_differ_whatever_their_other_sheets_hold(fl
     Path("in2.xlsx").write_bytes(workbook(s=[["a", "b"], [2, 3]]))
     assert flow(through(source="'in*.xlsx'")).status == 0
     assert parquet("out.parquet") == [{"a": 1, "b": None}, {"a": 2, "b": 3}]
-
-
-SMALL = by_xlsxwriter(["a", "b"], ["éé", 1], ["éé", 2])
-
-
-@pytest.mark.parametrize(
-    ("limit", "size"),
-    [
-        ("sheet.MAX_CELLS", 6),
-        ("sheet.MAX_TEXT_BYTES", 10),
-        (
-            "workbook.MAX_UNPACKED_BYTES",
-            sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(SMALL)).infolist()),
-        ),
-    ],
-    ids=["cells", "text", "unpacked"],
-)
-def test_reading_stops_just_past_each_limit(monkeypatch, limit, size):
-    monkeypatch.setattr(f"etlrelay_excel.{limit}", size)
-    assert read(SMALL) == {"a": ["éé", "éé"], "b": [1, 2]}
-    monkeypatch.setattr(f"etlrelay_excel.{limit}", size - 1)
-    with pytest.raises(ReaderError, match=f"limit of {size - 1:,}"):
-        read(SMALL)
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="needs a cap on address space")
-def test_a_string_repeated_to_gigabytes_is_refused_under_a_cap_on_memory(tmp_path):
-    rows = "<row>" + '<c t="s"><v>0</v></c>' * 10 + "</row>"
-    data = rewritten(by_xlsxwriter(["x" * 32_000]), "</sheetData>", rows * 15_000 + "</sheetData>")
-    (tmp_path / "in.xlsx").write_bytes(data)
-    capped = 'ulimit -v 4000000; exec "$0" -m etlrelay copy in.xlsx out.csv'
-    result = subprocess.run(
-        ["sh", "-c", capped, sys.executable],
-        cwd=tmp_path,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    assert result.returncode == 4
-    assert "4,800,032,000 bytes of text, past the limit of 536,870,912" in result.stderr
-
-
-def test_writing_stops_just_past_the_most_rows(monkeypatch):
-    monkeypatch.setattr("etlrelay_excel.writer.MAX_ROWS", 4)
-    batches = [batch(v=[1, 2]), batch(v=[3])]
-    assert read(encoded(ExcelWriter(), batches)) == {"v": [1, 2, 3]}
-    with pytest.raises(WriterError, match="at most 3 rows"):
-        encoded(ExcelWriter(), [*batches, batch(v=[4])])
-
-
-def test_writing_stops_just_past_the_most_columns():
-    table = pa.table({f"c{n}": pa.array([n], pa.int64()) for n in range(16_385)})
-    most = table.drop_columns("c0")
-    assert read(encoded(ExcelWriter(), [Batch(most)])) == most.to_pydict()
-    with pytest.raises(WriterError, match="16,384 columns"):
-        encoded(ExcelWriter(), [Batch(table)])
-
-
-def test_a_cells_length_is_counted_in_utf_16():
-    most = "\U0001f600" * 16_383 + "x"
-    assert read(encoded(ExcelWriter(), [batch(v=[most])])) == {"v": [most]}
-    with pytest.raises(WriterError, match="32,767 characters"):
-        encoded(ExcelWriter(), [batch(v=[most + "x"])])

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 from xml.etree import ElementTree
 
-from python_calamine import CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook
 
 from etlrelay.plugins import ReaderError
 from etlrelay_excel.workbook import Sheet, Workbook
@@ -15,6 +15,7 @@ from etlrelay_excel.workbook import Sheet, Workbook
 MAX_CELLS = 50_000_000
 MAX_TEXT_BYTES = 512 * 1024**2
 
+_CLEAR_STRAYS = "clear any stray cell far from the table"
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d+)"[^<>]*(?<!/)>')
 _RANGE = re.compile(r"([A-Z]{1,3})\d+:([A-Z]{1,3})(\d+)")
 _MAY_LACK_A_VALUE = re.compile(rb"""t=["']e["']|</(?:\w+:)?f>(?!<(?:\w+:)?v>[^<])""")
@@ -31,7 +32,17 @@ def load_cells(workbook: Workbook, sheet: Sheet, notify: Callable[[str], None]) 
     _refuse_if_vast(xml)
     _refuse_if_too_much_text(xml, workbook.shared_strings())
     opened = CalamineWorkbook.from_filelike(io.BytesIO(workbook.in_usual_layout(sheet)))
-    rows: list[list[Any]] = opened.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+    try:
+        rows: list[list[Any]] = opened.get_sheet_by_name(sheet.name).to_python(
+            skip_empty_area=False
+        )
+    except CalamineError as error:
+        # Its own, higher limit stops the cells that do not state their place.
+        if "Cell limit exceeded" in str(error):
+            raise ReaderError(
+                f"the sheet is past the limit of {MAX_CELLS:,} cells; {_CLEAR_STRAYS}"
+            ) from error
+        raise
     formulas = 0
     for row, column, text in _without_values(xml, stale=workbook.awaits_calculation()):
         rows += ([] for _ in range(row + 1 - len(rows)))
@@ -57,7 +68,7 @@ def _refuse_if_vast(xml: bytes) -> None:
     if last_row * columns > MAX_CELLS:
         raise ReaderError(
             f"the sheet spans {last_row:,} rows by {columns:,} columns, past the limit of "
-            f"{MAX_CELLS:,} cells; clear any stray cell far from the table"
+            f"{MAX_CELLS:,} cells; {_CLEAR_STRAYS}"
         )
 
 

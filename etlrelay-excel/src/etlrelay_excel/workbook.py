@@ -54,7 +54,10 @@ class Workbook:
     def __init__(self, data: bytes) -> None:
         self._data, self._archive = data, zipfile.ZipFile(io.BytesIO(data))
         if sum(member.file_size for member in self._archive.infolist()) > MAX_UNPACKED_BYTES:
-            raise ReaderError(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES:,} bytes")
+            raise ReaderError(
+                f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES:,} bytes; "
+                "split the workbook, or save the sheet as CSV"
+            )
         self._members = {_folded(name): name for name in self._archive.namelist()}
         self._main = dict(self._links("").values()).get("officeDocument", _MAIN)
         self._root = ElementTree.fromstring(self.read(self._main))
