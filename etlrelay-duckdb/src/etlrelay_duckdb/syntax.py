@@ -20,6 +20,10 @@ Tree = dict[str, Any]
 
 _QUOTED = r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/"""
 _MOST_SUSPECTS = 12
+_TOO_DEEP = (
+    "the SQL is nested deeper than the limit of about 300 levels, where each operator of a chain "
+    "such as a + b + c is a level; split it into several steps"
+)
 _ONLY_AN_EXPRESSION: Tree = {
     "type": "SELECT_NODE",
     "modifiers": [],
@@ -52,7 +56,16 @@ def _call(function: str, text: str) -> str:
 
 def parse(query: str) -> Tree:
     """The syntax tree of one SELECT; ValueError otherwise."""
+    try:
+        return _parse(query)
+    except RecursionError:
+        raise ValueError(_TOO_DEEP) from None
+
+
+def _parse(query: str) -> Tree:
     parsed = json.loads(_call("json_serialize_sql", query))
+    if parsed["error"] and "max_expression_depth" in parsed["error_message"]:
+        raise ValueError(_TOO_DEEP)  # DuckDB advises a setting that a pipeline cannot change.
     if parsed["error"] and parsed["error_type"] == "parser":
         raise ValueError(f"invalid SQL: {parsed['error_message']}{_advice_to_quote(query)}")
     if parsed["error"] or len(parsed["statements"]) != 1:
