@@ -114,7 +114,7 @@ class _Reader:
         """The options that go into the type are taken out of `options`."""
         kind, physical = given.get("logicalType"), str(given.get("physicalType", "")).lower()
         if depth > _DEEPEST:
-            raise ValueError(f"more than {_DEEPEST} levels")
+            raise ValueError(f"more than {_DEEPEST} levels; flatten it, or leave out the deepest")
         if kind == "array":
             if not isinstance(items := given.get("items"), Mapping):
                 raise ValueError("an array needs items, with their logicalType")
