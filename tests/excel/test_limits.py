@@ -46,10 +46,11 @@ def test_the_largest_workbook_is_read():
 
 
 @pytest.mark.slow
-def test_the_most_text_is_copied_under_a_cap_on_memory(folder):
+@pytest.mark.parametrize("out", ["out.csv.zst", "out.jsonl.zst"])
+def test_the_most_text_is_copied_under_a_cap_on_memory(folder, out):
     Path("in.xlsx").write_bytes(with_text(512 * 2**20))
-    result = run_capped("copy", "in.xlsx", "out.csv.zst")
-    assert (result.status, result.err) == (0, "32,768 rows copied to out.csv.zst\n")
+    result = run_capped("copy", "in.xlsx", out)
+    assert (result.status, result.err) == (0, f"32,768 rows copied to {out}\n")
 
 
 def test_a_stray_cell_that_does_not_state_its_place_is_refused():

@@ -75,6 +75,13 @@ def test_contracts_that_multiply_to_billions_of_fields_are_refused(folder):
 def test_the_most_errors_reported(flow, count):
     result = flow(with_contracts(f"C{n}: {{a: nothing}}" for n in range(count)), "check")
     assert sum("unknown-name" in line for line in errors(result)) == min(count, 200)
+    assert ("there may be more" in result.err) == (count >= 200)
+
+
+def test_a_long_chain_of_contracts_is_refused_when_listed_innermost_first(flow):
+    outer = (f"C{n + 1}: {{a: C{n}}}" for n in range(1500))
+    result = flow(with_contracts(["C0: {a: int}", *outer]), "check")
+    assert (result.status, "more than 32 levels" in result.err) == (3, True)
 
 
 def test_the_most_retries_of_a_job(cli):

@@ -112,7 +112,11 @@ class Findings:
 
     def failure(self) -> CommandError:
         """What ends the command with the errors."""
-        return CommandError(ExitStatus.CONFIGURATION, *self.errors())
+        errors = self.errors()
+        if len(errors) >= MOST_ERRORS:
+            message = f"checking stopped at {MOST_ERRORS} errors; there may be more"
+            errors.append(Diagnostic(message, severity="notice"))
+        return CommandError(ExitStatus.CONFIGURATION, *errors)
 
     def settle(self, session: Session) -> None:
         """End the command if there are errors. Otherwise pass on the warnings and notices."""

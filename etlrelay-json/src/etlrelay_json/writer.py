@@ -1,6 +1,6 @@
 """Writing JSON."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import BinaryIO
 
@@ -11,7 +11,7 @@ from etlrelay.concurrency import ordered_map
 from etlrelay.jsontext import encode_rows
 from etlrelay.plugins import Batch
 
-_ROWS_AT_A_TIME = 16_384
+_ROWS_AT_A_TIME, _BYTES_AT_A_TIME = 16_384, 16 * 1024**2
 
 
 class JsonWriter:
@@ -24,11 +24,7 @@ class JsonWriter:
 
     def write(self, batches: Iterable[Batch], stream: BinaryIO) -> None:
         """WriterError for NaN or infinity, which JSON has no way to write."""
-        pieces = (
-            batch.table.slice(start, _ROWS_AT_A_TIME)
-            for batch in batches
-            for start in range(0, batch.table.num_rows, _ROWS_AT_A_TIME)
-        )
+        pieces = (piece for batch in batches for piece in _slices(batch.table))
         empty = True
         with closing(ordered_map(self._encode, pieces)) as encoded:
             for data in encoded:
@@ -43,3 +39,9 @@ class JsonWriter:
     def _encode(self, table: pa.Table) -> bytes:
         require_distinct(table.column_names, "the batch", "JSON would keep only one")
         return bytes(joined(encode_rows(table), self._between.decode()))
+
+
+def _slices(table: pa.Table) -> Iterator[pa.Table]:
+    """Encoding copies a slice several times, so one of long texts has fewer rows."""
+    rows = min(_ROWS_AT_A_TIME, table.num_rows * _BYTES_AT_A_TIME // (table.nbytes or 1)) or 1
+    return (table.slice(start, rows) for start in range(0, table.num_rows, rows))

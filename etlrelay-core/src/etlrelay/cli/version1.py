@@ -102,7 +102,7 @@ def _validated_catalog(request: Request, session: Session) -> ComponentCatalog:
     except ConfigurationError as error:
         messages = error.args[0][:MOST_ERRORS]
         if more := len(error.args[0]) - len(messages):
-            messages.append(f"and {more:,} more mistakes")
+            messages.append(f"and {plural(more, 'more mistake')}")
         raise CommandError(ExitStatus.CONFIGURATION, *map(document.error, messages)) from None
     return catalog
 

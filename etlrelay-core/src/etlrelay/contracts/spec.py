@@ -17,6 +17,7 @@ from etlrelay.diagnostics import Problem, no_such
 from etlrelay.plugins.options import Options, OptionsError, must_be, single_value
 from etlrelay.types import TYPES, is_number, is_text, parse_type, type_name
 
+_DEEPEST_IN_ANY_ORDER = 200
 _DEEPEST = 32
 _MOST_PARTS = 10_000
 Single = Annotated[Any, AfterValidator(single_value)]
@@ -60,8 +61,9 @@ def parse_contracts(specs: Mapping[str, object]) -> tuple[dict[str, Contract], l
             if other not in specs:
                 choices = [*TYPES, "decimal(p,s)", "list<T>", *specs]
                 raise _problem(no_such("type or contract", other, choices, "no"), "unknown-name")
-            if len(within) >= _DEEPEST or _size(build(other, (*within, name)).fields) > _MOST_PARTS:
-                raise _problem(f"more than {_DEEPEST} levels or {_MOST_PARTS:,} nested fields")
+            if len(within) >= _DEEPEST or _too_large(build(other, (*within, name)).fields):
+                limits = f"{_DEEPEST} levels or {_MOST_PARTS:,} nested fields"
+                raise _problem(f"more than {limits}; declare the inner part as json")
             if contracts[other].judge is not None:
                 raise _problem(f'"{other}" has validators, so only a class can nest it')
             return contracts[other]
@@ -82,6 +84,15 @@ def parse_contracts(specs: Mapping[str, object]) -> tuple[dict[str, Contract], l
     for name in specs:
         build(name, ())
     return contracts, problems
+
+
+def _too_large(fields: tuple[Field, ...]) -> bool:
+    """Contracts that are listed innermost first may pass `_DEEPEST`, until Python's stack ends."""
+    return _depth(fields) > _DEEPEST_IN_ANY_ORDER or _size(fields) > _MOST_PARTS
+
+
+def _depth(fields: tuple[Field, ...]) -> int:
+    return max((1 + _depth(one.parts) for one in fields), default=0)
 
 
 def _size(fields: tuple[Field, ...]) -> int:
