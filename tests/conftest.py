@@ -122,7 +122,19 @@ def mariadb_server():
         yield url
 
 
-@pytest.fixture(params=["sqlite", "postgres", "mariadb"])
+@pytest.fixture(scope="session")
+def mysql_server():
+    with servers.new_mysql() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def pgbouncer_server(postgres_server):
+    with servers.pgbouncer(postgres_server) as url:
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "postgres", "mariadb", "mysql"])
 def database_url(request, tmp_path):
     """The URL of an empty database, on each kind of server."""
     if request.param == "sqlite":

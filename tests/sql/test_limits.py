@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 import sqlalchemy as sa
 
-from tests.support.databases import loading, on, reading
+from tests.support.databases import MYSQLS, loading, on, reading
 from tests.support.flows import jsonl, parquet, write_parquet
 
 PARQUET = loading(source="in.parquet")
@@ -26,7 +26,7 @@ def test_the_longest_name(flow, engine, of_the_table):
     assert [one["name"] for one in sa.inspect(engine).get_columns(table)] == [column]
 
 
-@on("mariadb")
+@on(*MYSQLS)
 @pytest.mark.parametrize(("key", "most"), [("[a]", 750), ("[a, b]", 375)])
 def test_the_longest_text_in_a_key(ok, key, most):
     write_parquet("in.parquet", a=["😀" * most, "x" * (most + 1)], b=["x", "x"])

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from tests.support.databases import SERVERS, loading, on, write_batches
+from tests.support.databases import MYSQLS, SERVERS, loading, on, write_batches
 from tests.support.flows import jsonl, write_jsonl, write_parquet
 from tests.support.servers import execute
 
@@ -56,7 +56,7 @@ def test_keys_of_text_differ_by_case_and_space_in_a_new_table(load):
     assert load("mode: upsert, key: s", *rows) == rows
 
 
-@on("mariadb")
+@on(*MYSQLS)
 def test_keys_that_the_collation_makes_equal_are_one_key(load, engine):
     execute(
         engine, "CREATE TABLE t (id INT, s VARCHAR(9) PRIMARY KEY)", "INSERT INTO t VALUES (0, 'a')"
@@ -390,14 +390,14 @@ def test_views_triggers_schemas_and_deferred_constraints(flow, load, engine):
     assert (result.status, "unique" in result.err, Path("bad.jsonl").exists()) == (4, True, False)
 
 
-@on("mariadb")
+@on(*MYSQLS)
 def test_a_table_that_cannot_roll_back_is_refused(flow, engine):
     execute(engine, "CREATE TABLE t (id INT) ENGINE = MyISAM")
     write_jsonl("in.jsonl", [{"id": 1}])
     assert "ENGINE = InnoDB" in flow(loading()).err
 
 
-@on("mariadb")
+@on(*MYSQLS)
 def test_a_row_too_large_for_the_server_is_rejected(ok, engine):
     write_parquet("in.parquet", id=[1, 2, 3], s=["x" * 2_000_000, "x" * 17_000_000, ""])
     ok(loading(source="in.parquet"))

@@ -78,7 +78,7 @@ def test_a_column_of_mixed_values_is_named(engine, size):
 
 
 @pytest.mark.parametrize("size", [None, 1])
-@pytest.mark.parametrize("database_url", ["mariadb"], indirect=True)
+@pytest.mark.parametrize("database_url", ["mariadb", "mysql"], indirect=True)
 def test_unsigned_integers(engine, size):
     execute(
         engine, "CREATE TABLE u (n BIGINT UNSIGNED)", f"INSERT INTO u VALUES (1), ({2**64 - 1})"

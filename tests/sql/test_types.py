@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support import servers
-from tests.support.databases import SERVERS, loading, on, other_driver, read_back, reading
+from tests.support.databases import MYSQLS, SERVERS, loading, on, other_driver, read_back, reading
 from tests.support.flows import jsonl, parquet, write_jsonl, write_parquet
 from tests.support.servers import execute
 
@@ -226,22 +226,22 @@ NARROWING = [
     ("DECIMAL(5,2)", [1.25, 1000.0], None),
     ("DECIMAL(30,2)", [Decimal("1.25"), Decimal("12345678901234567.89")], ["sqlite"]),
     ("DOUBLE PRECISION", [1, 2**53 + 1], None),
-    ("DOUBLE PRECISION", [1.0, math.nan], ["sqlite", "mariadb"]),
+    ("DOUBLE PRECISION", [1.0, math.nan], ["sqlite", *MYSQLS]),
     ("FLOAT(24)", [1.1, 1.23456789012], SERVERS),
-    ("DOUBLE(6,2)", [1.25, 1.255], ["mariadb"]),
+    ("DOUBLE(6,2)", [1.25, 1.255], MYSQLS),
     ("VARCHAR(3)", ["abc", "abc "], SERVERS),
-    ("CHAR(3)", ["ab", "ab "], ["mariadb"]),
-    ("BINARY(2)", [b"ab", b"a"], ["mariadb"]),
-    ("YEAR", [2024, 24], ["mariadb"]),
-    ("VARCHAR(9) CHARACTER SET latin1", ["é", "😀"], ["mariadb"]),
+    ("CHAR(3)", ["ab", "ab "], MYSQLS),
+    ("BINARY(2)", [b"ab", b"a"], MYSQLS),
+    ("YEAR", [2024, 24], MYSQLS),
+    ("VARCHAR(9) CHARACTER SET latin1", ["é", "😀"], MYSQLS),
     ("BOOLEAN", [1, 2], ["sqlite", "postgres"]),
     ("DATE", [datetime(2026, 1, 2), datetime(2026, 1, 2, 3)], None),
     ("DATE", ["2026-01-02", "01/02/2026"], None),
     ("TIME(2)", [time(1, 2, 3, 450_000), time(1, 2, 3, 456_000)], SERVERS),
-    ("DATETIME", [datetime(2026, 1, 2, 3), datetime(2026, 1, 2, 3, 0, 0, 1)], ["mariadb"]),
+    ("DATETIME", [datetime(2026, 1, 2, 3), datetime(2026, 1, 2, 3, 0, 0, 1)], MYSQLS),
     ("TIMESTAMP", pa.array([1000, 1001], pa.timestamp("ns")), ["sqlite", "postgres"]),
     ("NUMERIC(3,1)[]", [[1.5], [1.5, 1.55]], ["postgres"]),
-    ("UUID", [str(uuid.UUID(int=7)), "seven"], SERVERS),
+    ("UUID", [str(uuid.UUID(int=7)), "seven"], ["postgres", "mariadb"]),
     ("UUID", ["abc", "007"], ["sqlite"]),
     ("JSON", ["{}", "{"], None),
     ("NUMERIC(5,-2)", [1200, 1234], ["postgres"]),
@@ -249,10 +249,10 @@ NARROWING = [
     ("name", ["x" * 63, "x" * 64], ["postgres"]),
     ("interval(0)", ["1 s", "1.6 s"], ["postgres"]),
     ("information_schema.yes_or_no[]", [["NO"], ["YES "]], ["postgres"]),
-    ("ENUM('a', 'b ''c')", ["b 'c", "2"], ["mariadb"]),
-    ("SET('x', 'y')", ["x,y", "3"], ["mariadb"]),
-    ("TINYTEXT", ["x" * 255, "x" * 255 + " "], ["mariadb"]),
-    ("TIMESTAMP NOT NULL DEFAULT now()", [datetime(2026, 1, 2, tzinfo=UTC), None], ["mariadb"]),
+    ("ENUM('a', 'b ''c')", ["b 'c", "2"], MYSQLS),
+    ("SET('x', 'y')", ["x,y", "3"], MYSQLS),
+    ("TINYTEXT", ["x" * 255, "x" * 255 + " "], MYSQLS),
+    ("TIMESTAMP NOT NULL DEFAULT now()", [datetime(2026, 1, 2, tzinfo=UTC), None], MYSQLS),
 ]
 
 
@@ -366,8 +366,8 @@ UNREADABLE = [
     ("postgres", "date", "now()", "'0044-03-15 BC'"),
     ("postgres", "time", "'23:00'", "'24:00'"),
     ("postgres", "int[]", "'{1}'", "'{{1},{2}}'"),
-    ("mariadb", "DATE", "'2026-01-02'", "'0000-00-00'"),
-    ("mariadb", "TIME", "'23:00'", "'-01:00'"),
+    *((kind, "DATE", "'2026-01-02'", "'0000-00-00'") for kind in MYSQLS),
+    *((kind, "TIME", "'23:00'", "'-01:00'") for kind in MYSQLS),
 ]
 
 
@@ -377,6 +377,8 @@ UNREADABLE = [
 def test_a_stored_value_that_its_type_cannot_hold_is_rejected(ok, engine, declared, good, bad):
     with engine.begin() as connection:
         connection.exec_driver_sql(f"CREATE TABLE t (id INTEGER, v {declared})")
+        if engine.name == "mysql":  # So that it takes a zero date.
+            connection.exec_driver_sql("SET sql_mode = ''")
         connection.exec_driver_sql(f"INSERT INTO t VALUES (1, {good}), (2, {bad}), (3, NULL)")
     ok(reading())
     assert [row["id"] for row in parquet("out.parquet")] == [1, 3]
@@ -402,7 +404,7 @@ def test_sqlite_columns_with_no_type_go_by_their_values(ok, engine):
     assert 'every value of "b"' in result.err
 
 
-@on("mariadb")
+@on(*MYSQLS)
 @pytest.mark.parametrize("how", ["table_name: t", "query: SELECT * FROM t"])
 def test_the_types_of_mariadb(ok, engine, how):
     declared = "(a TINYINT(1), b BIGINT UNSIGNED, c VARCHAR(4), d BIT(9), e INT AUTO_INCREMENT KEY)"
@@ -417,7 +419,7 @@ def test_the_types_of_mariadb(ok, engine, how):
     assert execute(engine, "SELECT * FROM same") == execute(engine, "SELECT * FROM t")
 
 
-@on("mariadb")
+@on(*MYSQLS)
 def test_a_float_of_mariadb_keeps_its_digits_or_says_so(ok, engine):
     execute(engine, "CREATE TABLE t (f FLOAT)", "INSERT INTO t VALUES (16777216)")
     ok(reading())
@@ -425,9 +427,11 @@ def test_a_float_of_mariadb_keeps_its_digits_or_says_so(ok, engine):
     assert "six digits" in ok(reading("query: SELECT f FROM t")).err
 
 
-@on("mariadb")
+@on(*MYSQLS)
 @pytest.mark.parametrize("mode", ["", "NO_BACKSLASH_ESCAPES,ANSI_QUOTES,EMPTY_STRING_IS_NULL"])
 def test_text_stays_text_in_any_sql_mode(ok, engine, database_url, monkeypatch, mode):
+    if "MariaDB" not in execute(engine, "SELECT version()")[0][0]:
+        mode = mode.removesuffix(",EMPTY_STRING_IS_NULL")
     monkeypatch.setenv(
         "DB_URL", f"{database_url}?sql_mode={mode}&init_command=SET sql_mode='{mode}'"
     )

@@ -34,7 +34,9 @@ def shop(server, *numbers):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("start", [servers.new_postgres, servers.new_mariadb], ids=SERVERS)
+@pytest.mark.parametrize(
+    "start", [servers.new_postgres, servers.new_mariadb, servers.new_mysql], ids=SERVERS
+)
 def test_another_server_with_a_database_of_the_same_name(run, stops, monkeypatch, start):
     with start() as eu, start() as us:
         monkeypatch.setenv("SOURCE_URL", shop(eu, 1, 2))

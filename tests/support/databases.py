@@ -1,5 +1,6 @@
 """Flows onto a table, and a second opinion on what the table holds."""
 
+import json
 from contextlib import closing
 from pathlib import Path
 
@@ -7,8 +8,10 @@ import pytest
 import sqlalchemy as sa
 
 from tests.support.flows import write_jsonl
+from tests.support.servers import execute
 
-SERVERS = ["postgres", "mariadb"]
+MYSQLS = ["mariadb", "mysql"]
+SERVERS = ["postgres", *MYSQLS]
 
 
 def on(*kinds):
@@ -72,3 +75,13 @@ def write_batches(names, rows, *, apart):
     records = [dict(zip(names, row, strict=True)) for row in rows]
     for index, part in enumerate([[one] for one in records] if apart and rows else [records]):
         write_jsonl(f"in/{index:03}.jsonl", part)
+
+
+def counts(result, dataset="t"):
+    """Of a run with --json: what it says of the rows of an output, without the zeros."""
+    outcome = json.loads(result.out)["datasets"][dataset]
+    return {key[5:]: rows for key, rows in outcome.items() if key.startswith("rows_") and rows}
+
+
+def table(engine, query="SELECT * FROM t"):
+    return sorted(execute(engine, query), key=repr)

@@ -18,6 +18,7 @@ import sqlalchemy as sa
 from tests.support.commands import wait_for
 
 S3_KEYS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "not-a-real-secret"}
+_CONDA = "micromamba install -c conda-forge"
 
 
 def free_port():
@@ -74,6 +75,7 @@ def new_mariadb(*options):
     with _home("mysql") as (home, account):
         common = ["--no-defaults", f"--datadir={home / 'data'}", f"--tmpdir={home}"]
         install = ["mariadb-install-db", *common, "--auth-root-authentication-method=normal"]
+        install.append("--skip-test-db")  # Or every account would have all rights on test_*.
         subprocess.run(install, check=True, capture_output=True, **account)
         port = free_port()
         command = [server, *common, f"--socket={home / 's'}", f"--port={port}"]
@@ -81,6 +83,44 @@ def new_mariadb(*options):
         url = f"mysql+pymysql://root@127.0.0.1:{port}/mysql"
         with _serving(command, url, home, account, signal.SIGTERM):
             yield url
+
+
+@contextmanager
+def new_mysql(*options):
+    # Debian's MariaDB has a link of the same name.
+    folders = os.environ["PATH"].split(os.pathsep)
+    own = os.pathsep.join(one for one in folders if not Path(one, "mariadbd").exists())
+    server = program("mysqld", "mysql-server", installer=_CONDA, path=own)
+    with tempfile.TemporaryDirectory(prefix="etlrelay-") as folder:
+        home, port = Path(folder), free_port()
+        common = [server, "--no-defaults", f"--datadir={home / 'data'}", f"--tmpdir={home}"]
+        common += ["--user=root"] * (os.geteuid() == 0)
+        common += ["--innodb-flush-method=nosync", "--innodb-doublewrite=OFF", "--skip-log-bin"]
+        subprocess.run([*common, "--initialize-insecure"], check=True, capture_output=True)
+        command = [*common, f"--socket={home / 's'}", f"--port={port}", "--mysqlx=OFF"]
+        command += ["--bind-address=127.0.0.1", "--innodb-flush-log-at-trx-commit=0"]
+        command += ["--character-set-server=utf8mb4", "--max-allowed-packet=16M", *options]
+        url = f"mysql+pymysql://root@127.0.0.1:{port}/mysql"
+        with _serving(command, url, home, {"cwd": home}, signal.SIGKILL):
+            yield url
+
+
+@contextmanager
+def pgbouncer(server_url):
+    """The same server, through a pool that lends a connection for one transaction at a time."""
+    server, url = program("pgbouncer", "pgbouncer", [Path("/usr/sbin")]), sa.make_url(server_url)
+    with _home("postgres") as (home, account):
+        port = free_port()
+        (home / "users").write_text(f'"{url.username}" "{url.password or ""}"\n')
+        (home / "ini").write_text(
+            f"[databases]\n* = host={url.host} port={url.port}\n[pgbouncer]\n"
+            f"pool_mode = transaction\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n"
+            f"unix_socket_dir =\nauth_type = trust\nauth_file = {home / 'users'}\n"
+            "server_round_robin = 1\n"
+        )
+        pooled = url.set(host="127.0.0.1", port=port).render_as_string(hide_password=False)
+        with _serving([server, home / "ini"], pooled, home, account, signal.SIGKILL):
+            yield pooled
 
 
 @contextmanager
@@ -104,8 +144,8 @@ def execute(engine, *statements):
         return [tuple(row) for row in result] if result.returns_rows else None
 
 
-def program(name, package, folders=(), installer="apt-get install"):
-    path = os.pathsep.join([os.environ["PATH"], *map(str, folders)])
+def program(name, package, folders=(), installer="apt-get install", path=None):
+    path = os.pathsep.join([path or os.environ["PATH"], *map(str, folders)])
     if found := shutil.which(name, path=path):
         return Path(found).resolve()
     give_up = pytest.fail if os.environ.get("ETLRELAY_TEST_REQUIRE_SERVERS") else pytest.skip
@@ -176,7 +216,7 @@ def s3():
     if endpoint := os.environ.get("ETLRELAY_TEST_S3"):
         yield endpoint
         return
-    server = program("minio", "minio-server", installer="micromamba install -c conda-forge")
+    server = program("minio", "minio-server", installer=_CONDA)
     settings = dict(zip(("MINIO_ROOT_USER", "MINIO_ROOT_PASSWORD"), S3_KEYS.values(), strict=True))
     settings |= dict.fromkeys(("MINIO_UPDATE", "MINIO_BROWSER", "MINIO_CALLHOME_ENABLE"), "off")
     with tempfile.TemporaryDirectory(prefix="etlrelay-") as home:

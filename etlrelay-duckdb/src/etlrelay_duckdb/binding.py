@@ -13,7 +13,18 @@ from pydantic import PrivateAttr
 from etlrelay.columns import empty_table
 from etlrelay.diagnostics import KeyPath, quoted
 from etlrelay.plugins import Context, Origin, Setting, Shape, Step, Violation
-from etlrelay.types import is_mixed, is_number, is_sensitive, is_text, mixed, sensitive, type_name
+from etlrelay.types import (
+    inferred_like,
+    is_mixed,
+    is_number,
+    is_sensitive,
+    is_text,
+    is_unsized,
+    mixed,
+    sensitive,
+    type_name,
+    unsized,
+)
 from etlrelay_duckdb.database import Database, gist
 from etlrelay_duckdb.syntax import Tree, comparisons, names_read, nodes, parse, sql_of, unquoted
 from etlrelay_duckdb.wide_decimals import narrowed
@@ -113,7 +124,7 @@ class Binder:
         except duckdb.Error as error:
             self._report(error, shape, path)
             return failed
-        schema = _with_mixed_marks(schema, [shape.schema.field(name) for name in reads])
+        schema = _with_marks(schema, [shape.schema.field(name) for name in reads])
         hidden = any(is_sensitive(shape.schema.field(name)) for name in reads)
         hidden = hidden or any(f"'parameter_{name}'" in sql for name in self._secret)
         return Bound(sql, reads, pa.schema(map(sensitive, schema)) if hidden else schema)
@@ -164,14 +175,21 @@ class Binder:
         return True
 
 
-def _with_mixed_marks(result: pa.Schema, read: list[pa.Field]) -> pa.Schema:
-    """A column is mixed if it has the name of a mixed one, or no other `json` went into it."""
-    names = {one.name for one in read if is_mixed(one)}
-    alone = names and all(is_mixed(one) for one in read if "json" in type_name(one.type))
-    return pa.schema(
-        mixed(one) if "json" in type_name(one.type) and (alone or one.name in names) else one
-        for one in result
-    )
+def _with_marks(result: pa.Schema, read: list[pa.Field]) -> pa.Schema:
+    """Hand on what says that a column's type was inferred."""
+
+    def marked(field: pa.Field) -> pa.Field:
+        if same := [one for one in read if (one.name, one.type) == (field.name, field.type)]:
+            return inferred_like(field, same[0])
+        open_types = [one.type for one in read if is_unsized(one)]
+        if (open_types and pa.types.is_decimal(field.type)) or field.type in open_types:
+            return unsized(field)
+        of_json = [is_mixed(one) for one in read if "json" in type_name(one.type)]
+        return (
+            mixed(field) if "json" in type_name(field.type) and of_json and all(of_json) else field
+        )
+
+    return pa.schema(map(marked, result))
 
 
 def _shown(expression: Tree, dtype: pa.DataType) -> str:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from etlrelay.contracts import assignable
 from etlrelay.diagnostics import Problem, no_such, suggestion
 from etlrelay.plugins import MAIN, REJECTED, Operator, OptionsError, Setting, Shape, Step, ask
-from etlrelay.types import is_mixed, is_sensitive, mixed, sensitive, type_name
+from etlrelay.types import inferred_like, is_sensitive, sensitive, type_name
 from etlrelay_flow.extents import Extents
 from etlrelay_flow.findings import Findings
 from etlrelay_flow.loading.steps import note_problem
@@ -131,8 +131,7 @@ class Checker:
 
     def _normal(self, column: pa.Field) -> pa.Field:
         """Nullable, and sensitive if any contract says so of a field of that name."""
-        plain = pa.field(column.name, column.type)
-        plain = mixed(plain) if is_mixed(column) else plain
+        plain = inferred_like(pa.field(column.name, column.type), column)
         return (
             sensitive(plain)
             if is_sensitive(column) or column.name in self.plan.sensitive

@@ -36,6 +36,7 @@ from etlrelay_flow.running.connecting import (
 )
 from etlrelay_flow.running.drift import ColumnsGrew, Seen
 from etlrelay_flow.running.reading import Feed, Reading
+from etlrelay_flow.running.rejected_keys import RejectedKeys
 from etlrelay_flow.running.runner import Runner
 from etlrelay_flow.running.task import Task
 from etlrelay_flow.streaming.pace import Pace
@@ -171,7 +172,8 @@ class Run:
             stack.callback(checkpoints.close)
             folder = self._store.run_folder(self.id)
             runner = Runner(checker, self._context, session, checkpoints.start, self._tell, folder)
-            self.tasks = runner.tasks
+            rejected = RejectedKeys(checker, checkpoints.keep)
+            self.tasks, runner.on_rejected = runner.tasks, rejected.take
             stack.callback(self._count, read, checkpoints)
             checkpoints.open()
             with show_progress(checkpoints.counts, Pace(feeds[name] for name in live).describe):
@@ -183,6 +185,7 @@ class Run:
                         mover.move(checkpoints, runner.tasks, self._tell)
                     else:
                         runner.run(feeds)
+                    rejected.finish(runner.tasks)
                     positions = checkpoints.positions()
                 checkpoints.publish(positions)
         return checkpoints

@@ -2,6 +2,7 @@
 
 Going on from just after the greatest value would skip rows that tie with it, or that commit late.
 So each run reads the last stretch again, and knows the rows that it has had there by their hashes.
+With a key a row has two: one of its key and cursor value, and one of all its values.
 """
 
 import base64
@@ -12,6 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from decimal import ROUND_CEILING, Context, Decimal
+from itertools import zip_longest
 from typing import Any
 
 import pyarrow as pa
@@ -53,6 +55,8 @@ class Cursor:
     """The query's parameters that are not secret, as text."""
     wording: str
     """A hash of the query, which may be edited."""
+    volatile: bool = False
+    """Whether the query gives values that differ each time, such as that of now()."""
 
 
 class Progress:
@@ -75,20 +79,28 @@ class Progress:
             _PARSERS[self._kind](stored[name]) if self._kind else None for name in ("since", "last")
         )
         self._last, self._reached = self._last_before, self._kind is None
-        seen = base64.b64decode(stored.get("seen", ""))
-        self._had = Counter(seen[at : at + _HASH_BYTES] for at in range(0, len(seen), _HASH_BYTES))
         self._known_by: list[str] = stored.get("identity", [])
-        self._identity = self._known_by
+        self.compared: list[str] = stored.get("compared", [])
+        """The columns of each row's second hash, if it has one."""
+        seen, contents = (_hashes_in(stored.get(name, "")) for name in ("seen", "contents"))
+        self._had = Counter(map(b"".join, zip_longest(seen, contents, fillvalue=b"")))
+        self._identity, self._contents = self._known_by, self.compared
         self._recent: list[tuple[pa.Array, pa.Array]] = []
 
     def fresh(self, table: pa.Table) -> pa.Array:
         """The mask of the rows that have not been read before. One with no value is read once."""
         cursor, values = self._cursor, self._ordered(as_array(table[self._cursor.column]))
         self._identity = [*cursor.key, cursor.column] if cursor.key else table.column_names
+        self._contents = table.column_names if cursor.key and not cursor.volatile else []
+        if self.compared and (self.reworded or not set(self.compared) <= set(self._contents)):
+            self._had = Counter(one[:_HASH_BYTES] for one in self._had.elements())
+            self.compared = []  # This once, the rows are known by their keys alone.
         fresh = _from(values, self.since)
         if self._had:
             again = pc.and_(fresh, _from(values, self._last_before, comparison="less_equal"))
-            new = map(self._is_new, self._hashes(table.filter(again), self._known_by))
+            new = map(
+                self._is_new, self._known_as(table.filter(again), self._known_by, self.compared)
+            )
             fresh = pc.replace_with_mask(fresh, again, pa.array(new, pa.bool_()))
         if (greatest := pc.max(values).as_py() if self._kind else None) is not None:
             greatest = Decimal(str(greatest)) if self._kind == "number" else greatest
@@ -112,13 +124,19 @@ class Progress:
         hashes = [one for _, some in self._recent for one in some.to_pylist()]
         if not self._reached:  # The rows may be back, as on a replica that is catching up.
             hashes += self._had.elements()
+        hashes.sort()
+        # Hashes of two kinds, of this run and the last, can be stored only by what they share.
+        alike = self._reached or self.compared == self._contents
+        contents = b"".join(one[_HASH_BYTES:] for one in hashes) if alike else b""
+        second = {"compared": self._contents, "contents": base64.b64encode(contents).decode()}
         place = {} if last is None else {"kind": self._kind, "since": str(since), "last": str(last)}
         return {
             "column": self._cursor.column,
             "wording": self._cursor.wording,
             **place,
             "identity": self._identity if hashes else [],
-            "seen": base64.b64encode(b"".join(sorted(hashes))).decode(),
+            "seen": base64.b64encode(b"".join(one[:_HASH_BYTES] for one in hashes)).decode(),
+            **(second if contents else {}),
         }
 
     def _is_new(self, digest: bytes) -> bool:
@@ -131,7 +149,9 @@ class Progress:
             if (still := _from(earlier, since)).true_count:
                 kept.append((earlier.filter(still), hashes.filter(still)))
         recent = _from(values, since)
-        hashes = pa.array(self._hashes(table.filter(recent), self._identity), pa.binary())
+        hashes = pa.array(
+            self._known_as(table.filter(recent), self._identity, self._contents), pa.binary()
+        )
         self._recent = [*kept, (values.filter(recent), hashes)]
 
     def _next_since(self) -> Value:
@@ -167,6 +187,10 @@ class Progress:
             return null_where(values.cast(pa.float64()), pc.invert(pc.is_finite(values)))
         return values if kind in ("number", "text") else in_calendar(values)
 
+    def _known_as(self, table: pa.Table, names: Sequence[str], more: Sequence[str]) -> list[bytes]:
+        first = self._hashes(table, names)
+        return list(map(bytes.__add__, first, self._hashes(table, more))) if more else first
+
     def _hashes(self, table: pa.Table, names: Sequence[str]) -> list[bytes]:
         if gone := [name for name in names if name not in table.column_names]:
             raise ValueError(
@@ -176,6 +200,11 @@ class Progress:
         rows = pa.table({name: _steady(as_array(table[name])) for name in sorted(set(names))})
         texts = encode_rows(rows, strict=False).cast(pa.binary()).to_pylist()
         return [hashlib.blake2b(text, digest_size=_HASH_BYTES).digest() for text in texts]
+
+
+def _hashes_in(text: str) -> list[bytes]:
+    data = base64.b64decode(text)
+    return [data[at : at + _HASH_BYTES] for at in range(0, len(data), _HASH_BYTES)]
 
 
 def _steady(values: pa.Array) -> pa.Array:

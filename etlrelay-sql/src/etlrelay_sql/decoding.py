@@ -10,7 +10,7 @@ from etlrelay.columns import as_array, common_type
 from etlrelay.contracts import convert, readable
 from etlrelay.plugins import Chunk, Violation
 from etlrelay.spool import Spool
-from etlrelay.types import MAX_PRECISION, is_binary, is_text, type_name
+from etlrelay.types import MAX_PRECISION, is_binary, is_text, type_name, unsized
 from etlrelay_sql.tables import Column
 from etlrelay_sql.values import PLAIN, lost, text_of
 
@@ -57,7 +57,14 @@ def _settled(column: Column, dtype: pa.DataType) -> Column:
 
 def schema_of(columns: Sequence[Column]) -> pa.Schema:
     """What `decode` gives."""
-    return pa.schema((c.name, pa.string() if c.type == MIXED else c.type) for c in columns)
+    return pa.schema(map(_field, columns))
+
+
+def _field(column: Column) -> pa.Field:
+    field = pa.field(column.name, pa.string() if column.type == MIXED else column.type)
+    declared_a_decimal = column.declared.lower().startswith(("numeric", "decimal"))
+    is_open = column.guess and (pa.types.is_decimal(field.type) or declared_a_decimal)
+    return unsized(field) if is_open else field
 
 
 def decode(

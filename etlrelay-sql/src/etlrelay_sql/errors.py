@@ -43,6 +43,7 @@ def driver_errors(connection: sa.Connection) -> Iterator[None]:
 
 _NO_WRITING = "a source can only read, so its query should be a SELECT"
 _CHECK_URL = "check the URL in the variable that connection_url_env names"
+_LOCKED = "another load or transaction has held the table for too long; run again once it has ended"
 _ADVICE = {
     "in a read-only transaction": _NO_WRITING,
     "in a read only transaction": _NO_WRITING,
@@ -55,6 +56,9 @@ _ADVICE = {
     "failed to resolve host": _CHECK_URL,
     "unknown database": _CHECK_URL,
     "database is locked": "another program is using the file; ?timeout=60 in the URL waits longer",
+    "lock timeout": _LOCKED,
+    "lock wait timeout": _LOCKED,
+    'invalid byte sequence for encoding "utf8"': "select it with convert_from(), or as bytea",
     "could not decode to utf-8": "select it as CAST(... AS BLOB)",
     "(using password": _CHECK_URL,
     "access denied": "check the URL's database; upsert and scd2 also need CREATE TEMPORARY TABLES",

@@ -5,6 +5,7 @@ needs no unique index. The databases' own upserts do, and MariaDB's matches on a
 """
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC as UTC_ZONE
 from datetime import datetime, timedelta
@@ -14,6 +15,8 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from etlrelay.columns import as_array
+from etlrelay.diagnostics import quoted
+from etlrelay_sql.deleting import Deleter
 from etlrelay_sql.dialects.generic import Expression, same_key
 from etlrelay_sql.modes import VALID_FROM, VALID_TO, Mode
 from etlrelay_sql.tables import MICROSECOND_DIGITS, Table
@@ -35,6 +38,7 @@ class Upsert:
         # Without it, an older row in a later batch would bring a deleted one back.
         self._gone = self._scratch(versioned) if mode.delete_when and mode.newer_by else None
         self._seen = self._scratch(self._key) if mode.delete_missing else None
+        self._changes, self._of_batch = Counter[str](), Counter[str]()
 
     def see(self, rows: pa.Table) -> None:
         """Keep these keys from counting as missing."""
@@ -43,7 +47,7 @@ class Upsert:
 
     def apply(self, rows: pa.Table) -> None:
         """Bring the table to where taking `rows` one by one would."""
-        rows = self._winners(rows)
+        rows, self._of_batch = self._winners(rows), Counter()
         self._dialect.plan_joins(self._table, self._key)
         if self._leaving is not None:
             leaves = as_array(rows[self._mode.delete_when]).cast(pa.bool_()).fill_null(False)
@@ -52,12 +56,20 @@ class Upsert:
                 rows = rows.filter(pc.invert(leaves))
         if rows.num_rows:
             self._put(self._staged(self._incoming, rows))
+        self._changes.update(self._of_batch)  # Not before: a batch that fails is rolled back.
 
-    def finish(self) -> None:
+    def finish(self, deleter: Deleter) -> None:
         """Deal with the keys that did not come."""
-        if self._seen is not None:
-            self._dialect.respell(self._seen, self._table, self._key)
-            self._retire(~sa.exists().where(*same_key(self._table, self._seen, self._key)))
+        assert self._seen is not None
+        self._dialect.respell(self._seen, self._table, self._key)
+        missing = ~sa.exists().where(*same_key(self._table, self._seen, self._key))
+        self._of_batch = Counter()
+        self._retire(missing, deleter)
+        self._changes.update(self._of_batch)
+
+    def changes(self) -> dict[str, int]:
+        """As `CountsChanges.changes`."""
+        return {kind: self._changes[kind] for kind in ("inserted", "updated", "deleted", "skipped")}
 
     def _scratch(self, names: Sequence[str], *, unique: bool = False) -> Table:
         # Keys that only the collation makes equal break a unique index. The batch is then halved
@@ -94,17 +106,39 @@ class Upsert:
         return scratch
 
     def _put(self, rows: Table) -> None:
-        table = self._table
-        if values := {table.c[n]: rows.c[n] for n in self._names if n not in self._key}:
-            changed = [*same_key(table, rows, self._key), self._changed(rows)]
-            self._execute(table.sql.update().where(*changed).values(values))
+        table, matched = self._table, same_key(self._table, rows, self._key)
+        others = [table.by_name[name] for name in self._names if name not in self._key]
+        for column in (one for one in others if one.insert_only):
+            if self._dialect.has_rows(
+                table.sql, *matched, table.c[column.name] != rows.c[column.name]
+            ):
+                cause = ValueError(f"{quoted(column.name)} is GENERATED ALWAYS, and cannot change")
+                raise sa.exc.DataError(None, None, cause)
+        if values := {table.c[one.name]: rows.c[one.name] for one in others if not one.insert_only}:
+            changed = [*matched, self._changed(rows)]
+            due = self._due(table.sql, *changed)
+            done = self._execute(table.sql.update().where(*changed).values(values)).rowcount
+            self._note("updated", done, due)
         self._insert_absent(rows, {})
 
     def _remove(self, keys: Table) -> None:
-        self._dialect.delete_matching(self._table, keys, self._key)
+        due = self._due(self._table.sql, *same_key(self._table, keys, self._key))
+        self._note("deleted", self._dialect.delete_matching(self._table, keys, self._key), due)
 
-    def _retire(self, condition: Expression) -> None:
-        self._execute(self._table.sql.delete().where(condition))
+    def _retire(self, missing: Expression, deleter: Deleter) -> None:
+        advice = "delete those rows first, or load that table with delete_missing too"
+        self._note("deleted", deleter.delete([missing], "delete_missing", advice))
+        if self._table.may_skip and self._dialect.has_rows(self._table.sql, missing):
+            deleter.warn(
+                "some missing keys were not deleted; a trigger, a rule or a policy keeps them"
+            )
+
+    def _due(self, rows: sa.FromClause, *where: Expression) -> int:
+        """How many rows a statement should change; or 0 where it cannot change fewer."""
+        return self._dialect.count(rows, *where) if self._table.may_skip else 0
+
+    def _note(self, kind: str, done: int, due: int = 0) -> None:
+        self._of_batch.update({kind: max(done, 0), "skipped": max(due - done, 0)})
 
     def _changed(self, rows: Table) -> Expression:
         columns = (self._table.by_name[name] for name in self._names if name not in self._key)
@@ -121,7 +155,8 @@ class Upsert:
         partial = any(one.required and one.name not in names for one in table.columns)
         if not partial or self._dialect.has_rows(joined, absent):
             query = sa.select(*rows.sql.c, *more.values()).select_from(joined).where(absent)
-            self._dialect.insert_from(table, names, query)
+            due = self._due(joined, absent)
+            self._note("inserted", self._dialect.insert_from(table, names, query), due)
 
 
 class History(Upsert):
@@ -151,21 +186,47 @@ class History(Upsert):
             f"check the clock, and that {VALID_TO} is null in current rows"
         )
 
+    def changes(self) -> dict[str, int]:
+        """Of keys: one whose version was closed for a new one counts as updated."""
+        added, closed, deleted = self._changes["inserted"], self._changes["closed"], 0
+        if closed and (self._mode.delete_when or self._mode.delete_missing):
+            later = self._table.sql.alias()
+            same = (later.c[self._table.c[name].key] == self._table.c[name] for name in self._key)
+            goes_on = sa.exists().where(*same, later.c[self._to.key].is_(None))
+            deleted = self._dialect.count(self._table.sql, self._to == self._now, ~goes_on)
+        updated = min(closed - deleted, added)
+        return super().changes() | {
+            "inserted": added - updated,
+            "updated": updated,
+            "deleted": deleted,
+        }
+
     def _put(self, rows: Table) -> None:
         self._undo(rows)
-        self._retire(sa.and_(*same_key(self._table, rows, self._key), self._changed(rows)))
+        self._close(*same_key(self._table, rows, self._key), self._changed(rows), of_rows=True)
         self._insert_absent(rows, {VALID_FROM: self._now}, self._to.is_(None))
 
     def _remove(self, keys: Table) -> None:
         self._undo(keys)
-        self._retire(sa.and_(*same_key(self._table, keys, self._key)))
+        self._close(*same_key(self._table, keys, self._key), of_rows=True)
 
-    def _retire(self, condition: Expression) -> None:
-        current = self._table.sql.update().where(condition, self._to.is_(None))
-        self._execute(current.values({self._to: self._now}))
+    def _retire(self, missing: Expression, deleter: Deleter) -> None:
+        self._close(missing, of_rows=False)
+
+    def _close(self, *where: Expression, of_rows: bool) -> None:
+        current = [*where, self._to.is_(None)]
+        due = self._due(self._table.sql, *current) if of_rows else 0
+        self._note("closed", self._set_end(self._now, *current), due)
 
     def _undo(self, keys: Table) -> None:
         """Take back what earlier batches of this run did to these keys."""
-        self._dialect.delete_matching(self._table, keys, self._key, self._from == self._now)
-        closed = [*same_key(self._table, keys, self._key), self._to == self._now]
-        self._execute(self._table.sql.update().where(*closed).values({self._to: None}))
+        table, now = self._table, self._now
+        added = self._dialect.delete_matching(table, keys, self._key, self._from == now)
+        closed = self._set_end(None, *same_key(table, keys, self._key), self._to == now)
+        self._of_batch.subtract({"inserted": added, "closed": closed})
+
+    def _set_end(self, end: Expression | None, *where: Expression) -> int:
+        table = self._table
+        unchanged = [table.c[one.name] for one in table.columns if one.changes_on_update]
+        values = {**{one: one for one in unchanged}, self._to: end}
+        return self._execute(table.sql.update().where(*where).values(values)).rowcount

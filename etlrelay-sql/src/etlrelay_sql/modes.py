@@ -28,6 +28,7 @@ class Mode:
     delete_when: str | None = None
     delete_missing: bool = False
     adds_columns: bool = False
+    cascade: bool = False
 
     @property
     def merges(self) -> bool:

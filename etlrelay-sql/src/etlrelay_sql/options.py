@@ -1,6 +1,7 @@
 """The options of the source and the sink `sql`."""
 
 import hashlib
+import re
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from decimal import Decimal
@@ -36,6 +37,11 @@ from etlrelay_sql.source import SqlSource
 from etlrelay_sql.staging import TableSink
 
 _BOUND = "etlrelay_parameter_"
+_VOLATILE = re.compile(
+    r"\b(now|sysdate|curdate|curtime|rand|random|\w*uuid\w*|row_number|\w+_timestamp)\s*\(\s*\d*\s*\)"
+    r"|\b(current_(timestamp|date|time)|localtime(stamp)?)\b|'now'",
+    re.IGNORECASE,
+)
 _LINEAGE_DEFAULTS = {
     "postgresql": ("postgres", 5432, "public"),
     **dict.fromkeys(("mysql", "mariadb"), ("mysql", 3306, None)),
@@ -71,7 +77,7 @@ class _SqlOptions(Component):
     key: Names = Field(default_factory=list)
     """In flows: the columns that tell one row from another."""
     retries: int = Field(default=DEFAULT_RETRIES, ge=0, le=20)
-    """How often to try again after a passing fault of the connection, where that is safe."""
+    """How often to try again after a transient error of the connection, where that is safe."""
 
     def lineage_name(self, context: Context) -> tuple[str, str] | None:
         """A table goes by its server, database and schema. A query has no such name."""
@@ -171,8 +177,10 @@ class SqlSourceOptions(_SqlOptions):
         facts = (PurePath(engine.url.database or "").name, self.schema_name, self.table_name, plain)
         named = [(name.removeprefix(_BOUND), text) for name, text in plain]
         wording = _digest((self.query or "").split())
+        selected = re.split(r"(?i)\bwhere\b", self.query or "")[0]
+        volatile = bool(_VOLATILE.search(selected))
         column, lookback = self.cursor.column, self.cursor.lookback
-        return Cursor(column, lookback, self.key, _digest(facts), named, wording)
+        return Cursor(column, lookback, self.key, _digest(facts), named, wording, volatile)
 
 
 def _digest(facts: object) -> str:
@@ -191,6 +199,7 @@ class SqlSinkOptions(_SqlOptions):
             "delete_when",
             "delete_missing",
             "new_columns",
+            "cascade",
         ),
         2,
     )
@@ -209,6 +218,8 @@ class SqlSinkOptions(_SqlOptions):
     """With `upsert` or `scd2`: delete the keys that the run does not write."""
     new_columns: Literal["fail", "add"] = "fail"
     """In flows: what to do about a column that the table lacks."""
+    cascade: bool = False
+    """With `replace` or `delete_missing`: let a foreign key's `ON DELETE` change other rows."""
 
     def traits(self, context: Context) -> Traits:
         """One transaction for each database."""
@@ -225,6 +236,7 @@ class SqlSinkOptions(_SqlOptions):
             transactional=True,
             pieces="none" if self._mode().merges else "many",
             last_wins=self._mode().merges,
+            deletes_missing_by=self.key if self.delete_missing else (),
             guarantee="one transaction with the database's other tables: wholly old or wholly new",
         )
 
@@ -240,8 +252,11 @@ class SqlSinkOptions(_SqlOptions):
         return TableSink(engine, self.table_name, self.schema_name, self._mode(), self.retries)
 
     def _mode(self) -> Mode:
-        merging = self.newer_by, self.delete_when, self.delete_missing
-        return Mode(self.mode, self.key, self.replace_where, *merging, self.new_columns == "add")
+        merging, adds = (
+            (self.newer_by, self.delete_when, self.delete_missing),
+            self.new_columns == "add",
+        )
+        return Mode(self.mode, self.key, self.replace_where, *merging, adds, self.cascade)
 
     def _problems(self) -> Iterator[Problem]:
         merges = self._mode().merges

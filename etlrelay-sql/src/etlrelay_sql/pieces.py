@@ -48,11 +48,14 @@ class Pieces:
             return False
         return True
 
-    def copy(self, name: str, table: Table, names: Sequence[str], dialect: Dialect) -> None:
-        """Add the rows of one to `table`."""
+    def copy(
+        self, name: str, table: Table, names: Sequence[str], dialect: Dialect
+    ) -> tuple[int, int]:
+        """Add the rows of one to `table`. Gives how many went in, and of how many."""
         if (piece := dialect.describe(name, self.schema)) is None:
             raise ValueError("a worker's rows are not there; its URL must name the same database")
-        dialect.insert_from(table, names, sa.select(*(piece.c[one] for one in names)))
+        done = dialect.insert_from(table, names, sa.select(*(piece.c[one] for one in names)))
+        return done, dialect.count(piece.sql) if table.may_skip else done
 
     def drop(self, dialect: Dialect) -> None:
         """Remove them all."""

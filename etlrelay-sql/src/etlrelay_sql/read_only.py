@@ -5,7 +5,7 @@ account that has no right to write.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import sqlalchemy as sa
@@ -87,6 +87,8 @@ _LITERALS_AND_COMMENTS = {
     "mysql": _MYSQL,
     "mariadb": _MYSQL,
 }
+_PARAMETER = re.compile(r"(?<![:\w$\\]):([\w$]+)(?![:\w$])")
+"""As SQLAlchemy finds them."""
 _ESCAPES = re.compile(
     r"""^[\s;]*(attach|detach|vacuum|set|copy|do|begin|execute)\b
       | ^[\s;]*pragma\b(?![^=]*(_info|_xinfo|_list|_check)\s*\()[^=(]*[=(]
@@ -101,6 +103,16 @@ def embeddable(query: str, engine: sa.Engine) -> str:
     if dialect_of(engine) in _GUARDS:  # Where the one statement has no semicolon of its own.
         query = re.sub(f"{pattern}|;", lambda m: m[0] * (m[0] != ";"), query, flags=re.DOTALL)
     return query.rstrip("; \t\r\n") + "\n"
+
+
+def as_statement(query: str, engine: sa.Engine, parameters: Collection[str]) -> sa.TextClause:
+    """`query`, in whose literals and comments `:name` is text unless it is one of `parameters`."""
+
+    def escaped(literal: re.Match[str]) -> str:
+        return _PARAMETER.sub(lambda m: m[0] if m[1] in parameters else f"\\{m[0]}", literal[0])
+
+    pattern = _LITERALS_AND_COMMENTS.get(dialect_of(engine), _STANDARD)
+    return sa.text(re.sub(pattern, escaped, query, flags=re.DOTALL))
 
 
 def _refuse_escapes(query: str, dialect: str) -> None:

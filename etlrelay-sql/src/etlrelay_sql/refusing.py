@@ -1,6 +1,7 @@
 """Finding the rows that a database refuses, while the others load."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 
 import pyarrow as pa
@@ -14,6 +15,55 @@ _MOST_REASONS = 50
 REFUSED = "the database refused it"
 
 
+@dataclass(frozen=True)
+class SelfLinks:
+    """A table's foreign keys to itself, by which a row may be refused only for coming early."""
+
+    keys: Sequence[Sequence[tuple[str, str]]]
+    """Each as pairs of a column and the one that it refers to."""
+    merge_key: Sequence[str]
+
+    def retried(
+        self,
+        refused: dict[int, str],
+        load: Callable[[pa.Table], object],
+        rows: pa.Table,
+        dialect: Dialect,
+    ) -> Iterator[tuple[int, str]]:
+        """Load each `refused` row again after those that it refers to. Gives the ones left."""
+        parents = self._parents(rows) if refused else {}
+        waiting = {one for one in refused if parents[one]}
+        if waiting and self.merge_key:  # Any other row would now overwrite a later one of its key.
+            last = {key: index for index, key in enumerate(_values(rows, self.merge_key))}
+            waiting &= set(last.values())
+        while waiting:
+            # With none ready, they refer to each other, and can go in only together.
+            ready = sorted(one for one in waiting if not (parents[one] - {one}) & waiting)
+            turn = ready or sorted(waiting)
+            still = dict(_refused(load, rows.take(turn), 0, dialect))
+            for place, index in enumerate(turn):
+                if place not in still:
+                    del refused[index]
+            waiting -= set(turn)
+        yield from sorted(refused.items())
+
+    def _parents(self, rows: pa.Table) -> dict[int, set[int]]:
+        """For each row, the rows of the same batch that it refers to."""
+        parents: dict[int, set[int]] = {index: set() for index in range(rows.num_rows)}
+        for key in self.keys:
+            own, referred = zip(*key, strict=True)
+            if {*own, *referred} <= set(rows.column_names):
+                places = {value: index for index, value in enumerate(_values(rows, referred))}
+                for index, value in enumerate(_values(rows, own)):
+                    if value in places:
+                        parents[index].add(places[value])
+        return parents
+
+
+def _values(rows: pa.Table, names: Sequence[str]) -> Iterator[tuple[object, ...]]:
+    return zip(*(rows[name].to_pylist() for name in names), strict=True)
+
+
 def good_rows(rows: pa.Table, violations: Sequence[Violation]) -> pa.Array:
     """The mask of those that no violation names."""
     bad = bad_rows(violations)
@@ -21,12 +71,13 @@ def good_rows(rows: pa.Table, violations: Sequence[Violation]) -> pa.Array:
 
 
 def load_what_fits(
-    load: Callable[[pa.Table], None],
+    load: Callable[[pa.Table], object],
     rows: pa.Table,
     among: pa.Array,
     dialect: Dialect,
     *,
     go_on: bool,
+    links: SelfLinks | None = None,
 ) -> list[Violation]:
     """Give `load` the rows in the mask `among`, in order, and leave out those that it fails on.
 
@@ -37,7 +88,10 @@ def load_what_fits(
         load(chosen)
         return []
     by_reason: dict[str, list[int]] = {}
-    for index, reason in islice(_refused(load, chosen, 0, dialect), None if go_on else 1):
+    refusals = _refused(load, chosen, 0, dialect)
+    if links is not None:
+        refusals = links.retried(dict(refusals), load, chosen, dialect)
+    for index, reason in islice(refusals, None if go_on else 1):
         # A trigger may word each one differently, and every reason takes a mask.
         known = reason in by_reason or len(by_reason) < _MOST_REASONS
         by_reason.setdefault(reason if known else REFUSED, []).append(index)
@@ -49,7 +103,7 @@ def load_what_fits(
 
 
 def _refused(
-    load: Callable[[pa.Table], None], rows: pa.Table, start: int, dialect: Dialect
+    load: Callable[[pa.Table], object], rows: pa.Table, start: int, dialect: Dialect
 ) -> Iterator[tuple[int, str]]:
     if not rows.num_rows:
         return

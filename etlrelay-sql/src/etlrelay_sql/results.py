@@ -15,7 +15,7 @@ from etlrelay.diagnostics import quoted
 from etlrelay.spool import Spool
 from etlrelay_sql.decoding import decode, schema_of
 from etlrelay_sql.dialects import dialect_for
-from etlrelay_sql.read_only import embeddable
+from etlrelay_sql.read_only import as_statement, embeddable
 from etlrelay_sql.tables import Column, require_distinct_result
 from etlrelay_sql.values import UTC
 
@@ -95,7 +95,8 @@ def in_bulk(
     if not (plain and selects and connection.dialect.driver == "psycopg"):
         yield None
         return
-    dialect, statement = dialect_for(connection), sa.text(embeddable(query, connection.engine))
+    dialect, engine = dialect_for(connection), connection.engine
+    statement = as_statement(embeddable(query, engine), engine, parameters)
     values = (
         sa.bindparam(name, parameters[name], sa.types.NullType())
         for name in statement.compile().params.keys() & parameters.keys()

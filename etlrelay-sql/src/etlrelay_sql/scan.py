@@ -25,8 +25,9 @@ from etlrelay_sql.dialects import Dialect, dialect_for
 from etlrelay_sql.dialects.generic import Expression, Statement
 from etlrelay_sql.errors import explain
 from etlrelay_sql.ranges import KeyRange, key_ranges
-from etlrelay_sql.read_only import embeddable, read_only
+from etlrelay_sql.read_only import as_statement, embeddable, read_only
 from etlrelay_sql.retries import resumed, retrying
+from etlrelay_sql.shaping import schema_hint
 from etlrelay_sql.tables import Column, Table, require_distinct_result
 
 
@@ -88,7 +89,7 @@ class TableScan:
             dialect = dialect_for(connected.enter_context(read_only(self.engine, self.query or "")))
             dialect.prepare_to_read()
             table = None if self.table_name is None else self._table(dialect, self.table_name)
-            statement = self._statement(dialect, table, request)
+            statement = self._statement(dialect, table, request, progress)
             if progress is not None:
                 statement = self._resuming(statement, progress, dialect, table)
             if request.part is not None and table and isinstance(statement, sa.Select):
@@ -114,18 +115,31 @@ class TableScan:
 
     def _table(self, dialect: Dialect, name: str) -> Table:
         if (table := dialect.describe(name, self.schema)) is None:
-            known = sa.inspect(dialect.connection).get_table_names(self.schema)
-            raise sa.exc.NoSuchTableError(no_such("table", name, known, "there is no"))
+            if self.schema is not None and self.schema not in (schemas := dialect.schemas()):
+                raise sa.exc.NoSuchTableError(
+                    no_such("schema", self.schema, schemas, "this account finds no")
+                )
+            missing = no_such("table", name, dialect.table_names(self.schema), "there is no")
+            raise sa.exc.NoSuchTableError(missing + ("" if self.schema else schema_hint(name)))
         return table
 
-    def _statement(self, dialect: Dialect, table: Table | None, request: ReadRequest) -> Statement:
+    def _statement(
+        self, dialect: Dialect, table: Table | None, request: ReadRequest, progress: Progress | None
+    ) -> Statement:
         if table is None:
-            query = sa.text(embeddable(str(self.query), self.engine))
+            query = as_statement(
+                embeddable(str(self.query), self.engine), self.engine, self.parameters
+            )
             used = query.compile().params.keys() & self.parameters.keys()
             return query.bindparams(*(dialect.parameter(self.parameters[one], one) for one in used))
         names = request.needed(list(table.by_name))
-        if self.cursor is not None:  # With no key, it knows its rows by all of their columns.
-            wanted = {*(names or table.by_name), self.cursor.column, *self.cursor.key}
+        if self.cursor and progress:  # With no key, it knows its rows by all of their columns.
+            wanted = {
+                *(names or table.by_name),
+                self.cursor.column,
+                *self.cursor.key,
+                *progress.compared,
+            }
             names = [name for name in table.by_name if name in wanted or not self.cursor.key]
         return sa.select(
             *(dialect.readable(table, table.by_name[n]) for n in names or table.by_name)

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from etlrelay.diagnostics import quoted, suggestion
-from etlrelay.types import value_type
+from etlrelay.diagnostics import no_such, quoted, suggestion
+from etlrelay.types import is_unsized, value_type
 from etlrelay_sql.dialects import Dialect
 from etlrelay_sql.fitting import mismatch
 from etlrelay_sql.modes import VALID_FROM, Mode
@@ -14,13 +14,14 @@ from etlrelay_sql.tables import Column, Table
 
 def new_columns(schema: pa.Schema, mode: Mode, dialect: Dialect) -> list[Column]:
     """Columns that hold these exactly."""
-    return [
-        Column(
-            one.name,
-            dialect.declaration(value_type(one.type), len(mode.key) * (one.name in mode.key)),
-        )
-        for one in schema
-    ]
+
+    def declared(field: pa.Field) -> str:
+        dtype = value_type(field.type)
+        if is_unsized(field) and (pa.types.is_decimal(dtype) or pa.types.is_integer(dtype)):
+            return dialect.declaration_with_room(dtype)
+        return dialect.declaration(dtype, len(mode.key) * (field.name in mode.key))
+
+    return [Column(field.name, declared(field)) for field in schema]
 
 
 def primary_key(mode: Mode) -> list[str]:
@@ -36,10 +37,29 @@ def overlong(names: list[str], dialect: Dialect) -> Iterator[str]:
             yield f"the name {quoted(name)} is longer than the database's limit of {most} bytes"
 
 
+def objections_to_creating(name: str, schema: str | None, dialect: Dialect) -> Iterator[str]:
+    """Why a table that is missing should not be made."""
+    if schema is not None and schema not in (schemas := dialect.schemas()):
+        missing = no_such("schema", schema, schemas, "this account finds no")
+        yield f"{missing}; a load creates tables, but not schemas"
+    elif twins := [one for one in dialect.table_names(schema) if one.casefold() == name.casefold()]:
+        yield f"there is no table {quoted(name)}; did you mean {quoted(twins[0])}?"
+    elif schema is None and "." in name:
+        otherwise = "To create one with a dot in its name, give a schema too"
+        yield f"there is no table {quoted(name)}{schema_hint(name)}. {otherwise}"
+
+
+def schema_hint(name: str) -> str:
+    """For a table's name that seems to start with its schema's."""
+    schema, dot, table = name.partition(".")
+    return f"; write schema: {schema} and table_name: {table}" if dot else ""
+
+
 def objections(table: Table, schema: pa.Schema, mode: Mode, dialect: Dialect) -> Iterator[str]:
     """Why rows with these columns cannot go into `table`."""
     if not table.transactional:
-        yield "the table's engine cannot roll back; change it with ALTER TABLE ... ENGINE = InnoDB"
+        engine = "the table's engine" if table.plain else "the engine of a table under this view"
+        yield f"{engine} cannot roll back; change it with ALTER TABLE ... ENGINE = InnoDB"
     folded = {name.casefold() for name in table.by_name}
     for field in schema:
         if (column := table.by_name.get(field.name)) is not None:
@@ -52,6 +72,8 @@ def objections(table: Table, schema: pa.Schema, mode: Mode, dialect: Dialect) ->
     for name in mode.history.names:
         if name not in table.by_name or not pa.types.is_timestamp(table.by_name[name].type):
             yield f"scd2 needs a timestamp column {quoted(name)}; add it, or use a new table"
+        elif table.by_name[name].changes_on_update:
+            yield f"{quoted(name)} has ON UPDATE, which would rewrite the history; drop that clause"
     if mode.name == "scd2" and set() < set(dialect.primary_key(table)) <= set(mode.key):
         yield f"the primary key allows only one version of a row; add {VALID_FROM} to it"
     # An upsert may only ever update. If not, its new rows are refused.

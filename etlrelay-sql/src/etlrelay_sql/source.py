@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from etlrelay.plugins import Batch
 from etlrelay_sql.errors import explain
-from etlrelay_sql.read_only import read_only
+from etlrelay_sql.read_only import as_statement, read_only
 from etlrelay_sql.results import TypedSpool, in_bulk, regrouped, to_table
 from etlrelay_sql.retries import DEFAULT_RETRIES, retrying
 from etlrelay_sql.tables import require_distinct_result
@@ -95,7 +95,7 @@ class SqlSource:
     def _execute(
         self, connection: sa.Connection, *, streaming: bool
     ) -> Iterator[tuple[list[str], sa.CursorResult[Any]]]:
-        statement = sa.text(self.query)
+        statement = as_statement(self.query, self.engine, self.parameters)
         if streaming:
             statement = statement.execution_options(stream_results=True)
         with closing(connection.execute(statement, self.parameters)) as result:

@@ -1,27 +1,23 @@
 """The sink `sql`, in flows."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import partial
 from typing import Any, TypeVar
 
 import pyarrow as pa
 import sqlalchemy as sa
 
-from etlrelay.plugins import Publication, Violation, WriteRequest
-from etlrelay_sql import replacing, shaping
+from etlrelay.plugins import Publication
+from etlrelay_sql import shaping
 from etlrelay_sql.dialects import Dialect, dialect_for
 from etlrelay_sql.errors import explain, missing_file
-from etlrelay_sql.fitting import fit
-from etlrelay_sql.merging import History, Upsert
 from etlrelay_sql.modes import Mode
 from etlrelay_sql.pieces import Pieces, TablePiece
-from etlrelay_sql.refusing import REFUSED, good_rows, load_what_fits
 from etlrelay_sql.retries import is_passing, retrying
 from etlrelay_sql.scan import TableScan
+from etlrelay_sql.stage import TableStage
 from etlrelay_sql.state import StateTable
-from etlrelay_sql.tables import Table
 from etlrelay_sql.transaction import Place, Transaction, database_of, is_marked
 
 T = TypeVar("T")
@@ -44,12 +40,12 @@ class TableSink:
         """The table's schema and name."""
         return self.schema, self.table_name
 
-    def stage(self, publication: Publication) -> "_TableStage":
+    def stage(self, publication: Publication) -> TableStage:
         """Join this database's transaction, starting it if need be."""
         key = database_of(self.engine)
         if key not in publication.shared:
             publication.shared[key] = Transaction(self.engine, publication, self.retries)
-        return _TableStage(self, publication.shared[key], publication)
+        return TableStage(self, publication.shared[key], publication)
 
     def piece(self, publication: Publication, number: int) -> TablePiece:
         """A table that a worker fills."""
@@ -123,7 +119,7 @@ class TableSink:
             return False  # The account may insert, and not select.
 
     def obstructs(self, source: object) -> bool:
-        """A writer keeps readers out of a SQLite file, and out of any table that it alters."""
+        """A writer keeps readers out of a SQLite file, and waits for those of a table to alter."""
         if not isinstance(source, TableScan) or source.engine.name != self.engine.name:
             return False
         if self.engine.name == "sqlite":
@@ -140,7 +136,9 @@ class TableSink:
         if overlong := list(shaping.overlong([self.table_name, *stored.names], dialect)):
             return overlong
         table = dialect.describe(self.table_name, self.schema)
-        return list(shaping.objections(table, stored, self.mode, dialect)) if table else []
+        if table is None:
+            return list(shaping.objections_to_creating(self.table_name, self.schema, dialect))
+        return list(shaping.objections(table, stored, self.mode, dialect))
 
     def explain(self, error: BaseException) -> str | None:
         """Word SQLAlchemy's errors without the statement and its values."""
@@ -151,7 +149,8 @@ class TableSink:
 
         def attempt() -> T:
             with self.engine.begin() as connection:
-                return work(dialect_for(connection))
+                (dialect := dialect_for(connection)).limit_waiting()
+                return work(dialect)
 
         return None if missing_file(self.engine) else retrying(attempt, self.retries)
 
@@ -161,133 +160,3 @@ class TableSink:
             return work(state, dialect) if state.exists() else None
 
         return self._connected(if_there)
-
-
-class _TableStage:
-    def __init__(self, sink: TableSink, transaction: Transaction, publication: Publication) -> None:
-        self.transaction = transaction
-        self._sink, self._mode, self._publication = sink, sink.mode, publication
-        self._dialect = transaction.dialect
-        self._merge: Upsert | None = None
-        self._empty: Callable[[], int] = lambda: 0
-        self._finish: Callable[[], None] = lambda: None
-
-    def begin(self, request: WriteRequest) -> None:
-        sink, mode, schema = self._sink, self._mode, request.schema
-        if unfit := sink.objections(schema, self._dialect):
-            raise ValueError(unfit[0])
-        self._request, self._slice = request, mode.slice(schema)
-        self._state = self.transaction.claim(sink.place)
-        self._names = mode.stored(schema).names
-        self._table = self._shaped(mode.stored(schema))
-        if mode.name != "append":
-            self._dialect.lock(self._table)
-        if mode.merges:
-            merge = History if mode.name == "scd2" else Upsert
-            self._merge = merge(self.transaction, self._table, self._names, mode)
-            self._finish = cache(self._delete_missing)
-            self.transaction.unfinished[self.transaction.in_full(sink.place)] = self._finish
-        elif mode.name == "replace":
-            # Not yet: a slice is left alone if the run turns out to have read nothing new.
-            self._empty = cache(
-                partial(replacing.empty, self._table, self._slice, self.transaction)
-            )
-            if not self._slice:
-                self.transaction.unemptied[self.transaction.in_full(sink.place)] = self._empty
-
-    def _shaped(self, schema: pa.Schema) -> Table:
-        """The table, once it has every column."""
-        name, within, mode = self._sink.table_name, self._sink.schema, self._mode
-        table = self._dialect.describe(name, within)
-        if table is None:
-            columns = shaping.new_columns(pa.schema([*schema, *mode.history]), mode, self._dialect)
-            new = Table(name, within, columns)
-            with self.transaction.altering(created=new) as dialect:
-                StateTable(dialect.connection, within, name).forget()
-                dialect.create(new, shaping.primary_key(mode))
-        elif missing := pa.schema(one for one in schema if one.name not in table.by_name):
-            with self.transaction.altering() as dialect:
-                for column in shaping.new_columns(missing, mode, dialect):
-                    dialect.add_column(table, column)
-        else:
-            return table
-        table = self._dialect.describe(name, within)
-        assert table is not None
-        return table
-
-    def write(self, table: pa.Table) -> Sequence[Violation]:
-        if not table.num_rows:
-            return ()
-        self._empty()
-        rows, unfit = fit(self._table, table.select(self._names), self._dialect)
-        violations = [*self._mode.violations(table, self._slice), *unfit]
-        if self._mode.delete_when is not None:
-            rows = rows.append_column(self._mode.delete_when, table[self._mode.delete_when])
-        if self._merge is not None and self._mode.delete_missing:
-            # A bad row still shows that its key exists.
-            keyless = [one for one in violations if one.field in self._mode.key]
-            load_what_fits(
-                self._merge.see, rows, good_rows(rows, keyless), self._dialect, go_on=True
-            )
-        load = self._merge.apply if self._merge else partial(self._dialect.insert, self._table)
-        refused = load_what_fits(
-            load, rows, good_rows(rows, violations), self._dialect, go_on=self._request.routes
-        )
-        if self._request.sensitive:  # A trigger's own message may quote anything.
-            refused = [replace(one, message=REFUSED) for one in refused]
-        return [*violations, *refused]
-
-    def can_adopt(self) -> bool:
-        return self._dialect.stages_pieces and self._sink.pieces(self._publication).are_allowed()
-
-    def adopt(self, receipts: Sequence[str | None]) -> None:
-        pieces = self._sink.pieces(self._publication)
-        for name in filter(None, receipts):
-            self._empty()
-            try:
-                pieces.copy(name, self._table, self._names, self._dialect)
-            except sa.exc.DBAPIError as error:
-                if (reason := self._dialect.refusal(error)) is None:
-                    raise
-                said = "" if self._request.sensitive else f": {reason}"
-                fix = "to see which, send this step's rejected output somewhere"
-                raise ValueError(f"the database refused a row{said}; {fix}") from None
-
-    def prepare(self) -> None:
-        self._empty()
-        self._finish()
-        if self._publication.positions:
-            self._store_positions()
-        if self._publication.journal:
-            self._state.annotate(self._publication)
-        self._dialect.check_deferred()
-
-    def changes(self) -> Mapping[str, int]:
-        return {"deleted": self._empty()} if self._mode.name == "replace" else {}
-
-    def _delete_missing(self) -> None:
-        """First from the tables that refer to this one."""
-        if self._merge is not None and self._mode.delete_missing:
-            for schema, name, _ in self._dialect.referrers(self._table):
-                if finish := self.transaction.unfinished.pop((schema, name), None):
-                    finish()
-            self._merge.finish()
-
-    def _store_positions(self) -> None:
-        sink, pipeline = self._sink, self._publication.pipeline
-        stored = self._state.positions(pipeline, lock=True)
-        if sink.told.get(pipeline) not in (None, stored):
-            raise ValueError("another run has loaded these rows meanwhile; run again")
-        if self._mode.name == "replace" and not self._slice:
-            self._state.forget()  # The rows of every other pipeline are gone.
-        self._state.store(pipeline, self._publication.positions)
-
-    def commit(self) -> None:
-        self.transaction.commit()
-        if (
-            positions := self._publication.positions
-        ):  # A stream's next checkpoint goes on from here.
-            self._sink.told[self._publication.pipeline] = json.loads(json.dumps(positions))
-
-    def close(self) -> None:
-        self.transaction.close()

@@ -14,6 +14,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from etlrelay.plugins import Publication
+from etlrelay_sql.dialects import dialect_for
+from etlrelay_sql.tables import Table
 
 FORMAT_VERSION = 2
 NAME = "_etlrelay_state"
@@ -41,12 +43,24 @@ class StateTable:
         )
 
     def exists(self) -> bool:
-        """Whether any run has made it."""
-        return sa.inspect(self._connection).has_table(NAME, self._table.schema)
+        """Whether any run has made it; OSError if so, and it cannot serve this one."""
+        dialect = dialect_for(self._connection)
+        if (found := dialect.describe(NAME, self._table.schema)) is None:
+            return False
+        if not found.transactional:
+            raise OSError(f"{NAME} cannot roll back; run: ALTER TABLE {NAME} ENGINE = InnoDB")
+        if not dialect.may_use(found):
+            raise OSError(
+                f"this account may not use {NAME}, which the loads of a schema share; have its "
+                f"owner run: GRANT SELECT, INSERT, UPDATE, DELETE ON {NAME} TO the account"
+            )
+        return True
 
     def create(self) -> None:
         """Make it, unless it is there."""
-        self._table.create(self._connection, checkfirst=True)
+        if not self.exists():
+            self._table.create(self._connection)
+            dialect_for(self._connection).share(Table(NAME, self._table.schema, ()))
 
     def mark(self, publication: Publication) -> None:
         """Add the marker; IntegrityError if it has been committed."""

@@ -13,6 +13,8 @@ from etlrelay.types import MAX_PRECISION
 
 WIDEST_PRECISION = 76
 MICROSECOND_DIGITS = 6
+_ROOMY_PRECISION = 65
+"""The most that MariaDB and MySQL have."""
 
 Guess = Callable[[pa.DataType, pa.Array], pa.DataType]
 """From a column's type so far, which starts as null, and more of its values: its type now."""
@@ -40,6 +42,10 @@ class Column:
     """Whether the database computes it, so that no row may."""
     replaces_null: bool = False
     """Whether it would store something else in place of a null."""
+    insert_only: bool = False
+    """Whether no update may set it, as with GENERATED ALWAYS AS IDENTITY."""
+    changes_on_update: bool = False
+    """Whether an update of its row changes it, unless that sets it."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,10 @@ class Table:
     plain: bool = True
     """False if it has to be filled with INSERT, as a view does."""
     transactional: bool = True
+    may_skip: bool = False
+    """Whether a trigger, a rule or a policy could pass over a row without an error."""
+    doubts: Sequence[str] = ()
+    """What this account cannot find out about it, and a load should warn of."""
 
     @cached_property
     def by_name(self) -> dict[str, Column]:
@@ -75,6 +85,16 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Referrer:
+    """A table with a foreign key to another."""
+
+    schema: str | None
+    name: str
+    cascades: bool
+    """Whether deleting a row of the other changes it."""
+
+
+@dataclass(frozen=True)
 class Result:
     """The answer to a query."""
 
@@ -91,6 +111,13 @@ def require_distinct_result(names: Sequence[str]) -> None:
 def decimal_type(precision: int, scale: int) -> pa.DataType:
     """The narrower of Arrow's decimals that has room."""
     return (pa.decimal128 if precision <= MAX_PRECISION else pa.decimal256)(precision, scale)
+
+
+def with_room(dtype: pa.DataType) -> pa.DataType:
+    """A decimal for the values of `dtype`, and for later ones of more digits on either side."""
+    scale = max(getattr(dtype, "scale", 0), _ROOMY_PRECISION - MAX_PRECISION)
+    whole = getattr(dtype, "precision", 0) - getattr(dtype, "scale", 0)
+    return pa.decimal256(_ROOMY_PRECISION, scale) if whole + scale <= _ROOMY_PRECISION else dtype
 
 
 def split_declaration(declared: str) -> tuple[str, list[int]]:

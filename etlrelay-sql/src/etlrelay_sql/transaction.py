@@ -1,8 +1,10 @@
 """The one transaction that all of a run's tables in a database share."""
 
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager, suppress
-from itertools import count
+import secrets
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -12,7 +14,7 @@ from etlrelay_sql.dialects import Dialect, dialect_for
 from etlrelay_sql.errors import first_line, missing_file
 from etlrelay_sql.retries import is_passing, retrying
 from etlrelay_sql.state import NAME, StateTable
-from etlrelay_sql.tables import Table
+from etlrelay_sql.tables import Column, Table
 
 Place = tuple[str | None, str]
 """A table's schema and name."""
@@ -59,8 +61,8 @@ class Transaction:
     def __init__(self, engine: sa.Engine, publication: Publication, retries: int) -> None:
         self._engine, self._publication, self._retries = engine, publication, retries
         self._claimed: dict[Place, Place] = {}
-        self._numbers = count()
-        self._left_on_failure: list[Table] = []
+        self._undo: list[Callable[[Dialect], None]] = []
+        """How to take back the DDL that was committed beside the transaction."""
         self.unemptied: dict[Place, Callable[[], int]] = {}
         """How to empty each table that is replaced whole. It acts once."""
         self.unfinished: dict[Place, Callable[[], None]] = {}
@@ -87,32 +89,47 @@ class Transaction:
             state.create()
             return
         try:  # Committed at once, or every other run would wait for this one.
-            with self._engine.begin() as connection:
-                StateTable(connection, *place).create()
+            with self._beside() as beside:
+                StateTable(beside.connection, *place).create()
         except sa.exc.DBAPIError as error:
             if not state.exists():  # Another run may have been quicker.
-                fix = "grant the right to, or create it as docs/databases.md shows"
+                fix = (
+                    "grant the right to, or create it and grant its use as docs/databases.md shows"
+                )
                 raise OSError(f"cannot create {NAME}: {first_line(error)}; {fix}") from error
 
     def scratch_name(self) -> str:
         """For a temporary table."""
-        return f"_etlrelay_scratch_{next(self._numbers)}"
+        return f"_etlrelay_scratch_{secrets.token_hex(4)}"
+
+    def create(self, table: Table, key: Sequence[str]) -> None:
+        """Make a table: in the transaction if that can be, and otherwise beside it."""
+        with self._beside() if self.dialect.ddl_commits else nullcontext(self.dialect) as dialect:
+            StateTable(dialect.connection, table.schema, table.name).forget()
+            dialect.create(table, key)
+        if self.dialect.ddl_commits:
+            self._undo.append(partial(_drop_if_empty, table))
+
+    def add_columns(self, table: Table, columns: Sequence[Column]) -> None:
+        """Give a table more, without keeping its readers out while it is loaded."""
+        apart = self.dialect.alters_beside(table)
+        with self._beside() if apart else nullcontext(self.dialect) as dialect:
+            for column in columns:
+                dialect.add_column(table, column)
+        if apart:
+            wider = replace(table, columns=[*table.columns, *columns])
+            self._undo.append(lambda beside: beside.take_back(wider, columns))
 
     @contextmanager
-    def altering(self, created: Table | None = None) -> Iterator[Dialect]:
-        """Where to run DDL: in the transaction if it can be, and otherwise beside it."""
-        if not self.dialect.ddl_commits:
-            yield self.dialect
-            return
+    def _beside(self) -> Iterator[Dialect]:
         with self._engine.begin() as connection:
             beside = dialect_for(connection)
             beside.limit_waiting()
             yield beside
-        self._left_on_failure += [created] if created else []
 
     def commit(self) -> None:
         """Publish. If the answer is lost with the connection, ask the marker."""
-        self._left_on_failure.clear()
+        self._undo.clear()
         try:
             self.dialect.connection.commit()
         except sa.exc.DBAPIError as error:
@@ -130,8 +147,11 @@ class Transaction:
         # Not back to the pool, with its settings and locks; or on SQLite, a commit that failed.
         self.dialect.connection.invalidate()
         self.dialect.connection.close()
-        with suppress(sa.exc.SQLAlchemyError):
-            for table in self._left_on_failure:
-                with self.altering() as beside:
-                    if not beside.has_rows(table.sql):
-                        table.sql.drop(beside.connection)
+        for undo in self._undo:
+            with suppress(sa.exc.SQLAlchemyError), self._beside() as beside:
+                undo(beside)
+
+
+def _drop_if_empty(table: Table, dialect: Dialect) -> None:
+    if not dialect.has_rows(table.sql):
+        table.sql.drop(dialect.connection)

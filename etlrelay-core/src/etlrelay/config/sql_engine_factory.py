@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import logging
 import os
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
@@ -82,7 +83,7 @@ class SqlEngineFactory:
         try:
             engine = self._engine_creator(self._urls[variable_name])
         except Exception as error:
-            reason = f"{type(error).__name__}; {_advice(error)}"
+            reason = _reason(error)
         else:
             self._engines[variable_name] = engine
             logger.debug("SQL engine created")
@@ -124,7 +125,17 @@ _DRIVER_ADVICE = {
 }
 
 
-def _advice(error: Exception) -> str:
+def _reason(error: Exception) -> str:
+    """The exception's own words may quote the URL."""
     if isinstance(error, ImportError):
-        return _DRIVER_ADVICE.get(error.name or "", "install the database's driver")
-    return "it should hold a URL such as sqlite:///data.db or postgresql://HOST/DATABASE"
+        advice = _DRIVER_ADVICE.get(error.name or "", "install the database's driver")
+        return f"{error.name or 'its driver'} is not installed; {advice}"
+    if missing := re.fullmatch(r"Can't load plugin: sqlalchemy.dialects:([\w.]+)", str(error)):
+        return (
+            f"no driver is installed for URLs that start with {missing[1].replace('.', '+')}://; "
+            "check that spelling, or install the database's SQLAlchemy dialect"
+        )
+    return (
+        f"{type(error).__name__}; "
+        "it should hold a URL such as sqlite:///data.db or postgresql://HOST/DATABASE"
+    )

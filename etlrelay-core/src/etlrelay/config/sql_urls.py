@@ -1,5 +1,6 @@
 """From a URL as people write it to an engine that does not wait for ever."""
 
+import socket
 from importlib.util import find_spec
 from typing import Any
 
@@ -14,9 +15,12 @@ _DRIVERS = {
     "mariadb": {"pymysql": "pymysql", "mysqldb": "MySQLdb"},
 }
 # The keepalives find a server that has vanished, in two minutes rather than two hours.
-_LIBPQ = {"connect_timeout": CONNECT_SECONDS, "keepalives_idle": 60, "keepalives_interval": 10}
-_DEFAULTS = {
-    "psycopg": _LIBPQ,
+_KEEPALIVES = {"keepalives_idle": 60, "keepalives_interval": 10}
+# A SQL_ASCII database would otherwise send bytes.
+_LIBPQ = {"connect_timeout": CONNECT_SECONDS, "client_encoding": "utf8", **_KEEPALIVES}
+_DEFAULTS: dict[str, dict[str, object]] = {
+    # Behind a pool such as PgBouncer, a prepared statement would stay with another connection.
+    "psycopg": _LIBPQ | {"prepare_threshold": None},
     "psycopg2": _LIBPQ,
     "pymysql": {"connect_timeout": CONNECT_SECONDS},
     "mysqldb": {"connect_timeout": CONNECT_SECONDS},
@@ -51,4 +55,8 @@ def _connect_within_timeout(dialect: Any, _record: object, args: Any, options: A
     """PyMySQL's own limit does not cover a server that accepts a connection and says nothing."""
     connection = dialect.connect(*args, **options, read_timeout=options["connect_timeout"])
     connection._read_timeout = None
+    if hasattr(socket, "TCP_KEEPIDLE") and not connection.unix_socket:
+        names = socket.TCP_KEEPIDLE, socket.TCP_KEEPINTVL
+        for name, seconds in zip(names, _KEEPALIVES.values(), strict=True):
+            connection._sock.setsockopt(socket.IPPROTO_TCP, name, seconds)
     return connection

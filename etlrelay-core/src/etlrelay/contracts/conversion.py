@@ -122,6 +122,10 @@ def convert_option(given: object, dtype: pa.DataType, option: str) -> pa.Array:
 
 def _exactly(values: pa.Array, dtype: pa.DataType) -> pa.Array:
     """Arrow's safe cast, made safe where it rounds between floats and decimals."""
+    if pa.types.is_decimal(values.type) and pa.types.is_decimal(dtype):
+        spare = dtype.scale - values.type.scale
+        if 0 <= spare <= dtype.precision - values.type.precision:
+            return values.cast(dtype)
     narrows = pa.types.is_decimal256(values.type) and pa.types.is_decimal128(dtype)
     if narrows and dtype.scale <= values.type.scale:
         # The digits are checked while all 256 bits are still there.

@@ -138,6 +138,15 @@ class Adopts(Protocol):
 
 
 @runtime_checkable
+class KeepsKeys(Protocol):
+    """The stage of a sink whose traits give `deletes_missing_by`."""
+
+    def keep(self, keys: pa.Table | None) -> None:
+        """Do not delete these keys, whose rows were rejected. None, or a null, is any key."""
+        ...
+
+
+@runtime_checkable
 class CountsChanges(Protocol):
     """A stage that can tell what it does to the destination's rows."""
 

@@ -57,6 +57,8 @@ class Traits:
     """Whether the order of the rows can change which of them a sink keeps."""
     parts_keep_order: bool = True
     """Whether a source's parts, one after another, give its rows in the order that it does."""
+    deletes_missing_by: Sequence[str] = ()
+    """The key of a sink that deletes the keys which it is not given. Its stage `KeepsKeys`."""
 
 
 class Component(Options):

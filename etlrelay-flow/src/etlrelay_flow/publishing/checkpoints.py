@@ -107,6 +107,10 @@ class Checkpoints:
         except ValueError as error:
             raise ValueError(f"{error}; {WAY_OUT}") from error
 
+    def keep(self, dataset: str, keys: pa.Table | None) -> None:
+        """As `KeepsKeys.keep`, for an output."""
+        self.open().keep(dataset, keys)
+
     def positions(self) -> dict[str, Any]:
         """Where the sources stand, and the state of the steps."""
         states = {key: operator.snapshot() for key, operator in self._stateful.items()}

@@ -15,6 +15,7 @@ from etlrelay.plugins import (
     Adopts,
     Batch,
     CountsChanges,
+    KeepsKeys,
     Publication,
     Screens,
     Stage,
@@ -81,6 +82,8 @@ class Outlet:
         self.changes: Mapping[str, int] = {}
         self._session, self._component, self._copy_path = session, sink, copy
         self._copy: BinaryIO | None = None
+        self._kept: BinaryIO | None = None
+        self._kept_path = copy.with_suffix(".kept")
 
     def blaming(self) -> AbstractContextManager[None]:
         """Report failures under this output's name."""
@@ -117,6 +120,14 @@ class Outlet:
         self.rows += table.num_rows
         return refused
 
+    def keep(self, keys: pa.Table | None) -> None:
+        """As `KeepsKeys.keep`. Beside a copy of the rows, None is a table with no columns."""
+        if isinstance(self.stage, KeepsKeys):
+            self.stage.keep(keys)
+        if self._copy is not None:
+            self._kept = self._kept or self._kept_path.open("wb")
+            write_table(self._kept, pa.table({}) if keys is None else keys)
+
     def takes_pieces(self) -> bool:
         """Whether workers can stage it, which they cannot if a copy of the rows is needed."""
         return self._copy is None and isinstance(self.stage, Adopts) and self.stage.can_adopt()
@@ -131,8 +142,8 @@ class Outlet:
 
     def seal_copy(self) -> None:
         """Make the copy durable."""
-        if self._copy is not None:
-            sync_file(self._copy)
+        for file in filter(None, (self._copy, self._kept)):
+            sync_file(file)
 
     def prepare(self) -> None:
         """Get ready to commit, staging the copy first if nothing has been staged."""
@@ -145,9 +156,13 @@ class Outlet:
             for table in tables:
                 if refused := [one for one in self.stage.write(table) if one.rows.true_count]:
                     raise ValueError(refused[0].message)
+            if isinstance(self.stage, KeepsKeys) and self._kept_path.exists():
+                for keys in _tables(self._kept_path):
+                    self.stage.keep(keys if keys.num_columns else None)
         self.stage.prepare()
         if isinstance(self.stage, CountsChanges):
             self.changes = self.stage.changes()
+            self.rows -= self.changes.get("skipped", 0)
 
     def commit(self) -> None:
         """Publish."""
@@ -156,14 +171,15 @@ class Outlet:
 
     def close(self) -> None:
         """Let go. Whatever was not prepared is dropped."""
-        stage, self.stage, copy, self._copy = self.stage, None, self._copy, None
+        stage, files = self.stage, (self._copy, self._kept)
+        self.stage = self._copy = self._kept = None
         try:
             if stage is not None:
                 stage.close()
         finally:
-            if copy is not None:
+            for file in filter(None, files):
                 with suppress(OSError):  # On a full disk the last flush fails again.
-                    copy.close()
+                    file.close()
 
 
 def _tables(file: Path) -> Iterator[pa.Table]:

@@ -110,6 +110,10 @@ class Publisher:
                 return self.outlets[dataset].write(table)
         return ()
 
+    def keep(self, dataset: str, keys: pa.Table | None) -> None:
+        """Have an output keep the keys of rejected rows."""
+        self._each([self.outlets[dataset]], lambda outlet: outlet.keep(keys))
+
     def shared(self, dataset: str) -> Publication | None:
         """The publication for which workers may stage this output; None if its rows are needed."""
         outlet, sink = self.outlets[dataset], self._datasets[dataset].sink
@@ -139,7 +143,7 @@ class Publisher:
             self._require_min_rows(outlet)
             journal.fill(outlet, self._store)
         ahead = [one for one in self._live() if one.entry.critical or one.entry.durable]
-        self._each(ahead, Outlet.prepare)
+        self._each(ahead, self._prepare)
         for outlet in self._live():
             self._tell("output_validated", dataset=outlet.entry.dataset, rows=outlet.rows)
         self._tell("run_validated")
@@ -271,9 +275,13 @@ class Publisher:
             )
             raise CommandError(ExitStatus.RUN, Diagnostic(message, "io-failure"))
 
+    def _prepare(self, outlet: Outlet) -> None:
+        outlet.prepare()
+        self._require_min_rows(outlet)  # Only now is it known whether the sink skipped any.
+
     def _commit(self, outlet: Outlet, *, prepared: bool) -> None:
         if not prepared:
-            outlet.prepare()
+            self._prepare(outlet)
         outlet.commit()
         self.outcomes[outlet.entry.dataset] = "published"
         self._tell("output_published", dataset=outlet.entry.dataset, rows=outlet.rows)

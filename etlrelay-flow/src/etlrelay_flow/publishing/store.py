@@ -5,7 +5,7 @@
     state.json      the sources' positions, and what an interrupted run delivered
     journal.json    the publication in progress
     clearing.json   the same, once only its leftovers remain to be removed
-    work/           its copies of rows
+    work/           its copies of rows, and of the keys of rejected ones
     scratch/        what the steps spill
     windows/        the rows of a stream's open windows
     runs/ID/        record.json, and any rejected rows that an error points to

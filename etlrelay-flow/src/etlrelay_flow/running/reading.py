@@ -9,7 +9,14 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.columns import as_array, empty_table, require_distinct, with_column, without_views
+from etlrelay.columns import (
+    as_array,
+    empty_table,
+    null_where,
+    require_distinct,
+    with_column,
+    without_views,
+)
 from etlrelay.concurrency import ordered_map
 from etlrelay.contracts import (
     Contract,
@@ -44,6 +51,14 @@ from etlrelay_flow.running.drift import Drift
 from etlrelay_flow.running.formats import parse_times
 
 READ_REJECTS = pa.schema({"position": pa.string(), "input": pa.string()})
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadRejects(Output):
+    """The bad rows of a read."""
+
+    decoded: pa.Table
+    """As much of them as could be read. The rest is null."""
 
 
 class NoColumnsError(OptionsError):
@@ -286,7 +301,9 @@ class Feed(Reading):
         fault = describe_row(pa.table(given.columns, schema=schema), violations, first)
         rejects = pa.table([positions, self._origin(chunk, "raw", bad)], schema=READ_REJECTS)
         reasons = [one.among(bad) for one in violations]
-        yield Output(rejects, REJECTED, reasons, first, f"{positions[0]}: {fault}")
+        partly = _what_was_read(decoded.table.filter(bad), [v.among(bad) for v in chunk.violations])
+        fault = f"{positions[0]}: {fault}"
+        yield ReadRejects(rejects, REJECTED, reasons, first, fault, decoded=partly)
         yield Output(decoded.table.filter(pc.invert(bad)))
 
     def _origin(self, chunk: Chunk, fact: str, rows: pa.Array | None = None) -> pa.Array:
@@ -308,3 +325,10 @@ class Feed(Reading):
         if new := [name for name in dict.fromkeys(names) if name not in self._skipped]:
             self._skipped.update(new)
             self._request.notify(f"the contract leaves out {', '.join(map(quoted, new))}")
+
+
+def _what_was_read(table: pa.Table, violations: Sequence[Violation]) -> pa.Table:
+    """Nothing can be trusted of a record that is malformed as a whole."""
+    if (malformed := bad_rows([one for one in violations if one.field is None])) is None:
+        return table
+    return table.take(null_where(pa.arange(0, table.num_rows), malformed))

@@ -73,6 +73,7 @@ class Runner:
         frames = _USUAL_FRAMES + _FRAMES_A_STEP * len(checker.plan.nodes)
         sys.setrecursionlimit(max(sys.getrecursionlimit(), frames))
         self.tasks: dict[str, Task] = {}
+        self.on_rejected: Callable[[Node, Output], None] = lambda *_: None
         self.taps: dict[Edge, Callable[[pa.Table], None]] = {}
         for node in (one for one in checker.plan.nodes if only is None or one.id in only):
             file = record_folder and record_folder / f"{node.id}.rejected.jsonl"
@@ -285,6 +286,7 @@ class Runner:
             return
         if output.name in (REJECTED, LATE):
             table = task.rejects.take(output, task.rows_in)
+            self.on_rejected(task.node, output)
         if edge not in self._checker.shapes:
             raise ValueError(f'it gave rows to an undeclared output, "{output.name}"')
         table = _as_declared(

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from etlrelay.columns import as_array, empty_table
 from etlrelay.contracts import Contract, Uniqueness, conform
 from etlrelay.plugins import MAIN, REJECTED, Operator, Output, Shape, Violation, bad_rows, route
-from etlrelay.types import is_mixed, is_sensitive, mixed
+from etlrelay.types import inferred_like, is_sensitive
 from etlrelay_flow.plan import Dataset, External
 from etlrelay_flow.running.formats import format_times
 
@@ -55,7 +55,6 @@ class Writing(Operator):
             external = self.dataset.fields.get(field.name, External(field.name))
             if external.format:
                 values = format_times(as_array(values), external.format)
-            stored = pa.field(external.name, values.type)
-            fields.append(mixed(stored) if is_mixed(field) else stored)
+            fields.append(inferred_like(pa.field(external.name, values.type), field))
             columns.append(values)
         return pa.table(columns, schema=pa.schema(fields))

@@ -12,14 +12,24 @@ from etlrelay.columns import as_array
 from etlrelay.types import is_binary, is_number, is_text
 from etlrelay_sql.decoding import as_sent, by_values, decode_values
 from etlrelay_sql.errors import first_line
-from etlrelay_sql.tables import WIDEST_PRECISION, Column, Result, Table, decimal_type
+from etlrelay_sql.tables import (
+    WIDEST_PRECISION,
+    Column,
+    Referrer,
+    Result,
+    Table,
+    decimal_type,
+    with_room,
+)
 from etlrelay_sql.values import NAIVE, UTC, text_of
 
 Expression = sa.ColumnElement[Any]
 Statement = sa.TextClause | sa.Select[Any]
 
 _MOST_ROWS, _BATCH_BYTES = 20_000, 4 * 1024 * 1024
+_MOST_VALUES = 10_000
 _LONGEST_KEY = 255
+_COUNTED = {"preserve_rowcount": True}
 
 
 class Dialect:
@@ -72,10 +82,30 @@ class Dialect:
         ]
         return Table(name, schema, columns)
 
-    def referrers(self, table: Table) -> Sequence[Any]:
-        """Of each other table with a foreign key to `table`: its schema, its name, and whether
-        deleting a row of `table` changes it."""
+    def referrers(self, table: Table) -> Sequence[Referrer]:
+        """The other tables with a foreign key to `table`, as far as this account sees them."""
         return []
+
+    def hides_referrers(self, table: Table) -> bool:
+        """Whether `referrers` may be short of some."""
+        return False
+
+    def rows_changed(self, referrer: Referrer) -> int | None:
+        """A count that grows as this transaction deletes or updates its rows, if there is one."""
+        return None
+
+    def foreign_keys(self, table: Table, to: Table) -> list[list[tuple[str, str]]]:
+        """Those enforced from `table` to the other, as pairs of a column and what it refers to."""
+        return []
+
+    def schemas(self) -> list[str]:
+        """Those that this account sees."""
+        return sa.inspect(self.connection).get_schema_names()
+
+    def table_names(self, schema: str | None) -> list[str]:
+        """Of the tables and the views."""
+        inspector = sa.inspect(self.connection)
+        return [*inspector.get_table_names(schema), *inspector.get_view_names(schema)]
 
     def primary_key(self, table: Table) -> list[str]:
         """Its columns, if the table has one."""
@@ -86,6 +116,11 @@ class Dialect:
         """Whether any row meets the conditions."""
         query = sa.select(sa.text("1")).select_from(table).where(*where).limit(1)
         return self.connection.execute(query).first() is not None
+
+    def count(self, table: sa.FromClause, *where: Expression) -> int:
+        """How many rows meet the conditions."""
+        query = sa.select(sa.func.count()).select_from(table).where(*where)
+        return int(self.connection.execute(query).scalar_one())
 
     # Reading
 
@@ -129,6 +164,10 @@ class Dialect:
         """An expression that is equal only for the very same values, whatever the collation."""
         return value
 
+    def equals(self, one: Expression, other: Expression, column: Column) -> Expression:
+        """Whether two values are the same once `column` holds them."""
+        return self.ordered(one, column) == self.ordered(other, column)
+
     def differs(self, one: Expression, other: Expression, column: Column) -> Expression:
         """Whether two values are not the very same, either of which may be null."""
         return self.exact(one, column).is_distinct_from(self.exact(other, column))
@@ -153,13 +192,38 @@ class Dialect:
     def limit_waiting(self) -> None:
         """Give up on a lock in the end."""
 
-    def lock(self, table: Table) -> None:
-        """Keep other loads out until the transaction ends. Readers go on."""
+    def lock(self, table: Table, *, shared: bool = False) -> None:
+        """Keep other loads out until the transaction ends. Readers and other writers go on.
+
+        Loads that are `shared` do not keep each other out.
+        """
+
+    def share(self, table: Table) -> None:
+        """Let the other accounts that load tables in its schema use a table that we have made."""
+
+    def may_use(self, table: Table) -> bool:
+        """False if this account is known to lack a right to read or change its rows."""
+        return True
+
+    def alters_beside(self, table: Table) -> bool:
+        """Whether to add columns on another connection, and so not in the run's transaction."""
+        return self.ddl_commits
+
+    def take_back(self, table: Table, columns: Sequence[Column]) -> None:
+        """Drop columns that were added for a load that has failed, where that is safe."""
+
+    def advance_sequences(self, table: Table, names: Sequence[str]) -> Iterator[str]:
+        """Have columns that count up go on after the values given; and a warning for any left."""
+        yield from ()
 
     def declaration(self, dtype: pa.DataType, key_columns: int = 0) -> str:
         """The type of a new column for `dtype`. If it is part of a key, of how many columns."""
         length = _LONGEST_KEY if key_columns else None
         return _portable(dtype, length).compile(self.connection.dialect)
+
+    def declaration_with_room(self, dtype: pa.DataType) -> str:
+        """As `declaration`, for numbers that may have more digits in the next run."""
+        return self.declaration(with_room(dtype))
 
     def create(self, table: Table, key: Sequence[str]) -> None:
         """Make `table`."""
@@ -202,16 +266,17 @@ class Dialect:
     def respell(self, scratch: Table, table: Table, key: Sequence[str]) -> None:
         """Spell the keys in `scratch` as `table` does, where one value has several spellings."""
 
-    def insert_from(self, table: Table, names: Sequence[str], rows: sa.Select[Any]) -> None:
-        """Add the result of a query."""
-        self.connection.execute(table.sql.insert().from_select([table.c[n] for n in names], rows))
+    def insert_from(self, table: Table, names: Sequence[str], rows: sa.Select[Any]) -> int:
+        """Add the result of a query, and count the rows that went in."""
+        insert = table.sql.insert().from_select([table.c[name] for name in names], rows)
+        return self.connection.execute(insert, execution_options=_COUNTED).rowcount
 
     def delete_matching(
         self, table: Table, other: Table, key: Sequence[str], *where: Expression
-    ) -> None:
-        """Delete the rows of `table` whose key is in `other`, which is much the smaller."""
+    ) -> int:
+        """Delete and count the rows of `table` whose key is in `other`, which is much smaller."""
         matches = sa.exists().where(*same_key(table, other, key))
-        self.connection.execute(table.sql.delete().where(matches, *where))
+        return self.connection.execute(table.sql.delete().where(matches, *where)).rowcount
 
     def holding(self, column: Column, dtype: pa.DataType) -> pa.DataType:
         """The type that values of `dtype` have once they are in `column`."""
@@ -223,14 +288,21 @@ class Dialect:
         """Masks of further values, of the type that `column` holds, that it would change."""
         yield from ()
 
-    def insert(self, table: Table, rows: pa.Table) -> None:
-        """Add rows that have been fitted to `table`."""
-        keys = [table.c[name].key for name in rows.column_names]
-        for start in range(0, rows.num_rows, _MOST_ROWS):
-            part = rows.slice(start, _MOST_ROWS)
+    def insert(self, table: Table, rows: pa.Table) -> int:
+        """Add rows that have been fitted to `table`, and count those that it did not skip."""
+        keys, kept = [table.c[name].key for name in rows.column_names], 0
+        size = max(1, _MOST_VALUES // len(keys)) if table.may_skip else _MOST_ROWS
+        for start in range(0, rows.num_rows, size):
+            part = rows.slice(start, size)
             columns = [self.for_driver(as_array(one)).to_pylist() for one in part.columns]
             records = [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
-            self.connection.execute(table.sql.insert(), records)
+            if table.may_skip:  # For many statements, SQLAlchemy may count the rows that it sent.
+                statement = table.sql.insert().values(records)
+                kept += self.connection.execute(statement, execution_options=_COUNTED).rowcount
+            else:
+                self.connection.execute(table.sql.insert(), records)
+                kept += part.num_rows
+        return kept
 
     def for_driver(self, values: pa.Array) -> pa.Array:
         """`values` in a type whose Python objects the driver takes."""

@@ -1,11 +1,10 @@
-"""MariaDB, and what MySQL shares with it."""
+"""MariaDB and MySQL."""
 
 import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,11 +13,12 @@ from sqlalchemy.dialects import mysql
 
 from etlrelay.contracts import convert
 from etlrelay.types import is_binary, is_text
+from etlrelay_sql.dialects import mariadb_catalog as catalog
 from etlrelay_sql.dialects import pymysql_bulk
 from etlrelay_sql.dialects.generic import Dialect, Expression, Statement, same_key
-from etlrelay_sql.dialects.mariadb_types import IN_UTC, column_of, declaration
+from etlrelay_sql.dialects.mariadb_types import declaration
 from etlrelay_sql.retries import LOCK_SECONDS
-from etlrelay_sql.tables import Column, Result, Table, decimal_type, split_declaration
+from etlrelay_sql.tables import Column, Referrer, Result, Table, decimal_type, split_declaration
 from etlrelay_sql.values import NAIVE, PLAIN, UTC, lost, without_zone
 
 _TABLE_OPTIONS = "ENGINE = InnoDB DEFAULT CHARSET = utf8mb4"
@@ -32,30 +32,8 @@ _ROW_ERRORS = {
     *(1264, 1265, 1292, 1365, 1366, 1367, 1406, 1416, 1690, 3140),  # Values.
     *(1118, pymysql_bulk.TOO_LARGE),
 }
-_COLUMNS = sa.text("""
-    SELECT column_name, column_type, column_comment,
-           is_nullable = 'NO' AND column_default IS NULL AND LENGTH(extra) = 0,
-           extra LIKE '%VIRTUAL%' OR extra LIKE '%STORED%',
-           is_nullable = 'NO' AND data_type = 'timestamp'
-    FROM information_schema.columns
-    WHERE table_schema = COALESCE(:schema, DATABASE()) AND table_name = :name
-    ORDER BY ordinal_position
-""")
-_TRANSACTIONS = sa.text("""
-    SELECT e.transactions FROM information_schema.tables t
-    JOIN information_schema.engines e ON e.engine = t.engine
-    WHERE t.table_schema = COALESCE(:schema, DATABASE()) AND t.table_name = :name
-""")
-_CHECKS = sa.text("""
-    SELECT check_clause FROM information_schema.check_constraints
-    WHERE constraint_schema = COALESCE(:schema, DATABASE()) AND table_name = :name
-""")
-_REFERRERS = sa.text("""
-    SELECT constraint_schema, table_name, delete_rule IN ('CASCADE', 'SET NULL', 'SET DEFAULT')
-    FROM information_schema.referential_constraints
-    WHERE unique_constraint_schema = COALESCE(:schema, DATABASE()) AND table_name <> :name
-      AND referenced_table_name = :name
-""")
+_ROW_TOO_LARGE, _NO_SUCH_TABLE = 1118, 1146
+_LONGEST_IDLE = 86_400
 
 
 class MariaDb(Dialect):
@@ -69,43 +47,36 @@ class MariaDb(Dialect):
     def _is_mariadb(self) -> bool:
         return bool(getattr(self.connection.dialect, "is_mariadb", False))
 
-    @property
-    def _wide(self) -> str:
-        """Strict InnoDB refuses hundreds of text columns, even for rows that would fit."""
-        return "SET STATEMENT innodb_strict_mode = OFF FOR " * self._is_mariadb
-
     def describe(self, name: str, schema: str | None) -> Table | None:
-        """MariaDB's JSON is text with a check on it."""
+        """From the catalogue, which unlike DESCRIBE takes no lock that would outlast it."""
+        return catalog.describe(self.connection, name, schema)
 
-        def ask(query: sa.TextClause) -> Any:
-            return self.connection.execute(query, {"name": name, "schema": schema})
-
-        checks = set(ask(_CHECKS).scalars()) if self._is_mariadb else set()
-        columns = []
-        for own, declared, comment, required, generated, stamped in ask(_COLUMNS).all():
-            is_json = f"json_valid(`{own.replace('`', '``')}`)" in checks
-            column = column_of(own, "json" if is_json else declared)
-            in_utc = comment == IN_UTC and column.type == NAIVE
-            columns.append(
-                replace(
-                    column,
-                    type=UTC if in_utc else column.type,
-                    required=bool(required),
-                    generated=bool(generated),
-                    replaces_null=bool(stamped),
-                )
-            )
-        transactional = ask(_TRANSACTIONS).scalar() != "NO"
-        return Table(name, schema, columns, transactional=transactional) if columns else None
-
-    def referrers(self, table: Table) -> Sequence[Any]:
+    def referrers(self, table: Table) -> Sequence[Referrer]:
         """From the catalogue."""
-        place = {"name": table.name, "schema": table.schema}
-        return self.connection.execute(_REFERRERS, place).all()
+        return list(catalog.referrers(self.connection, table))
+
+    def foreign_keys(self, table: Table, to: Table) -> list[list[tuple[str, str]]]:
+        """From the catalogue."""
+        return catalog.foreign_keys(self.connection, table, to)
+
+    def hides_referrers(self, table: Table) -> bool:
+        """Only an account with rights on the whole database is told that a table is missing."""
+        try:
+            self.run(f"DELETE FROM {self.quote(table.schema, '_etlrelay_no_such_table')} WHERE 0")
+        except sa.exc.DBAPIError as error:
+            if error.connection_invalidated:
+                raise
+            return _number(error) != _NO_SUCH_TABLE or bool(table.doubts)
+        return False
 
     def prepare_to_read(self) -> None:
-        """The server would drop a reader that pauses for a minute, as one behind a join may."""
-        self.run("SET time_zone = '+00:00', net_write_timeout = 86400")
+        """The server would drop a connection that waits for the other end of the flow."""
+        idle = ["net_write_timeout", "wait_timeout"]
+        idle += [
+            f"idle_{kind}transaction_timeout" for kind in ("", "readonly_", "write_")
+        ] * self._is_mariadb
+        self.run("SET time_zone = '+00:00'" + "".join(f", {one} = {_LONGEST_IDLE}" for one in idle))
+        self.limit_waiting()
 
     def readable(self, table: Table, column: Column) -> Expression:
         """The server sends only six digits of a FLOAT."""
@@ -145,11 +116,15 @@ class MariaDb(Dialect):
             return sa.cast(sa.cast(value, mysql.CHAR(charset="utf8mb4")), sa.BINARY)
         return value
 
+    def equals(self, one: Expression, other: Expression, column: Column) -> Expression:
+        """The server respells an address."""
+        respelt = column.declared.startswith("inet")
+        return one == other if respelt else super().equals(one, other, column)
+
     def begin(self) -> None:
         """Outside strict mode values are cut to fit, and by default an id of 0 is replaced."""
         self.connection.execution_options(isolation_level="READ COMMITTED")
         self.prepare_to_read()
-        self.limit_waiting()
         self.run("""
             SET sql_mode = CONCAT(REPLACE(@@sql_mode, 'EMPTY_STRING_IS_NULL', 'STRICT_ALL_TABLES'),
                                   ',STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO')
@@ -157,10 +132,14 @@ class MariaDb(Dialect):
 
     def limit_waiting(self) -> None:
         """That for a row has a limit already."""
-        self.run(f"SET lock_wait_timeout = LEAST(@@lock_wait_timeout, {LOCK_SECONDS})")
+        self.run(
+            f"SET lock_wait_timeout = CAST(LEAST(@@lock_wait_timeout, {LOCK_SECONDS}) AS UNSIGNED)"
+        )
 
-    def lock(self, table: Table) -> None:
-        """LOCK TABLES would commit. This lock goes with the connection."""
+    def lock(self, table: Table, *, shared: bool = False) -> None:
+        """LOCK TABLES would commit. This lock goes with the connection, and cannot be shared."""
+        if shared:
+            return
         schema = table.schema or self.connection.dialect.default_schema_name
         name = (
             "etlrelay:" + hashlib.sha256(self.quote(schema, table.name).encode()).hexdigest()[:48]
@@ -174,23 +153,58 @@ class MariaDb(Dialect):
 
     def create(self, table: Table, key: Sequence[str]) -> None:
         """With transactions and all of Unicode, whatever the server's defaults."""
-        self.run(f"{self._wide}CREATE TABLE {self.definition(table, key)} {_TABLE_OPTIONS}")
+        table = table if key else self._with_row_id(table)
+        self._run_wide(f"CREATE TABLE {self.definition(table, key)} {_TABLE_OPTIONS}")
+
+    def add_column(self, table: Table, column: Column) -> None:
+        """However many it has."""
+        name = self.quote(table.schema, table.name)
+        self._run_wide(f"ALTER TABLE {name} ADD {self.quote(column.name)} {column.declared}")
 
     def create_scratch(self, scratch: Table, like: Table, key: Sequence[str], unique: bool) -> None:
         """In one statement, since CREATE INDEX would commit."""
         long = [name for name in key if re.search("text|blob", like.by_name[name].declared)]
         parts = (self.quote(name) + f"({_INDEX_PREFIX})" * (name in long) for name in key)
-        index = f"{'UNIQUE' * (unique and not long)} INDEX ({', '.join(parts)})"
-        self.run(
-            f"{self._wide}CREATE TEMPORARY TABLE {self.quote(scratch.name)} ({index}) "
+        own = [f"{one.name} {one.declared}" for one in self._row_id()]
+        own.append(f"{'UNIQUE' * (unique and not long)} INDEX ({', '.join(parts)})")
+        self._run_wide(
+            f"CREATE TEMPORARY TABLE {self.quote(scratch.name)} ({', '.join(own)}) "
             f"ENGINE = InnoDB {self.no_rows(like, scratch.by_name)}"
         )
 
     def create_piece(self, piece: Table, like: Table | None, names: Sequence[str]) -> None:
         """The columns of `like` keep their character sets."""
+        piece = self._with_row_id(piece)
         own = self.definition(piece, ()) if piece.columns else self.quote(piece.schema, piece.name)
         query = self.no_rows(like, names) if like and names else ""
-        self.run(f"{self._wide}CREATE TABLE {own} {_TABLE_OPTIONS} {query}")
+        self._run_wide(f"CREATE TABLE {own} {_TABLE_OPTIONS} {query}")
+
+    def _with_row_id(self, table: Table) -> Table:
+        return replace(table, columns=[*table.columns, *self._row_id()])
+
+    def _row_id(self) -> list[Column]:
+        """The column to add to a table that has no key, if the server requires one."""
+        setting = "innodb_force_primary_key" if self._is_mariadb else "sql_require_primary_key"
+        declared = "bigint unsigned NOT NULL AUTO_INCREMENT INVISIBLE PRIMARY KEY"
+        return [Column(catalog.ROW_ID, declared)] * self.run(f"SELECT @@{setting}").scalar_one()
+
+    def _run_wide(self, statement: str) -> None:
+        """Strict InnoDB refuses some 200 text columns, even for rows that would fit."""
+        try:
+            self.run(statement)
+            return
+        except sa.exc.DBAPIError as error:
+            if _number(error) != _ROW_TOO_LARGE:
+                raise
+        try:
+            self.run("SET innodb_strict_mode = OFF")
+        except sa.exc.DBAPIError:
+            raise ValueError(
+                "the table has more text columns than strict InnoDB allows; grant the account "
+                "SESSION_VARIABLES_ADMIN, or turn innodb_strict_mode off on the server"
+            ) from None
+        self.run(statement)
+        self.run("SET innodb_strict_mode = DEFAULT")
 
     def plan_joins(self, table: Table, key: Sequence[str]) -> None:
         """Where there is no index, hash rather than compare every pair of rows."""
@@ -199,9 +213,10 @@ class MariaDb(Dialect):
 
     def delete_matching(
         self, table: Table, other: Table, key: Sequence[str], *where: Expression
-    ) -> None:
+    ) -> int:
         """With a subquery it would go through the whole table."""
-        self.connection.execute(table.sql.delete().where(*same_key(table, other, key), *where))
+        matching = table.sql.delete().where(*same_key(table, other, key), *where)
+        return self.connection.execute(matching).rowcount
 
     def holding(self, column: Column, dtype: pa.DataType) -> pa.DataType:
         """A DATETIME takes a moment as UTC, there being no better type for one."""
@@ -233,15 +248,15 @@ class MariaDb(Dialect):
         elif kind == "binary" and is_binary(values.type):  # It would be padded.
             yield pc.not_equal(pc.binary_length(values), column.length)
 
-    def insert(self, table: Table, rows: pa.Table) -> None:
+    def insert(self, table: Table, rows: pa.Table) -> int:
         """Statements of many rows, written by Arrow."""
         if pymysql_bulk.can_insert(self.connection):
             target = f"{self.quote(table.schema, table.name)} ({self.listed(rows.column_names)})"
             start = f"INSERT INTO {target} VALUES "
             for values in pymysql_bulk.values_clauses(self.connection, rows):
                 self.run(start + values)
-        else:
-            super().insert(table, rows)
+            return int(rows.num_rows)
+        return super().insert(table, rows)
 
     def for_driver(self, values: pa.Array) -> pa.Array:
         """Drivers ignore a zone."""
@@ -249,8 +264,11 @@ class MariaDb(Dialect):
 
     def refusal(self, error: sa.exc.DBAPIError) -> str | None:
         """By its number. The value that it quotes, and its place in the statement, go."""
-        details = getattr(error.orig, "args", ())
-        if not details or details[0] not in _ROW_ERRORS:
+        if _number(error) not in _ROW_ERRORS:
             return None
-        message = " ".join(str(details[-1]).split())
+        message = " ".join(str(getattr(error.orig, "args", [])[-1]).split())
         return re.sub(r"(?<=entry) '.*'(?= for key)|: '.*'| at row \d+$", "", message)
+
+
+def _number(error: sa.exc.DBAPIError) -> object:
+    return next(iter(getattr(error.orig, "args", ())), None)

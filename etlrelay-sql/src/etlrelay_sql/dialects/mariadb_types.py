@@ -1,4 +1,4 @@
-"""MariaDB's types and Arrow's."""
+"""The types of MariaDB and MySQL, and Arrow's."""
 
 from dataclasses import replace
 
@@ -11,7 +11,8 @@ from etlrelay_sql.values import NAIVE, UTC
 IN_UTC = "UTC"
 """The comment on a DATETIME that holds moments. TIMESTAMP would stop at 1970 and 2038."""
 
-_MOST_DIGITS, _MOST_SCALE, _KEY_BYTES = 65, 38, 3000
+_MOST_DIGITS, _KEY_BYTES = 65, 3000
+_MOST_SCALE_IN_MARIADB, _MOST_SCALE_IN_MYSQL = 38, 30
 _INTEGER_BITS = {"tinyint": 8, "smallint": 16, "mediumint": 32, "int": 32, "bigint": 64}
 _TIMES = {"datetime": NAIVE, "timestamp": UTC, "time": pa.time64("us")}
 _OTHERS = {
@@ -23,7 +24,7 @@ _OTHERS = {
     "json": pa.json_(),
     "uuid": pa.uuid(),
 }
-_SHAPES = ("geometry", "point", "linestring", "polygon", "geometrycollection")
+_SHAPES = ("geometry", "point", "linestring", "polygon", "geometrycollection", "geomcollection")
 
 
 def column_of(name: str, declared: str) -> Column:
@@ -49,11 +50,8 @@ def declaration(dtype: pa.DataType, key_columns: int, *, is_mariadb: bool) -> st
     if pa.types.is_integer(dtype):
         kind = {bits: name for name, bits in _INTEGER_BITS.items()}[dtype.bit_width]
         return f"{kind} unsigned" if pa.types.is_unsigned_integer(dtype) else kind
-    if (
-        pa.types.is_decimal(dtype)
-        and dtype.precision <= _MOST_DIGITS
-        and dtype.scale <= _MOST_SCALE
-    ):
+    most_scale = _MOST_SCALE_IN_MARIADB if is_mariadb else _MOST_SCALE_IN_MYSQL
+    if pa.types.is_decimal(dtype) and dtype.precision <= _MOST_DIGITS and dtype.scale <= most_scale:
         return f"decimal({dtype.precision},{dtype.scale})"
     if pa.types.is_timestamp(dtype):
         return "datetime(6)" + f" COMMENT '{IN_UTC}'" * bool(dtype.tz)

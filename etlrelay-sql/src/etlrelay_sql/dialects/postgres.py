@@ -1,6 +1,7 @@
 """PostgreSQL, through any driver."""
 
 import re
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,13 +11,22 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from etlrelay.columns import list_items, list_offsets
+from etlrelay.diagnostics import quoted
 from etlrelay.hexadecimal import to_hex
 from etlrelay.types import is_binary, is_list, is_text
 from etlrelay_sql.decoding import MIXED, by_values
+from etlrelay_sql.dialects import postgres_catalog as catalog
 from etlrelay_sql.dialects.generic import Dialect, Expression
 from etlrelay_sql.errors import first_line
 from etlrelay_sql.retries import LOCK_SECONDS
-from etlrelay_sql.tables import WIDEST_PRECISION, Column, Table, decimal_type, split_declaration
+from etlrelay_sql.tables import (
+    WIDEST_PRECISION,
+    Column,
+    Referrer,
+    Table,
+    decimal_type,
+    split_declaration,
+)
 from etlrelay_sql.values import NAIVE, UTC, concat, text_of
 
 _TYPES = {
@@ -41,42 +51,10 @@ _MOST_BYTES = {"name": 63, '"char"': 1}
 _ROW_STATES = ("22", "23", "44", "P0001", "54000")
 """Bad data, constraints, a view's check option, a trigger's RAISE, and a row too big."""
 
-# A domain counts as the type that it is based on, in an array too.
-_COLUMNS = sa.text("""
-    SELECT a.attname,
-           (WITH RECURSIVE base (oid, modifier, brackets, depth) AS (
-                SELECT a.atttypid, a.atttypmod, '', 0
-                UNION ALL
-                SELECT CASE b.typtype WHEN 'd' THEN b.typbasetype ELSE b.typelem END,
-                       CASE b.typtype WHEN 'd' THEN b.typtypmod ELSE modifier END,
-                       CASE b.typtype WHEN 'd' THEN brackets ELSE '[]' END, depth + 1
-                FROM base JOIN pg_type b ON b.oid = base.oid
-                WHERE b.typtype = 'd'
-                   OR b.oid = (SELECT typarray FROM pg_type WHERE oid = b.typelem)
-            ) SELECT format_type(oid, modifier) || brackets FROM base ORDER BY depth DESC LIMIT 1),
-           a.attnotnull AND NOT a.atthasdef AND a.attidentity = '' AND t.typdefault IS NULL,
-           c.relkind IN ('r', 'p') AND NOT c.relhasrules AND NOT c.relrowsecurity,
-           a.attgenerated <> ''
-    FROM pg_class c
-    JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
-    JOIN pg_type t ON t.oid = a.atttypid
-    WHERE c.oid = to_regclass(:name) ORDER BY a.attnum
-""")
-_REFERRERS = sa.text("""
-    SELECT n.nspname, c.relname, k.confdeltype IN ('c', 'n', 'd') FROM pg_constraint k
-    JOIN pg_class c ON c.oid = k.conrelid JOIN pg_namespace n ON n.oid = c.relnamespace
-    WHERE k.confrelid = to_regclass(:name) AND k.conrelid <> k.confrelid
-""")
-
-_LOOK_UP = sa.text("""
-    SELECT set_config('jit', 'off', true), set_config('enable_hashjoin', unindexed, true),
-           set_config('enable_mergejoin', unindexed, true)
-    FROM (SELECT (count(*) = 0)::text AS unindexed FROM pg_index i
-          WHERE i.indrelid = to_regclass(:name) AND i.indisvalid AND i.indpred IS NULL
-            AND CAST(:key AS text[]) <@ ARRAY(
-                SELECT attname::text FROM pg_attribute WHERE attrelid = i.indrelid
-                AND attnum = ANY (i.indkey[0 : cardinality(CAST(:key AS text[])) - 1]))) AS found
-""")
+_OUR_LOCKS = int.from_bytes(b"ETLR")
+"""The first half of the key of each advisory lock."""
+_LONGEST_IDLE_MS = 86_400_000
+_ALTER_WAIT_MS, _LOCK_NOT_AVAILABLE = 250, "55P03"
 
 
 class Postgres(Dialect):
@@ -87,18 +65,44 @@ class Postgres(Dialect):
     longest_name = 63
     stages_pieces = True
 
+    def _ask(self, query: sa.TextClause, table: Table, **more: object) -> Any:
+        name = self.quote(table.schema, table.name)
+        return self.connection.execute(query, {"name": name, **more})
+
     def describe(self, name: str, schema: str | None) -> Table | None:
         """From the catalogue, in one query."""
-        rows = self.connection.execute(_COLUMNS, {"name": self.quote(schema, name)}).all()
+        if not (rows := self._ask(catalog.COLUMNS, Table(name, schema, ())).all()):
+            return None
         columns = [
-            replace(column_of(row[0], row[1]), required=row[2], generated=row[4]) for row in rows
+            replace(
+                column_of(row[0], row[1]), required=row[2], generated=row[4], insert_only=row[5]
+            )
+            for row in rows
         ]
-        return Table(name, schema, columns, plain=rows[0][3]) if rows else None
+        return Table(name, schema, columns, plain=rows[0][3], may_skip=rows[0][6])
 
-    def referrers(self, table: Table) -> Sequence[Any]:
+    def referrers(self, table: Table) -> Sequence[Referrer]:
+        """Every account sees them all."""
+        return [Referrer(*row) for row in self._ask(catalog.REFERRERS, table)]
+
+    def foreign_keys(self, table: Table, to: Table) -> list[list[tuple[str, str]]]:
         """From the catalogue."""
-        name = self.quote(table.schema, table.name)
-        return self.connection.execute(_REFERRERS, {"name": name}).all()
+        keys = self._ask(catalog.FOREIGN_KEYS, table, to=self.quote(to.schema, to.name))
+        return [list(zip(own, referred, strict=True)) for own, referred in keys]
+
+    def rows_changed(self, referrer: Referrer) -> int | None:
+        """From the server's statistics, unless those are turned off."""
+        place = {"schema": referrer.schema, "name": referrer.name}
+        changed: int | None = self.connection.scalar(catalog.ROWS_CHANGED, place)
+        return changed
+
+    def prepare_to_read(self) -> None:
+        """A transaction stands idle for as long as the other end of the flow takes."""
+        self.limit_waiting()
+        self.run(f"""
+            SELECT set_config(name, '{_LONGEST_IDLE_MS}', true) FROM pg_settings
+            WHERE name = 'idle_in_transaction_session_timeout' AND setting <> '0'
+        """)
 
     def merged(self, found: Column, known: Column) -> Column:
         """Other drivers make objects of some types, which then go by their values."""
@@ -113,6 +117,16 @@ class Postgres(Dialect):
             return sa.collate(sa.cast(value, sa.Text), "C")
         return value
 
+    def equals(self, one: Expression, other: Expression, column: Column) -> Expression:
+        """The server respells some values, such as an address or padded text."""
+        respelt = column.opaque or split_declaration(column.declared)[0] in ("character", "bpchar")
+        return one == other if respelt else super().equals(one, other, column)
+
+    def begin(self) -> None:
+        """At a stricter level, a load would not see the rows of the one that it has waited for."""
+        self.run("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+        Postgres.prepare_to_read(self)
+
     def limit_waiting(self) -> None:
         """Unless the server already has a limit."""
         self.run(f"""
@@ -120,9 +134,76 @@ class Postgres(Dialect):
             WHERE current_setting('lock_timeout') = '0'
         """)
 
-    def lock(self, table: Table) -> None:
+    def lock(self, table: Table, *, shared: bool = False) -> None:
         """Without it, two loads would each miss the rows that the other adds."""
-        self.run(f"LOCK TABLE {self.quote(table.schema, table.name)} IN SHARE ROW EXCLUSIVE MODE")
+        number = "CAST(CAST(to_regclass(:name) AS oid) AS int)"
+        take = f"pg_advisory_xact_lock{'_shared' * shared}({_OUR_LOCKS}, {number})"
+        self._ask(sa.text(f"SELECT {take}"), table)
+
+    def share(self, table: Table) -> None:
+        """A new table is its owner's alone."""
+        for role in self._ask(catalog.LOADERS, table).scalars().all():
+            name, to = self.quote(table.schema, table.name), self.quote(role) or "PUBLIC"
+            self.run(f"GRANT SELECT, INSERT, UPDATE, DELETE ON {name} TO {to}")
+
+    def may_use(self, table: Table) -> bool:
+        """From the catalogue."""
+        return bool(self._ask(catalog.MAY_USE, table).scalar())
+
+    def alters_beside(self, table: Table) -> bool:
+        """ALTER keeps readers out until its commit. Beside, it would wait for our own locks."""
+        return not self._ask(catalog.IS_LOCKED_HERE, table).scalar()
+
+    def add_column(self, table: Table, column: Column) -> None:
+        """Once no one else is using the table."""
+        self._lock_whole(table)
+        super().add_column(table, column)
+
+    def take_back(self, table: Table, columns: Sequence[Column]) -> None:
+        """Unless someone has put a value in them meanwhile."""
+        self._lock_whole(table, seconds=2)
+        for name in (column.name for column in columns if table.plain):
+            if not self.has_rows(table.sql, table.c[name].is_not(None)):
+                self.run(
+                    f"ALTER TABLE {self.quote(table.schema, table.name)} DROP {self.quote(name)}"
+                )
+
+    def _lock_whole(self, table: Table, seconds: float = LOCK_SECONDS) -> None:
+        """In short attempts, since every new reader queues behind one that waits."""
+        deadline = time.monotonic() + seconds
+        before = self.run("SHOW lock_timeout").scalar_one()
+        self.run(f"SET LOCAL lock_timeout = {_ALTER_WAIT_MS}")
+        while True:
+            try:
+                with self.connection.begin_nested():
+                    self.run(f"LOCK TABLE {self.quote(table.schema, table.name)}")
+                break
+            except sa.exc.DBAPIError as error:
+                if _state(error) != _LOCK_NOT_AVAILABLE or time.monotonic() > deadline:
+                    raise
+            time.sleep(2 * _ALTER_WAIT_MS / 1000)
+        self.run(f"SET LOCAL lock_timeout = '{before}'")
+
+    def advance_sequences(self, table: Table, names: Sequence[str]) -> Iterator[str]:
+        """Or the application's next insert would be given a value that is taken."""
+        for row in self._ask(catalog.SEQUENCES, table, columns=list(names)).all():
+            name, sequence, most, may_set, last, may_read = row
+            query = sa.select(sa.func.max(table.c[name]))
+            greatest = self.connection.scalar(query) if may_read else None
+            if may_read and (greatest is None or (last is not None and greatest <= last)):
+                continue
+            if greatest is not None and may_set:
+                advance = sa.text("SELECT setval(:name, GREATEST(:value, nextval(:name)))")
+                self.connection.execute(
+                    advance, {"name": sequence, "value": min(int(greatest), most)}
+                )
+            else:
+                source = self.quote(table.schema, table.name)
+                yield (
+                    f"this account may not advance the sequence of {quoted(name)}, so the next row "
+                    f"that takes its default may fail; grant UPDATE on the sequence, or run: "
+                    f"SELECT setval('{sequence}', max({self.quote(name)})) FROM {source}"
+                )
 
     def declaration(self, dtype: pa.DataType, key_columns: int = 0) -> str:
         """A list of plain values is an array. Anything else that is nested is JSON."""
@@ -136,17 +217,26 @@ class Postgres(Dialect):
         named = (name for name, known in _TYPES.items() if known == dtype)
         return next(named, None) or super().declaration(dtype)
 
+    def declaration_with_room(self, dtype: pa.DataType) -> str:
+        """It has a type for just that."""
+        return "numeric"
+
+    def create_scratch(self, scratch: Table, like: Table, key: Sequence[str], unique: bool) -> None:
+        """It goes with the commit, after which a pool may lend the connection to anyone."""
+        name, query = self.quote(scratch.name), self.no_rows(like, scratch.by_name)
+        self.run(f"CREATE TEMPORARY TABLE {name} ON COMMIT DROP AS {query}")
+        self.run(f"CREATE {'UNIQUE' * unique} INDEX ON {name} ({self.listed(key)})")
+
     def create_piece(self, piece: Table, like: Table | None, names: Sequence[str]) -> None:
         """Unlogged: a crash would empty it, but would also end the transaction that wants it."""
         query = self.no_rows(like, names) if like else "SELECT WHERE false"
         self.run(f"CREATE UNLOGGED TABLE {self.quote(piece.schema, piece.name)} AS {query}")
         for column in piece.columns:
-            self.add_column(piece, column)
+            super().add_column(piece, column)
 
     def plan_joins(self, table: Table, key: Sequence[str]) -> None:
         """Left alone, the planner hashes the whole table for each batch, though it has an index."""
-        name = self.quote(table.schema, table.name)
-        self.connection.execute(_LOOK_UP, {"name": name, "key": list(key)})
+        self._ask(catalog.LOOK_UP, table, key=list(key))
 
     def refill(self, scratch: Table, rows: pa.Table) -> None:
         """Nothing else vacuums a temporary table, or tells the planner its size."""
@@ -154,15 +244,15 @@ class Postgres(Dialect):
         self.insert(scratch, rows)
         self.run(f"ANALYZE {self.quote(scratch.name)} ({self.quote(scratch.columns[0].name)})")
 
-    def insert_from(self, table: Table, names: Sequence[str], rows: sa.Select[Any]) -> None:
+    def insert_from(self, table: Table, names: Sequence[str], rows: sa.Select[Any]) -> int:
         """Into an identity column too, as COPY does."""
         target = f"{self.quote(table.schema, table.name)} ({self.listed(names)})"
         query = rows.compile(dialect=self.connection.dialect)
         values: Any = query.construct_params()
-        self.connection.exec_driver_sql(
+        return self.connection.exec_driver_sql(
             f"INSERT INTO {target.replace('%', '%%')} OVERRIDING SYSTEM VALUE {query}",
             tuple(values[name] for name in query.positiontup or ()) if query.positional else values,
-        )
+        ).rowcount
 
     def spoilt(self, column: Column, values: pa.Array) -> Iterator[pa.Array]:
         """Of the rarer types, those that cut or round."""
@@ -184,9 +274,10 @@ class Postgres(Dialect):
 
     def refusal(self, error: sa.exc.DBAPIError) -> str | None:
         """By SQLSTATE. Messages about bad data quote it, so that is taken out."""
-        state = getattr(error.orig, "sqlstate", None) or getattr(error.orig, "pgcode", None)
-        if state is None:
+        if (state := _state(error)) is None:
             return super().refusal(error)
+        if state == "42501" and "row-level security" in first_line(error):
+            return first_line(error)
         if not state.startswith(_ROW_STATES):
             return None
         if state == "22021" and "0x00" in first_line(error):
@@ -197,6 +288,10 @@ class Postgres(Dialect):
     def check_deferred(self) -> None:
         """Constraints that are declared DEFERRABLE."""
         self.run("SET CONSTRAINTS ALL IMMEDIATE")
+
+
+def _state(error: sa.exc.DBAPIError) -> str | None:
+    return getattr(error.orig, "sqlstate", None) or getattr(error.orig, "pgcode", None)
 
 
 def column_of(name: str, declared: str) -> Column:
@@ -243,6 +338,6 @@ def spelt(values: pa.Array) -> pa.Array:
         return text_of(values)
     items = pc.replace_substring_regex(spelt(list_items(values)), r'["\\]', r"\\\0")
     offsets = list_offsets(pc.list_value_length(values))
-    quoted = concat('"', items, '"').fill_null("NULL")
-    lists = pa.ListArray.from_arrays(offsets, quoted, mask=values.is_null())
+    items = concat('"', items, '"').fill_null("NULL")
+    lists = pa.ListArray.from_arrays(offsets, items, mask=values.is_null())
     return concat("{", pc.binary_join(lists, ","), "}")

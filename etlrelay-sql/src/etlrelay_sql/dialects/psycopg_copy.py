@@ -38,6 +38,7 @@ class PostgresWithCopy(Postgres):
 
     def prepare_to_read(self) -> None:
         """For this transaction only. The time zone stays, since a query's meaning depends on it."""
+        super().prepare_to_read()
         self.run("""
             SELECT set_config('DateStyle', 'ISO', true), set_config('bytea_output', 'hex', true),
                    set_config('IntervalStyle', 'iso_8601', true),
@@ -140,7 +141,7 @@ class PostgresWithCopy(Postgres):
 
         return parse
 
-    def insert(self, table: Table, rows: pa.Table) -> None:
+    def insert(self, table: Table, rows: pa.Table) -> int:
         """Each slice is encoded while the server takes the one before."""
         if not (table.plain and rows.num_rows):
             return super().insert(table, rows)
@@ -149,20 +150,16 @@ class PostgresWithCopy(Postgres):
         target = f"{self.quote(table.schema, table.name)} ({self.listed(rows.column_names)})"
         options = "FORMAT binary" if binary else "ENCODING 'UTF8'"
         size = max(1, _SLICE_BYTES * rows.num_rows // (rows.nbytes + 1))
-        with (
-            driver_errors(self.connection),
-            self.driver.cursor() as cursor,
-            cursor.copy(f"COPY {target} FROM STDIN ({options})") as copy,
-        ):
-            copy.write(copy_formats.BINARY_START * binary)
-            for part in (rows.slice(start, size) for start in range(0, rows.num_rows, size)):
-                copy.write(
-                    copy_formats.binary_rows(part, columns)
-                    if binary
-                    else copy_formats.text_rows(part)
-                )
-            copy.write(copy_formats.BINARY_END * binary)
-        return None
+        encode = (
+            partial(copy_formats.binary_rows, columns=columns) if binary else copy_formats.text_rows
+        )
+        with driver_errors(self.connection), self.driver.cursor() as cursor:
+            with cursor.copy(f"COPY {target} FROM STDIN ({options})") as copy:
+                copy.write(copy_formats.BINARY_START * binary)
+                for start in range(0, rows.num_rows, size):
+                    copy.write(encode(rows.slice(start, size)))
+                copy.write(copy_formats.BINARY_END * binary)
+            return cursor.rowcount
 
     @property
     def _speaks_utf8(self) -> bool:

@@ -64,6 +64,8 @@ class Sqlite(Dialect):
 
     def describe(self, name: str, schema: str | None) -> Table | None:
         """From the table's own declaration, since SQLAlchemy drops the names it does not know."""
+        if schema is not None and schema.lower() not in map(str.lower, self.schemas()):
+            return None
         query = sa.text("""
             SELECT name, type, "notnull" AND dflt_value IS NULL AND NOT pk AND NOT hidden, hidden
             FROM pragma_table_xinfo(:name, :schema) WHERE hidden <> 1
@@ -73,7 +75,17 @@ class Sqlite(Dialect):
             replace(_column(row[0], row[1]), required=bool(row[2]), generated=bool(row[3]))
             for row in rows
         ]
-        return Table(name, schema, columns) if columns else None
+        if not columns:
+            return None
+        # What goes into a view is not counted, so that nothing could be said of it.
+        kinds = self.connection.exec_driver_sql(
+            f"SELECT type, sql LIKE '%IGNORE%' FROM {self.quote(schema or 'main')}.sqlite_master "
+            "WHERE tbl_name = ? COLLATE NOCASE AND type <> 'index'",
+            (name,),
+        ).all()
+        is_view = any(kind == "view" for kind, _ in kinds)
+        may_skip = not is_view and any(ignores or kind == "trigger" for kind, ignores in kinds)
+        return Table(name, schema, columns, plain=not is_view, may_skip=may_skip)
 
     def prepare_to_read(self) -> None:
         """Offer the function that `ordered` calls."""
@@ -169,6 +181,10 @@ class Sqlite(Dialect):
             return "INTEGER"
         return "UUID_TEXT" if dtype == pa.uuid() else super().declaration(dtype)
 
+    def declaration_with_room(self, dtype: pa.DataType) -> str:
+        """Whole numbers that came from a NUMERIC go back into one."""
+        return "NUMERIC" if pa.types.is_integer(dtype) else super().declaration_with_room(dtype)
+
     def respell(self, scratch: Table, table: Table, key: Sequence[str]) -> None:
         """Keys that other programs spelt are listed once. Joins can then still use an index."""
         times = [name for name in key if table.by_name[name].type in _OUR_SPELLING]
@@ -198,11 +214,11 @@ class Sqlite(Dialect):
 
     def delete_matching(
         self, table: Table, other: Table, key: Sequence[str], *where: Expression
-    ) -> None:
+    ) -> int:
         """With EXISTS it would go through the whole table."""
         keys = sa.select(*(other.c[name] for name in key))
         matches = sa.tuple_(*(table.c[name] for name in key)).in_(keys)
-        self.connection.execute(table.sql.delete().where(matches, *where))
+        return self.connection.execute(table.sql.delete().where(matches, *where)).rowcount
 
     def holding(self, column: Column, dtype: pa.DataType) -> pa.DataType:
         """A column with no firm type takes each value in the nearest that SQLite has."""
@@ -226,12 +242,12 @@ class Sqlite(Dialect):
             elif is_text(values.type) or values.type == pa.json_():
                 yield convert(text_of(values), pa.float64(), PLAIN).is_valid()
 
-    def insert(self, table: Table, rows: pa.Table) -> None:
+    def insert(self, table: Table, rows: pa.Table) -> int:
         """Many rows to a statement, which halves the driver's work."""
         stored = [table.by_name[name] for name in rows.column_names]
         target = f"{self.quote(table.schema, table.name)} ({self.listed(rows.column_names)})"
         row = f"({','.join('?' * len(stored))})"
-        together = max(1, _MOST_VARIABLES // len(stored))
+        together, kept = max(1, _MOST_VARIABLES // len(stored)), 0
         for start in range(0, rows.num_rows, _ROWS_AT_A_TIME):
             part = rows.slice(start, _ROWS_AT_A_TIME)
             columns = map(self._for_column, map(as_array, part.columns), stored)
@@ -240,7 +256,8 @@ class Sqlite(Dialect):
             for statements, size in ((whole, together), (rest, 1)):
                 if values := [tuple(islice(cells, size * len(stored))) for _ in range(statements)]:
                     sql = f"INSERT INTO {target} VALUES {','.join([row] * size)}"
-                    self.connection.exec_driver_sql(sql, values)
+                    kept += self.connection.exec_driver_sql(sql, values).rowcount
+        return kept if table.may_skip else rows.num_rows
 
     def _for_column(self, values: pa.Array, column: Column) -> pa.Array:
         if pa.types.is_decimal(values.type) and _affinity(column.declared) != "TEXT":

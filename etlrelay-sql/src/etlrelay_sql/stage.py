@@ -1,0 +1,211 @@
+"""One table on its way through a run's transaction."""
+
+import json
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+import sqlalchemy as sa
+
+from etlrelay.diagnostics import plural
+from etlrelay.plugins import Publication, Violation, WriteRequest
+from etlrelay_sql import replacing, shaping
+from etlrelay_sql.deleting import Deleter
+from etlrelay_sql.fitting import fit, mismatch
+from etlrelay_sql.merging import History, Upsert
+from etlrelay_sql.refusing import REFUSED, SelfLinks, good_rows, load_what_fits
+from etlrelay_sql.tables import Table
+from etlrelay_sql.transaction import Transaction
+
+if TYPE_CHECKING:
+    from etlrelay_sql.staging import TableSink
+
+logger = logging.getLogger("etlrelay.sinks.sql")
+
+
+class TableStage:
+    """A `Stage` that also `Adopts`, `KeepsKeys` and `CountsChanges`."""
+
+    def __init__(
+        self, sink: "TableSink", transaction: Transaction, publication: Publication
+    ) -> None:
+        self.transaction = transaction
+        self._sink, self._mode, self._publication = sink, sink.mode, publication
+        self._dialect = transaction.dialect
+        self._merge: Upsert | None = None
+        self._empty: Callable[[], int] = lambda: 0
+        self._finish: Callable[[], None] = lambda: None
+        self._inserted = self._skipped = 0
+        self._knows_every_key = True
+
+    def begin(self, request: WriteRequest) -> None:
+        """Make the table, or its new columns, and wait for other loads of it."""
+        sink, mode, schema = self._sink, self._mode, request.schema
+        if unfit := sink.objections(schema, self._dialect):
+            raise ValueError(unfit[0])
+        self._request, self._slice = request, mode.slice(schema)
+        self._state = self.transaction.claim(sink.place)
+        self._names = mode.stored(schema).names
+        self._table = table = self._shaped(mode.stored(schema))
+        for doubt in table.doubts:
+            self._warn(doubt)
+        self._dialect.lock(table, shared=mode.name == "append")
+        self._deleter = Deleter(table, self._dialect, mode.cascade, self._warn)
+        links = self._dialect.foreign_keys(table, table)
+        self._links = SelfLinks(links, mode.key if mode.merges else ()) if links else None
+        place = self.transaction.in_full(sink.place)
+        if mode.merges:
+            merge = History if mode.name == "scd2" else Upsert
+            self._merge = merge(self.transaction, table, self._names, mode)
+            self.transaction.unfinished[place] = self._finish = cache(self._delete_missing)
+        elif mode.name == "replace":
+            # Not yet: a slice is left alone if the run turns out to have read nothing new.
+            self._empty = cache(
+                partial(replacing.empty, self._deleter, self._slice, self.transaction)
+            )
+            if not self._slice:
+                self.transaction.unemptied[place] = self._empty
+
+    def _shaped(self, schema: pa.Schema) -> Table:
+        """The table, once it has every column."""
+        name, within, mode = self._sink.table_name, self._sink.schema, self._mode
+        table = self._dialect.describe(name, within)
+        if table is None:
+            columns = shaping.new_columns(pa.schema([*schema, *mode.history]), mode, self._dialect)
+            self.transaction.create(Table(name, within, columns), shaping.primary_key(mode))
+        elif missing := pa.schema(one for one in schema if one.name not in table.by_name):
+            self.transaction.add_columns(table, shaping.new_columns(missing, mode, self._dialect))
+        else:
+            return table
+        table = self._dialect.describe(name, within)
+        assert table is not None
+        return table
+
+    def write(self, table: pa.Table) -> Sequence[Violation]:
+        """Load the rows that fit the table, and that it does not refuse."""
+        if not table.num_rows:
+            return ()
+        self._empty()
+        rows, unfit = fit(self._table, table.select(self._names), self._dialect)
+        violations = [*self._mode.violations(table, self._slice), *unfit]
+        if self._mode.delete_when is not None:
+            rows = rows.append_column(self._mode.delete_when, table[self._mode.delete_when])
+        if self._mode.delete_missing:
+            self._see(rows)  # A bad row still shows that its key exists.
+        load, good = self._merge.apply if self._merge else self._insert, good_rows(rows, violations)
+        refused = load_what_fits(
+            load, rows, good, self._dialect, go_on=self._request.routes, links=self._links
+        )
+        if self._request.sensitive:  # A trigger's own message may quote anything.
+            refused = [replace(one, message=REFUSED) for one in refused]
+        return [*violations, *refused]
+
+    def _insert(self, rows: pa.Table) -> None:
+        self._count(self._dialect.insert(self._table, rows), rows.num_rows)
+
+    def _count(self, inserted: int, given: int) -> None:
+        self._inserted += inserted
+        self._skipped += max(given - inserted, 0)
+
+    def keep(self, keys: pa.Table | None) -> None:
+        """Count these keys as present."""
+        columns = self._table.by_name
+        if keys is None or any(
+            mismatch(columns[k.name], k.type, self._dialect) for k in keys.schema
+        ):
+            self._knows_every_key = False
+        else:
+            self._see(fit(self._table, keys, self._dialect)[0])
+
+    def _see(self, fitted: pa.Table) -> None:
+        assert self._merge is not None
+        keys = fitted.select(list(self._mode.key))
+        # A key that is blank, or of no form that the table takes, may be any key mistyped.
+        if any(column.null_count for column in keys.columns):
+            self._knows_every_key = False
+        if self._knows_every_key:
+            refused = load_what_fits(
+                self._merge.see, keys, good_rows(keys, ()), self._dialect, go_on=False
+            )
+            self._knows_every_key = not refused
+
+    def can_adopt(self) -> bool:
+        """If the account may create tables."""
+        return self._dialect.stages_pieces and self._sink.pieces(self._publication).are_allowed()
+
+    def adopt(self, receipts: Sequence[str | None]) -> None:
+        """Copy the workers' tables."""
+        pieces = self._sink.pieces(self._publication)
+        for name in filter(None, receipts):
+            self._empty()
+            try:
+                self._count(*pieces.copy(name, self._table, self._names, self._dialect))
+            except sa.exc.DBAPIError as error:
+                if (reason := self._dialect.refusal(error)) is None:
+                    raise
+                said = "" if self._request.sensitive else f": {reason}"
+                fix = "to see which, send this step's rejected output somewhere"
+                raise ValueError(f"the database refused a row{said}; {fix}") from None
+
+    def prepare(self) -> None:
+        """Do all but the commit."""
+        self._empty()
+        self._finish()
+        if self._publication.positions:
+            self._store_positions()
+        if self._publication.journal:
+            self._state.annotate(self._publication)
+        self._dialect.check_deferred()
+        self._changes = self._merge.changes() if self._merge else self._plain_changes()
+        if self._changes["inserted"]:
+            for warning in self._dialect.advance_sequences(self._table, self._names):
+                self._warn(warning)
+        if skipped := self._changes["skipped"]:
+            by = "a trigger, a rule, a policy or a conflict clause"
+            self._warn(f"{by} skipped {plural(skipped, 'row')} without an error")
+
+    def changes(self) -> Mapping[str, int]:
+        """Those that the mode can make."""
+        return self._changes
+
+    def _plain_changes(self) -> dict[str, int]:
+        deleted = {"deleted": self._empty()} if self._mode.name == "replace" else {}
+        return {"inserted": self._inserted, **deleted, "skipped": self._skipped}
+
+    def _delete_missing(self) -> None:
+        """First from the tables that refer to this one."""
+        if self._merge is None or not self._mode.delete_missing:
+            return
+        if not self._knows_every_key:
+            self._warn("the key of a rejected row is not known, so delete_missing deleted nothing")
+            return
+        for other in self._dialect.referrers(self._table):
+            if finish := self.transaction.unfinished.pop((other.schema, other.name), None):
+                finish()
+        self._merge.finish(self._deleter)
+
+    def _store_positions(self) -> None:
+        sink, pipeline = self._sink, self._publication.pipeline
+        stored = self._state.positions(pipeline, lock=True)
+        if sink.told.get(pipeline) not in (None, stored):
+            raise ValueError("another run has loaded these rows meanwhile; run again")
+        if self._mode.name == "replace" and not self._slice:
+            self._state.forget()  # The rows of every other pipeline are gone.
+        self._state.store(pipeline, self._publication.positions)
+
+    def commit(self) -> None:
+        """Commit every table of the transaction."""
+        self.transaction.commit()
+        # A stream's next checkpoint goes on from here.
+        if positions := self._publication.positions:
+            self._sink.told[self._publication.pipeline] = json.loads(json.dumps(positions))
+
+    def close(self) -> None:
+        """Drop whatever was not committed."""
+        self.transaction.close()
+
+    def _warn(self, message: str) -> None:
+        logger.warning("table %s: %s", ".".join(filter(None, self._sink.place)), message)
