@@ -6,7 +6,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from tests.support.flows import parquet, through, write_parquet
+from tests.support.flows import parquet, through, write_jsonl, write_parquet
 
 FAILS = "fails"
 # Each column holds text that casts to one of these.
@@ -150,3 +150,29 @@ def test_names_that_differ_only_in_case_are_kept_apart_or_refused(flow, steps):
         assert (result.status, "differ only in case" in result.err) == (3, True), result.err
     else:
         assert parquet("out.parquet") == [{"x": 1, "y": 10}]
+
+
+@pytest.mark.parametrize(
+    ("step", "warns"),
+    [
+        ("where: t = '5'", True),
+        ("where: t like 'A%'", True),
+        ("derive: {u: t::text}", True),
+        ("sql: select * from input order by t", True),
+        ("aggregate: {by: id, columns: {most: max(t)}}", True),
+        ("deduplicate: {by: id, order_by: t}", True),
+        ("where: (t ->> '$') = 'Alien'", False),
+        ("where: t is not null and json_type(t) = 'VARCHAR'", False),
+        ("aggregate: {by: t, columns: {n: count(t)}}", False),
+    ],
+)
+def test_json_that_is_taken_for_a_plain_value_gives_a_warning(flow, step, warns):
+    write_jsonl("in.jsonl", [{"id": 1, "t": "Alien"}, {"id": 1, "t": 1917}])
+    result = flow(through(step, source="in.jsonl"))
+    assert (result.status, 'column "t" is json, so' in result.err) == (0, warns), result.err
+
+
+def test_no_error_advises_a_setting_that_is_locked(flow):
+    write_parquet("in.parquet", a=[1], b=[0])
+    result = flow(through("sql: select a / b as c from input"))
+    assert ("Division by zero" in result.err, "SET" in result.err) == (True, False)

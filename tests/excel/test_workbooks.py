@@ -110,3 +110,16 @@ def test_without_a_contract_files_may_differ_whatever_their_other_sheets_hold(fl
     Path("in2.xlsx").write_bytes(workbook(s=[["a", "b"], [2, 3]]))
     assert flow(through(source="'in*.xlsx'")).status == 0
     assert parquet("out.parquet") == [{"a": 1, "b": None}, {"a": 2, "b": 3}]
+
+
+def test_a_sheet_without_a_header_loses_no_row(flow):
+    data = workbook(S=[[1, date(2026, 1, 5), None, 19.5], [2, date(2026, 1, 6), None, 7]])
+    with pytest.raises(ReaderError, match="set header: false"):
+        read(data)
+    assert read(data, header=False)["column_4"] == [19.5, 7]
+    assert read(data, header=True)["1"] == read(data, header_row=1)["1"] == [2]
+    assert read(workbook(S=[["region", 2024, 2025], ["north", 5, 7]]))["2025"] == [7]
+    Path("in.xlsx").write_bytes(data)
+    source = "in.xlsx, options: {header: false}"
+    assert flow(through(source=source, contract="{id: int, day: date}")).status == 0
+    assert parquet("out.parquet") == [{"id": n, "day": date(2026, 1, 4 + n)} for n in (1, 2)]

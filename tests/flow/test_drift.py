@@ -130,3 +130,38 @@ def test_a_bug_is_told_from_a_failure_of_the_system(run, before, error, code, wo
     [diagnostic] = json.loads(result.out)["diagnostics"]
     assert (result.status, diagnostic["code"]) == (4, code)
     assert words in diagnostic["message"]
+
+
+def test_a_step_may_use_a_column_that_comes_later(run):
+    result = run([{"id": [1]}, {"id": [2], "n": [4]}], "derive: {twice: n * 2}")
+    assert result.status == 0, result.err
+    assert [row["twice"] for row in parquet("out.parquet")] == [None, 8]
+    result = run([{"id": [1]}, {"id": [2], "n": [4]}], "derive: {twice: nothing * 2}")
+    assert (result.status, 'no column "nothing"' in result.err) == (3, True)
+
+
+def test_the_same_batches_can_be_appended_twice(run):
+    for _ in range(2):
+        out = "type: file, path: out/, format: parquet, mode: append"
+        result = run([{"n": [1]}, {"n": ["a"]}], out=out)
+        assert result.status == 0, result.err
+    assert sorted(row["n"] for row in parquet("out")) == ["1", "1", "a", "a"]
+
+
+@pytest.mark.parametrize(
+    ("pages", "status", "words"),
+    [
+        ([{"id": [1]}, {"id": [2], "note": ["a"]}, {"id": [3]}], 0, ""),
+        ([{"id": [1]}], 0, 'no batch had the column "note"'),
+        ([{"id": [1], "notes": ["a"]}], 3, 'did you mean "notes"'),
+        ([{"id": [1], "note": ["a"]}, {"note": ["b"]}], 4, "id is required"),
+    ],
+)
+def test_under_a_contract_a_batch_may_lack_an_optional_column(flow, run, pages, status, words):
+    __import__("paged").pages[:] = pages
+    text = through(contract="{id: int, note: optional text}")
+    result = flow(text.replace("type: file, path: in.parquet", "type: pages"))
+    assert (result.status, words in result.err) == (status, True), result.err
+    if not words:
+        assert "warning" not in result.err
+        assert [row["note"] for row in parquet("out.parquet")] == [None, "a", None]

@@ -95,7 +95,7 @@ def as_text(value: Any, dtype: pa.DataType) -> str | None:
 
 
 def flatten(table: pa.Table) -> pa.Table:
-    """`table` with each nested or `json` column as JSON text, and UUIDs as text.
+    """`table` with each nested or `json` column as JSON text, and UUIDs and intervals as text.
 
     A string in a mixed column has no quotes.
     """
@@ -107,6 +107,9 @@ def flatten(table: pa.Table) -> pa.Table:
             table = table.set_column(index, field.name, encode(as_array(table[index]), field.name))
         elif field.type == pa.uuid():
             table = table.set_column(index, field.name, uuids_as_text(as_array(table[index])))
+        elif pa.types.is_interval(field.type):
+            text = pc.ascii_trim(_flat(as_array(table[index])), '"')
+            table = table.set_column(index, field.name, text)
         elif is_distant(table[index]):
             text = with_any_year(as_array(table[index]), field.name)
             table = table.set_column(index, field.name, text)

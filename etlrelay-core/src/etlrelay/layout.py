@@ -10,6 +10,14 @@ SAMPLE_ROWS = 200
 _MOST_TITLE_ROWS = 30
 _VALUE = re.compile(r"[-+(]?[$€£]?\d[\d\s.,:/'T%)+-]*Z?|(?i:true|false)")
 _YEAR = re.compile(r"(19|20)\d\d")
+_TELLING_ROWS = 20
+_KINDS = {
+    "year": r"(19|20)\d\d",
+    "date": r"\d{4}-\d\d-\d\d.*|\d\d?[./]\d\d?[./]\d{4}.*",
+    "time": r"\d\d?:\d\d(:[\d.]+)?",
+    "number": r"[-+]?\d[\d.,]*([eE][-+]?\d+)?",
+    "bool": r"(?i:true|false)",
+}
 
 Row = Sequence[str]
 
@@ -71,6 +79,37 @@ def _are_notes(rows: Sequence[Row]) -> bool:
     """Rows such as `Account,1234` or `# exported, today`, of which the first is no header."""
     first = _filled(rows[0])
     return len(first) < 2 or first[0].endswith(":") or bool(re.search(r"^#|\d", "".join(first)))
+
+
+def value_among_names(header: Sequence[str], below: Sequence[Sequence[str]]) -> str | None:
+    """A name that is a value of the same kind as those in its column, if there is one.
+
+    So years or dates over columns of amounts are names. So is a numbering of the columns.
+    """
+    names = [name.strip() for name in header]
+    if _is_numbering(names):
+        return None
+    for index, name in enumerate(names):
+        if (kind := _kind(name)) is None:
+            continue
+        cells = (row[index].strip() for row in below[:_TELLING_ROWS] if index < len(row))
+        kinds = [_kind(cell) for cell in cells if cell]
+        alike = kinds.count(kind) + kinds.count("year") * (kind == "number")
+        if alike * 2 > len(kinds) or (not below and kind != "year"):
+            return name
+    return None
+
+
+def _kind(cell: str) -> str | None:
+    return next((kind for kind, pattern in _KINDS.items() if re.fullmatch(pattern, cell)), None)
+
+
+def _is_numbering(names: Sequence[str]) -> bool:
+    """From 0, as pandas does it; or from 1, after a name."""
+    numbers = [name for name in names if _kind(name)]
+    starts = (0,) if _kind(names[0]) else (0, 1)
+    counted = ([str(n) for n in range(start, start + len(numbers))] for start in starts)
+    return numbers == ["0"] or (len(numbers) > 1 and numbers in counted)
 
 
 def distinct_names(names: Sequence[str], notify: Callable[[str], None]) -> list[str]:

@@ -32,7 +32,7 @@ _SYNONYMS = {
 }
 _DECIMAL = re.compile(r"decimal\(\s*(\d{1,9})\s*,\s*(\d{1,9})\s*\)")
 MAX_PRECISION = 38
-_SENSITIVE, _MIXED, _UNSIZED = b"etlrelay.sensitive", b"etlrelay.mixed", b"etlrelay.unsized"
+_SENSITIVE, _MIXED, _PROVISIONAL = b"etlrelay.sensitive", b"etlrelay.mixed", b"etlrelay.provisional"
 
 
 def parse_type(name: str) -> pa.DataType:
@@ -123,17 +123,20 @@ def is_mixed(field: pa.Field) -> bool:
     return _MIXED in (field.metadata or {})
 
 
-def unsized(field: pa.Field) -> pa.Field:
-    """`field`, marked as a number whose digits follow this run's values, not a declaration."""
-    return field.with_metadata((field.metadata or {}) | {_UNSIZED: b"true"})
+def provisional(field: pa.Field) -> pa.Field:
+    """`field`, marked as one whose type may be another in the next run.
+
+    Such is a number of no declared size, and a column that is text only because it has no values.
+    """
+    return field.with_metadata((field.metadata or {}) | {_PROVISIONAL: b"true"})
 
 
-def is_unsized(field: pa.Field) -> bool:
+def is_provisional(field: pa.Field) -> bool:
     """Whether `field` has that mark."""
-    return _UNSIZED in (field.metadata or {})
+    return _PROVISIONAL in (field.metadata or {})
 
 
 def inferred_like(field: pa.Field, other: pa.Field) -> pa.Field:
-    """`field` with the marks `mixed` and `unsized` that `other` has."""
+    """`field` with the marks `mixed` and `provisional` that `other` has."""
     field = mixed(field) if is_mixed(other) else field
-    return unsized(field) if is_unsized(other) else field
+    return provisional(field) if is_provisional(other) else field

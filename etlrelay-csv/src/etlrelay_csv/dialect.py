@@ -9,12 +9,10 @@ from dataclasses import dataclass
 from itertools import islice
 
 from etlrelay.diagnostics import quoted
-from etlrelay.layout import SAMPLE_ROWS, find_header
-from etlrelay_csv.header import value_among_names
+from etlrelay.layout import SAMPLE_ROWS, find_header, value_among_names
 from etlrelay_csv.quoting import Quoting
 
 SAMPLE_BYTES = 256 * 1024
-_TELLING_ROWS = 20
 _CANDIDATES = ",;\t|"
 _LEFTOVER = re.compile(r"[;\t]|(?<!\d),|,(?!\d)")
 _SEP_LINE = re.compile(r'"?sep=([^\w"\r\n])"?\1*(?:\r\n|\n|\r)', re.IGNORECASE)
@@ -118,7 +116,7 @@ def _read(
     leftovers = sum(bool(_LEFTOVER.search(cell)) for row in below for cell in row)
     line = above + 1 + (starts[index] if index < len(rows) else 0)
     titled = any(cell.strip() for row in rows[:index] for cell in row)
-    value = value_among_names(header, below[:_TELLING_ROWS]) if header and seek_header else None
+    value = value_among_names(header, below) if header and seek_header else None
     return Dialect(
         delimiter, line, len(header), agreement, spaced, titled, leftovers, trailing, value
     )

@@ -17,15 +17,16 @@ from etlrelay.types import (
     inferred_like,
     is_mixed,
     is_number,
+    is_provisional,
     is_sensitive,
     is_text,
-    is_unsized,
     mixed,
+    provisional,
     sensitive,
     type_name,
-    unsized,
 )
 from etlrelay_duckdb.database import Database, gist
+from etlrelay_duckdb.json_columns import misread_json
 from etlrelay_duckdb.syntax import Tree, comparisons, names_read, nodes, parse, sql_of, unquoted
 from etlrelay_duckdb.wide_decimals import narrowed
 
@@ -107,6 +108,8 @@ class Binder:
         for date in _DATE.findall(unquoted(sql)):
             self._setting.warn(path, f"{date} is a subtraction; for the day, write date '{date}'")
         tree = parse(query)
+        for warning in dict.fromkeys(misread_json(tree, shape.schema)):
+            self._setting.warn(path, warning)
         reads = _columns_read(tree, shape.schema.names)
         # A query can depend on columns that it never names, as with NATURAL JOIN or to_json(input).
         if table != ROWS and len(set(map(str.casefold, shape.schema.names))) == len(shape.schema):
@@ -181,9 +184,9 @@ def _with_marks(result: pa.Schema, read: list[pa.Field]) -> pa.Schema:
     def marked(field: pa.Field) -> pa.Field:
         if same := [one for one in read if (one.name, one.type) == (field.name, field.type)]:
             return inferred_like(field, same[0])
-        open_types = [one.type for one in read if is_unsized(one)]
+        open_types = [one.type for one in read if is_provisional(one)]
         if (open_types and pa.types.is_decimal(field.type)) or field.type in open_types:
-            return unsized(field)
+            return provisional(field)
         of_json = [is_mixed(one) for one in read if "json" in type_name(one.type)]
         return (
             mixed(field) if "json" in type_name(field.type) and of_json and all(of_json) else field

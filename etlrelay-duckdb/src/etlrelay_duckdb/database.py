@@ -176,7 +176,8 @@ class Connected(Operator):
 def gist(error: BaseException) -> str:
     """DuckDB's message on one line, without the statement that we built around the user's SQL."""
     text = re.split(r"\n\s*(?:LINE \d+:|Candidate functions|Possible solutions)", str(error))[0]
-    return re.sub(r"^[\w ]+ Error: ", "", " ".join(text.split()))
+    # Nor its advice on settings, which a pipeline cannot change.
+    return re.sub(r"^[\w ]+ Error: |, or SET \w+=.*", "", " ".join(text.split()))
 
 
 def carried(columns: Iterable[pa.Array | pa.ChunkedArray]) -> pa.Table:

@@ -14,6 +14,7 @@ from etlrelay.plugins import MAIN, Names, Operator, Output, Setting, Shape
 from etlrelay.spool import Spool
 from etlrelay_duckdb.binding import SqlStep
 from etlrelay_duckdb.database import ROW, Database, carried
+from etlrelay_duckdb.json_columns import json_warning
 from etlrelay_duckdb.whole import WholeInput, along
 from etlrelay_duckdb.wide_decimals import sortable
 
@@ -52,9 +53,10 @@ class Deduplicate(SqlStep):
             )
             descending = words is not None and words[2].lower() == "desc"
             order.append(f"c{len(columns)} {'desc' if descending != last else 'asc'} nulls last")
-            columns.append(
-                setting.column(shape, words[1] if words else term, "order_by", index).name
-            )
+            column = setting.column(shape, words[1] if words else term, "order_by", index)
+            if column.type == pa.json_():
+                setting.warn(("order_by", index), json_warning(column.name))
+            columns.append(column.name)
         order.append(f"{ROW} {'desc' if last else 'asc'}")
         partition = ", ".join(f"c{index}" for index in range(len(keys)))
         query = (

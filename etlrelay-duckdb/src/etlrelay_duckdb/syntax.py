@@ -146,8 +146,8 @@ def comparisons(tree: object, scope: Tree | None = None) -> Iterator[Comparison]
         if "cte_map" in tree:
             outer = scope["cte_map"]["map"] if scope else []
             scope = tree | {"cte_map": {"map": [*outer, *tree["cte_map"]["map"]]}}
-        if scope and (operands := _operands(tree)):
-            yield Comparison(operands, scope)
+        if scope and (compared := operands(tree)):
+            yield Comparison(compared, scope)
         for key, child in tree.items():
             if key == "cte_map" and scope:
                 yield from _in_definitions(child["map"], scope)
@@ -162,7 +162,8 @@ def _in_definitions(definitions: list[Tree], scope: Tree) -> Iterator[Comparison
         yield from comparisons(definition, before)
 
 
-def _operands(node: Tree) -> list[Tree]:
+def operands(node: Tree) -> list[Tree]:
+    """What a node compares, if anything."""
     if node.get("class") == "COMPARISON":
         return [node["left"], node["right"]]
     if node.get("class") == "BETWEEN":

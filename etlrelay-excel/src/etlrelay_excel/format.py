@@ -20,10 +20,12 @@ class ExcelFormat(Format):
 
     extensions = (".xlsx", ".xlsm")
     random_access = True
-    reading_only = frozenset({"header_row", "decimal"})
+    reading_only = frozenset({"header", "header_row", "decimal"})
 
     sheet: Annotated[Any, AfterValidator(_sheet)] = None
     """Its name, or for reading its number counted from 1. By default the first that is visible."""
+    header: bool | None = None
+    """With `false`, a contract names the columns in order. `true` accepts a header of values."""
     header_row: Annotated[int, Field(ge=1)] | None = None
     """The row of the header, counted from 1. By default titles above it are detected."""
     decimal: Literal[".", ","] | None = None
@@ -31,7 +33,9 @@ class ExcelFormat(Format):
 
     def reader(self) -> ExcelReader:
         """A reader with these options."""
-        return ExcelReader(sheet=self.sheet, header_row=self.header_row, decimal=self.decimal)
+        return ExcelReader(
+            sheet=self.sheet, header_row=self.header_row, decimal=self.decimal, header=self.header
+        )
 
     def writer(self) -> ExcelWriter:
         """A writer with these options."""

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from etlrelay.contracts import LARGEST_EXACT_INTEGER, Contract, Spelling, match_names
 from etlrelay.diagnostics import Problem, quoted
-from etlrelay.layout import SAMPLE_ROWS, distinct_names, find_header
+from etlrelay.layout import SAMPLE_ROWS, distinct_names, find_header, value_among_names
 from etlrelay.plugins import Batch, Chunk, OptionsError, ReaderError, ReadRequest, Violation
 from etlrelay_excel.sheet import load_cells
 from etlrelay_excel.text_cells import decode_text_cells
@@ -42,8 +42,10 @@ class ExcelReader:
         sheet: str | int | None = None,
         header_row: int | None = None,
         decimal: str | None = None,
+        header: bool | None = None,
     ) -> None:
         self.sheet, self.header_row, self.decimal = sheet, header_row, decimal
+        self.header = header
 
     def read(self, stream: BinaryIO) -> Iterator[Batch]:
         """Give the rows, or no batch if there is only a header."""
@@ -99,8 +101,8 @@ class ExcelReader:
                 f"the sheet {quoted(sheet.name)} is empty, but {quoted(other.name)} is not; "
                 "choose it with the option sheet"
             )
-        columns, numbers = self._columns(rows, request.notify)
         contract = request.contract
+        columns, numbers = self._columns(rows, contract, request.notify)
         # A contract with no name was inferred from several files, and each may lack columns.
         if contract and contract.name and (missing := _missing(contract, columns)):
             others = [other for other in workbook.sheets if other != sheet]
@@ -127,21 +129,31 @@ class ExcelReader:
         for sheet in sheets:
             with suppress(ReaderError), refusing_other_files():
                 rows = load_cells(workbook, sheet, lambda _: None)
-                if not _missing(contract, self._columns(rows, lambda _: None)[0]):
+                if not _missing(contract, self._columns(rows, contract, lambda _: None)[0]):
                     return sheet
         return None
 
     def _columns(
-        self, rows: list[list[Any]], notify: Callable[[str], None]
+        self, rows: list[list[Any]], contract: Contract | None, notify: Callable[[str], None]
     ) -> tuple[dict[str, Sequence[Any]], list[int]]:
         """The cells under each name, and the number of each row. What is empty is left out."""
         used = [n for n, cells in enumerate(zip(*rows, strict=True)) if any(c != "" for c in cells)]
         if not used:
             raise ReaderError("the sheet is empty; it needs at least a header row")
         top = [[_shown(row[column]) for column in used] for row in rows[:SAMPLE_ROWS]]
+        expected = contract.names if contract else []
+        if self.header is False:
+            kept = [n for n, row in enumerate(rows) if any(cell != "" for cell in row)]
+            kept = [n for n in kept if n + 1 >= (self.header_row or 1)]
+            span = range(used[0], used[-1] + 1)
+            numbered = (f"column_{n + 1}" for n in range(len(expected), len(span)))
+            body = ([rows[n][column] for n in kept] for column in span)
+            return dict(zip([*expected, *numbered], body, strict=False)), [n + 1 for n in kept]
         header = find_header(top) if self.header_row is None else self.header_row - 1
         if header >= len(rows):
             raise ReaderError(f"the sheet ends before row {header + 1}, its header")
+        if self.header is None and self.header_row is None:
+            _require_header(top, header, expected)
         if self.header_row is None and any(map(any, top[:header])):
             notify(
                 f"skipped what is above the header in row {header + 1}; header_row overrides that"
@@ -153,6 +165,16 @@ class ExcelReader:
         columns = [column for column in cells if any(cell != "" for cell in column)]
         names = distinct_names([_shown(column[0]).strip() for column in columns], notify)
         return dict(zip(names, (one[1:] for one in columns), strict=True)), [n + 1 for n in kept]
+
+
+def _require_header(top: list[list[str]], header: int, expected: Sequence[str]) -> None:
+    if header >= len(top) or match_names(expected, top[header]):
+        return
+    if value := value_among_names(top[header], [row for row in top[header + 1 :] if any(row)]):
+        raise ReaderError(
+            f"row {header + 1} would be the header, but {quoted(value)} looks like a value; "
+            "set header: false if the row is a record, or header: true if it is not"
+        )
 
 
 def _missing(contract: Contract, columns: dict[str, Sequence[Any]]) -> list[str]:

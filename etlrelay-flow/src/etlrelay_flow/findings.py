@@ -110,6 +110,10 @@ class Findings:
         errors = (one for one in self.diagnostics if one.severity == "error")
         return sorted(errors, key=lambda one: (one.file or "", one.line or 0, one.column or 0))
 
+    def drop_errors(self) -> None:
+        """Forget them, before checking again with other columns."""
+        self.diagnostics[:] = [one for one in self.diagnostics if one.severity != "error"]
+
     def failure(self) -> CommandError:
         """What ends the command with the errors."""
         errors = self.errors()

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -132,6 +132,7 @@ class Run:
             except (NoRetryError, ColumnsGrew) as reason:
                 if isinstance(reason, ColumnsGrew):
                     seen[reason.dataset] = reason.seen
+                    self._checker.findings.drop_errors()
                 self._checker = self._checker.anew(self._plan)
 
     def _move_and_publish(self, seen: Mapping[str, Seen]) -> Checkpoints | None:
@@ -157,6 +158,9 @@ class Run:
                 read = feeds = connect_sources(checker, self._context, session, stack, *manner)
             critical = (one.id for one in self._plan.datasets(WRITE) if one.critical)
             check_sinks(checker, {name: sinks[name] for name in critical}, session)
+            for source in feeds.values() if checker.findings.errors() else ():
+                with suppress(Exception):  # The errors that are known already say more.
+                    source.look_ahead()
             checker.findings.settle(session)
             if any(feed.idle for feed in read.values()):
                 self._report.datasets.update({name: {"rows_read": 0} for name in read})

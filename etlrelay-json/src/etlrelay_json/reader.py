@@ -114,8 +114,9 @@ class JsonReader:
                 parsed.add(_NOT_PARSED if table is None else table)
         stream.seek(start)
         if not kinds:
-            for line, _ in (one for block in self._blocks(stream) for one in block.records()):
-                hint = "; for an array, set format: json" if self.lines else ""
+            for line, text in (one for block in self._blocks(stream) for one in block.records()):
+                is_array = self.lines and not text.lstrip().startswith(b"{")
+                hint = "; for an array, set format: json" if is_array else "; check its syntax"
                 raise ReaderError(f"line {line}: no record is a JSON object with a field{hint}")
             stream.seek(start)
         return within_limits(kinds)

@@ -66,6 +66,8 @@ class Staging:
 
     def __init__(self, target: Path) -> None:
         self._made = list(takewhile(lambda folder: not folder.exists(), target.parents))
+        if target.parent.is_file():
+            raise NotADirectoryError(f"{target.parent} is a file, so nothing can be written in it")
         target.parent.mkdir(parents=True, exist_ok=True)
         self.destination = Destination(target)
 

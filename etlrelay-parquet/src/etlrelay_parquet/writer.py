@@ -10,11 +10,12 @@ import pyarrow.compute as pc
 
 from etlrelay.columns import schema_difference
 from etlrelay.concurrency import Background
-from etlrelay.diagnostics import no_such
+from etlrelay.diagnostics import no_such, quoted
 from etlrelay.plugins import Batch, WriterError
 
 if TYPE_CHECKING:
     import pyarrow.parquet as pq
+from etlrelay.types import MAX_PRECISION
 
 logger = logging.getLogger("etlrelay.writers.parquet")
 
@@ -24,6 +25,10 @@ _ROW_GROUP_BYTES = 16 * 1024 * 1024
 _MOST_PENDING_BATCHES = 1000
 _SAMPLE_ROWS = 10_000
 _ROWS_PER_DISTINCT_VALUE = 4
+_TOO_WIDE = (
+    "column %s is a decimal of over 38 digits, which Polars cannot read and DuckDB reads as a "
+    "float; a contract can narrow it"
+)
 
 
 class ParquetWriter:
@@ -60,11 +65,13 @@ class _File:
         self._stream, self._compression = stream, compression
         self._pending: list[pa.Table] = []
         self._pending_bytes = 0
+        self._has_rows = False
         self._writer: pq.ParquetWriter | None = None
         self._background = Background()
 
     def add(self, table: pa.Table) -> None:
         if self.schema is None:
+            _require_storable(table.schema)
             self.schema = table.schema
         elif difference := schema_difference(self.schema, table.schema):
             raise WriterError(f"a batch has a schema incompatible with the first: {difference}")
@@ -86,6 +93,9 @@ class _File:
             _quietly(self._close)
             raise
         self._close()
+        for field in self.schema if self.schema and self._has_rows else ():
+            if pa.types.is_decimal(field.type) and field.type.precision > MAX_PRECISION:
+                logger.warning(_TOO_WIDE, quoted(field.name))
 
     def _close(self) -> None:
         if self._writer is not None:
@@ -106,7 +116,15 @@ class _File:
                 use_dictionary=_repetitive_columns(table),
             )
         if table.num_rows:
+            self._has_rows = True
             self._background.submit(partial(self._writer.write_table, table))
+
+
+def _require_storable(schema: pa.Schema) -> None:
+    for field in schema:
+        if pa.types.is_interval(field.type):
+            fix = "make seconds of it with epoch(), or text, in a derive"
+            raise WriterError(f"Parquet cannot hold the interval {quoted(field.name)}; {fix}")
 
 
 def _quietly(finalize: Callable[[], None]) -> None:

@@ -10,7 +10,7 @@ from etlrelay.columns import as_array, common_type
 from etlrelay.contracts import convert, readable
 from etlrelay.plugins import Chunk, Violation
 from etlrelay.spool import Spool
-from etlrelay.types import MAX_PRECISION, is_binary, is_text, type_name, unsized
+from etlrelay.types import MAX_PRECISION, is_binary, is_text, provisional, type_name
 from etlrelay_sql.tables import Column
 from etlrelay_sql.values import PLAIN, lost, text_of
 
@@ -64,7 +64,7 @@ def _field(column: Column) -> pa.Field:
     field = pa.field(column.name, pa.string() if column.type == MIXED else column.type)
     declared_a_decimal = column.declared.lower().startswith(("numeric", "decimal"))
     is_open = column.guess and (pa.types.is_decimal(field.type) or declared_a_decimal)
-    return unsized(field) if is_open else field
+    return provisional(field) if is_open else field
 
 
 def decode(

@@ -78,7 +78,7 @@ def _fit(values: pa.Array, held: pa.DataType, column: Column, dialect: Dialect) 
 
 def _converted(values: pa.Array, held: pa.DataType) -> pa.Array:
     dtype = values.type
-    if pa.types.is_null(dtype):
+    if values.null_count == len(values):
         return pa.nulls(len(values), held)
     if is_text(held):
         return with_any_year(values, "") if is_distant(values) else text_of(values)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from etlrelay.diagnostics import no_such, quoted, suggestion
-from etlrelay.types import is_unsized, value_type
+from etlrelay.types import is_provisional, is_text, value_type
 from etlrelay_sql.dialects import Dialect
 from etlrelay_sql.fitting import mismatch
 from etlrelay_sql.modes import VALID_FROM, Mode
@@ -17,7 +17,7 @@ def new_columns(schema: pa.Schema, mode: Mode, dialect: Dialect) -> list[Column]
 
     def declared(field: pa.Field) -> str:
         dtype = value_type(field.type)
-        if is_unsized(field) and (pa.types.is_decimal(dtype) or pa.types.is_integer(dtype)):
+        if is_provisional(field) and (pa.types.is_decimal(dtype) or pa.types.is_integer(dtype)):
             return dialect.declaration_with_room(dtype)
         return dialect.declaration(dtype, len(mode.key) * (field.name in mode.key))
 
@@ -35,6 +35,14 @@ def overlong(names: list[str], dialect: Dialect) -> Iterator[str]:
     for name in names:
         if most is not None and len(name.encode()) > most:
             yield f"the name {quoted(name)} is longer than the database's limit of {most} bytes"
+
+
+def case_twins(names: list[str], dialect: Dialect) -> Iterator[str]:
+    """A message for each column whose name the database would take for another's."""
+    first: dict[str, str] = {}
+    for name in names if dialect.connection.dialect.name in ("sqlite", "mysql", "mariadb") else ():
+        if name.isascii() and (twin := first.setdefault(name.lower(), name)) != name:
+            yield f"the database takes {quoted(twin)} and {quoted(name)} for one column; rename one"
 
 
 def objections_to_creating(name: str, schema: str | None, dialect: Dialect) -> Iterator[str]:
@@ -63,7 +71,8 @@ def objections(table: Table, schema: pa.Schema, mode: Mode, dialect: Dialect) ->
     folded = {name.casefold() for name in table.by_name}
     for field in schema:
         if (column := table.by_name.get(field.name)) is not None:
-            yield from filter(None, [mismatch(column, field.type, dialect)])
+            blank = is_provisional(field) and is_text(field.type)
+            yield from filter(None, [mismatch(column, pa.null() if blank else field.type, dialect)])
             if column.generated:
                 yield f"the table computes {quoted(field.name)}; leave it out with select_columns"
         elif field.name.casefold() in folded or not mode.adds_columns:

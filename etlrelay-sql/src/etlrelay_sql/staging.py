@@ -136,6 +136,12 @@ class TableSink:
         if overlong := list(shaping.overlong([self.table_name, *stored.names], dialect)):
             return overlong
         table = dialect.describe(self.table_name, self.schema)
+        if table is None and not stored:
+            return [
+                "a table needs a column, and a file with no records has none; give it a contract"
+            ]
+        if table is None and (twins := list(shaping.case_twins(stored.names, dialect))):
+            return twins
         if table is None:
             return list(shaping.objections_to_creating(self.table_name, self.schema, dialect))
         return list(shaping.objections(table, stored, self.mode, dialect))

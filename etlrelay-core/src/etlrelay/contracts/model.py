@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from etlrelay.core.violations import Violation
-from etlrelay.types import mixed, sensitive
+from etlrelay.types import mixed, provisional, sensitive
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class Field:
     description: str = field(default="", repr=False)
     mixed: bool = field(default=False, repr=False)
     """Whether its `json` was inferred from values of several kinds."""
+    provisional: bool = field(default=False, repr=False)
+    """Whether it is text only because it has no values."""
 
     @classmethod
     def of(cls, name: str, dtype: pa.DataType) -> "Field":
@@ -46,6 +48,7 @@ class Field:
         """The column. It is nullable: that a required field has no nulls is checked on the rows."""
         column = pa.field(self.name, self.type)
         column = mixed(column) if self.mixed else column
+        column = provisional(column) if self.provisional else column
         return sensitive(column) if self.hidden else column
 
 

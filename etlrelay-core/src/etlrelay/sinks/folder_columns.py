@@ -4,13 +4,14 @@ DuckDB, pandas and pyarrow take the columns of a folder from its first part: the
 part's values to those types, and leave out its other columns.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import BinaryIO, Protocol, runtime_checkable
 
 import pyarrow as pa
 
 from etlrelay.columns import common_type
 from etlrelay.diagnostics import quoted
+from etlrelay.hive import partition_of
 from etlrelay.parts import Partitioning
 from etlrelay.types import MAX_PRECISION, is_text, type_name, value_type
 
@@ -48,6 +49,23 @@ def partition_types(new: Types, old: Partitioning) -> Types:
         if not is_text(column.type) and _wider(column.type, new[name]) != column.type:
             raise _conflict(name, new[name], column.type)
     return {name: column.type for name, column in old.items()}
+
+
+def misread_partitions(parts: Iterable[str], schema: pa.Schema) -> Iterator[str]:
+    """What other programs will get wrong of the folders that these parts are in."""
+    partitions = list(map(partition_of, parts))
+    for name in partitions[0] if partitions else ():
+        values = {partition[name] for partition in partitions}
+        if name.startswith("_"):
+            yield f"pandas, pyarrow and Spark may pass over folders named {quoted(name)}; rename it"
+        if None in values:
+            yield f"pandas cannot read a folder in which {quoted(name)} is null; give it a value"
+        texts = sorted(one for one in values if one) if is_text(schema.field(name).type) else []
+        if all(map(str.isdecimal, texts)) and (padded := [t for t in texts if t != str(int(t))]):
+            yield (
+                f"other programs take {quoted(name)} for a number, and {quoted(padded[0])} for "
+                f"{int(padded[0])}; tell them its type, or partition by another column"
+            )
 
 
 def first_change(old: Mapping[str, pa.DataType], new: Mapping[str, pa.DataType]) -> str:

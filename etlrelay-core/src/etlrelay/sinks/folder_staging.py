@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 
 from etlrelay.columns import empty_table
-from etlrelay.contracts import Contract, Field
+from etlrelay.contracts import Contract
 from etlrelay.contracts.conversion import Spelling, convert, convert_option
 from etlrelay.contracts.widening import widened
 from etlrelay.core import Batch, ReaderError, TabularReader, TabularWriter, WriterError
@@ -26,13 +26,14 @@ from etlrelay.sinks.folder_columns import (
     Types,
     first_change,
     holding_all,
+    misread_partitions,
     partition_types,
     types_of,
 )
 from etlrelay.sinks.folder_parts import PartWriter
 from etlrelay.storage import FileSystemError
 from etlrelay.storage.folders import EMPTY_PART, MANIFEST, Replaced, StagedFolder, is_placeholder
-from etlrelay.types import is_binary, type_name
+from etlrelay.types import is_binary, is_provisional, type_name
 
 logger = logging.getLogger("etlrelay.sinks.file")
 
@@ -107,7 +108,11 @@ class FolderSink:
         # Beside a manifest, the parts are of format version 1, which let them differ.
         sample = staying if MANIFEST in files else dict.fromkeys(staying[:1] + staying[-1:])
         found = [self.types_in(file) for file in sample if isinstance(self.reader, ReadsSchema)]
+        known = {name for one in found for name in one}
+        new |= {one.name: pa.null() for one in schema if one.name in known and _is_blank(one)}
         stored = holding_all([*found, new])
+        if not found and staying and (order := self.header_of(staying[0], schema)):
+            stored = {name: stored[name] for name in (*order, *stored) if name in stored}
         own = Manifest(pa.schema(types_of(schema) | keys), self.partition_by).partitioning
         columns = pa.schema(with_partitioning(stored, old if found and old else own))
         outdated = any(list(one.items()) != list(stored.items()) for one in found)
@@ -143,6 +148,14 @@ class FolderSink:
         except pa.ArrowException as error:
             raise ValueError(f"{quoted(file)} in the folder cannot be read: {error}") from error
         return {name: dtype for name, dtype in types.items() if name not in self.partition_by}
+
+    def header_of(self, file: str, schema: pa.Schema) -> Sequence[str]:
+        """The names in a file that declares no types, if its format has a header."""
+        if self.reader is not None and self.has_header(schema):
+            with suppress(ReaderError, ValueError), self.open(file) as stream:
+                for chunk in records_of(self.reader, stream, ReadRequest(Contract("", ()))):
+                    return [*chunk.table.column_names, *chunk.skipped]
+        return ()
 
     def rows_in(self, file: str) -> int:
         """How many rows a file has. As few columns are read as its format allows."""
@@ -210,6 +223,10 @@ class FolderSink:
                 raise ValueError(f"partition_by: {type_name(dtype)} cannot name a folder")
         if len(self.partition_by) == len(schema):
             raise ValueError("partition_by: at least one column has to be left for the files")
+
+
+def _is_blank(column: pa.Field) -> bool:
+    return is_provisional(column) and column.type == pa.string()
 
 
 @dataclass(frozen=True)
@@ -280,6 +297,8 @@ class _FolderStage(_Writing):
             self._rewrite_outdated()
         elif layout.staying and not isinstance(sink.reader, ReadsSchema):
             self._warn_of_other_names(layout.staying[0])
+        for warning in misread_partitions(self._written, layout.columns.schema):
+            logger.warning("%s: %s", sink.path, warning)
         if sink.append and not layout.has_placeholder:
             self._replaced = None
         self._staged.seal()
@@ -353,16 +372,11 @@ class _FolderStage(_Writing):
 
     def _warn_of_other_names(self, file: str) -> None:
         """Parts that declare no types are never rewritten, since that could change their text."""
-        sink, names = self._sink, self._layout.stored.names
-        if sink.reader is None or not sink.has_header(self._layout.stored):
-            return
-        request = ReadRequest(Contract("", tuple(Field.of(name, pa.string()) for name in names)))
-        with suppress(ReaderError, ValueError), sink.open(file) as stream:
-            for chunk in records_of(sink.reader, stream, request):
-                for name in sorted({*chunk.table.column_names, *chunk.skipped} ^ set(names))[:1]:
-                    logger.warning(
-                        "%s: not every part has the column %s. Other programs may leave it out",
-                        sink.path,
-                        quoted(name),
-                    )
-                break
+        stored = self._layout.stored
+        if header := self._sink.header_of(file, stored):
+            for name in sorted({*header} ^ {*stored.names})[:1]:
+                logger.warning(
+                    "%s: not every part has the column %s. Other programs may leave it out",
+                    self._sink.path,
+                    quoted(name),
+                )

@@ -23,6 +23,7 @@ def common_columns(
     If the files are `textual`, text is such a type when there is no other.
     """
     types: Types = {}
+    as_text: set[str] = set()
     for path, schema in schemas.items():
         for field in schema:
             before = types.get(field.name, field.type)
@@ -33,6 +34,12 @@ def common_columns(
                 raise ReaderError(
                     f"column {quoted(field.name)} is {type_name(field.type)} in {path}, but "
                     f"{type_name(before)} in the files before it; read them apart"
+                )
+            if wider is None and field.name not in as_text:
+                as_text.add(field.name)
+                notify(
+                    f"column {quoted(field.name)} is {type_name(field.type)} in {path}, but "
+                    f"{type_name(before)} in the files before it, so it was read as text"
                 )
             types[field.name] = pa.string() if wider is None else wider
     for path, schema in schemas.items():

@@ -22,7 +22,7 @@ from etlrelay.plugins import OptionsError
 from etlrelay.sources.file_columns import Partition, common_columns, with_partitions
 from etlrelay.sources.file_set import GLOB, FileSet
 from etlrelay.sources.unchanged import unchanged
-from etlrelay.types import is_mixed, is_text, type_name
+from etlrelay.types import is_mixed, is_text, provisional, type_name
 
 METADATA = {"file": pa.string(), "line": pa.int64(), "raw": pa.string()}
 
@@ -120,7 +120,14 @@ class FileScan:
         partitions = list(map(self._partition, paths))
         types = with_partitions(stored, partitions, manifest, recorded, request.notify)
         mixed = {one.name for schema in schemas.values() for one in schema if is_mixed(one)}
-        fields = (replace(Field.of(*one), mixed=one[0] in mixed) for one in types.items())
+        filled = {
+            one.name for schema in schemas.values() for one in schema if one.type != pa.null()
+        }
+        blank = stored.keys() - filled if textual else ()
+        fields = (
+            replace(Field.of(name, dtype), mixed=name in mixed, provisional=name in blank)
+            for name, dtype in types.items()
+        )
         return Contract("", tuple(fields)), schemas
 
     def _one_of_many(
@@ -185,7 +192,7 @@ def _with_text_for_unknown(chunk: Chunk) -> Chunk:
     for field in table.schema if chunk.textual else ():
         if pa.types.is_null(field.type):
             table = with_column(
-                table, field.with_type(pa.string()), pa.nulls(len(table), pa.string())
+                table, provisional(field.with_type(pa.string())), pa.nulls(len(table), pa.string())
             )
     return chunk if table is chunk.table else replace(chunk, table=table)
 

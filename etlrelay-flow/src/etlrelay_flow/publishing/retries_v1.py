@@ -12,7 +12,7 @@ from typing import ClassVar
 from etlrelay.contracts import Contract, Field
 from etlrelay.plugins import Chunk, Output
 from etlrelay.spool import serialize
-from etlrelay.types import is_mixed, is_unsized
+from etlrelay.types import is_mixed, is_provisional
 from etlrelay_flow.plan import Dataset, Node
 
 _CLASSES = {
@@ -99,7 +99,7 @@ class ChunkDigest:
         """Only the chunk counts."""
         table = chunk.table
         for index, field in enumerate(table.schema):
-            if is_mixed(field) or is_unsized(field):  # Version 1 had no such marks.
+            if is_mixed(field) or is_provisional(field):  # Version 1 had no such marks.
                 table = table.set_column(index, field.remove_metadata(), table[index])
         self.merge(hashlib.sha256(serialize(table)).digest())
 

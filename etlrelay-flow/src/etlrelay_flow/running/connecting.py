@@ -149,5 +149,9 @@ def check_sinks(checker: Checker, sinks: Mapping[str, Any], session: Session) ->
         ):
             with blame(session, writing.dataset.place, node.title, sink):
                 refusals = sink.refusals(writing.schema)
+            if refusals and not writing.schema:
+                refusals = [
+                    "it gets no columns, as from a file with no records; give that a contract"
+                ]
             for refusal in refusals:
                 checker.findings.add(node.place, f"{node.title}: {refusal}", "contract-violation")

@@ -16,6 +16,9 @@ from etlrelay.diagnostics import plural, quoted
 from etlrelay.plugins import Chunk
 from etlrelay.types import is_binary, type_name, value_type
 
+_MOST_AHEAD = 100
+"""How many batches a failed check waits for the columns that it misses."""
+
 
 @dataclass(frozen=True)
 class Seen:
@@ -68,6 +71,15 @@ class Drift:
                 f"it gave {plural(self.seen.rows, 'row')}, and only {rows:,} when it was read "
                 "again; give it a contract, so that it is read once"
             )
+
+    def look_ahead(self, chunks: Iterator[Chunk], schema: pa.Schema) -> None:
+        """ColumnsGrew if the first `chunks`, which are used up, need more than `schema`."""
+        if self.can_restart and self.seen is None:
+            wider, rows = schema, 0
+            for chunk in islice(chunks, _MOST_AHEAD):
+                wider, rows = _holding(wider, chunk.table), rows + chunk.table.num_rows
+            if not wider.equals(schema):
+                raise ColumnsGrew(self.dataset, Seen(wider, rows))
 
 
 def _holding(schema: pa.Schema, table: pa.Table) -> pa.Schema:

@@ -122,6 +122,7 @@ class Feed(Reading):
         self._skipped: set[str] = set()
         self._chunks = self._resources.enter_context(closing(self._scan()))
         self._peeked: list[Chunk] = []
+        self._awaited: set[str] = set()
         self._inferred: pa.Schema | None = None
         self.drift = Drift(dataset.id, request.notify)
 
@@ -156,6 +157,8 @@ class Feed(Reading):
             if self.dataset.contract is None:
                 self._inferred = found
         require_distinct(found.names, "the source", "give each its own")
+        if first and self.dataset.contract and not isinstance(self.source, Scans):
+            found = self._with_awaited(found)
         if problems := list(self._match(found, first)):
             raise OptionsError(problems)
         self._ours = {theirs: name for name, theirs in self._names.items()}
@@ -182,6 +185,13 @@ class Feed(Reading):
             waits = not (one.chunk.table.num_rows or (mark and mark.active))
             if endless and waits and self._request.until_caught_up:
                 return
+        for name in sorted(self._awaited) if self.rows else ():
+            self._request.warn(f"no batch had the column {quoted(name)}, so it is null")
+
+    def look_ahead(self) -> None:
+        """After a check has failed: ColumnsGrew, if later batches might mend that."""
+        if self._inferred is not None and not isinstance(self.source, Scans):
+            self.drift.look_ahead(chain(self._peeked, self._chunks), self._inferred)
 
     def close(self) -> None:
         """Stop reading."""
@@ -216,6 +226,18 @@ class Feed(Reading):
         )
         return Contract(self.dataset.contract.name, tuple(fields))
 
+    def _with_awaited(self, found: pa.Schema) -> pa.Schema:
+        """An optional column may come in a later batch, unless it seems to be here misspelt."""
+        theirs = {external.name: field for field, external in self._stored()}
+        matched = match_names(theirs, found.names)
+        spare = [name for name in found.names if name not in matched.values()]
+        self._awaited = {
+            name
+            for name, field in theirs.items()
+            if field.optional and name not in matched and not suggestion(name, spare)
+        }
+        return pa.schema([*found, *(pa.field(name, pa.null()) for name in sorted(self._awaited))])
+
     def _match(self, found: pa.Schema, first: Chunk | None) -> Iterator[Problem]:
         """Work out which column is which field."""
         wanted = {name: one.name for name, one in self.dataset.fields.items()}
@@ -246,6 +268,8 @@ class Feed(Reading):
 
     def _as_ours(self, table: pa.Table) -> pa.Table:
         if self.dataset.contract is not None:
+            for name in self._ours.keys() - table.column_names:
+                table = table.append_column(name, pa.nulls(len(table)))
             table = table.select(list(self._ours))
         names = [self._ours.get(name, name) for name in table.column_names]
         # Renaming no columns would lose the number of rows.
@@ -315,6 +339,8 @@ class Feed(Reading):
     def _account(self, chunk: Chunk, outputs: Sequence[Output]) -> None:
         self.rows += chunk.table.num_rows
         self._note_skipped(list(chunk.skipped))
+        if self._awaited:
+            self._awaited -= set(chunk.table.column_names)
         if chunk.mark is not None and chunk.mark.position is not None:
             self.position = chunk.mark.position
         self.lag = chunk.mark.lag if chunk.mark else None
