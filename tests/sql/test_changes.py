@@ -1,7 +1,6 @@
 """What a load does to a table's rows, and what it says of that."""
 
-import itertools
-import shutil
+import bisect
 from contextlib import ExitStack
 from datetime import datetime
 from decimal import Decimal
@@ -103,15 +102,20 @@ def test_a_load_that_is_finished_after_a_kill_keeps_the_rejected_keys(ok, engine
     monkeypatch.setenv("FIRST_URL", "sqlite:///first.db")
     first = "first: {type: sql, connection_url_env: FIRST_URL, table_name: f, mode: replace}"
     text = snapshot(steps="write: first, ").replace("      bad: {", f"      {first}\n      bad: {{")
-    for point in itertools.count(1):
-        shutil.rmtree(".etlrelay", ignore_errors=True)
+    earlier = sa.create_engine("sqlite:///first.db", poolclass=sa.NullPool)
+
+    def first_is_loaded_after_a_kill_at(point):
         rows("1,1", "2,2")
         ok(text)
         rows("1,5", bad)
-        if faults.run_with_fault("kill", point, "run", "p.yaml") == faults.NO_FAULT_LEFT:
-            break
-        ok(text)
-        assert table(engine) == [(1, 5), (2, 2)], point
+        faults.run_with_fault("kill", point, "run", "p.yaml")
+        return table(earlier, "SELECT n FROM f") == [(5,)]
+
+    between = bisect.bisect(range(128), False, key=first_is_loaded_after_a_kill_at, lo=1)
+    assert first_is_loaded_after_a_kill_at(between)
+    assert table(engine) == [(1, 1), (2, 2)]
+    ok(text)
+    assert table(engine) == [(1, 5), (2, 2)]
 
 
 def skip_odd_rows(engine, *events):
