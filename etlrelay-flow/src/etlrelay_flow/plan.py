@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from etlrelay.contracts import Contract
+from etlrelay.contracts import Contract, Field
 from etlrelay.plugins import MAIN, REJECTED, Component, Interface, Step, Traits
 from etlrelay_flow.findings import Place
 
@@ -31,6 +31,8 @@ class External:
     name: str
     format: str | None = None
     """Of a date or time that the system keeps as text."""
+    nested: Field | None = None
+    """The field, if the system has other names for what is nested in it, with those names."""
 
 
 @dataclass(frozen=True)

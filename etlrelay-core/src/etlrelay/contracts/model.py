@@ -28,6 +28,8 @@ class Field:
     """Whether its `json` was inferred from values of several kinds."""
     provisional: bool = field(default=False, repr=False)
     """Whether it is text only because it has no values."""
+    physical_name: str | None = field(default=None, repr=False)
+    """What files, tables and messages call it, if not `name`."""
 
     @classmethod
     def of(cls, name: str, dtype: pa.DataType) -> "Field":

@@ -26,6 +26,7 @@ from etlrelay_flow.loading.parameters import Parameters
 from etlrelay_flow.loading.project import Declaration
 from etlrelay_flow.plan import Binding, Dataset, External
 from etlrelay_flow.running.formats import is_format
+from etlrelay_flow.running.nested_names import with_physical_parts
 
 
 class FieldBinding(Options):
@@ -106,12 +107,20 @@ def _with_common(dataset: Dataset, common: Common, context: Context) -> Dataset:
     if common.contract is not None and common.contract not in context.contracts:
         message = no_such("contract", common.contract, context.contracts, "no")
         raise OptionsError([Problem(("contract",), message, "unknown-name")])
+    contract = context.contracts.get(common.contract or "")
+    fields = {key: External(one.name or key, one.format) for key, one in common.fields.items()}
+    for field in contract.fields if contract else ():
+        given, physical = common.fields.get(field.name, FieldBinding()), with_physical_parts(field)
+        nested = None if physical.type == field.type else physical
+        if (field.physical_name or nested) and field.name not in common.metadata:
+            name = given.name or field.physical_name or field.name
+            fields[field.name] = External(name, given.format, nested)
     return replace(
         dataset,
-        contract=context.contracts.get(common.contract or ""),
+        contract=contract,
         critical=common.critical,
         min_rows=common.min_rows,
-        fields={key: External(one.name or key, one.format) for key, one in common.fields.items()},
+        fields=fields,
         metadata=common.metadata,
     )
 

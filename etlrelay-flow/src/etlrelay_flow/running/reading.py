@@ -49,6 +49,7 @@ from etlrelay_flow.plan import Dataset, External
 from etlrelay_flow.running.digest import Digest
 from etlrelay_flow.running.drift import Drift
 from etlrelay_flow.running.formats import parse_times
+from etlrelay_flow.running.nested_names import renamed
 
 READ_REJECTS = pa.schema({"position": pa.string(), "input": pa.string()})
 
@@ -213,7 +214,8 @@ class Feed(Reading):
         """The contract's fields that come from columns, not from metadata."""
         for field in self.dataset.contract.fields if self.dataset.contract else ():
             if field.name not in self.dataset.metadata:
-                yield field, self.dataset.fields.get(field.name, External(field.name))
+                external = self.dataset.fields.get(field.name, External(field.name))
+                yield external.nested or field, external
 
     def _wanted(self) -> Contract | None:
         if self.dataset.contract is None:
@@ -284,7 +286,7 @@ class Feed(Reading):
         if self.dataset.contract is None:
             return _Decoded(chunk, given, given, violations)
         parsed = self._with_formats(given, chunk, violations)
-        table, violations = conform(parsed, self.dataset.contract, chunk.spelling, violations)
+        table, violations = self._conform(parsed, self.dataset.contract, chunk, violations)
         if chunk.absent is not None:
             violations = [
                 replace(one, rows=pc.and_not(one.rows, chunk.absent))
@@ -296,6 +298,18 @@ class Feed(Reading):
             if name not in table.column_names:
                 table = table.append_column(name, given[name])
         return _Decoded(chunk, given, table, violations)
+
+    def _conform(
+        self, table: pa.Table, contract: Contract, chunk: Chunk, known: list[Violation]
+    ) -> tuple[pa.Table, list[Violation]]:
+        """Nested values are judged under the system's names, and then given the contract's."""
+        nested = {name: one.nested for name, one in self.dataset.fields.items() if one.nested}
+        stored = replace(contract, fields=tuple(nested.get(f.name, f) for f in contract.fields))
+        table, violations = conform(table, stored, chunk.spelling, known)
+        for field in (one for one in contract.fields if one.name in nested):
+            values = renamed(as_array(table[field.name]), field.type)
+            table = with_column(table, field.arrow, values)
+        return table, violations
 
     def _with_formats(self, table: pa.Table, chunk: Chunk, violations: list[Violation]) -> pa.Table:
         for field, external in self._stored():

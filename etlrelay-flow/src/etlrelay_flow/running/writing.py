@@ -12,6 +12,7 @@ from etlrelay.plugins import MAIN, REJECTED, Operator, Output, Shape, Violation,
 from etlrelay.types import inferred_like, is_sensitive
 from etlrelay_flow.plan import Dataset, External
 from etlrelay_flow.running.formats import format_times
+from etlrelay_flow.running.nested_names import renamed
 
 
 class Writing(Operator):
@@ -55,6 +56,8 @@ class Writing(Operator):
             external = self.dataset.fields.get(field.name, External(field.name))
             if external.format:
                 values = format_times(as_array(values), external.format)
+            if external.nested:
+                values = renamed(as_array(values), external.nested.type)
             fields.append(inferred_like(pa.field(external.name, values.type), field))
             columns.append(values)
         return pa.table(columns, schema=pa.schema(fields))

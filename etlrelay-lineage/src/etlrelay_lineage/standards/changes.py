@@ -47,6 +47,8 @@ def _differences(old: Field, new: Field) -> Iterator[tuple[bool | None, str]]:
     """Each with whether it asks more of the rows, or less; None if it asks the same."""
     if _kind(old) != _kind(new):
         yield not _widens(old.type, new.type), f"changed from {_kind(old)} to {_kind(new)}"
+    if old.physical_name != new.physical_name:
+        yield True, f'is now stored as "{new.physical_name or new.name}"'
     if old.optional != new.optional:
         yield old.optional, f"became {'optional' if new.optional else 'required'}"
     if old.unique != new.unique:

@@ -79,13 +79,21 @@ class _Reader:
 
     def fields(self, owner: Mapping[str, Any], place: Place, depth: int) -> tuple[Field, ...]:
         fields: dict[str, Field] = {}
+        stored: set[str] = set()
         if not owner.get("properties"):
             self._findings.add(place, "it has no properties, so there is nothing to hold rows to")
         for one, at in _items(owner, "properties", place, self._findings):
             if not isinstance(name := one.get("name"), str) or name in fields:
                 self._findings.add(at, "each property needs a name of its own, as text")
             else:
-                fields[name] = self._field(name, one, at, depth)
+                field = self._field(name, one, at, depth)
+                physical = one.get("physicalName") or name
+                if not isinstance(physical, str) or physical in stored:
+                    self._findings.add(at, "each property needs a physicalName of its own, as text")
+                elif physical != name:
+                    field = replace(field, physical_name=physical)
+                fields[name] = field
+                stored.add(str(physical))
         return tuple(fields.values())
 
     def _field(self, name: str, given: Mapping[str, Any], place: Place, depth: int) -> Field:

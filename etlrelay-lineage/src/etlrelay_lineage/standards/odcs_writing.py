@@ -72,6 +72,7 @@ def _property(field: Field) -> dict[str, Any]:
             limit = limits.pop(ours)
             options[theirs] = float(limit) if kind == "number" else limit
     described = {
+        "physicalName": field.physical_name,
         "logicalType": kind,
         "physicalType": None if field.parts else type_name(field.type),
         "description": field.description,
