@@ -34,3 +34,5 @@ class Request:
     until_caught_up: bool = False
     backend: Mapping[str, Any] = field(default_factory=dict)
     """Its `type` and options, in so far as flags give them."""
+    job: Mapping[str, Any] = field(default_factory=dict)
+    """What the scheduler tells a run: the day that it is for, and which files are complete."""

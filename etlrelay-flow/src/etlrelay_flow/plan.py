@@ -51,6 +51,8 @@ class Dataset:
     metadata: Mapping[str, str] = field(default_factory=dict)
     variables: Mapping[str, Place] = field(default_factory=dict)
     """The environment variables that it needs."""
+    stable_files: Mapping[str, Any] | None = None
+    """If it has triggered this run, the fields of its `StableFiles`."""
 
     @property
     def appends(self) -> bool:

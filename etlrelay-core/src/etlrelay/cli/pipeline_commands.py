@@ -57,6 +57,10 @@ def run(
     scheduler: Scheduler = None,
     workers: Workers = None,
     as_json: AsJson = False,
+    job_file: Annotated[
+        typer.FileText | None,
+        typer.Option(hidden=True, metavar="FILE", help="Internal: what `schedule` tells its runs."),
+    ] = None,
 ) -> None:
     """Run a pipeline."""
     if may_empty and not full_refresh:
@@ -68,7 +72,8 @@ def run(
             document, profile, given, state_dir, memory_limit, report, full_refresh, may_empty
         )
         chosen = backend_options(backend, scheduler, workers)
-        request = replace(request, until_caught_up=until_caught_up, backend=chosen)
+        job = json.load(job_file) if job_file else {}
+        request = replace(request, until_caught_up=until_caught_up, backend=chosen, job=job)
         _prefer_jemalloc()
         try:
             version.run(request, context.obj)

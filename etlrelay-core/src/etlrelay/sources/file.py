@@ -92,6 +92,8 @@ class FileSourceOptions(FileOptions):
             varies = any(text and text in where for text in map(str, context.parameters.values()))
             folder = context.folder.resolve()
             history = FileHistory(self.path, storage, self.on_change, folder, varies)
-        text = not file_format.random_access
-        files = FileSet(self.path, storage, file_format.extensions, history, may_be_blank=text)
+        text, given = not file_format.random_access, "format" in self.model_fields_set
+        files = FileSet(
+            self.path, storage, file_format.extensions, history, may_be_blank=text, any_name=given
+        )
         return FileScan(files, reader_for)

@@ -20,7 +20,7 @@ from etlrelay.mixed import as_text_if_mixed
 from etlrelay.parts import Manifest, Partitioning, partitioning_in
 from etlrelay.plugins import OptionsError
 from etlrelay.sources.file_columns import Partition, common_columns, with_partitions
-from etlrelay.sources.file_set import GLOB, FileSet
+from etlrelay.sources.file_set import GLOB, FileSet, stamp
 from etlrelay.sources.unchanged import unchanged
 from etlrelay.types import is_mixed, is_text, provisional, type_name
 
@@ -97,7 +97,7 @@ class FileScan:
 
     def content(self) -> dict[str, str]:
         """Each file, with its size and version."""
-        return {one.path: f"{one.size} {one.version}" for one in self.files.listed(ReadRequest())}
+        return {one.path: stamp(one) for one in self.files.listed(ReadRequest())}
 
     def _partition(self, path: str) -> Partition:
         """Of the folders that lie inside the dataset's own; for a glob, of them all."""
@@ -142,6 +142,7 @@ class FileScan:
             for chunk in records_of(self._reader_for(path), stream, request):
                 yield _placed(chunk, path, rows)
                 rows += chunk.table.num_rows
+        self.files.require_stable(path)
 
 
 @dataclass(frozen=True)

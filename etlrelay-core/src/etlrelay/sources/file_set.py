@@ -1,7 +1,7 @@
 """Which files a dataset has: one, those of a glob or a folder, or only the new ones."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any, cast
@@ -15,6 +15,7 @@ from etlrelay.storage.compression import split_codec
 from etlrelay.storage.folders import Listed, ListingFileSystem
 
 GLOB = re.compile(r"[*?\[]")
+_CHANGING = "has changed since the job was triggered; the job runs again once it is complete"
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,31 @@ class Selection:
     paths: Sequence[str]
     found: Sequence[str]
     position: Any = None
+
+
+def stamp(file: Listed) -> str:
+    """Some text that changes when the file does."""
+    return f"{file.size} {file.version}"
+
+
+@dataclass(frozen=True)
+class StableFiles:
+    """The files that the scheduler has seen stay unchanged. Any other may be half-written."""
+
+    stable: Mapping[str, str]
+    """The stamp of each, by its path."""
+    required: Collection[str]
+    """Those whose rows would vanish from the outputs if they were left out."""
+
+    def among(self, files: Sequence[Listed], request: ReadRequest) -> list[Listed]:
+        """Those that are still as they were seen; ValueError if a required one is not."""
+        changing = {file.path for file in files if self.stable.get(file.path) != stamp(file)}
+        if needed := changing.intersection(self.required):
+            raise ValueError(f"{min(needed)} {_CHANGING}")
+        if changing:
+            count = plural(len(changing), "new or growing file")
+            request.notify(f"left {count} for a later run, such as {min(changing)}")
+        return [file for file in files if file.path not in changing]
 
 
 @dataclass(frozen=True)
@@ -36,6 +62,10 @@ class FileSet:
     history: FileHistory | None = None
     may_be_blank: bool = False
     """Whether a file of no bytes is one with no rows, and not one that was cut short."""
+    any_name: bool = False
+    """Whether a folder's files with no extension count too, as they do once a format is given."""
+    only: StableFiles | None = None
+    """In a run that these files have triggered."""
 
     @property
     def is_folder(self) -> bool:
@@ -64,6 +94,8 @@ class FileSet:
     def select(self, request: ReadRequest, *, may_be_empty: bool) -> Selection:
         """List the files, and leave out those already read."""
         files = self.listed(request)
+        if self.only is not None:
+            files = self.only.among(files, request)
         if not (files or may_be_empty or self.history):
             raise FileSystemError("no file matches; check the path, or set incremental: true")
         if self.may_be_blank and (blank := [one.path for one in files if not one.size]):
@@ -76,15 +108,30 @@ class FileSet:
         paths, position = self.history.unread(files, request)
         return Selection(paths, found, position)
 
+    def require_stable(self, path: str) -> None:
+        """ValueError if the writer of a file that counted as complete had only paused."""
+        if self.only is not None:
+            for file in cast(ListingFileSystem, self.storage).list_files(path):
+                if self.only.stable.get(file.path) != stamp(file):
+                    raise ValueError(f"it {_CHANGING}")
+
     def _of_the_format(self, files: list[Listed], request: ReadRequest) -> list[Listed]:
         """Spark and others leave markers such as `_SUCCESS`, and folders such as `_temporary`."""
-        ours, others = list[Listed](), list[Listed]()
+        ours, others, empty = list[Listed](), list[Listed](), list[Listed]()
         for one in files:
             parts = self.within(one.path).split("/")
             if any(part.startswith("_") and "=" not in part for part in parts):
                 continue
-            fits = split_codec(one.path)[0].lower().endswith(self.extensions or "")
-            (ours if fits else others).append(one)
+            name = split_codec(one.path)[0].lower()
+            if name.endswith(self.extensions or ""):
+                ours.append(one)
+            elif self.any_name and not PurePath(name).suffix:
+                # An empty one is no file that was cut short: on S3 it may stand for a folder.
+                (ours if one.size else empty).append(one)
+            else:
+                others.append(one)
+        if empty:
+            request.notify(f"skipped {plural(len(empty), 'empty file')}, such as {empty[0].path}")
         if others:
             count = plural(len(others), "file")
             request.notify(

@@ -43,7 +43,9 @@ def schedule(
             workers = []
             for name, job in jobs.items():
                 trigger = (
-                    Trigger(name, job, project, store.folder, session) if job.trigger else None
+                    Trigger(name, job, project, store.folder, poll, session)
+                    if job.trigger
+                    else None
                 )
                 _require_sound(trigger)
                 pipeline = locks[Path(job.run).resolve(), job.profile]
@@ -68,7 +70,7 @@ def _require_sound(trigger: Trigger | None) -> None:
     """A mistake in the job ends the command. Any other fault is left to its worker."""
     try:
         if trigger is not None:
-            trigger.has_news()
+            trigger.news()
     except CommandError as error:
         own = all(one.path[:1] == ("jobs",) for one in error.diagnostics)
         if own and error.status is ExitStatus.CONFIGURATION:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Annotated, Any
 
 import pyarrow as pa
@@ -82,8 +82,13 @@ def load_parameters(
     given: Mapping[str, str],
     getenv: Callable[[str], str | None] | None,
     findings: Findings,
+    today: str | None = None,
 ) -> Parameters:
-    """Settle the values. Without `getenv` nothing will run, so none has to be set."""
+    """Settle the values. Without `getenv` nothing will run, so none has to be set.
+
+    `today` is the day that a scheduled run is for.
+    """
+    day = date.fromisoformat(today) if today else datetime.now(UTC).date()
     for name in given.keys() - declared.keys():
         findings.add(
             Place(), f"--param: {no_such('parameter', name, declared, 'no')}", "unknown-name"
@@ -102,7 +107,7 @@ def load_parameters(
                 )
             if spec.env is not None:
                 parameters.secret.add(name)
-            if (text := _text(name, spec, given, getenv)) is not None:
+            if (text := _text(name, spec, given, getenv, day)) is not None:
                 parameters.values[name] = _value(name, text, spec)
                 if spec.env is None:
                     parameters.texts[name] = text
@@ -117,6 +122,7 @@ def _text(
     spec: ParameterSpec,
     given: Mapping[str, str],
     getenv: Callable[[str], str | None] | None,
+    today: date,
 ) -> str | None:
     if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
         raise _problem("a parameter's name is made of letters, digits and underscores")
@@ -130,7 +136,7 @@ def _text(
     if text is None and getenv is not None:
         raise _problem(f'parameter "{name}" has no default; give --param {name}=VALUE')
     if pa.types.is_date(spec.type) and text in _DAYS:
-        return str(datetime.now(UTC).date() + timedelta(days=_DAYS[str(text)]))
+        return str(today + timedelta(days=_DAYS[str(text)]))
     return text
 
 

@@ -69,7 +69,8 @@ class Loader:
     ) -> "Loader":
         """From declarations that have been read."""
         document, getenv = request.document, context.getenv if to_run else None
-        parameters = load_parameters(project.params, request.parameters, getenv, findings)
+        today = request.job.get("today")
+        parameters = load_parameters(project.params, request.parameters, getenv, findings, today)
         context = replace(
             context,
             folder=document.folder,
@@ -83,7 +84,8 @@ class Loader:
     def dataset(self, name: str, kinds: set[str]) -> Dataset:
         """A declared dataset, bound as a source, a sink or both."""
         declared = self.project.datasets[name]
-        return load_dataset(name, declared, kinds, self.context, self.parameters, self.findings)
+        dataset = load_dataset(name, declared, kinds, self.context, self.parameters, self.findings)
+        return replace(dataset, stable_files=self.request.job.get("files", {}).get(name))
 
     def require_variables(self, datasets: list[Dataset]) -> None:
         """Note every variable that `datasets` need and that is not set."""

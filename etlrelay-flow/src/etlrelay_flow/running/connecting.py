@@ -21,6 +21,8 @@ from etlrelay.plugins import (
     OptionsError,
     ReadRequest,
 )
+from etlrelay.sources.file_scan import FileScan
+from etlrelay.sources.file_set import StableFiles
 from etlrelay_flow.checker import Checker
 from etlrelay_flow.findings import Severity, blame
 from etlrelay_flow.loading.projection import Names, needed_columns
@@ -76,6 +78,8 @@ def open_feed(
         session.notify(dataset.place.diagnostic(f"{dataset.title}: {message}", None, severity))
 
     source = build(dataset, dataset.source, context, session)
+    if dataset.stable_files is not None and isinstance(source, FileScan):
+        source.files = replace(source.files, only=StableFiles(**dataset.stable_files))
     at_once = any(isinstance(sink, Obstructs) and sink.obstructs(source) for sink in sinks)
     facts, stopping = frozenset(dataset.metadata.values()), session.stopping.is_set
     request = ReadRequest(

@@ -14,6 +14,7 @@ from etlrelay.plugins import Options, OptionsError, Text, single_value
 from etlrelay_flow.findings import Findings, Place
 from etlrelay_flow.hooks import names_a_class
 from etlrelay_flow.loading.project import entries
+from etlrelay_flow.scheduling.cron import next_due
 from etlrelay_flow.steps.window import Duration, Zone
 
 
@@ -38,9 +39,11 @@ class Job(Options):
     cron: Annotated[str, AfterValidator(_cron)] | None = None
     """Five fields; or six, of which the first is seconds."""
     timezone: Zone | None = None
-    """Of `cron`; by default UTC."""
+    """Of `cron`, and of dates such as `yesterday`; by default UTC."""
     trigger: Text | None = None
     """In place of `cron`: a dataset whose new messages or files start a run."""
+    stable_for: Duration | None = None
+    """How long a file of the trigger has to stay unchanged; by default the time of `--poll`."""
     retries: int = Field(default=0, ge=0, le=20)
     """How often a failed run is tried again."""
     retry_delay: Duration = Field(default="1s", validate_default=True)
@@ -50,13 +53,18 @@ class Job(Options):
     def _one_cause(self) -> Self:
         if (self.cron is None) == (self.trigger is None):
             raise OptionsError([Problem((), "a job needs one of cron and trigger")])
-        if self.timezone and not self.cron:
-            raise OptionsError([Problem(("timezone",), "goes with cron", in_key=True)])
+        if self.stable_for is not None and not self.trigger:
+            raise OptionsError([Problem(("stable_for",), "goes with trigger", in_key=True)])
         return self
 
+    @property
+    def zone(self) -> ZoneInfo:
+        """That of its times and dates."""
+        return ZoneInfo(self.timezone or "UTC")
+
     def next_after(self, moment: datetime) -> datetime:
-        """When its `cron` is due. Where the clocks change, a fixed time comes just once."""
-        return next(CronSim(str(self.cron), moment.astimezone(ZoneInfo(self.timezone or "UTC"))))
+        """When its `cron` is next due, which is always later than `moment`."""
+        return next_due(str(self.cron), self.zone, moment).at
 
 
 def load_jobs(project: Document, findings: Findings) -> dict[str, Job]:

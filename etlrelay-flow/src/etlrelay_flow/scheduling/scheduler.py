@@ -1,5 +1,6 @@
 """Waiting for each job on a thread of its own, and running it in a process of its own."""
 
+import json
 import subprocess
 import sys
 import threading
@@ -7,14 +8,21 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 from etlrelay.cli.session import Session
 from etlrelay.diagnostics import ExitStatus
+from etlrelay_flow.scheduling.cron import next_due
 from etlrelay_flow.scheduling.jobs import Job
 from etlrelay_flow.scheduling.triggers import Trigger
 
 _GLANCE = 0.2
 """The seconds between two looks at the clock, or at a run."""
+_GRACE = 300
+"""The seconds that a run has to stop in, before it is killed."""
 
 
 @dataclass
@@ -33,54 +41,60 @@ class Worker:
 
     def work(self) -> None:
         """Until the session is stopping."""
-        for _ in self._on_time() if self.trigger is None else self._on_news(self.trigger):
+        for told in self._on_time() if self.trigger is None else self._on_news(self.trigger):
             try:
-                with self.pipeline:
-                    succeeded = self._run_with_retries()
+                with self.pipeline, TemporaryDirectory(prefix="etlrelay-") as folder:
+                    (job_file := Path(folder, "job.json")).write_text(json.dumps(told))
+                    succeeded = self._run_with_retries(job_file)
                 if self.trigger is not None:
                     self.trigger.dealt_with(succeeded=succeeded)
             except OSError as error:
                 self._say(f"failed: {self.session.explain(error)}")
 
-    def _on_time(self) -> Iterator[None]:
-        due = self.job.next_after(datetime.now(UTC))
+    def _on_time(self) -> Iterator[dict[str, Any]]:
+        """Gives the `Request.job` of each run when it is due."""
+        after = partial(next_due, str(self.job.cron), self.job.zone)
+        due = after(datetime.now(UTC))
         while not self.session.stopping.wait(_GLANCE):
-            if datetime.now(UTC) >= due:
-                started = datetime.now(UTC)
-                yield
-                due = self.job.next_after(datetime.now(UTC))
-                if (missed := self.job.next_after(started)) != due:
-                    self._say(f"skipped from {missed:%F %T}, since it was still running")
+            if datetime.now(UTC) >= due.at:
+                yield {"today": str(due.day)}
+                following = after(due.at)
+                # The machine's clock may have been set back meanwhile.
+                due = max(following, after(datetime.now(UTC)))
+                if following != due:
+                    self._say(f"skipped from {following.at:%F %T}, since it was still running")
 
-    def _on_news(self, trigger: Trigger) -> Iterator[None]:
-        fault = None
+    def _on_news(self, trigger: Trigger) -> Iterator[dict[str, Any]]:
+        said = None
         while not self.session.stopping.is_set():
             try:
-                news, fault = trigger.has_news(), None
+                news = trigger.news()
+                obstacle = trigger.waits_for and f"waits for {trigger.waits_for} to stop changing"
             except Exception as error:
-                if fault != (fault := self.session.explain(error)):
-                    self._say(f"cannot look at its trigger: {fault}")
-                news = False
-            if news:
-                yield
+                news, obstacle = None, f"cannot look at its trigger: {self.session.explain(error)}"
+            if said != (said := obstacle) and obstacle:
+                self._say(obstacle)
+            if news is not None:
+                yield news
             self.session.stopping.wait(self.poll)
 
-    def _run_with_retries(self) -> bool:
+    def _run_with_retries(self, job_file: Path) -> bool:
         for attempt in range(self.job.retries + 1):
             delay = attempt and self.job.retry_delay / 1e6 * 2 ** min(attempt - 1, 6)
             if self.session.stopping.wait(delay):
                 break
             self._say("started" + f", retry {attempt} of {self.job.retries}" * bool(attempt))
-            status = self._run()
+            status = self._run(job_file)
             self._say(f"failed with exit status {status}" if status else "succeeded")
             if status in (ExitStatus.OK, ExitStatus.USAGE, ExitStatus.CONFIGURATION):
                 # A stream that was stopped early exits with 0, but has not had all the news.
                 return not status and not self.session.stopping.is_set()
         return False
 
-    def _run(self) -> int:
+    def _run(self, job_file: Path) -> int:
         job = self.job
         command = [sys.executable, "-P", "-m", "etlrelay", "run", "--until-caught-up", *self.flags]
+        command += [f"--job-file={job_file}"]
         command += [f"--profile={job.profile}"] if job.profile else []
         command += [f"--param={name}={value}" for name, value in job.params.items()]
         # In a session of its own, or it would get a Ctrl-C from the terminal and another from us.
@@ -91,6 +105,9 @@ class Worker:
                 with suppress(subprocess.TimeoutExpired):
                     run.wait(_GLANCE)
             run.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                run.wait(_GRACE)
+            run.kill()
         return run.returncode
 
     def _say(self, words: str) -> None:

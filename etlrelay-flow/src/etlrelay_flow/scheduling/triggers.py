@@ -1,56 +1,93 @@
-"""Telling whether a dataset has anything new."""
+"""Telling whether a dataset has anything new, and which of its files are complete."""
 
 import hashlib
-from dataclasses import replace
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import date, datetime
 from pathlib import Path
+from typing import Any
 
 from etlrelay.cli.pipeline_commands import open_pipeline
 from etlrelay.cli.session import Session
 from etlrelay.documents import Document
 from etlrelay.plugins import Extent, ListsContent
 from etlrelay.report import Request
+from etlrelay.sources.file_scan import FileScan
 from etlrelay_flow.commands.version2 import flow_context, settled
 from etlrelay_flow.findings import Place, blame
 from etlrelay_flow.loading.pipeline import Loader
+from etlrelay_flow.plan import READ
 from etlrelay_flow.publishing.store import load, save
 from etlrelay_flow.running.connecting import build
 from etlrelay_flow.scheduling.jobs import Job
+
+
+@dataclass(frozen=True)
+class _Look:
+    content: dict[str, str]
+    extent: Extent
+    selective: bool
+    """Whether the run can be told to read only some of it."""
 
 
 class Trigger:
     """The dataset of a job. What the last successful run had is kept in `folder`."""
 
     def __init__(
-        self, name: str, job: Job, project: Document, folder: Path, session: Session
+        self, name: str, job: Job, project: Document, folder: Path, poll: float, session: Session
     ) -> None:
         self._job, self._project, self._session = job, project, session
         self._place = Place(project, ("jobs", name, "trigger"))
         self._file = folder / f"{hashlib.sha256(name.encode()).hexdigest()[:32]}.json"
-        self._seen: dict[str, str] = load(self._file).get("seen", {})
-        self._found: dict[str, str] = {}
+        self._stable_for = poll if job.stable_for is None else job.stable_for / 1e6
+        self._loaded: dict[str, str] = load(self._file).get("seen", {})
+        self._failed: dict[str, str] = {}
+        self._stable: dict[str, str] = {}
+        self._since: dict[tuple[str, str], float] = {}
+        """When each file was first seen with its present size and version."""
+        self.waits_for: str | None = None
+        """A changing file that keeps the new ones from being loaded."""
 
-    def has_news(self) -> bool:
-        """Whether to run; CommandError if the dataset cannot be asked.
-
-        Files have to be the same twice running, since one may still be being written.
-        """
-        before, (self._found, endless) = self._found, self._content()
-        return not self._found.items() <= self._seen.items() and (endless or before == self._found)
+    def news(self) -> dict[str, Any] | None:
+        """The `Request.job` of a run, if one is due; CommandError if the dataset cannot tell."""
+        today, started = datetime.now(self._job.zone).date(), time.monotonic()
+        look, self.waits_for = self._look(today), None
+        self._since = {one: self._since.get(one, time.monotonic()) for one in look.content.items()}
+        self._stable = dict(
+            part
+            for part, since in self._since.items()
+            if look.extent is Extent.ENDLESS or started - since >= self._stable_for
+        )
+        if not self._failed.items() <= look.content.items():
+            self._failed = {}  # What made the run fail may be what has changed.
+        if self._stable.items() <= self._loaded.items() | self._failed.items():
+            return None
+        # A run that reads everything would drop the rows of a loaded file by leaving it out.
+        required = self._loaded.keys() if look.extent is Extent.FINITE else set[str]()
+        changing = look.content.keys() - self._stable.keys()
+        self.waits_for = min(changing & required if look.selective else changing, default=None)
+        if self.waits_for is not None:
+            return None
+        files = {self._job.trigger: {"stable": self._stable, "required": sorted(required)}}
+        return {"today": str(today), "files": files if look.selective else {}}
 
     def dealt_with(self, *, succeeded: bool) -> None:
         """After a failure the same news start no other run, until the scheduler is restarted."""
-        self._seen = self._found
         if succeeded:
-            save(self._file, {"seen": self._seen})
+            self._loaded, self._failed = self._stable, {}
+            save(self._file, {"seen": self._loaded})
+        else:
+            self._failed = self._stable
 
-    def _content(self) -> tuple[dict[str, str], bool]:
+    def _look(self, today: date) -> _Look:
         """It is loaded each time, since a parameter such as today may be in its path."""
         job, session, name = self._job, self._session, str(self._job.trigger)
         document, _ = open_pipeline(job.run, session)
         if document.data.get("version") != 2:  # So the dataset is one of the project's.
             document = replace(document, data={"version": 2})
         with flow_context(session) as context:
-            request = settled(Request(document, job.profile, job.params))
+            request = settled(Request(document, job.profile, job.params, job={"today": str(today)}))
             loader = Loader.open(request, context, to_run=True)
             if name not in loader.project.datasets:
                 loader.findings.unknown(self._place, "dataset", name, loader.project.datasets)
@@ -63,5 +100,14 @@ class Trigger:
                 message = f"{dataset.title} cannot tell what is new; use files, a topic, or cron"
                 loader.findings.add(self._place, message)
                 raise loader.findings.failure()
+            selective = isinstance(source, FileScan) and _reads(request.document, name)
             with blame(session, dataset.place, dataset.title, source):
-                return dict(source.content()), dataset.source.traits.extent is Extent.ENDLESS
+                return _Look(dict(source.content()), dataset.source.traits.extent, selective)
+
+
+def _reads(document: Document, dataset: str) -> bool:
+    """Without making the plan, which would import the pipeline's code into the scheduler."""
+    flows = document.data.get("flows")
+    lists = flows.values() if isinstance(flows, Mapping) else ()
+    steps = (step for steps in lists if isinstance(steps, list) for step in steps)
+    return any(isinstance(step, Mapping) and step.get(READ) == dataset for step in steps)
