@@ -175,3 +175,11 @@ def test_a_destination_that_cannot_work_is_found_before_any_upload(flow, bucket)
     for start, words in faults.items():
         result = flow(copying("path: in.csv", f'path: "{start}/out.csv"'), "check", "--connect")
         assert words in errors(result)[0]
+
+
+def test_a_doubled_slash_in_a_path_counts_as_one(flow, bucket):
+    write_jsonl("in.jsonl", ROWS)
+    for ends in [("in.jsonl", f"{bucket.url}/a//b.jsonl"), (f"{bucket.url}/a//b.jsonl", "0.jsonl")]:
+        assert flow(copying(*(f'path: "{end}"' for end in ends))).status == 0
+    assert flow(copying(f'path: "{bucket.url}//a//*.jsonl"', "path: 1.jsonl")).status == 0
+    assert (bucket.keys(), jsonl("0.jsonl"), jsonl("1.jsonl")) == (["a/b.jsonl"], ROWS, ROWS)

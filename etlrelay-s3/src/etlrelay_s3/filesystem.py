@@ -1,19 +1,25 @@
 """Paths, listings and globs on S3."""
 
 import io
+import logging
 import re
 import secrets
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
 from typing import Any, BinaryIO, cast
 
 from etlrelay.security import PathValidationError
 from etlrelay.storage import FileSystemError, Listed, Replaced
+from etlrelay_s3.paths import ExactPath, matches, segments
+from etlrelay_s3.records import INSIDE, NOTE, Records
 from etlrelay_s3.service import Key, Service
-from etlrelay_s3.staging import StagedObject, Staging, sibling
+from etlrelay_s3.staging import StagedObject, Staging
 from etlrelay_s3.streams import Download, Upload
 
+logger = logging.getLogger("etlrelay.storage.s3")
+
+_WILDCARD = re.compile(r"[*?\[]")
 _URL = re.compile(r"s3://([^/]*)/?(.*)", re.DOTALL)
 
 
@@ -22,6 +28,8 @@ class S3FileSystem:
 
     def __init__(self, service: Service, bucket: str | None, base_path: str) -> None:
         self._service, self._bucket, self._base_path = service, bucket, base_path
+        self._known_records: dict[Key, Records] = {}
+        self._staged_folders: set[str] = set()
 
     def guarantee(self, *, folder: bool, append: bool) -> str:
         """Only a single object changes in one step."""
@@ -36,11 +44,11 @@ class S3FileSystem:
 
     def open_read(self, path: str) -> BinaryIO:
         """FileSystemError if it is not there."""
-        key = self._key(path)
-        if (head := self._service.head(key)) is None:
-            self.is_folder(path)  # Only a listing tells of a missing bucket.
-            raise FileSystemError(f"file not found: {key} does not exist")
-        return cast(BinaryIO, io.BufferedReader(Download(self._service, key, head)))
+        if (found := self._object(path)) is None:
+            with suppress(PermissionError):
+                self.is_folder(path)  # Only a listing tells of a missing bucket.
+            raise FileSystemError(f"file not found: {self._key(path)} does not exist")
+        return cast(BinaryIO, io.BufferedReader(Download(self._service, *found)))
 
     def open_write(self, path: str) -> BinaryIO:
         """The object appears when the stream is closed."""
@@ -68,24 +76,30 @@ class S3FileSystem:
         """Start `run`'s content for `path`. Nothing locks it."""
         if append:
             raise OSError("an object cannot be appended to")
-        return StagedObject(self._service, self._key(path), run)
+        return StagedObject(self._service, self._key(path), self._records(path), run)
 
     def stage_folder(self, path: str, run: str) -> Staging:
         """Start `run`'s objects for the folder."""
         if not self._key(path).name:
             raise OSError(f"{self._key(path)} is a whole bucket; name a folder inside it")
+        self._records(path).update_signs()
+        self._staged_folders.add(path)
         return self.stage_piece(path, run)
 
     def stage_piece(self, path: str, run: str) -> Staging:
         """Start a worker's objects."""
-        return Staging(self._service, self._key(path), run)
+        return Staging(self._service, self._key(path), self._records(path), run)
 
     def is_published(self, path: str, run: str) -> bool:
         """Whether any of what `run` sealed shows."""
         shows = self.stage_piece(path, run).has_begun_to_show()
-        if shows is None:
-            return self._service.head(self._key(path)) is not None or self.is_folder(path)
-        return shows
+        if shows is not None:
+            return shows
+        if self.is_folder(path):
+            return True
+        with suppress(PermissionError):  # Its markers could be read, so it is an empty folder.
+            return self._object(path) is not None
+        return False
 
     def complete(self, path: str, run: str, *, append: bool) -> None:
         """Publish what `run` sealed."""
@@ -101,52 +115,98 @@ class S3FileSystem:
         self._service.close()
 
     def note_names(self, path: str) -> list[str]:
-        """Those of the hidden objects that the sink keeps beside `path`."""
-        start = self._note(path, "")
-        return [one["Key"].removeprefix(start.name) for one in self._service.listing(start)]
+        """Those of the hidden objects that the sink keeps for `path`."""
+        (records := self._records(path)).require_signs()
+        return [name.removeprefix(NOTE) for name in records.names(NOTE)]
 
     def read_note(self, path: str, name: str) -> bytes | None:
         """None if there is none."""
-        key = self._note(path, name)
-        with suppress(FileNotFoundError), self._service.explained(key):
-            return bytes(self._service.call("get_object", key)["Body"].read())
-        return None
+        return self._records(path).get(NOTE + name)
 
     def write_note(self, path: str, name: str, content: bytes | None) -> None:
         """Replace it; or with None, remove it."""
         if content is None:
-            self._service.call("delete_object", self._note(path, name))
+            self._records(path).delete(NOTE + name)
         else:
-            self._service.call("put_object", self._note(path, name), Body=content)
+            folder = path in self._staged_folders or path.endswith("/") or self.is_folder(path)
+            self._records(path).put(NOTE + name, content, folder=folder)
 
     def is_folder(self, path: str) -> bool:
-        """Whether any key starts with it and a slash."""
-        return next(self._service.listing(self._folder(path)), None) is not None
+        """Whether any key starts with it and a slash, other than those of our own records."""
+        try:
+            for folder in map(_as_folder, self._spellings(path)):
+                names = (one["Key"].removeprefix(folder.name) for one in self._listing(folder))
+                if any(not name.startswith(INSIDE) for name in names):
+                    return True
+        except PermissionError:
+            # An account that may not list can still read an object. But an empty one with no
+            # extension is likely to stand for a folder, whose rows would be missed.
+            with suppress(PermissionError):
+                found = self._object(path)
+                if found and (found[1]["ContentLength"] or PurePosixPath(path).suffix):
+                    return False
+            raise
+        return False
 
     def all_files(self, path: str) -> list[str]:
         """Every object under the folder, but for the empty ones that stand for folders."""
-        folder = self._folder(path)
+        folder = _as_folder(self._key(path))
         names = (one["Key"].removeprefix(folder.name) for one in self._service.listing(folder))
         return [name for name in names if name and not name.endswith("/")]
 
     def list_files(self, pattern: str) -> list[Listed]:
         """The object of that name; or else those under that folder, or that match that glob."""
-        key = self._key(pattern)
-        if (head := self._service.head(key)) is not None:
-            return [Listed(pattern, head["ContentLength"], head["ETag"])]
-        if self.is_folder(pattern):
-            start, wanted = self._folder(pattern).name, ["**", "*"]
-        else:
-            start = re.split(r"[*?\[]", key.name)[0]
-            wanted = key.name[start.rfind("/") + 1 :].split("/")
-        root = Key(key.bucket, "") if _URL.match(pattern) else self._folder("")
-        shown, found = str(root) * bool(_URL.match(pattern)), []
-        for one in self._service.listing(Key(key.bucket, start)):
-            if _matches(one["Key"][start.rfind("/") + 1 :].split("/"), wanted):
-                found.append(
-                    Listed(shown + one["Key"].removeprefix(root.name), one["Size"], one["ETag"])
-                )
-        return found
+        folder = not isinstance(pattern, ExactPath) and self.is_folder(pattern)
+        try:
+            found = self._object(pattern)
+        except PermissionError:
+            if not (folder or _WILDCARD.search(pattern)):
+                raise
+            found = None  # Rights on `sales/*` do not cover the key `sales`.
+        # Some programs leave an empty object `data` to stand for the folder `data/`.
+        if found and (found[1]["ContentLength"] or not folder):
+            if folder:
+                logger.warning("%s is an object; to read the folder, end the path with /", pattern)
+            return [Listed(pattern, found[1]["ContentLength"], found[1]["ETag"])]
+        if not (folder or _WILDCARD.search(pattern)):
+            return []
+        root = Key(self._key(pattern).bucket, "")
+        shown, root = (str(root), root) if _URL.match(pattern) else ("", _as_folder(self._key("")))
+        files = {
+            one["Key"]: Listed(
+                ExactPath(shown + one["Key"].removeprefix(root.name)), one["Size"], one["ETag"]
+            )
+            for key in self._spellings(pattern)
+            for one in self._matching(key, folder=folder)
+        }
+        return [files[name] for name in sorted(files)]
+
+    def _matching(self, key: Key, *, folder: bool) -> Iterator[Any]:
+        start = _as_folder(key).name if folder else _WILDCARD.split(key.name)[0]
+        depth = start.rfind("/") + 1
+        wanted = ["**", "*"] if folder else segments(key.name[depth:])
+        for one in self._listing(Key(key.bucket, start)):
+            if not one["Key"].endswith("/") and matches(segments(one["Key"][depth:]), wanted):
+                yield one
+
+    def _listing(self, start: Key) -> Iterator[Any]:
+        with suppress(FileNotFoundError):  # Said of a key that the server could not hold.
+            yield from self._service.listing(start)
+
+    def _object(self, path: str) -> tuple[Key, Any] | None:
+        """The key of the object at `path`, with its description."""
+        for key in () if path.endswith("/") else self._spellings(path):
+            if (head := self._service.head(key)) is not None:
+                return key, head
+        return None
+
+    def _spellings(self, path: str) -> list[Key]:
+        """The keys to read: the tidy one, after the one that is written if that is another."""
+        tidy, url = self._key(path), _URL.fullmatch(path)
+        if isinstance(path, ExactPath):
+            return [tidy]
+        written = url[2] if url else _as_folder(self._key("")).name + path.removeprefix("./")
+        return list(dict.fromkeys([Key(tidy.bucket, written.rstrip("/")), tidy]))
 
     def _key(self, path: str) -> Key:
         url = _URL.fullmatch(path)
@@ -155,24 +215,16 @@ class S3FileSystem:
             raise PathValidationError("write it as s3://BUCKET/KEY, or give the storage a bucket")
         if self._bucket not in (None, bucket):
             raise PathValidationError(f"it is outside the storage's bucket, {self._bucket}")
-        parts = [part for part in name.split("/") if part not in ("", ".")]
-        if ".." in parts:
+        if isinstance(path, ExactPath):
+            return Key(bucket, name if url else _as_folder(self._key("")).name + path)
+        if ".." in (parts := segments(name)):
             raise PathValidationError('a key cannot have ".." in it')
         return Key(bucket, "/".join(parts))
 
-    def _note(self, path: str, name: str) -> Key:
-        return sibling(self._key(path), f"note.{name}")
-
-    def _folder(self, path: str) -> Key:
+    def _records(self, path: str) -> Records:
         key = self._key(path)
-        return Key(key.bucket, key.name and f"{key.name}/")
+        return self._known_records.setdefault(key, Records(self._service, key))
 
 
-def _matches(parts: list[str], pattern: list[str]) -> bool:
-    """As a local glob: `**` goes down folders, and nothing hidden is matched by a wildcard."""
-    if not parts or not pattern:
-        return not parts and pattern in ([], ["**"])
-    visible = bool(parts[0]) and (not parts[0].startswith(".") or pattern[0].startswith("."))
-    if pattern[0] == "**":
-        return _matches(parts, pattern[1:]) or (visible and _matches(parts[1:], pattern))
-    return visible and fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])
+def _as_folder(key: Key) -> Key:
+    return Key(key.bucket, key.name and f"{key.name}/")

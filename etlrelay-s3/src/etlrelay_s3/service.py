@@ -4,9 +4,10 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from typing import Any
 
 _CREATING = threading.Lock()
@@ -15,10 +16,23 @@ _ADVICE = {
     "NoSuchBucket": "there is no such bucket as {bucket}; create it, or check its name",
     "InvalidAccessKeyId": "the server does not know this access key",
     "SignatureDoesNotMatch": "the secret key is wrong",
-    "AccessDenied": "access is denied; check the credentials and the bucket's policy",
-    "403": "access is denied; check the credentials and the bucket's policy",
     "PreconditionFailed": "it was replaced while it was being read; run again",
 }
+_ACTIONS = {
+    "head_object": "s3:GetObject",
+    "get_object": "s3:GetObject",
+    "list_objects_v2": "s3:ListBucket",
+    "put_object": "s3:PutObject",
+    "create_multipart_upload": "s3:PutObject",
+    "upload_part": "s3:PutObject",
+    "complete_multipart_upload": "s3:PutObject",
+    "abort_multipart_upload": "s3:AbortMultipartUpload",
+    "delete_object": "s3:DeleteObject",
+}
+"""What a policy has to allow, for each operation."""
+_NOT_THERE = ("404", "NoSuchKey", "NoSuchUpload")
+_NO_SUCH_NAME = ("400", "XMinioInvalidObjectName", "XMinioInvalidResourceName")
+"""MinIO's answers to a question about a key with `//` or `/./`, which it cannot hold."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +47,11 @@ class Key:
 
     def __truediv__(self, path: str) -> "Key":
         return Key(self.bucket, "/".join(filter(None, (self.name, path))))
+
+
+def metadata_of(head: Any) -> dict[str, str]:
+    """That of an object, if there is one. Servers differ in the case of its names."""
+    return {name.lower(): value for name, value in (head or {}).get("Metadata", {}).items()}
 
 
 @cache
@@ -51,25 +70,36 @@ class Service:
         self._client: Any = None
 
     def call(self, operation: str, key: Key, **arguments: Any) -> Any:
-        """FileNotFoundError if the object or the upload is not there."""
-        with self.explained(key):
+        """FileNotFoundError if the object or the upload is not there; PermissionError if denied."""
+        with self.explained(operation, key):
             return getattr(self._connected(), operation)(
                 Bucket=key.bucket, Key=key.name, **arguments
             )
 
     def head(self, key: Key) -> Any:
         """The object's description, or None."""
-        try:
+        with self._unless_absent(key):
             return self.call("head_object", key) if key.name else None
-        except FileNotFoundError:
-            return None
+        return None
+
+    def read(self, key: Key) -> bytes | None:
+        """All of a small object, or None."""
+        with self._unless_absent(key), self.explained("get_object", key):
+            return bytes(self.call("get_object", key)["Body"].read())
+        return None
+
+    def delete(self, key: Key) -> None:
+        """One a request, since DeleteObjects reports its failures inside a reply of success."""
+        self.call("delete_object", key)
 
     def listing(self, start: Key) -> Iterator[Any]:
         """The objects whose keys start so, in order, a page at a time."""
-        with self.explained(start):
+        with self.explained("list_objects_v2", start):
             pages = self._connected().get_paginator("list_objects_v2")
             for page in pages.paginate(Bucket=start.bucket, Prefix=start.name):
                 yield from page.get("Contents", ())
+        if page.get("IsTruncated"):  # botocore just stops at a page with no token for the next.
+            raise OSError(f"the server cut its listing of {start}* short")
 
     def close(self) -> None:
         """Drop the connections. Another call makes new ones."""
@@ -77,7 +107,7 @@ class Service:
             self._client.close()
 
     @contextmanager
-    def explained(self, key: Key) -> Iterator[None]:
+    def explained(self, operation: str, key: Key) -> Iterator[None]:
         """Reword botocore's errors in the block."""
         from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
@@ -85,8 +115,11 @@ class Service:
             yield
         except ClientError as error:
             about = error.response.get("Error", {})
-            if about.get("Code") in ("404", "NoSuchKey", "NoSuchUpload"):
+            odd = "//" in f"/{key.name}" or "/./" in f"/{key.name}"
+            if about.get("Code") in _NOT_THERE + _NO_SUCH_NAME * odd:
                 raise FileNotFoundError(f"{key} does not exist") from error
+            if about.get("Code") in ("403", "AccessDenied"):
+                raise PermissionError(_denial(operation, key)) from error
             advice = _ADVICE.get(about.get("Code"), "").format(bucket=key.bucket)
             raise OSError(advice or f"{about.get('Code')}: {about.get('Message')}") from error
         except NoCredentialsError as error:
@@ -94,6 +127,19 @@ class Service:
             raise OSError(f"no credentials were found; {fix}") from error
         except BotoCoreError as error:
             raise OSError(str(error)) from error
+
+    @contextmanager
+    def _unless_absent(self, key: Key) -> Iterator[None]:
+        """Amazon denies a missing key to an account that may not list the whole bucket."""
+        try:
+            yield
+        except FileNotFoundError:
+            pass
+        except PermissionError:
+            with suppress(PermissionError):
+                if key.name not in (one["Key"] for one in islice(self.listing(key), 1)):
+                    return
+            raise
 
     def _connected(self) -> Any:
         with _CREATING:
@@ -104,6 +150,7 @@ class Service:
                 # Checksums in trailers are Amazon's own, and many other servers refuse them.
                 config = Config(
                     connect_timeout=5,
+                    read_timeout=60,
                     retries={"mode": "standard"},
                     request_checksum_calculation="when_required",
                     response_checksum_validation="when_required",
@@ -113,3 +160,8 @@ class Service:
                 self._client = session.create_client("s3", config=config, **self._settings())
                 weakref.finalize(self, self._client.close)
             return self._client
+
+
+def _denial(operation: str, key: Key) -> str:
+    where = f"{key}*, which a glob or a folder needs" if operation == "list_objects_v2" else key
+    return f"{_ACTIONS[operation]} is denied on {where}; check the credentials and the policy"

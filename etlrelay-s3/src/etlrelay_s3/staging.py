@@ -1,12 +1,11 @@
 """Staging on S3: uploads that are sent in full, and completed only to publish them.
 
-Beside the destination, small objects whose names start with `.etlrelay-HASH.RUN.` keep track:
+Among the destination's `Records`, markers whose names start with `RUN.` keep track:
 
 - `upload-ID` names an upload, so that one which a dead process left can be aborted.
 - `ready` lists the uploads to complete.
 """
 
-import hashlib
 import json
 import secrets
 import tempfile
@@ -15,35 +14,34 @@ from typing import IO, Any, BinaryIO, cast
 
 from etlrelay.concurrency import ordered_map
 from etlrelay.storage import Replaced
-from etlrelay_s3.service import Key, Service
+from etlrelay_s3.records import INSIDE, READY, Records
+from etlrelay_s3.service import Key, Service, metadata_of
 from etlrelay_s3.streams import RUN, Upload
 
 FORMAT_VERSION = 1
 
 
-def sibling(target: Key, ending: str) -> Key:
-    """One of the hidden objects beside `target`."""
-    parent, _, name = target.name.rpartition("/")
-    digest = hashlib.sha256(name.encode()).hexdigest()[:16]
-    return Key(target.bucket, parent) / f".etlrelay-{digest}.{ending}"
-
-
 class Staging:
     """What `run` has for `target`: a stage of a file or a folder, or a worker's piece of one."""
 
-    def __init__(self, service: Service, target: Key, run: str) -> None:
+    def __init__(self, service: Service, target: Key, records: Records, run: str) -> None:
         self._service, self._target, self._run = service, target, run
-        self._markers = sibling(target, f"{run}.")
+        self._records = records
         self._uploads: dict[str, Any] = {}
         self._streams: list[Upload] = []
-        self._sealed = False
+        self._sealed, self._is_folder = False, True
 
     def create(self, path: str) -> BinaryIO:
         """Start the object at `path` within the target, or the target itself."""
-        key = self._target / path
+        key, self._is_folder = self._target / path, bool(path)
         upload = Upload(self._service, key, self._run, lambda sent: self.adopt([sent]))
         self._streams.append(upload)
-        self._put(f"upload-{secrets.token_hex(8)}", {"key": key.name, "id": upload.id})
+        try:
+            self._put(f"upload-{secrets.token_hex(8)}", {"key": key.name, "id": upload.id})
+        except OSError:
+            with suppress(OSError):  # With no marker, nothing else could find it.
+                self._service.call("abort_multipart_upload", key, UploadId=upload.id)
+            raise
         return cast(BinaryIO, upload)
 
     def scratch(self) -> IO[bytes]:
@@ -60,30 +58,35 @@ class Staging:
 
     def seal(self) -> None:
         """Write down what is to be completed."""
-        self._put("ready", {"uploads": self.receipt()})
+        self._put(READY, {"uploads": self.receipt()})
         self._sealed = True
 
     def commit(self, replaced: Replaced = None) -> None:
         """Publish what was sealed. If this is cut short, it can be done again."""
-        if (uploads := self._ready()) is None:
+        if (ready := self._get(f"{self._run}.{READY}")) is None:
+            if not self._sealed:
+                self._records.require_signs(written=True)
             if self._sealed and not all(map(self._shows, self.receipt())):
                 raise OSError("another run of this pipeline has discarded what this one staged")
             return
-        list(ordered_map(self._complete, uploads))
+        list(ordered_map(self._complete, uploads := ready["uploads"]))
         if replaced is not None and not uploads:
-            self._put("ready", {"uploads": [], "deleting": True})  # No new object tells of it.
+            self._put(READY, {"uploads": [], "deleting": True})  # No new object tells of it.
         if replaced is not None:
             start, new = f"{self._target.name}/", {one["key"] for one in uploads}
             names = (one["Key"] for one in self._service.listing(Key(self._target.bucket, start)))
-            old = [name for name in names if name not in new and replaced(name.removeprefix(start))]
-            list(ordered_map(self._delete, old))
-        self._delete(self._markers.name + "ready")
+            others = (
+                name for name in names if not (name in new or name.startswith(start + INSIDE))
+            )
+            old = [name for name in others if replaced(name.removeprefix(start))]
+            list(
+                ordered_map(self._service.delete, [Key(self._target.bucket, name) for name in old])
+            )
+        self._records.delete(f"{self._run}.{READY}")
 
     def has_begun_to_show(self) -> bool | None:
         """None if nothing is sealed, as after a whole commit."""
-        try:
-            ready = self._get(self._markers.name + "ready")
-        except FileNotFoundError:
+        if (ready := self._get(f"{self._run}.{READY}")) is None:
             return None
         return bool(ready.get("deleting")) or any(map(self._shows, ready["uploads"]))
 
@@ -92,12 +95,12 @@ class Staging:
 
         def remove(name: str) -> None:
             with suppress(FileNotFoundError):
-                if "id" in (upload := self._get(name)):
+                if "id" in (upload := self._get(name) or {}):
                     key = Key(self._target.bucket, upload["key"])
                     self._service.call("abort_multipart_upload", key, UploadId=upload["id"])
-            self._delete(name)
+            self._records.delete(name)
 
-        list(ordered_map(remove, [one["Key"] for one in self._service.listing(self._markers)]))
+        list(ordered_map(remove, self._records.names(f"{self._run}.")))
 
     def close(self) -> None:
         """Drop the uploads, unless they were sealed. What cannot be dropped now is later."""
@@ -120,38 +123,26 @@ class Staging:
 
     def _shows(self, upload: Any) -> bool:
         head = self._service.head(Key(self._target.bucket, upload["key"]))
-        metadata = {name.lower(): value for name, value in (head or {}).get("Metadata", {}).items()}
-        return metadata.get(RUN) == self._run
-
-    def _ready(self) -> list[Any] | None:
-        try:
-            return list(self._get(self._markers.name + "ready")["uploads"])
-        except FileNotFoundError:
-            return None
+        return metadata_of(head).get(RUN) == self._run
 
     def _put(self, ending: str, content: dict[str, Any]) -> None:
         body = json.dumps({"format_version": FORMAT_VERSION, **content}).encode()
-        self._service.call(
-            "put_object", Key(self._target.bucket, self._markers.name + ending), Body=body
-        )
+        self._records.put(f"{self._run}.{ending}", body, folder=self._is_folder)
 
-    def _get(self, name: str) -> dict[str, Any]:
-        key = Key(self._target.bucket, name)
-        with self._service.explained(key):
-            content: dict[str, Any] = json.load(self._service.call("get_object", key)["Body"])
+    def _get(self, name: str) -> dict[str, Any] | None:
+        if (body := self._records.get(name)) is None:
+            return None
+        content: dict[str, Any] = json.loads(body)
         if content["format_version"] != FORMAT_VERSION:
-            raise OSError(f"a later ETLRelay wrote {key}; upgrade")
+            raise OSError(f"a later ETLRelay wrote {self._records.key(name)}; upgrade")
         return content
-
-    def _delete(self, name: str) -> None:
-        self._service.call("delete_object", Key(self._target.bucket, name))
 
 
 class StagedObject(Staging):
     """The stage of a single object."""
 
-    def __init__(self, service: Service, target: Key, run: str) -> None:
-        super().__init__(service, target, run)
+    def __init__(self, service: Service, target: Key, records: Records, run: str) -> None:
+        super().__init__(service, target, records, run)
         self.stream = self.create("")
 
     def adopt(self, receipt: list[Any]) -> None:

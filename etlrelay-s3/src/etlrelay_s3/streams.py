@@ -13,6 +13,8 @@ from etlrelay_s3.service import Key, Service
 PART_BYTES = 8 * 1024 * 1024
 RUN = "etlrelay-run"
 """In an object's metadata: the run that wrote it."""
+SIGNS = "etlrelay-signs"
+"""In an object's metadata: that its run left the signs that `records` describes."""
 
 _LEAST_READ, _TRIES = 256 * 1024, 3
 
@@ -58,10 +60,14 @@ class Download(io.RawIOBase):
         super().close()
 
     def _fetch(self, length: int, tries: int = _TRIES) -> bytes:
-        span = f"bytes={self._at}-{min(self._at + length, self._size) - 1}"
+        end = min(self._at + length, self._size)
+        span = f"bytes={self._at}-{end - 1}"
         answer = self._service.call("get_object", self._key, Range=span, IfMatch=self._tag)
+        if answer.get("ContentLength", end - self._at) != end - self._at:
+            answer["Body"].close()
+            raise OSError(f"the server did not send the range of {self._key} that was asked for")
         try:  # botocore tries a request again, but not the reading of its body.
-            with self._service.explained(self._key):
+            with self._service.explained("get_object", self._key):
                 return bytes(answer["Body"].read())
         except OSError:
             if tries == 1:
@@ -76,7 +82,8 @@ class Upload(io.RawIOBase):
         self._service, self._key, self._sent = service, key, sent
         self._buffer, self._parts, self._length = bytearray(), list[dict[str, Any]](), 0
         self._background, self._count, self._abandoned = Background(), 0, True
-        self.id = service.call("create_multipart_upload", key, Metadata={RUN: run})["UploadId"]
+        metadata = {RUN: run, SIGNS: "1"}
+        self.id = service.call("create_multipart_upload", key, Metadata=metadata)["UploadId"]
         self._abandoned = False
 
     def writable(self) -> bool:

@@ -123,6 +123,8 @@ class SinkWithState:
         if isinstance(self.sink, StagedFileSink):
             stem = path.removesuffix(PurePath(path).suffix)
             patterns += [f"{glob.escape(path)}[._-]*", f"{glob.escape(stem)}[._-][0-9]*"]
+        else:  # On S3, rights on `sales/*` do not cover the key `sales`.
+            patterns = [path.removesuffix("/") + "/"]
         files = (file for pattern in patterns for file in storage.list_files(pattern))
         return not any(file.size and not is_placeholder(PurePath(file.path).name) for file in files)
 
