@@ -17,6 +17,7 @@ from etlrelay_flow.extents import Extents
 from etlrelay_flow.findings import Findings, Place, blame
 from etlrelay_flow.loading.pipeline import Loader
 from etlrelay_flow.plan import READ, Plan
+from etlrelay_flow.steps.window import Duration
 
 
 class Dask(Backend):
@@ -25,7 +26,9 @@ class Dask(Backend):
     scheduler: Text | None = None
     """Its address; by default that of DASK_SCHEDULER_ADDRESS, or else a cluster on this machine."""
     workers: int | None = Field(default=None, ge=1)
-    """How many that cluster has, each with one thread; by default one for each core."""
+    """How many that cluster has, each with one thread; by default one for each usable core."""
+    worker_timeout: Duration = Field(default="60s", validate_default=True)
+    """How long the cluster may be without any worker before the run fails."""
 
     @model_validator(mode="after")
     def _one_cluster(self) -> Self:
@@ -53,7 +56,9 @@ class Dask(Backend):
         with ExitStack() as stack:
             with blame(session, Place(), "the Dask cluster"):
                 client = self._client(stack)
-                coordinator = Coordinator(client, loader, checker, session)
+                coordinator = Coordinator(
+                    client, self.worker_timeout / 1e6, loader, checker, session
+                )
                 coordinator.inspect_workers()
             yield coordinator
 

@@ -19,6 +19,7 @@ from etlrelay_dask.graph import Graph
 from etlrelay_dask.inputs import Awaited
 from etlrelay_dask.shipping import Shipment, WorkerError
 from etlrelay_dask.stages import Layout
+from etlrelay_dask.waiting import Watch
 from etlrelay_dask.worker import running
 from etlrelay_flow.checker import Checker
 from etlrelay_flow.findings import Place, blame
@@ -31,7 +32,7 @@ from etlrelay_flow.running.runner import Runner
 from etlrelay_flow.running.task import Task
 
 _PATIENCE = 30
-"""The seconds to wait for a first worker, and for tasks to stop."""
+"""The seconds to wait for tasks to stop."""
 _PARTS_WHEN_APPENDING = 32
 """A retry is known by the hashes of its parts, so those must not follow the cluster's size."""
 
@@ -44,28 +45,35 @@ class _RemoteSource:
 class Coordinator:
     """A `Mover`. It sees counts and receipts; and rows only for an output that it has to hold."""
 
-    def __init__(self, client: Any, loader: Loader, checker: Checker, session: Session) -> None:
+    def __init__(
+        self, client: Any, worker_timeout: float, loader: Loader, checker: Checker, session: Session
+    ) -> None:
         self._client, self._context = client, loader.context
         self._checker, self._session = checker, session
+        self._watch = Watch(client, worker_timeout)
         self._shipment = Shipment.of(loader, checker)
         self._readings: dict[str, Reading] = {}
         self._parts: dict[str, Sequence[Any]] = {}
 
     def inspect_workers(self) -> None:
         """CommandError with all that any of them lacks."""
-        self._client.wait_for_workers(1, _PATIENCE)
-        self._threads = sum(self._client.nthreads().values())
+        workers = self._watch.threads()
+        self._threads = sum(workers.values())
         lacking = Diagnostic("it needs etlrelay-dask, in the same version", "missing-plugin")
-        workers = list(self._client.nthreads())
         # A worker without this package could not even read a task of ours.
-        theirs = self._client.run(metadata.version, "etlrelay-dask", on_error="return")
+        theirs = self._watch.call(
+            partial(self._client.run, metadata.version, "etlrelay-dask", on_error="return")
+        )
         ready = [name for name in workers if theirs.get(name) == metadata.version("etlrelay-dask")]
         # Bound strictly to a worker that then dies, a task would wait for ever.
         ask = partial(self._client.submit, tasks.inspect, allow_other_workers=True, pure=False)
         asked = {name: ask(self._shipment, workers=[name]) for name in ready}
         faults: dict[Diagnostic, list[str]] = defaultdict(list)
         for name in workers:
-            for fault in asked[name].result() if name in asked else [lacking]:
+            # Dask also returns a lost connection as a value. A worker that has left lacks nothing.
+            if name not in theirs or isinstance(theirs[name], OSError):
+                continue
+            for fault in self._result(asked[name]) if name in asked else [lacking]:
                 faults[fault].append(name)
         if faults:
             said = (
@@ -90,7 +98,7 @@ class Coordinator:
         }
         for dataset in plan.datasets(READ):
             with self._blaming():
-                found: tasks.Survey = surveys[dataset.id].result()
+                found: tasks.Survey = self._result(surveys[dataset.id])
             for notice in found.notices:
                 self._session.notify(notice)
             source = _RemoteSource(partial(self._acknowledge, dataset.id))
@@ -139,7 +147,10 @@ class Coordinator:
 
     def _on_a_worker(self, task: Callable[..., Any], *arguments: Any) -> Any:
         with self._blaming():
-            return self._client.submit(task, self._shipment, *arguments, pure=False).result()
+            return self._result(self._client.submit(task, self._shipment, *arguments, pure=False))
+
+    def _result(self, future: Any) -> Any:
+        return self._watch.call(future.result)
 
     def _fill_outputs(
         self, checkpoints: Checkpoints, runner: Runner, graph: Graph, outcomes: list[tasks.Outcome]
@@ -179,9 +190,11 @@ class Coordinator:
         """Wait for the tasks that have started, or they would stage what nobody removes."""
         for future in futures:
             future.release()
-        until = time.monotonic() + _PATIENCE
+        run, until = self._shipment.id, time.monotonic() + _PATIENCE
+        # One worker that is lost must not end the wait for the others.
+        ask = partial(self._client.run, on_error="ignore", callback_timeout=_PATIENCE)
         with suppress(OSError):
-            while any(self._client.run(running, self._shipment.id).values()):
+            while self._client.status == "running" and any(ask(running, run).values()):
                 if time.monotonic() > until:
                     return
                 time.sleep(0.05)
@@ -193,10 +206,13 @@ class Coordinator:
             if self._session.stopping.is_set():
                 raise KeyboardInterrupt
             done = [n for n, one in enumerate(futures) if n not in outcomes and one.done()]
-            time.sleep(0 if done else 0.01)
+            if not done:
+                time.sleep(0.01)
+                with self._blaming():
+                    self._watch.check()
             for index in done:
                 with self._blaming():
-                    outcomes[index] = outcome = futures[index].result()
+                    outcomes[index] = outcome = self._result(futures[index])
                 for name, counts in outcome.steps.items():
                     totals[name].add(*counts)
                 for name, (rows, _, _) in outcome.read.items():
@@ -223,7 +239,7 @@ class Coordinator:
 
     def _pull(self, rows: Awaited) -> Iterator[Any]:
         with self._blaming():
-            yield from rows.fetch(self._client)
+            yield from rows.fetch(self._client, self._result)
 
     @contextmanager
     def _blaming(self) -> Iterator[None]:

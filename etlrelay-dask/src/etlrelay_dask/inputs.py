@@ -1,6 +1,6 @@
 """The rows that pass from one stage to the next."""
 
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,10 +52,10 @@ class Awaited:
     def __init__(self, keys: Iterable[Any]) -> None:
         self.keys = list(keys)
 
-    def fetch(self, client: Any) -> Iterator[pa.Table]:
-        """In order."""
+    def fetch(self, client: Any, result: Callable[[Any], Any]) -> Iterator[pa.Table]:
+        """In order. `result` waits for a future."""
         for key in self.keys:
-            yield from client.submit(list, distributed.Future(key), pure=False).result()
+            yield from result(client.submit(list, distributed.Future(key), pure=False))
 
 
 def received(rows: Any) -> Generator[pa.Table, None, None]:
@@ -64,7 +64,7 @@ def received(rows: Any) -> Generator[pa.Table, None, None]:
         yield from rows
     elif isinstance(rows, Awaited):
         with distributed.worker_client() as client:
-            yield from rows.fetch(client)
+            yield from rows.fetch(client, distributed.Future.result)
     else:
         from etlrelay_dask.buckets import unpack
 

@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import os
 import signal
 from contextlib import suppress
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import dask
 import distributed
 import pyarrow as pa
+from dask.system import cpu_count
 
 _SETTINGS = {
     # Dask has glibc hand each block of input back to the kernel, and fault it in again.
@@ -20,11 +20,11 @@ _SETTINGS = {
 
 
 def start(workers: int | None) -> Any:
-    """One that listens only on this machine."""
+    """One that listens only on this machine. Dask's count of cores heeds affinity and cgroups."""
     try:
         with dask.config.set(_SETTINGS):
             return distributed.LocalCluster(
-                n_workers=workers or os.cpu_count(),
+                n_workers=workers or cpu_count(),
                 threads_per_worker=1,
                 host="127.0.0.1",
                 dashboard_address="127.0.0.1:0",
