@@ -52,7 +52,7 @@ class Dataset:
     variables: Mapping[str, Place] = field(default_factory=dict)
     """The environment variables that it needs."""
     stable_files: Mapping[str, Any] | None = None
-    """If it has triggered this run, the fields of its `StableFiles`."""
+    """If it has triggered this run, the `complete` and `required` of its `ReadRequest`."""
 
     @property
     def appends(self) -> bool:

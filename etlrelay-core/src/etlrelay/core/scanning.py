@@ -4,7 +4,7 @@ A source with only `read()` works in a flow too. Its columns are then those of i
 rows are known by number, and each run reads all of it.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, BinaryIO, Protocol, runtime_checkable
@@ -44,6 +44,10 @@ class ReadRequest:
     """One of `Splits.parts`, to read just that."""
     warn: Callable[[str], None] = lambda _: None
     """As `notify`, for something that may mean missing or repeated rows."""
+    complete: Mapping[str, str] | None = None
+    """In a triggered run of a source that `reads_in_part`: the only `content()` to read."""
+    required: Collection[str] = ()
+    """The parts that such a run may not leave out. It fails if one of them is not complete."""
 
     def needed(self, names: Sequence[str]) -> list[str] | None:
         """Which of a system's columns to read, and at least one.

@@ -59,6 +59,8 @@ class Traits:
     """Whether a source's parts, one after another, give its rows in the order that it does."""
     deletes_missing_by: Sequence[str] = ()
     """The key of a sink that deletes the keys which it is not given. Its stage `KeepsKeys`."""
+    reads_in_part: bool = False
+    """Whether a source that `ListsContent` heeds `ReadRequest.complete`."""
 
 
 class Component(Options):

@@ -65,9 +65,8 @@ class FileSourceOptions(FileOptions):
             raise OptionsError([Problem(("incremental",), "this storage cannot list its files")])
         if self.on_change != "fail" and not self.incremental:
             raise OptionsError([Problem(("on_change",), "needs incremental: true")])
-        return Traits(
-            self.path, Extent.PARTIAL if self.incremental else Extent.FINITE, METADATA, located
-        )
+        extent = Extent.PARTIAL if self.incremental else Extent.FINITE
+        return Traits(self.path, extent, METADATA, located, reads_in_part=True)
 
     def describe_position(self, position: Any) -> str:
         """How many files."""

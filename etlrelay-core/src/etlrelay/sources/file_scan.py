@@ -142,7 +142,7 @@ class FileScan:
             for chunk in records_of(self._reader_for(path), stream, request):
                 yield _placed(chunk, path, rows)
                 rows += chunk.table.num_rows
-        self.files.require_stable(path)
+        self.files.require_complete(path, request)
 
 
 @dataclass(frozen=True)

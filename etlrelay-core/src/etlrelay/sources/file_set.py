@@ -1,7 +1,7 @@
 """Which files a dataset has: one, those of a glob or a folder, or only the new ones."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any, cast
@@ -32,24 +32,16 @@ def stamp(file: Listed) -> str:
     return f"{file.size} {file.version}"
 
 
-@dataclass(frozen=True)
-class StableFiles:
-    """The files that the scheduler has seen stay unchanged. Any other may be half-written."""
-
-    stable: Mapping[str, str]
-    """The stamp of each, by its path."""
-    required: Collection[str]
-    """Those whose rows would vanish from the outputs if they were left out."""
-
-    def among(self, files: Sequence[Listed], request: ReadRequest) -> list[Listed]:
-        """Those that are still as they were seen; ValueError if a required one is not."""
-        changing = {file.path for file in files if self.stable.get(file.path) != stamp(file)}
-        if needed := changing.intersection(self.required):
-            raise ValueError(f"{min(needed)} {_CHANGING}")
-        if changing:
-            count = plural(len(changing), "new or growing file")
-            request.notify(f"left {count} for a later run, such as {min(changing)}")
-        return [file for file in files if file.path not in changing]
+def _complete_among(files: Sequence[Listed], request: ReadRequest) -> list[Listed]:
+    """Those that are as the scheduler saw them; ValueError if a required one is not."""
+    stamps = request.complete or {}
+    changing = {file.path for file in files if stamps.get(file.path) != stamp(file)}
+    if needed := changing.intersection(request.required):
+        raise ValueError(f"{min(needed)} {_CHANGING}")
+    if changing:
+        count = plural(len(changing), "new or growing file")
+        request.notify(f"left {count} for a later run, such as {min(changing)}")
+    return [file for file in files if file.path not in changing]
 
 
 @dataclass(frozen=True)
@@ -64,8 +56,6 @@ class FileSet:
     """Whether a file of no bytes is one with no rows, and not one that was cut short."""
     any_name: bool = False
     """Whether a folder's files with no extension count too, as they do once a format is given."""
-    only: StableFiles | None = None
-    """In a run that these files have triggered."""
 
     @property
     def is_folder(self) -> bool:
@@ -94,8 +84,8 @@ class FileSet:
     def select(self, request: ReadRequest, *, may_be_empty: bool) -> Selection:
         """List the files, and leave out those already read."""
         files = self.listed(request)
-        if self.only is not None:
-            files = self.only.among(files, request)
+        if request.complete is not None:
+            files = _complete_among(files, request)
         if not (files or may_be_empty or self.history):
             raise FileSystemError("no file matches; check the path, or set incremental: true")
         if self.may_be_blank and (blank := [one.path for one in files if not one.size]):
@@ -108,11 +98,11 @@ class FileSet:
         paths, position = self.history.unread(files, request)
         return Selection(paths, found, position)
 
-    def require_stable(self, path: str) -> None:
+    def require_complete(self, path: str, request: ReadRequest) -> None:
         """ValueError if the writer of a file that counted as complete had only paused."""
-        if self.only is not None:
+        if request.complete is not None:
             for file in cast(ListingFileSystem, self.storage).list_files(path):
-                if self.only.stable.get(file.path) != stamp(file):
+                if request.complete.get(file.path) != stamp(file):
                     raise ValueError(f"it {_CHANGING}")
 
     def _of_the_format(self, files: list[Listed], request: ReadRequest) -> list[Listed]:

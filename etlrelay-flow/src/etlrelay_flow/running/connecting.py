@@ -21,8 +21,6 @@ from etlrelay.plugins import (
     OptionsError,
     ReadRequest,
 )
-from etlrelay.sources.file_scan import FileScan
-from etlrelay.sources.file_set import StableFiles
 from etlrelay_flow.checker import Checker
 from etlrelay_flow.findings import Severity, blame
 from etlrelay_flow.loading.projection import Names, needed_columns
@@ -78,14 +76,13 @@ def open_feed(
         session.notify(dataset.place.diagnostic(f"{dataset.title}: {message}", None, severity))
 
     source = build(dataset, dataset.source, context, session)
-    if dataset.stable_files is not None and isinstance(source, FileScan):
-        source.files = replace(source.files, only=StableFiles(**dataset.stable_files))
     at_once = any(isinstance(sink, Obstructs) and sink.obstructs(source) for sink in sinks)
     facts, stopping = frozenset(dataset.metadata.values()), session.stopping.is_set
     request = ReadRequest(
         None, notify, columns, position, at_once, facts, until_caught_up, stopping
     )
-    return Feed(dataset, source, replace(request, warn=partial(notify, severity="warning")))
+    warn = partial(notify, severity="warning")
+    return Feed(dataset, source, replace(request, warn=warn, **dataset.stable_files or {}))
 
 
 def connect_sources(

@@ -13,7 +13,6 @@ from etlrelay.cli.session import Session
 from etlrelay.documents import Document
 from etlrelay.plugins import Extent, ListsContent
 from etlrelay.report import Request
-from etlrelay.sources.file_scan import FileScan
 from etlrelay_flow.commands.version2 import flow_context, settled
 from etlrelay_flow.findings import Place, blame
 from etlrelay_flow.loading.pipeline import Loader
@@ -69,7 +68,7 @@ class Trigger:
         self.waits_for = min(changing & required if look.selective else changing, default=None)
         if self.waits_for is not None:
             return None
-        files = {self._job.trigger: {"stable": self._stable, "required": sorted(required)}}
+        files = {self._job.trigger: {"complete": self._stable, "required": sorted(required)}}
         return {"today": str(today), "files": files if look.selective else {}}
 
     def dealt_with(self, *, succeeded: bool) -> None:
@@ -100,7 +99,7 @@ class Trigger:
                 message = f"{dataset.title} cannot tell what is new; use files, a topic, or cron"
                 loader.findings.add(self._place, message)
                 raise loader.findings.failure()
-            selective = isinstance(source, FileScan) and _reads(request.document, name)
+            selective = dataset.source.traits.reads_in_part and _reads(request.document, name)
             with blame(session, dataset.place, dataset.title, source):
                 return _Look(dict(source.content()), dataset.source.traits.extent, selective)
 
