@@ -8,10 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import sqlalchemy as sa
-
-from etlrelay.installed import KNOWN
 from etlrelay.jsontext import encode_rows
-from etlrelay.plugins import Publication, WriteRequest
 from etlrelay.testing import (
     SAMPLE_TYPES,
     FormatSuite,
@@ -21,6 +18,9 @@ from etlrelay.testing import (
     StorageSuite,
     Suite,
 )
+
+from etlrelay.installed import KNOWN
+from etlrelay.plugins import Publication, WriteRequest
 from etlrelay_sql import SqlSinkOptions
 from tests.support.databases import read_back
 

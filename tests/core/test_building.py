@@ -3,13 +3,13 @@ from dataclasses import FrozenInstanceError
 from unittest.mock import Mock, call
 
 import pytest
-
 from etlrelay.config.pipeline_builder import PipelineBuilder, PipelineBuildError
 from etlrelay.config.registry import ComponentRegistration, ComponentRegistry
 from etlrelay.config.sql_engine_factory import SqlEngineFactory, SqlEngineFactoryError
 from etlrelay.default_components import create_default_component_catalog
 from etlrelay.readers import CsvReader
 from etlrelay.writers import ParquetWriter
+
 from tests.support.commands import config, sql_block
 
 URL = "postgresql://ada:hunter2@db/x"

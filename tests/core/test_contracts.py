@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from etlrelay.contracts import Spelling, Uniqueness, conform, match_names
-from etlrelay.contracts.spec import parse_contracts
 from etlrelay.core.violations import list_violations
+from etlrelay_arrow.contracts.spec import parse_contracts
 
 POINT = {"x": {"type": "int", "ge": 0}, "label": "optional text"}
 

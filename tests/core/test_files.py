@@ -2,11 +2,11 @@ import io
 from unittest.mock import Mock, call
 
 import pytest
-
 from etlrelay.file_formats import TabularFileFormatRegistry
-from etlrelay.security import PathValidationError, PathValidator
 from etlrelay.sinks import FileSink
 from etlrelay.sources import FileSource
+
+from etlrelay.security import PathValidationError, PathValidator
 from tests.support.doubles import batch, then_fail
 
 ROWS = [batch(a=[1]), batch(a=[2])]

@@ -4,10 +4,10 @@ from contextlib import closing
 from unittest.mock import patch, sentinel
 
 import pytest
-
 from etlrelay.config.errors import ConfigurationError
 from etlrelay.config.pipeline_builder import PipelineBuilder
 from etlrelay.default_components import create_default_component_catalog
+
 from tests.support.commands import config, file_block, filter_block, sql_block
 
 FILES = config("in.csv", "out.parquet", [filter_block("n", "==", 1)])

@@ -4,12 +4,12 @@ from unittest.mock import Mock
 
 import pyarrow as pa
 import pytest
+from etlrelay.processors import FilterRows, RenameColumns, SelectColumns
 from hypothesis import given
 from hypothesis import strategies as st
 
 from etlrelay.core import Batch
 from etlrelay.pipeline import Pipeline
-from etlrelay.processors import FilterRows, RenameColumns, SelectColumns
 from tests.support.doubles import ListSink, ListSource, batch, cut, joined, then_fail
 
 

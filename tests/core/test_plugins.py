@@ -2,8 +2,8 @@ import json
 from pathlib import Path
 
 import pytest
-
 from etlrelay.default_components import create_default_component_catalog
+
 from tests.support.commands import write_pipeline
 
 SHOUT = '''

@@ -3,9 +3,9 @@ from decimal import Decimal
 
 import pyarrow as pa
 import pytest
+from etlrelay.processors import FilterRows, RenameColumns, SelectColumns
 
 from etlrelay.core import Batch
-from etlrelay.processors import FilterRows, RenameColumns, SelectColumns
 from tests.support.doubles import batch
 
 SCHEMA = pa.schema([pa.field("id", pa.int32(), nullable=False), ("name", pa.string())])

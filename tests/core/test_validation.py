@@ -4,13 +4,13 @@ from types import MappingProxyType
 from unittest.mock import Mock
 
 import pytest
-
 from etlrelay.config.component_dispatcher import ComponentConfigDispatcher
 from etlrelay.config.errors import ConfigurationError
 from etlrelay.config.loader import ConfigLoader
 from etlrelay.config.registry import ComponentRegistration, ComponentRegistry
 from etlrelay.config.validator import ConfigValidator
 from etlrelay.default_components import create_default_component_catalog
+
 from tests.support.commands import config, file_block, filter_block, sql_block
 
 

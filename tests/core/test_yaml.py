@@ -2,8 +2,8 @@ import io
 
 import pytest
 import yaml
-
 from etlrelay.readers import YamlDocumentError, YamlReader
+
 from tests.support.doubles import Pipe
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))

@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from etlrelay.contracts import conform
-from etlrelay.contracts.spec import parse_contracts
 from etlrelay.core.scanning import ReadRequest
 from etlrelay.core.violations import bad_rows
+from etlrelay_arrow.contracts.spec import parse_contracts
 from etlrelay_csv import CsvError, CsvReader, CsvWriter
 from tests.support.doubles import batch, encoded
 from tests.support.flows import parquet, through

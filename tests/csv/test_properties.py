@@ -5,11 +5,11 @@ from decimal import Decimal
 
 import pyarrow as pa
 import pytest
+from etlrelay.readers import CsvReader
+from etlrelay.writers import CsvWriter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from etlrelay.readers import CsvReader
-from etlrelay.writers import CsvWriter
 from tests.support.doubles import cut, encoded, joined
 
 TEXT = st.text('ab ,;"\n\r\té\ufeff\0', max_size=6) | st.text(max_size=4)

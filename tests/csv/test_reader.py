@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pyarrow as pa
 import pytest
-
 from etlrelay.readers import CsvReader
+
 from tests.support.doubles import BrokenStream, Pipe, joined
 from tests.support.flows import through
 

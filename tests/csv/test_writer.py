@@ -2,10 +2,10 @@ import io
 
 import pyarrow as pa
 import pytest
-
-from etlrelay.core import WriterError
 from etlrelay.readers import CsvReader
 from etlrelay.writers import CsvWriter
+
+from etlrelay.core import WriterError
 from tests.support.doubles import BrokenStream, batch, encoded, joined, then_fail
 
 

@@ -15,11 +15,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pytest
+from etlrelay.testing import assert_implementations_agree, sample_rows
 from pydantic import Field
 
 from etlrelay.contracts import Contract
 from etlrelay.contracts import Field as ContractField
-from etlrelay.testing import assert_implementations_agree, sample_rows
 from etlrelay_flow import (
     Column,
     DataContract,

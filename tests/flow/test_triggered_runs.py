@@ -13,8 +13,8 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import pytest
-
 from etlrelay.cli.session import Session
+
 from etlrelay.documents import read_document
 from etlrelay_flow.scheduling import scheduler as scheduling
 from etlrelay_flow.scheduling.jobs import Job
@@ -97,7 +97,7 @@ def test_a_file_that_grows_again_before_the_run_is_left_and_not_lost(cli, increm
 def test_one_that_grows_as_it_is_read_fails_the_run_and_holds_up_no_other(
     cli, monkeypatch, incremental
 ):
-    from etlrelay.sources.file_set import FileSet
+    from etlrelay_files.reading.file_set import FileSet
 
     grow("a.csv", "n\n1\n")
     grow("b.csv", "n\n2")

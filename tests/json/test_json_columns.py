@@ -13,10 +13,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from etlrelay import jsontext
 from etlrelay.core import ReaderError
 from etlrelay.core.scanning import ReadRequest
-from etlrelay.sources.file_columns import common_columns
+from etlrelay_arrow import jsontext
+from etlrelay_files.reading.columns import common_columns
 from etlrelay_json import JsonReader, records
 from etlrelay_json.keys import has_few_keys
 from tests.support.flows import jsonl, parquet, through, write_jsonl

@@ -8,9 +8,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from etlrelay.readers import ParquetReader
 
 from etlrelay.core.scanning import ReadRequest
-from etlrelay.readers import ParquetReader
 from tests.support.commands import write_pipeline
 
 POINT = struct.pack("<BIdd", 1, 1, 4.9, 52.4)

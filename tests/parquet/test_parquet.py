@@ -4,12 +4,12 @@ from datetime import datetime
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from etlrelay.readers import ParquetReader
+from etlrelay.writers import ParquetWriter
 from hypothesis import given
 from hypothesis import strategies as st
 
 from etlrelay.core import Batch, WriterError
-from etlrelay.readers import ParquetReader
-from etlrelay.writers import ParquetWriter
 from tests.support.doubles import BrokenStream, batch, cut, encoded, joined, then_fail
 
 COLUMNS = {

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
-
 from etlrelay.config.sql_engine_factory import SqlEngineFactory
+
 from etlrelay.plugins import Context, Plugins
 from etlrelay_s3.service import Service
 from tests.support.commands import file_block, write_pipeline

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from etlrelay_sql.cursor import Progress
+from etlrelay_arrow.cursors import Progress
 from tests.support.databases import on
 from tests.support.flows import jsonl, write_jsonl
 from tests.support.servers import execute

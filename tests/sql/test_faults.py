@@ -12,8 +12,8 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 import sqlalchemy as sa
-
 from etlrelay.sinks import SqlSink
+
 from tests.support import faults
 from tests.support.databases import SERVERS, loading, on, reading, write_batches
 from tests.support.doubles import batch

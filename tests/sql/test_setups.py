@@ -10,8 +10,8 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 import sqlalchemy as sa
-
 from etlrelay.sources import SqlSource
+
 from tests.support.commands import wait_for
 from tests.support.databases import MYSQLS, SERVERS, loading, on, reading, table, write_batches
 from tests.support.flows import jsonl, parquet, write_jsonl, write_parquet

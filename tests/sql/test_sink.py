@@ -6,11 +6,11 @@ from unittest.mock import Mock
 import pyarrow as pa
 import pytest
 import sqlalchemy as sa
+from etlrelay.sinks import SqlSink
+from etlrelay.sources import SqlSource
 
 from etlrelay.core import Batch
 from etlrelay.pipeline import Pipeline
-from etlrelay.sinks import SqlSink
-from etlrelay.sources import SqlSource
 from tests.support.databases import on
 from tests.support.doubles import batch
 from tests.support.servers import execute

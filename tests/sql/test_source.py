@@ -5,8 +5,8 @@ from unittest.mock import Mock
 import pyarrow as pa
 import pytest
 import sqlalchemy as sa
-
 from etlrelay.sources import SqlSource
+
 from tests.support.doubles import joined
 from tests.support.servers import execute
 

@@ -15,7 +15,7 @@ from etlrelay.plugins import Chunk, Output
 from etlrelay.security import PathValidator
 from etlrelay.storage import LocalFileSystem
 from etlrelay_duckdb.where import Where
-from etlrelay_flow.running.digest import RowDigest
+from etlrelay_flow.publishing.retrying.digest import RowDigest
 from tests.support.faults import NO_FAULT_LEFT, run_with_fault
 from tests.support.flows import jsonl
 from tests.support.nights import (

@@ -14,18 +14,21 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from decimal import ROUND_CEILING, Context, Decimal
 from itertools import zip_longest
-from typing import Any
+from typing import Annotated, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import BeforeValidator
 
 from etlrelay.columns import as_array, null_where
-from etlrelay.contracts import convert
 from etlrelay.diagnostics import quoted
-from etlrelay.jsontext import encode_rows
+from etlrelay.plugins import Options, Text, microseconds
 from etlrelay.types import is_number, is_text, type_name
-from etlrelay_sql.tables import WIDEST_PRECISION
-from etlrelay_sql.values import NAIVE, PLAIN, UTC, in_calendar, text_of
+from etlrelay_arrow.contracts import convert
+from etlrelay_arrow.jsontext import encode_rows
+from etlrelay_arrow.values import NAIVE, PLAIN, UTC, WIDEST_PRECISION, in_calendar, text_of
+
+__all__ = ["Cursor", "CursorOptions", "Progress"]
 
 Value = Any
 """A datetime, a date, a Decimal or a str, according to the cursor's kind."""
@@ -40,6 +43,21 @@ _PARSERS: dict[str, Callable[[str], Value]] = {
     "text": str,
 }
 _START_OVER = "to start over, run with --full-refresh"
+
+
+def _lookback(given: object) -> timedelta | Decimal | None:
+    if isinstance(given, int | float) and not isinstance(given, bool) and 0 <= given < 1e30:
+        return Decimal(str(given)) or None
+    return None if given is None else timedelta(microseconds=microseconds(given))
+
+
+class CursorOptions(Options):
+    """How a source tells which rows are new."""
+
+    column: Text
+    """A number or a time that grows as rows are added or changed."""
+    lookback: Annotated[Any, BeforeValidator(_lookback, json_schema_input_type=str | float)] = None
+    """How far behind the greatest value a row may still turn up: a number, or such as `10m`."""
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.core import WriterError
 from etlrelay.diagnostics import quoted
+from etlrelay.plugins import WriterError
 
 _DAYS_IN_400_YEARS = 146_097
 _PER_DAY = {"s": 86_400, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}

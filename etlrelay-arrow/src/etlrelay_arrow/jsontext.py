@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.columns import as_array, list_items, list_offsets
-from etlrelay.core import WriterError
 from etlrelay.diagnostics import quoted
-from etlrelay.distant_years import is_distant, with_any_year
-from etlrelay.hexadecimal import uuids_as_text
-from etlrelay.mixed import as_text_if_mixed
+from etlrelay.plugins import WriterError
 from etlrelay.types import is_binary, is_list, is_mixed, is_text
+from etlrelay_arrow.distant_years import is_distant, with_any_year
+from etlrelay_arrow.hexadecimal import uuids_as_text
+from etlrelay_arrow.mixed import as_text_if_mixed
 
 MAX_DEPTH = 64
 

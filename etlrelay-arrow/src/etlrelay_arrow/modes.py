@@ -7,11 +7,11 @@ from typing import Any, Literal
 import pyarrow as pa
 
 from etlrelay.columns import as_array
-from etlrelay.contracts import convert_option
 from etlrelay.diagnostics import no_such, quoted
 from etlrelay.plugins import Violation, outside_slice
 from etlrelay.types import is_number, is_text, type_name, value_type
-from etlrelay_sql.values import UTC
+from etlrelay_arrow.contracts import convert_option
+from etlrelay_arrow.values import UTC
 
 ModeName = Literal["append", "replace", "upsert", "scd2"]
 VALID_FROM, VALID_TO = "valid_from", "valid_to"

@@ -1,4 +1,4 @@
-"""Small conversions of whole columns, which reading and writing share."""
+"""Small conversions of whole columns, for connectors."""
 
 from datetime import date
 from decimal import Decimal
@@ -6,12 +6,16 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay import jsontext
 from etlrelay.columns import list_items, list_offsets, null_where
-from etlrelay.contracts import Spelling, convert, each_distinct
+from etlrelay.contracts import Spelling
 from etlrelay.types import is_binary
+from etlrelay_arrow import jsontext
+from etlrelay_arrow.contracts import convert, each_distinct
 
 PLAIN = Spelling()
+"""Text that is taken as it is: no word stands for null."""
+WIDEST_PRECISION = 76
+"""The most digits that a decimal has in Arrow."""
 NAIVE, UTC = pa.timestamp("us"), pa.timestamp("us", "UTC")
 
 

@@ -3,11 +3,20 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from etlrelay.core.violations import Violation
+from etlrelay.moved import NAMES, moved_name
 from etlrelay.types import mixed, provisional, sensitive
+
+if TYPE_CHECKING:
+    from etlrelay.core.violations import Violation
+    from etlrelay_arrow.contracts import *  # noqa: F403
+else:
+    __all__ = ["Contract", "Field", "Spelling", "match_names", *NAMES[__name__]]
+    __getattr__ = partial(moved_name, __name__)
 
 
 @dataclass(frozen=True)
@@ -62,7 +71,7 @@ class Contract:
     fields: tuple[Field, ...]
     version: str = field(default="1.0.0", repr=False)
     description: str = field(default="", repr=False)
-    judge: Callable[[pa.Table, pa.Array | None], Sequence[Violation]] | None = field(
+    judge: Callable[[pa.Table, pa.Array | None], Sequence["Violation"]] | None = field(
         default=None, repr=False
     )
     """Finds what constraints cannot say, in the rows that the mask does not already call bad."""
@@ -76,6 +85,16 @@ class Contract:
     def schema(self) -> pa.Schema:
         """The columns of a table that meets it."""
         return pa.schema(one.arrow for one in self.fields)
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a system writes values as text."""
+
+    null_values: tuple[str, ...] = ()
+    """What means null in a field that is not text."""
+    base64: bool = False
+    """Whether bytes are written in base 64, rather than being the text's UTF-8."""
 
 
 def match_names(wanted: Iterable[str], available: Sequence[str]) -> dict[str, str]:

@@ -20,9 +20,9 @@ from etlrelay.installed import OURS, BrokenPluginError, Offer
 if TYPE_CHECKING:
     import typer
 
-    from etlrelay.cli.session import Session
     from etlrelay.documents import Document
     from etlrelay.report import Request
+    from etlrelay.session import Session
 
 __all__ = ["ConfigVersion", "Event", "Specs", "hookimpl"]
 
@@ -100,8 +100,7 @@ class Hooks:
         self._manager.add_hookspecs(Specs)
         self._offers: dict[str, Offer] = {}
         self.broken: dict[Offer, BrokenPluginError] = {}
-        # Ours come first, so that no other plugin can take one of their commands.
-        for offer in sorted(offers, key=lambda one: one.distribution not in OURS):
+        for offer in sorted(offers, key=_core_and_ours_first):
             if offer.kind == "hooks":
                 try:
                     self._register(offer)
@@ -133,6 +132,11 @@ class Hooks:
     def emit(self, event: Event) -> None:
         """Tell every listener."""
         self.call("etlrelay_event", event=event)
+
+
+def _core_and_ours_first(offer: Offer) -> tuple[bool, bool]:
+    """So that no other plugin can take one of their commands."""
+    return offer.distribution != "etlrelay-core", offer.distribution not in OURS
 
 
 def _guarded(hook: pluggy.HookCaller, offer: Offer, **arguments: object) -> list[Any] | None:

@@ -21,15 +21,15 @@ GROUPS = {
 _KINDS = {group: kind for kind, group in GROUPS.items()}
 
 KNOWN = {
-    ("source", "file"): "etlrelay-core",
+    ("source", "file"): "etlrelay-files",
     ("source", "sql"): "etlrelay-sql",
     ("source", "kafka"): "etlrelay-kafka",
-    ("sink", "file"): "etlrelay-core",
+    ("sink", "file"): "etlrelay-files",
     ("sink", "sql"): "etlrelay-sql",
     ("sink", "kafka"): "etlrelay-kafka",
-    ("processor", "select_columns"): "etlrelay-core",
-    ("processor", "rename_columns"): "etlrelay-core",
-    ("processor", "filter_rows"): "etlrelay-core",
+    ("processor", "select_columns"): "etlrelay-arrow",
+    ("processor", "rename_columns"): "etlrelay-arrow",
+    ("processor", "filter_rows"): "etlrelay-arrow",
     **{
         ("processor", name): "etlrelay-duckdb"
         for name in ("derive", "where", "validate", "join", "aggregate", "deduplicate", "sql")
@@ -57,7 +57,7 @@ KNOWN_FROM_HOOKS = {
     ("plan format", "mermaid"): "etlrelay-lineage",
     ("contract format", "odcs"): "etlrelay-lineage",
 }
-OURS = frozenset({*KNOWN.values(), *KNOWN_FROM_HOOKS.values()})
+OURS = frozenset({"etlrelay-core", "etlrelay-testing", *KNOWN.values(), *KNOWN_FROM_HOOKS.values()})
 
 
 class PluginError(Exception):

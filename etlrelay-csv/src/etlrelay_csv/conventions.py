@@ -7,9 +7,9 @@ import pyarrow.compute as pc
 
 from etlrelay.columns import as_array
 from etlrelay.contracts import Spelling
-from etlrelay.conventions import Conventions, date_order, marks_shown, orders_shown
 from etlrelay.plugins import ReaderError
 from etlrelay.types import is_number
+from etlrelay_arrow.conventions import Conventions, date_order, marks_shown, orders_shown
 from etlrelay_csv.dialect import SAMPLE_BYTES
 from etlrelay_csv.errors import CsvError
 from etlrelay_csv.file import CsvFile

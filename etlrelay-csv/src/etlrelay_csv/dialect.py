@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from etlrelay.diagnostics import quoted
-from etlrelay.layout import SAMPLE_ROWS, find_header, value_among_names
+from etlrelay_arrow.layout import SAMPLE_ROWS, find_header, value_among_names
 from etlrelay_csv.quoting import Quoting
 
 SAMPLE_BYTES = 256 * 1024

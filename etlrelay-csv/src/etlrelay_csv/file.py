@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from etlrelay.contracts import match_names
 from etlrelay.diagnostics import quoted
-from etlrelay.layout import MAX_COLUMNS, distinct_names
+from etlrelay_arrow.layout import MAX_COLUMNS, distinct_names
 from etlrelay_csv.blocks import cut_blocks, without_empty_end
 from etlrelay_csv.dialect import SAMPLE_BYTES, detect_dialect
 from etlrelay_csv.encoding import Utf8OrWindows, evident_encoding, transcode

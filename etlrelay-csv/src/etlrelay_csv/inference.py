@@ -13,9 +13,9 @@ from typing import TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.contracts import survives_as_float
-from etlrelay.conventions import ambiguous, plain_numbers
 from etlrelay.types import is_number
+from etlrelay_arrow.contracts import survives_as_float
+from etlrelay_arrow.conventions import ambiguous, plain_numbers
 
 Column: TypeAlias = pa.ChunkedArray
 

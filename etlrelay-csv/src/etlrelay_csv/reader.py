@@ -14,12 +14,13 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from etlrelay.columns import with_column
-from etlrelay.concurrency import ordered_map
-from etlrelay.contracts import Contract, Field, Spelling, conform, match_names
-from etlrelay.conventions import Conventions
+from etlrelay.contracts import Contract, Field, Spelling, match_names
 from etlrelay.diagnostics import no_such, quoted
 from etlrelay.plugins import Batch, Chunk, ReadRequest, bad_rows
 from etlrelay.types import parse_type
+from etlrelay_arrow.concurrency import ordered_map
+from etlrelay_arrow.contracts import conform
+from etlrelay_arrow.conventions import Conventions
 from etlrelay_csv.conventions import Types, find_conventions
 from etlrelay_csv.encoding import check_encoding
 from etlrelay_csv.errors import CsvError

@@ -6,9 +6,9 @@ from functools import partial
 
 import pyarrow as pa
 
-from etlrelay.concurrency import ordered_map
 from etlrelay.diagnostics import quoted
 from etlrelay.types import type_name
+from etlrelay_arrow.concurrency import ordered_map
 from etlrelay_csv.errors import CsvError
 from etlrelay_csv.file import CsvFile
 from etlrelay_csv.inference import EMPTY, LADDER, ONLY_NULLS, TEXT, Converter

@@ -11,12 +11,12 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from etlrelay.columns import empty_table, without_views
-from etlrelay.concurrency import ordered_map
 from etlrelay.contracts import Spelling
 from etlrelay.diagnostics import quoted
-from etlrelay.jsontext import flatten
 from etlrelay.plugins import Batch, WriterError
 from etlrelay.types import is_text, type_name
+from etlrelay_arrow.concurrency import ordered_map
+from etlrelay_arrow.jsontext import flatten
 from etlrelay_csv.conventions import find_conventions
 from etlrelay_csv.file import CsvFile
 from etlrelay_csv.syntax import LINE_ENDS, check_delimiter

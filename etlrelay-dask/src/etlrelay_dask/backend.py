@@ -7,17 +7,12 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from etlrelay.cli.session import Session
 from etlrelay.diagnostics import Problem
 from etlrelay.plugins import OptionsError, Text
+from etlrelay.session import Session
 from etlrelay_dask.stages import Layout
-from etlrelay_flow.backends import Backend, Mover
-from etlrelay_flow.checker import Checker
-from etlrelay_flow.extents import Extents
-from etlrelay_flow.findings import Findings, Place, blame
-from etlrelay_flow.loading.pipeline import Loader
-from etlrelay_flow.plan import READ, Plan
-from etlrelay_flow.steps.window import Duration
+from etlrelay_flow.backends import Backend, Checker, Duration, Extents, Loader, Mover
+from etlrelay_flow.plans import READ, Findings, Place, Plan, blame
 
 
 class Dask(Backend):

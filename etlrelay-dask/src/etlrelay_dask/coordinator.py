@@ -11,9 +11,9 @@ from typing import Any
 
 import distributed
 
-from etlrelay.cli.session import Session
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
 from etlrelay.plugins import LATE, MAIN, REJECTED, Identity
+from etlrelay.session import Session
 from etlrelay_dask import tasks
 from etlrelay_dask.graph import Graph
 from etlrelay_dask.inputs import Awaited
@@ -21,15 +21,19 @@ from etlrelay_dask.shipping import Shipment, WorkerError
 from etlrelay_dask.stages import Layout
 from etlrelay_dask.waiting import Watch
 from etlrelay_dask.worker import running
-from etlrelay_flow.checker import Checker
-from etlrelay_flow.findings import Place, blame
-from etlrelay_flow.loading.pipeline import Loader
-from etlrelay_flow.plan import READ, WRITE, Dataset, Edge
-from etlrelay_flow.publishing.checkpoints import Checkpoints
-from etlrelay_flow.publishing.publisher import Publisher
-from etlrelay_flow.running.reading import Reading, require_min_rows
-from etlrelay_flow.running.runner import Runner
-from etlrelay_flow.running.task import Task
+from etlrelay_flow.backends import (
+    Checker,
+    Checkpoints,
+    Loader,
+    Publisher,
+    Reading,
+    Runner,
+    Task,
+    Wiring,
+    require_min_rows,
+    write_request,
+)
+from etlrelay_flow.plans import READ, WRITE, Dataset, Edge, Place, blame
 
 _PATIENCE = 30
 """The seconds to wait for tasks to stop."""
@@ -44,6 +48,8 @@ class _RemoteSource:
 
 class Coordinator:
     """A `Mover`. It sees counts and receipts; and rows only for an output that it has to hold."""
+
+    name = "dask"
 
     def __init__(
         self, client: Any, worker_timeout: float, loader: Loader, checker: Checker, session: Session
@@ -105,7 +111,7 @@ class Coordinator:
             self._readings[dataset.id] = reading = Reading(
                 dataset, source, positions.get(dataset.id)
             )
-            reading.idle, reading.backend = found.columns is None, "dask"
+            reading.idle = found.columns is None
             self._parts[dataset.id] = found.parts
             if found.columns is not None and dataset.contract is None:
                 columns[dataset.id] = found.columns
@@ -119,6 +125,7 @@ class Coordinator:
         self, checkpoints: Checkpoints, totals: Mapping[str, Task], tell: Callable[..., None]
     ) -> None:
         """Run the graph; then adopt the workers' pieces, and run what is left here."""
+        self._digests = checkpoints.open().retry.digests
         layout, graph = self._lay_out(checkpoints.open())
         for node in layout.on_workers:
             tell("step_started", step=node.id)
@@ -132,8 +139,8 @@ class Coordinator:
                 self._judge(totals[node.id], layout, tell)
             self._checker.findings.settle(self._session)
             here = totals.keys() - {node.id for node in layout.on_workers}
-            context, session = self._context, self._session
-            runner = Runner(self._checker, context, session, checkpoints.start, tell, only=here)
+            wiring = Wiring(checkpoints.open_output, checkpoints.restore, tell=tell)
+            runner = Runner(self._checker, self._context, self._session, wiring, here)
             with closing(runner):
                 self._fill_outputs(checkpoints, runner, graph, outcomes)
             for name, task in runner.tasks.items():
@@ -162,8 +169,9 @@ class Coordinator:
             for node in nodes
             if node.kind == WRITE and node.dataset and node.id not in runner.tasks
         }
-        for node in (one for one in nodes if one.id in staged):
-            checkpoints.start(node, self._checker.operators[node.id])
+        for node in nodes:
+            if node.id in staged and node.dataset and (shape := self._checker.input_of(node)):
+                checkpoints.open_output(node.dataset, write_request(node, shape))
         runner.run({})
         for node in nodes:
             if name := staged.get(node.id):
@@ -183,7 +191,7 @@ class Coordinator:
         sources = {name: (one.position, self._parts[name]) for name, one in self._readings.items()}
         # A bucket is then about as large as a part.
         buckets = max(2 * self._threads, *map(len, self._parts.values()))
-        hashes = {name: one.digest.version for name, one in self._readings.items() if one.digest}
+        hashes = {name: digest.version for name, digest in self._digests.items()}
         return layout, Graph(layout, self._shipment, sources, shared, buckets, hashes=hashes)
 
     def _stop(self, futures: Sequence[Any]) -> None:
@@ -223,8 +231,8 @@ class Coordinator:
                 self._session.notify(notice)
             for name, (_, position, digest) in outcome.read.items():
                 self._readings[name].position = position  # The last part's is the source's.
-                if (hashed := self._readings[name].digest) is not None:
-                    hashed.merge(digest)
+                if name in self._digests:
+                    self._digests[name].merge(digest)
         return ordered
 
     def _judge(self, task: Task, layout: Layout, tell: Callable[..., None]) -> None:

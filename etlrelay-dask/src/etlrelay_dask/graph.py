@@ -11,7 +11,7 @@ from etlrelay_dask import tasks
 from etlrelay_dask.inputs import Awaited, Outlet, Port
 from etlrelay_dask.shipping import Shipment
 from etlrelay_dask.stages import Layout, Stage
-from etlrelay_flow.plan import READ, WRITE, Node
+from etlrelay_flow.plans import READ, WRITE, Node
 
 delayed: Any = dask.delayed
 

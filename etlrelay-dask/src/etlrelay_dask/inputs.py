@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.plugins import Shape
-from etlrelay_flow.plan import Edge
-from etlrelay_flow.running.runner import Runner
+from etlrelay_flow.backends import Runner
+from etlrelay_flow.plans import Edge
 
 _ROWS_AT_A_TIME = 131_072
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from etlrelay.cli.session import Session
 from etlrelay.diagnostics import CommandError
 from etlrelay.plugins import (
     Context,
@@ -15,9 +14,9 @@ from etlrelay.plugins import (
     WriteRequest,
     bad_rows,
 )
-from etlrelay_flow.findings import blame
-from etlrelay_flow.plan import Dataset
-from etlrelay_flow.running.connecting import build
+from etlrelay.session import Session
+from etlrelay_flow.backends import build
+from etlrelay_flow.plans import Dataset, blame
 
 
 class WorkerPiece:

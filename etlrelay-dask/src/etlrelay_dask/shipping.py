@@ -12,19 +12,20 @@ import cloudpickle
 import distributed
 import pyarrow as pa
 
-from etlrelay.cli.session import QuietSession
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
 from etlrelay.plugins import Setting
 from etlrelay.report import Report
+from etlrelay.session import QuietSession
 from etlrelay_dask.worker import Unwanted, counted, importing
-from etlrelay_flow.checker import Checker
-from etlrelay_flow.commands.version2 import flow_context
-from etlrelay_flow.findings import Findings, Place, describe_failure
-from etlrelay_flow.loading.pipeline import Loader
-from etlrelay_flow.loading.project import Declaration
-from etlrelay_flow.plan import READ, Node
-from etlrelay_flow.publishing.positions.refreshing import refreshing
-from etlrelay_flow.typed.document import FlowDocument
+from etlrelay_flow.backends import (
+    Checker,
+    CompiledFlow,
+    Declaration,
+    Loader,
+    flow_context,
+    refreshing,
+)
+from etlrelay_flow.plans import READ, Findings, Node, Place, describe_failure
 
 
 class WorkerError(Exception):
@@ -50,8 +51,8 @@ class Shipment:
     def of(cls, loader: Loader, checker: Checker) -> "Shipment":
         """Parameters such as `today`, and contracts from files, are settled here."""
         document, project = loader.request.document, loader.project
-        if isinstance(document, FlowDocument):
-            document = replace(document, callbacks=())
+        if isinstance(document, CompiledFlow):
+            document = document.without_callbacks()
         request = replace(
             loader.request, document=document, parameters=loader.parameters.texts, report=Report()
         )

@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from etlrelay.plugins import MAIN, REJECTED, Shape, Step
 from etlrelay_dask.keys import hashable
-from etlrelay_flow.checker import Checker
-from etlrelay_flow.plan import FROM, READ, WRITE, Edge, Node
+from etlrelay_flow.backends import Checker
+from etlrelay_flow.plans import FROM, READ, WRITE, Edge, Node
 
 Kind = Literal["read", "shuffle", "merge", "gather", "coordinator"]
 

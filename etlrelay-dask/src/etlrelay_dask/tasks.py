@@ -9,24 +9,29 @@ from typing import Any
 
 import pyarrow as pa
 
-from etlrelay.cli.session import Session
 from etlrelay.diagnostics import Diagnostic
-from etlrelay.plugins import REJECTED, Identity, Operator, Publication, WriteRequest
+from etlrelay.plugins import Identity, Publication, WriteRequest
+from etlrelay.session import Session
 from etlrelay_dask.inputs import Outlet, Port, received
 from etlrelay_dask.pieces import WorkerPiece
 from etlrelay_dask.shipping import Shipment, WorkerError
 from etlrelay_dask.stages import Layout
-from etlrelay_flow.checker import Checker
-from etlrelay_flow.findings import blame
-from etlrelay_flow.loading.pipeline import Loader
-from etlrelay_flow.loading.projection import needed_columns
-from etlrelay_flow.plan import READ, Dataset, Edge, Node
-from etlrelay_flow.publishing.retries import new_digest
-from etlrelay_flow.running import connecting
-from etlrelay_flow.running.connecting import connect_feed, open_feed
-from etlrelay_flow.running.reading import Feed
-from etlrelay_flow.running.runner import Runner
-from etlrelay_flow.running.writing import Writing
+from etlrelay_flow.backends import (
+    Checker,
+    Feed,
+    Loader,
+    Runner,
+    Wiring,
+    Write,
+    build,
+    connect_feed,
+    needed_columns,
+    new_digest,
+    open_feed,
+)
+from etlrelay_flow.backends import acknowledge as acknowledge_source
+from etlrelay_flow.backends import identify as identify_source
+from etlrelay_flow.plans import READ, Dataset, Edge, blame
 
 
 def inspect(shipment: Shipment) -> list[Diagnostic]:
@@ -43,15 +48,15 @@ def inspect(shipment: Shipment) -> list[Diagnostic]:
 def identify(shipment: Shipment, name: str) -> Identity | None:
     """Ask a source what it is."""
     with shipment.opened() as (loader, checker, session):
-        return connecting.identify(_source(checker, name), loader.context, session)
+        return identify_source(_source(checker, name), loader.context, session)
 
 
 def acknowledge(shipment: Shipment, name: str, position: Any) -> list[Diagnostic]:
     """Tell a source what is published. Gives any warnings."""
     with shipment.opened() as (loader, checker, session):
         dataset = _source(checker, name)
-        source = connecting.build(dataset, dataset.source, loader.context, session)
-        connecting.acknowledge(dataset, source, position, session)
+        source = build(dataset, dataset.source, loader.context, session)
+        acknowledge_source(dataset, source, position, session)
         return list(map(session.redacted, session.diagnostics))
 
 
@@ -119,14 +124,11 @@ def run(shipment: Shipment, work: Work, inputs: Sequence[Any], _after: object) -
         feeds = _connected(work, loader, checker, session, stack)
         pieces: dict[str, WorkerPiece] = {}
 
-        def start(node: Node, operator: Operator) -> None:
-            if isinstance(operator, Writing):
-                name, routes = operator.dataset.id, REJECTED in node.consumed
-                piece = WorkerPiece(operator.dataset, loader.context, session)
-                pieces[name] = stack.enter_context(closing(piece))
-                request = WriteRequest(operator.schema, routes, operator.sensitive)
-                piece.begin(work.publications[name], work.number, request)
-                operator.write = piece.write
+        def open_output(dataset: Dataset, request: WriteRequest) -> Write:
+            piece = WorkerPiece(dataset, loader.context, session)
+            pieces[dataset.id] = stack.enter_context(closing(piece))
+            piece.begin(work.publications[dataset.id], work.number, request)
+            return piece.write
 
         def keep(edge: Edge, table: pa.Table) -> None:
             for outlet, tables in kept:
@@ -134,16 +136,21 @@ def run(shipment: Shipment, work: Work, inputs: Sequence[Any], _after: object) -
                     tables.append(outlet.narrowed(table, checker.shapes[edge]))
 
         kept = [(outlet, list[pa.Table]()) for outlet in work.outlets]
-        runner = Runner(checker, loader.context, session, start, only=work.steps)
+        taps = {outlet.edge: partial(keep, outlet.edge) for outlet in work.outlets}
+        digests = {name: new_digest(version) for name, version in work.hashes.items()}
+        wiring = Wiring(open_output, taps=taps, digest=digests.get)
+        runner = Runner(checker, loader.context, session, wiring, work.steps)
         stack.enter_context(closing(runner))
-        runner.taps = {one.edge: partial(keep, one.edge) for one in work.outlets}
         runner.run(feeds)
         for port, rows in zip(work.ports, inputs, strict=True):
             with closing(received(rows)) as tables:
                 port.give(runner, tables)
         outcome = Outcome(
             {name: (t.rows_in, t.rows_out, t.sole_rows) for name, t in runner.tasks.items()},
-            {name: (one.rows, one.position, _digest(one)) for name, one in feeds.items()},
+            {
+                name: (feed.rows, feed.position, digests[name].value() if name in digests else b"")
+                for name, feed in feeds.items()
+            },
             {name: (piece.rows, piece.receipt()) for name, piece in pieces.items()},
             {name: checker.shapes[task.node.edge].schema for name, task in runner.tasks.items()},
             list(map(session.redacted, session.diagnostics)),
@@ -159,14 +166,9 @@ def _connected(
         position, part = work.sources[dataset.id]
         feed = open_feed(dataset, loader.context, session, position, needed.get(dataset.id))
         feeds[dataset.id] = stack.enter_context(closing(feed))
-        feed.digest = new_digest(work.hashes[dataset.id]) if dataset.id in work.hashes else None
         with blame(session, dataset.place, dataset.title, feed.source):
             feed.narrow(part)
             connect_feed(feed, checker)
     if loader.findings.errors():
         raise loader.findings.failure()
     return feeds
-
-
-def _digest(feed: Feed) -> bytes:
-    return feed.digest.value() if feed.digest else b""

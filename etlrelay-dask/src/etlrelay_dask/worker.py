@@ -9,7 +9,7 @@ from pathlib import Path
 
 import distributed
 
-from etlrelay_flow.loading.importing import forget_modules
+from etlrelay_flow.backends import forget_modules
 
 
 class Unwanted(threading.Event):

@@ -10,9 +10,9 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from etlrelay.hexadecimal import uuids_from_text
 from etlrelay.plugins import Operator, Setting, Shape
 from etlrelay.types import value_type
+from etlrelay_arrow.hexadecimal import uuids_from_text
 from etlrelay_duckdb.wide_decimals import with_wide_as
 
 ROW = f"__etlrelay_row_{secrets.token_hex(8)}"

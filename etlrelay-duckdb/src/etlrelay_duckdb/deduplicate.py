@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pydantic import Field
 
 from etlrelay.plugins import MAIN, Names, Operator, Output, Setting, Shape
-from etlrelay.spool import Spool
+from etlrelay_arrow.spool import Spool
 from etlrelay_duckdb.binding import SqlStep
 from etlrelay_duckdb.database import ROW, Database, carried
 from etlrelay_duckdb.json_columns import json_warning

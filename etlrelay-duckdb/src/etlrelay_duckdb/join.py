@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from pydantic import BeforeValidator, Field
 
 from etlrelay.plugins import MAIN, Operator, Origin, Output, Setting, Shape, Text, listed
-from etlrelay.spool import Spool
 from etlrelay.types import type_name
+from etlrelay_arrow.spool import Spool
 from etlrelay_duckdb.binding import SqlStep
 from etlrelay_duckdb.database import ROW, Database, carried, restored
 from etlrelay_duckdb.whole import WholeInput, along

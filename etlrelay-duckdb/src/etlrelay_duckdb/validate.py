@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 
 from etlrelay.columns import with_column
-from etlrelay.contracts import Contract, Uniqueness, assignable, conform
+from etlrelay.contracts import Contract
 from etlrelay.diagnostics import Problem, no_such
 from etlrelay.plugins import (
     MAIN,
@@ -29,6 +29,7 @@ from etlrelay.plugins import (
     route,
 )
 from etlrelay.types import type_name
+from etlrelay_arrow.contracts import Uniqueness, conform, mismatches
 from etlrelay_duckdb.binding import Bound, SqlStep
 from etlrelay_duckdb.database import Database
 from etlrelay_duckdb.evaluation import Evaluator
@@ -105,11 +106,11 @@ class Validate(SqlStep):
                 for index, rule in enumerate(self.rules)
             ]
         fields = {field.name: field for field in shape.schema}
-        for field in self._contract.fields:
+        for field, _ in mismatches(self._contract.fields, shape.schema):
             found = setting.column(shape, field.name, "contract")
-            setting.expect(
-                found, assignable(found.type, field.type), type_name(field.type), "contract"
-            )
+            setting.expect(found, False, type_name(field.type), "contract")
+        for field in self._contract.fields:
+            found = fields.get(field.name, pa.field(field.name, pa.null()))
             fields[field.name] = field.arrow if field.hidden else found.with_type(field.type)
         metrics = replace(shape, schema=_METRICS, groups=(), keys=())
         shapes = {MAIN: shape.having(fields.values()), REJECTED: shape, METRICS: metrics}

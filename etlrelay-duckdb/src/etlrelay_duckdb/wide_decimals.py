@@ -7,9 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.columns import as_array
-from etlrelay.contracts import Contract, Field, Spelling, conform, convert
+from etlrelay.contracts import Contract, Field, Spelling
 from etlrelay.plugins import Violation
 from etlrelay.types import MAX_PRECISION, is_list, type_name
+from etlrelay_arrow.contracts import conform, convert
 
 _WIDEST = 76
 _LEAST_SCALE = 18

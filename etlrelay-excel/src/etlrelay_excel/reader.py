@@ -10,10 +10,11 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from etlrelay.contracts import LARGEST_EXACT_INTEGER, Contract, Spelling, match_names
+from etlrelay.contracts import Contract, Spelling, match_names
 from etlrelay.diagnostics import Problem, quoted
-from etlrelay.layout import SAMPLE_ROWS, distinct_names, find_header, value_among_names
 from etlrelay.plugins import Batch, Chunk, OptionsError, ReaderError, ReadRequest, Violation
+from etlrelay_arrow.contracts import LARGEST_EXACT_INTEGER
+from etlrelay_arrow.layout import SAMPLE_ROWS, distinct_names, find_header, value_among_names
 from etlrelay_excel.sheet import load_cells
 from etlrelay_excel.text_cells import decode_text_cells
 from etlrelay_excel.workbook import Sheet, Workbook, refusing_other_files

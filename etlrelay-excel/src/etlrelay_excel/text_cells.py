@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.contracts import Spelling
-from etlrelay.conventions import Conventions, date_order, marks_shown, orders_shown
 from etlrelay.plugins import Violation
 from etlrelay.types import is_number
+from etlrelay_arrow.conventions import Conventions, date_order, marks_shown, orders_shown
 
 
 def decode_text_cells(

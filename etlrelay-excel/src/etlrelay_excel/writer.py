@@ -12,11 +12,11 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import xlsxwriter
 
-from etlrelay import jsontext
 from etlrelay.columns import as_array, without_views
 from etlrelay.diagnostics import quoted
 from etlrelay.plugins import Batch, WriterError
 from etlrelay.types import is_binary
+from etlrelay_arrow import jsontext
 
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_576, 16_384, 32_767
 _DIGITS = 15

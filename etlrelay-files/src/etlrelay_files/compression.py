@@ -11,8 +11,9 @@ from typing import Any, BinaryIO, Self, cast
 
 import pyarrow as pa
 
-from etlrelay.core import Batch, Guesses, TabularReader, TabularWriter
-from etlrelay.core.scanning import Chunk, ReadRequest, records_of
+from etlrelay.core import Guesses, TabularReader, TabularWriter
+from etlrelay.core.scanning import records_of
+from etlrelay.plugins import Batch, Chunk, ReadRequest
 
 CODECS = {".gz": "gzip", ".zst": "zstd"}
 _SKIP_BYTES = 1024 * 1024

@@ -7,7 +7,8 @@ from urllib.parse import quote, unquote
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.contracts.conversion import Spelling, convert, each_distinct
+from etlrelay.contracts import Spelling
+from etlrelay_arrow.contracts.conversion import convert, each_distinct
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 

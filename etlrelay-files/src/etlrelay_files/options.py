@@ -6,15 +6,21 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from etlrelay.config.catalog_context import CatalogContext
 from etlrelay.diagnostics import Problem, quoted
-from etlrelay.installed import PluginError
-from etlrelay.plugins import Component, Context, OptionsError, Text, context_of
-from etlrelay.plugins.component import split_type
+from etlrelay.plugins import (
+    Component,
+    Context,
+    OptionsError,
+    PluginError,
+    Text,
+    context_of,
+    split_type,
+)
 from etlrelay.plugins.discovery import absent
 from etlrelay.security import PathValidationError
-from etlrelay.storage.compression import split_codec
-from etlrelay.storage.filesystem import StagingFileSystem
+from etlrelay.storage import StagingFileSystem
+from etlrelay.v1.catalog_context import CatalogContext
+from etlrelay_files.compression import split_codec
 
 if TYPE_CHECKING:
     from etlrelay.plugins.json_schema import Schemas

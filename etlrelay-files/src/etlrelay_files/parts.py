@@ -17,10 +17,10 @@ from typing import Self
 
 import pyarrow as pa
 
-from etlrelay.hive import partition_of
 from etlrelay.storage import FileSystem, FileSystemError
 from etlrelay.storage.folders import MANIFEST
 from etlrelay.types import value_type
+from etlrelay_files.hive import partition_of
 
 _NAME_VERSION, _MANIFEST_VERSION = 2, 1
 _PART = re.compile(r"(?:.*/)?part-\d{8}T\d{12}-[\w-]+(?:\.v(\d+)-([\w-]+))?[\w.-]*")

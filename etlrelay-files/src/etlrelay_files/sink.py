@@ -1,29 +1,28 @@
 """The sink `file`."""
 
-import logging
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import PurePath
 from typing import Annotated, Any, BinaryIO, ClassVar, Literal, cast
 
 from pydantic import AfterValidator, Field
 
-from etlrelay.core import Batch, TabularReader, TabularWriter
+from etlrelay.core import TabularReader, TabularWriter
 from etlrelay.diagnostics import Problem
-from etlrelay.file_options import FileOptions
-from etlrelay.plugins import Context, Format, OptionsError, Traits
-from etlrelay.plugins.options import Names, single_value
-from etlrelay.sinks.file_staging import StagedFileSink
-from etlrelay.sinks.file_state import KeepsNotes, SinkWithState
-from etlrelay.sinks.folder_staging import FolderSink
-from etlrelay.storage import AtomicFileSystem, FileSystem, PieceFileSystem, RemoteFileSystem
-from etlrelay.storage.compression import CompressingWriter, DecompressingReader, split_codec
-from etlrelay.storage.filesystem import StagingFileSystem
-from etlrelay.storage.folders import FolderFileSystem, KnowsMountPoints
-from etlrelay.storage.spooling import copy_when_complete
-
-logger = logging.getLogger(__name__)
+from etlrelay.plugins import Context, Format, Names, OptionsError, Traits, single_value
+from etlrelay.storage import (
+    FolderFileSystem,
+    KnowsMountPoints,
+    PieceFileSystem,
+    RemoteFileSystem,
+    StagingFileSystem,
+)
+from etlrelay_files.compression import CompressingWriter, DecompressingReader, split_codec
+from etlrelay_files.options import FileOptions
+from etlrelay_files.v1.sink import FileSink
+from etlrelay_files.writing.file_staging import StagedFileSink
+from etlrelay_files.writing.folder_staging import FolderSink
+from etlrelay_files.writing.state import KeepsNotes, SinkWithState
 
 _GUARANTEES = {
     ("replace", False): "staged beside the file and renamed into place: wholly old or wholly new",
@@ -37,44 +36,6 @@ _IN_A_MOUNT_POINT = {
     "append": "a mount point, so staged inside it: after a crash some parts may show before the "
     "next run",
 }
-
-
-class FileSink:
-    """Writes `path` in `storage` with `writer`.
-
-    By default the file is emptied first, so a failure leaves part of the new content. With
-    `atomic=True` the old file stays until the new one is complete.
-    """
-
-    def __init__(
-        self, path: str, storage: FileSystem, writer: TabularWriter, *, atomic: bool = False
-    ) -> None:
-        self.path = path
-        self.storage = storage
-        self.writer = writer
-        self.atomic = atomic
-
-    def write(self, batches: Iterable[Batch]) -> None:
-        """Open the file, have the writer fill it, and close it whatever happens."""
-        with self._open() as stream:
-            logger.debug("Output file opened")
-            self.writer.write(batches, stream)
-
-    @property
-    def repeatable(self) -> bool:
-        """Whether a failed write leaves the destination alone."""
-        return self.atomic
-
-    def describe(self) -> str:
-        """The path."""
-        return str(self.path)
-
-    def _open(self) -> AbstractContextManager[BinaryIO]:
-        if not self.atomic:
-            return self.storage.open_write(self.path)
-        if isinstance(self.storage, AtomicFileSystem):
-            return self.storage.open_atomic(self.path)
-        return copy_when_complete(lambda: self.storage.open_write(self.path))
 
 
 class FileSinkOptions(FileOptions):

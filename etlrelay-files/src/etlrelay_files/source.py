@@ -1,50 +1,18 @@
 """The source `file`."""
 
-import logging
-from collections.abc import Callable, Generator, Mapping
-from copy import copy
-from typing import Any, ClassVar, Self
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
-from etlrelay.core import Batch, Guesses, TabularReader
-from etlrelay.core.steps import Extent
+from etlrelay.core import TabularReader
 from etlrelay.diagnostics import Problem, plural
-from etlrelay.file_options import FileOptions
-from etlrelay.plugins import Context, OptionsError, Traits
-from etlrelay.sources.file_history import FileHistory, OnChange, files_in
-from etlrelay.sources.file_scan import METADATA, FileScan
-from etlrelay.sources.file_set import FileSet
-from etlrelay.sources.unchanged import unchanged
-from etlrelay.storage import FileSystem
-from etlrelay.storage.compression import DecompressingReader, split_codec
-from etlrelay.storage.folders import ListingFileSystem
-
-logger = logging.getLogger(__name__)
-
-
-class FileSource:
-    """Reads `path` from `storage` with `reader`."""
-
-    def __init__(self, path: str, storage: FileSystem, reader: TabularReader) -> None:
-        self.path = path
-        self.storage = storage
-        self.reader = reader
-
-    def read(self) -> Generator[Batch, None, None]:
-        """Open the file at the first batch, and close it when the generator ends in any way."""
-        with self.storage.open_read(self.path) as stream, unchanged(stream):
-            logger.debug("Input file opened")
-            yield from self.reader.read(stream)
-
-    def guessing(self, announce: Callable[[], None]) -> Self:
-        """A twin whose reader guesses, if it is one that can."""
-        twin = copy(self)
-        if isinstance(self.reader, Guesses):
-            twin.reader = self.reader.guessing(announce)
-        return twin
-
-    def describe(self) -> str:
-        """The path."""
-        return str(self.path)
+from etlrelay.plugins import Context, Extent, OptionsError, Traits
+from etlrelay.storage import ListingFileSystem
+from etlrelay_files.compression import DecompressingReader, split_codec
+from etlrelay_files.options import FileOptions
+from etlrelay_files.reading.file_set import FileSet
+from etlrelay_files.reading.history import FileHistory, OnChange, files_in
+from etlrelay_files.reading.scan import METADATA, FileScan
+from etlrelay_files.v1.source import FileSource
 
 
 class FileSourceOptions(FileOptions):

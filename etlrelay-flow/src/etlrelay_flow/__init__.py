@@ -23,7 +23,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from etlrelay_flow.checked import CheckedPlan
+    from etlrelay_flow.reporting.checked_plan import CheckedPlan
     from etlrelay_flow.typed.callbacks import FailureContext
     from etlrelay_flow.typed.contract import DataContract
     from etlrelay_flow.typed.fields import Column

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
-from etlrelay.cli.session import Session
 from etlrelay.diagnostics import (
     MOST_ERRORS,
     CommandError,
@@ -19,7 +18,7 @@ from etlrelay.diagnostics import (
 )
 from etlrelay.documents import Document
 from etlrelay.security import mask_credentials
-from etlrelay_flow.typed.source import PythonDocument
+from etlrelay.session import Session
 
 Severity = Literal["error", "warning", "notice"]
 
@@ -29,6 +28,10 @@ _SIGNS_OF_A_BUG = (
 )
 _LONGEST_EXCERPT = 200
 _MAY_HOLD_A_SECRET = re.compile(r"://|_env\b|\benv:|passw|secret|token", re.IGNORECASE)
+
+
+class CodeDocument(Document):
+    """A document that was made from Python, and not read from YAML."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Place:
     @property
     def in_python(self) -> bool:
         """Whether it is in a class, so that advice on YAML would not help."""
-        return isinstance(self.document, PythonDocument)
+        return isinstance(self.document, CodeDocument)
 
     def diagnostic(
         self, message: str, code: str | None, severity: Severity = "error", *, in_key: bool = False

@@ -1,6 +1,5 @@
 """What this plugin adds to the command line. Each command imports its work when it is run."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -20,6 +19,7 @@ from etlrelay.cli.flags import (
 from etlrelay.cli.pipeline_commands import open_pipeline, outcome
 from etlrelay.hooks import ConfigVersion, hookimpl
 from etlrelay.report import Request
+from etlrelay_flow.arguments import names_a_class
 
 if TYPE_CHECKING:
     from etlrelay.documents import Document
@@ -29,11 +29,6 @@ Sources = Annotated[
     list[str] | None,
     typer.Option("--source", metavar="DATASET", help="Only that source. It may be repeated."),
 ]
-
-
-def names_a_class(name: str) -> bool:
-    """Whether a FILE argument is `module:FlowClass`."""
-    return bool(re.fullmatch(r"[^:]+:\w+", name)) and not Path(name).exists()
 
 
 @hookimpl
@@ -57,7 +52,7 @@ def etlrelay_engines() -> dict[str, str]:
 @hookimpl
 def etlrelay_plan_formats() -> dict[str, str]:
     """Text and JSON."""
-    return {name: f"etlrelay_flow.plan_formats:as_{name}" for name in ("text", "json")}
+    return {name: f"etlrelay_flow.reporting.plan_formats:as_{name}" for name in ("text", "json")}
 
 
 @hookimpl
@@ -102,7 +97,7 @@ def check(
         document, version = open_pipeline(file, context.obj)
         request = Request(document, profile, given, backend=backend_options(backend))
         if connect:
-            from etlrelay_flow.commands.running import check_connected
+            from etlrelay_flow.api.running import check_connected
 
             check_connected(request, context.obj)
         else:
@@ -236,7 +231,7 @@ def reset_state(
     sources: Sources = None,
 ) -> None:
     """Make the next run read every source from its start."""
-    from etlrelay_flow.commands.state import reset
+    from etlrelay_flow.api.state import reset
 
     document, _ = open_pipeline(file, context.obj)
     reset(
@@ -256,7 +251,7 @@ def adopt_state(
     sources: Sources = None,
 ) -> None:
     """Take over positions that were saved under another name, or for a system that has moved."""
-    from etlrelay_flow.commands.state import adopt
+    from etlrelay_flow.api.state import adopt
 
     document, _ = open_pipeline(file, context.obj)
     adopt(

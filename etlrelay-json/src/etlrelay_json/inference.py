@@ -12,12 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.columns import as_array
-from etlrelay.contracts import LARGEST_EXACT_INTEGER, survives_as_float
 from etlrelay.diagnostics import quoted
-from etlrelay.jsontext import Number
-from etlrelay.layout import MAX_COLUMNS
 from etlrelay.plugins import ReaderError
 from etlrelay.types import MAX_PRECISION
+from etlrelay_arrow.contracts import LARGEST_EXACT_INTEGER, survives_as_float
+from etlrelay_arrow.jsontext import Number
+from etlrelay_arrow.layout import MAX_COLUMNS
 from etlrelay_json.keys import has_few_keys
 from etlrelay_json.parser import first_values, parse_quickly, parse_record
 from etlrelay_json.records import Block

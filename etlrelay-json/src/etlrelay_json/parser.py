@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from etlrelay import jsontext
 from etlrelay.contracts import Contract
 from etlrelay.plugins import Violation
+from etlrelay_arrow import jsontext
 from etlrelay_json.records import Block
 
 _SAMPLE_BYTES = 8192

@@ -11,8 +11,7 @@ from typing import Any, BinaryIO, cast
 
 import pyarrow as pa
 
-from etlrelay.concurrency import ordered_map
-from etlrelay.contracts import Contract, Field, conform, match_names
+from etlrelay.contracts import Contract, Field, match_names
 from etlrelay.diagnostics import quoted
 from etlrelay.plugins import (
     Batch,
@@ -21,7 +20,9 @@ from etlrelay.plugins import (
     ReadRequest,
     strict_batches,
 )
-from etlrelay.spool import Spool
+from etlrelay_arrow.concurrency import ordered_map
+from etlrelay_arrow.contracts import conform
+from etlrelay_arrow.spool import Spool
 from etlrelay_json.inference import (
     add_columns,
     arrow_type,

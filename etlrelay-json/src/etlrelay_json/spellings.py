@@ -11,11 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.columns import as_array
-from etlrelay.concurrency import ordered_map
-from etlrelay.contracts import Contract, Spelling, cast_plainly
-from etlrelay.conventions import Conventions, ambiguous, date_order, orders_shown
+from etlrelay.contracts import Contract, Spelling
 from etlrelay.plugins import Chunk
 from etlrelay.types import is_number
+from etlrelay_arrow.concurrency import ordered_map
+from etlrelay_arrow.contracts import cast_plainly
+from etlrelay_arrow.conventions import Conventions, ambiguous, date_order, orders_shown
 from etlrelay_json.records import Block
 
 SPELLING = Spelling(base64=True)

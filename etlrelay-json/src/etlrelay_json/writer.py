@@ -7,9 +7,9 @@ from typing import BinaryIO
 import pyarrow as pa
 
 from etlrelay.columns import joined, require_distinct
-from etlrelay.concurrency import ordered_map
-from etlrelay.jsontext import encode_rows
 from etlrelay.plugins import Batch
+from etlrelay_arrow.concurrency import ordered_map
+from etlrelay_arrow.jsontext import encode_rows
 
 _ROWS_AT_A_TIME, _BYTES_AT_A_TIME = 16_384, 16 * 1024**2
 

@@ -10,9 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from confluent_kafka import TIMESTAMP_NOT_AVAILABLE, Message
 
-from etlrelay.contracts import Contract, Field, conform
+from etlrelay.contracts import Contract, Field
 from etlrelay.diagnostics import quoted
 from etlrelay.plugins import Chunk, DecodesMessages, Mark, ReadRequest, Violation
+from etlrelay_arrow.contracts import conform
 
 Tombstones = Literal["reject", "skip", "keep"]
 

@@ -7,7 +7,6 @@ from typing import Any
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
-from etlrelay.concurrency import ahead
 from etlrelay.plugins import (
     Batch,
     Chunk,
@@ -15,6 +14,7 @@ from etlrelay.plugins import (
     ReadRequest,
     strict_batches,
 )
+from etlrelay_arrow.concurrency import ahead
 from etlrelay_kafka.cluster import Cluster
 from etlrelay_kafka.decoding import Decoder
 from etlrelay_kafka.fetching import Fetching

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from etlrelay.columns import as_array, null_where
-from etlrelay.jsontext import encode, encode_rows
 from etlrelay.plugins import Batch, Violation, WriterError
 from etlrelay.types import is_binary, is_text, value_type
+from etlrelay_arrow.jsontext import encode, encode_rows
 from etlrelay_kafka.cluster import Cluster
 
 _LARGEST_MESSAGE = 1_000_000

@@ -60,8 +60,7 @@ def export(
     parameters: Parameters = None,
 ) -> None:
     """Write the contracts of a pipeline's data, its transformations and itself."""
-    from etlrelay_flow.commands.version2 import checked_plan
-    from etlrelay_flow.findings import Place, blame
+    from etlrelay_flow.plans import Place, blame, checked_plan
 
     document, _ = open_pipeline(file, context.obj)
     checked = checked_plan(Request(document, profile, parse_parameters(parameters)), context.obj)

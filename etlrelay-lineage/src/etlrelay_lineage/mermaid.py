@@ -2,7 +2,7 @@
 
 import re
 
-from etlrelay_flow.checked import CheckedPlan
+from etlrelay_flow.plans import CheckedPlan
 from etlrelay_lineage.picture import picture
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from etlrelay.plugins import MAIN
-from etlrelay_flow.plan import FROM, READ, WRITE, Edge, Node, Plan
+from etlrelay_flow.plans import FROM, READ, WRITE, Edge, Node, Plan
 
 
 @dataclass(frozen=True)

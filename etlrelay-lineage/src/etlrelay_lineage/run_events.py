@@ -18,8 +18,7 @@ from openlineage.client.facet_v2 import (
 
 from etlrelay.hooks import Event
 from etlrelay.types import type_name
-from etlrelay_flow.checked import CheckedPlan
-from etlrelay_flow.plan import READ, WRITE, Dataset, External, Node
+from etlrelay_flow.plans import READ, WRITE, CheckedPlan, Dataset, External, Node
 from etlrelay_lineage.tracing import Trace, trace
 
 _PRODUCER = "urn:etlrelay:lineage"

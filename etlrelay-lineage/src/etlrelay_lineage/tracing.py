@@ -4,9 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from etlrelay.plugins import MAIN, Origin, Step
-from etlrelay_flow.checked import CheckedPlan
-from etlrelay_flow.plan import FROM, READ, WRITE, Dataset, Edge, Node
-from etlrelay_flow.running.rejects import reason_fields
+from etlrelay_flow.plans import FROM, READ, WRITE, CheckedPlan, Dataset, Edge, Node, reason_fields
 
 
 @dataclass(frozen=True)

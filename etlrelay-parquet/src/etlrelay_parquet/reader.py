@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, BinaryIO
 import pyarrow as pa
 
 from etlrelay.columns import empty_table
-from etlrelay.concurrency import ahead
 from etlrelay.plugins import Batch, Chunk, ReadRequest
+from etlrelay_arrow.concurrency import ahead
 from etlrelay_parquet.geometry import geometry_notices
 from etlrelay_parquet.int96 import (
     beyond_nanoseconds,

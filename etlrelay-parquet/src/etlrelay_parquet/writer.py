@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.columns import schema_difference
-from etlrelay.concurrency import Background
 from etlrelay.diagnostics import no_such, quoted
 from etlrelay.plugins import Batch, WriterError
+from etlrelay_arrow.concurrency import Background
 
 if TYPE_CHECKING:
     import pyarrow.parquet as pq

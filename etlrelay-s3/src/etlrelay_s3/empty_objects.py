@@ -10,7 +10,7 @@ import secrets
 import zlib
 from dataclasses import dataclass
 
-from etlrelay.concurrency import ordered_map
+from etlrelay_arrow.concurrency import ordered_map
 from etlrelay_s3.service import Key, Service, metadata_of
 
 FORMAT_VERSION = "1"

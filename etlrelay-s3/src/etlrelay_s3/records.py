@@ -15,8 +15,8 @@ from functools import cached_property
 from itertools import groupby
 from pathlib import PurePosixPath
 
-from etlrelay.parts import is_part
 from etlrelay.storage.folders import MANIFEST
+from etlrelay_files.parts import is_part
 from etlrelay_s3.empty_objects import EmptyObjects
 from etlrelay_s3.service import Key, Service, metadata_of
 from etlrelay_s3.streams import RUN, SIGNS

@@ -12,8 +12,8 @@ import tempfile
 from contextlib import suppress
 from typing import IO, Any, BinaryIO, cast
 
-from etlrelay.concurrency import ordered_map
 from etlrelay.storage import Replaced
+from etlrelay_arrow.concurrency import ordered_map
 from etlrelay_s3.records import INSIDE, READY, Records
 from etlrelay_s3.service import Key, Service, metadata_of
 from etlrelay_s3.streams import RUN, Upload

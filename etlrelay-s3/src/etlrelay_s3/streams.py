@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from etlrelay.concurrency import Background
+from etlrelay_arrow.concurrency import Background
 from etlrelay_s3.service import Key, Service
 
 PART_BYTES = 8 * 1024 * 1024

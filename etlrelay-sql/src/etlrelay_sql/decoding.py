@@ -7,12 +7,12 @@ from typing import Any
 import pyarrow as pa
 
 from etlrelay.columns import as_array, common_type
-from etlrelay.contracts import convert, readable
 from etlrelay.plugins import Chunk, Violation
-from etlrelay.spool import Spool
 from etlrelay.types import MAX_PRECISION, is_binary, is_text, provisional, type_name
+from etlrelay_arrow.contracts import convert, readable
+from etlrelay_arrow.spool import Spool
+from etlrelay_arrow.values import PLAIN, lost, text_of
 from etlrelay_sql.tables import Column
-from etlrelay_sql.values import PLAIN, lost, text_of
 
 MIXED = pa.large_string()
 """Stands for values that have no type in common, and so were written out."""

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay import jsontext
 from etlrelay.columns import as_array, list_items, null_where, without_views
-from etlrelay.contracts import assignable, convert
 from etlrelay.diagnostics import quoted
-from etlrelay.distant_years import is_distant, with_any_year
 from etlrelay.plugins import Violation
 from etlrelay.types import is_binary, is_list, is_mixed, is_number, is_text, type_name, value_type
+from etlrelay_arrow import jsontext
+from etlrelay_arrow.contracts import assignable, convert
+from etlrelay_arrow.distant_years import is_distant, with_any_year
+from etlrelay_arrow.values import PLAIN, in_calendar, lost, text_of, whole_days, with_items
 from etlrelay_sql.dialects import Dialect
 from etlrelay_sql.tables import MICROSECOND_DIGITS, Column, Table
-from etlrelay_sql.values import PLAIN, in_calendar, lost, text_of, whole_days, with_items
 
 
 def mismatch(column: Column, dtype: pa.DataType, dialect: Dialect) -> str | None:

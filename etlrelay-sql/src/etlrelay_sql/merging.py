@@ -16,9 +16,9 @@ import sqlalchemy as sa
 
 from etlrelay.columns import as_array
 from etlrelay.diagnostics import quoted
+from etlrelay_arrow.modes import VALID_FROM, VALID_TO, Mode
 from etlrelay_sql.deleting import Deleter
 from etlrelay_sql.dialects.generic import Expression, same_key
-from etlrelay_sql.modes import VALID_FROM, VALID_TO, Mode
 from etlrelay_sql.tables import MICROSECOND_DIGITS, Table
 from etlrelay_sql.transaction import Transaction
 

@@ -3,8 +3,6 @@
 import hashlib
 import re
 from collections.abc import Iterator, Mapping
-from datetime import timedelta
-from decimal import Decimal
 from pathlib import Path, PurePath
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -19,22 +17,20 @@ from etlrelay.plugins import (
     Context,
     Extent,
     Names,
-    Options,
     OptionsError,
     Text,
     Traits,
     VariableName,
     context_of,
-    microseconds,
     single_value,
 )
-from etlrelay_sql.cursor import Cursor
-from etlrelay_sql.modes import Mode, ModeName
+from etlrelay_arrow.cursors import Cursor, CursorOptions
+from etlrelay_arrow.modes import Mode, ModeName
 from etlrelay_sql.retries import DEFAULT_RETRIES
 from etlrelay_sql.scan import TableScan
-from etlrelay_sql.sink import SqlSink
-from etlrelay_sql.source import SqlSource
 from etlrelay_sql.staging import TableSink
+from etlrelay_sql.v1.sink import SqlSink
+from etlrelay_sql.v1.source import SqlSource
 
 _BOUND = "etlrelay_parameter_"
 _VOLATILE = re.compile(
@@ -48,21 +44,6 @@ _LINEAGE_DEFAULTS = {
 }
 
 SingleValues = Mapping[str, Annotated[Any, AfterValidator(single_value)]]
-
-
-def _lookback(given: object) -> timedelta | Decimal | None:
-    if isinstance(given, int | float) and not isinstance(given, bool) and 0 <= given < 1e30:
-        return Decimal(str(given)) or None
-    return None if given is None else timedelta(microseconds=microseconds(given))
-
-
-class CursorOptions(Options):
-    """How a source tells which rows are new."""
-
-    column: Text
-    """A number or a time that grows as rows are added or changed."""
-    lookback: Annotated[Any, BeforeValidator(_lookback, json_schema_input_type=str | float)] = None
-    """How far behind the greatest value a row may still turn up: a number, or such as `10m`."""
 
 
 def _column_alone(given: object) -> object:

@@ -9,10 +9,10 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from etlrelay.plugins import Violation, WriteRequest
+from etlrelay_arrow.modes import Mode
 from etlrelay_sql import shaping
 from etlrelay_sql.dialects import Dialect, dialect_for
 from etlrelay_sql.fitting import fit
-from etlrelay_sql.modes import Mode
 from etlrelay_sql.refusing import REFUSED, good_rows, load_what_fits
 from etlrelay_sql.retries import retrying
 from etlrelay_sql.tables import Column, Table

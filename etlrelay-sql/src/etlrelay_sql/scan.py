@@ -12,14 +12,14 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from etlrelay.columns import empty_table
-from etlrelay.concurrency import ordered_map
 from etlrelay.contracts import match_names
 from etlrelay.diagnostics import Problem, no_such, quoted
 from etlrelay.plugins import Chunk, Identity, Mark, OptionsError, ReadRequest
-from etlrelay.spool import Spool
 from etlrelay.types import type_name
+from etlrelay_arrow.concurrency import ordered_map
+from etlrelay_arrow.cursors import Cursor, Progress
+from etlrelay_arrow.spool import Spool
 from etlrelay_sql import identity
-from etlrelay_sql.cursor import Cursor, Progress
 from etlrelay_sql.decoding import MIXED, decode, schema_of, settle
 from etlrelay_sql.dialects import Dialect, dialect_for
 from etlrelay_sql.dialects.generic import Expression, Statement

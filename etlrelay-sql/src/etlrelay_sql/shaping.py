@@ -6,9 +6,9 @@ import pyarrow as pa
 
 from etlrelay.diagnostics import no_such, quoted, suggestion
 from etlrelay.types import is_provisional, is_text, value_type
+from etlrelay_arrow.modes import VALID_FROM, Mode
 from etlrelay_sql.dialects import Dialect
 from etlrelay_sql.fitting import mismatch
-from etlrelay_sql.modes import VALID_FROM, Mode
 from etlrelay_sql.tables import Column, Table
 
 

@@ -9,10 +9,10 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from etlrelay.plugins import Publication
+from etlrelay_arrow.modes import Mode
 from etlrelay_sql import shaping
 from etlrelay_sql.dialects import Dialect, dialect_for
 from etlrelay_sql.errors import explain, missing_file
-from etlrelay_sql.modes import Mode
 from etlrelay_sql.pieces import Pieces, TablePiece
 from etlrelay_sql.retries import is_passing, retrying
 from etlrelay_sql.scan import TableScan

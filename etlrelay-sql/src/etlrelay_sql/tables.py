@@ -11,7 +11,6 @@ import sqlalchemy as sa
 from etlrelay.columns import require_distinct
 from etlrelay.types import MAX_PRECISION
 
-WIDEST_PRECISION = 76
 MICROSECOND_DIGITS = 6
 _ROOMY_PRECISION = 65
 """The most that MariaDB and MySQL have."""

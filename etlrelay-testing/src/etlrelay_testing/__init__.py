@@ -10,15 +10,15 @@ pytest.register_assert_rewrite(
     *(f"{__name__}.{name}" for name in ("formats", "processors", "sinks", "sources", "storage"))
 )
 
-from etlrelay.testing.formats import FormatSuite
-from etlrelay.testing.implementations import assert_implementations_agree
-from etlrelay.testing.leaks import assert_releases
-from etlrelay.testing.processors import ProcessorSuite
-from etlrelay.testing.rows import SAMPLE_TYPES, assert_same_rows, sample_rows
-from etlrelay.testing.sinks import SinkSuite
-from etlrelay.testing.sources import SourceSuite
-from etlrelay.testing.storage import StorageSuite
-from etlrelay.testing.suite import Suite
+from etlrelay_testing.formats import FormatSuite
+from etlrelay_testing.implementations import assert_implementations_agree
+from etlrelay_testing.leaks import assert_releases
+from etlrelay_testing.processors import ProcessorSuite
+from etlrelay_testing.rows import SAMPLE_TYPES, assert_same_rows, sample_rows
+from etlrelay_testing.sinks import SinkSuite
+from etlrelay_testing.sources import SourceSuite
+from etlrelay_testing.storage import StorageSuite
+from etlrelay_testing.suite import Suite
 
 __all__ = [
     "SAMPLE_TYPES",

@@ -7,12 +7,12 @@ from typing import Any
 import pyarrow as pa
 import pytest
 
-from etlrelay.core import Batch
-from etlrelay.core.scanning import ReadRequest, records_of
-from etlrelay.testing.leaks import assert_releases
-from etlrelay.testing.reading import chunks_of, rows_of
-from etlrelay.testing.rows import assert_same_rows, contract_of
-from etlrelay.testing.suite import FEW, MANY, Suite, UpstreamError, failing, in_batches, require
+from etlrelay.core.scanning import records_of
+from etlrelay.plugins import Batch, ReadRequest
+from etlrelay_testing.leaks import assert_releases
+from etlrelay_testing.reading import chunks_of, rows_of
+from etlrelay_testing.rows import assert_same_rows, contract_of
+from etlrelay_testing.suite import FEW, MANY, Suite, UpstreamError, failing, in_batches, require
 
 
 class FormatSuite(Suite):

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import pyarrow as pa
 
-from etlrelay.testing.rows import assert_same_rows
+from etlrelay_testing.rows import assert_same_rows
 
 
 class _Implemented(Protocol):

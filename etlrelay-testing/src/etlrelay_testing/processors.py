@@ -9,12 +9,20 @@ from typing import ClassVar
 import pyarrow as pa
 
 from etlrelay.columns import empty_table, schema_difference
-from etlrelay.core import Batch
-from etlrelay.core.steps import MAIN, KeepsState, Operator, Output, Setting, Shape, Transform
-from etlrelay.plugins import Step
-from etlrelay.testing.leaks import assert_releases
-from etlrelay.testing.rows import assert_same_rows
-from etlrelay.testing.suite import FEW, Suite, in_batches, require
+from etlrelay.plugins import (
+    MAIN,
+    Batch,
+    KeepsState,
+    Operator,
+    Output,
+    Setting,
+    Shape,
+    Step,
+    Transform,
+)
+from etlrelay_testing.leaks import assert_releases
+from etlrelay_testing.rows import assert_same_rows
+from etlrelay_testing.suite import FEW, Suite, in_batches, require
 
 
 class ProcessorSuite(Suite):

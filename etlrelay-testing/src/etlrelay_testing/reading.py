@@ -6,11 +6,10 @@ from contextlib import contextmanager
 import pyarrow as pa
 
 from etlrelay.columns import empty_table
-from etlrelay.contracts import readable
-from etlrelay.core import Batch
-from etlrelay.core.scanning import Chunk
-from etlrelay.testing.rows import decoded
+from etlrelay.plugins import Batch, Chunk
 from etlrelay.types import type_name
+from etlrelay_arrow.contracts import readable
+from etlrelay_testing.rows import decoded
 
 
 @contextmanager

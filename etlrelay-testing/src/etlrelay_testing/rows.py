@@ -7,10 +7,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from etlrelay import jsontext
-from etlrelay.contracts import Contract, Field, Spelling, conform
-from etlrelay.core.violations import bad_rows, describe_row
+from etlrelay.contracts import Contract, Field, Spelling
+from etlrelay.plugins import bad_rows, describe_row
 from etlrelay.types import TYPES
+from etlrelay_arrow import jsontext
+from etlrelay_arrow.contracts import conform
 
 _SAMPLES: dict[str, tuple[pa.DataType, list[Any]]] = {
     "bool": (pa.bool_(), [True, False]),

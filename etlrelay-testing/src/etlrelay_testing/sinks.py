@@ -9,8 +9,8 @@ from typing import Any
 import pyarrow as pa
 import pytest
 
-from etlrelay.core import Batch
-from etlrelay.core.staging import (
+from etlrelay.plugins import (
+    Batch,
     ChecksSchema,
     KeepsPositions,
     Publication,
@@ -18,9 +18,9 @@ from etlrelay.core.staging import (
     Stages,
     WriteRequest,
 )
-from etlrelay.testing.leaks import assert_releases
-from etlrelay.testing.rows import assert_same_rows
-from etlrelay.testing.suite import FEW, MANY, Suite, UpstreamError, failing, in_batches, require
+from etlrelay_testing.leaks import assert_releases
+from etlrelay_testing.rows import assert_same_rows
+from etlrelay_testing.suite import FEW, MANY, Suite, UpstreamError, failing, in_batches, require
 
 
 class SinkSuite(Suite):

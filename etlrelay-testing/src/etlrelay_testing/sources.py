@@ -9,12 +9,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from etlrelay.core.scanning import Chunk, DeclaresSchema, ReadRequest, Scans, Splits
-from etlrelay.core.steps import Extent
-from etlrelay.testing.leaks import assert_releases
-from etlrelay.testing.reading import chunks_of, rows_of
-from etlrelay.testing.rows import assert_same_rows, contract_of
-from etlrelay.testing.suite import FEW, MANY, Suite, require
+from etlrelay.plugins import Chunk, DeclaresSchema, Extent, ReadRequest, Scans, Splits
+from etlrelay_testing.leaks import assert_releases
+from etlrelay_testing.reading import chunks_of, rows_of
+from etlrelay_testing.rows import assert_same_rows, contract_of
+from etlrelay_testing.suite import FEW, MANY, Suite, require
 
 _PATIENCE_SECONDS = 30
 _MOST_MARKS = 20

@@ -12,8 +12,8 @@ from etlrelay.storage import (
     ListingFileSystem,
     StagingFileSystem,
 )
-from etlrelay.testing.leaks import assert_releases
-from etlrelay.testing.suite import Suite, UpstreamError, require
+from etlrelay_testing.leaks import assert_releases
+from etlrelay_testing.suite import Suite, UpstreamError, require
 
 _RUN = "20260101T000000000000-abcdef"
 _EVERY_BYTE = bytes(range(256))

@@ -8,11 +8,10 @@ from typing import Any, ClassVar
 import pyarrow as pa
 import pytest
 
-from etlrelay.config.engines import Engines
-from etlrelay.core import Batch
-from etlrelay.plugins import Component, Context, OptionsError, Plugins
+from etlrelay.plugins import Batch, Component, Context, OptionsError, Plugins
 from etlrelay.plugins.reference import descriptions
-from etlrelay.testing.rows import SAMPLE_TYPES, sample_rows
+from etlrelay.sql_engines.per_run import Engines
+from etlrelay_testing.rows import SAMPLE_TYPES, sample_rows
 
 FEW, MANY = range(12), range(12, 3012)
 

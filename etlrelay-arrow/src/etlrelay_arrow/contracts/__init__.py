@@ -1,9 +1,9 @@
-"""Contracts: the fields that a table has, their types, and the rules that their values keep."""
+"""Reading contracts from YAML, and holding rows to them."""
 
-from etlrelay.contracts.conformance import cast_plainly, conform, without_nulls
-from etlrelay.contracts.conversion import (
+from etlrelay_arrow.contracts.comparison import mismatches
+from etlrelay_arrow.contracts.conformance import cast_plainly, conform, without_nulls
+from etlrelay_arrow.contracts.conversion import (
     LARGEST_EXACT_INTEGER,
-    Spelling,
     assignable,
     convert,
     convert_option,
@@ -11,17 +11,13 @@ from etlrelay.contracts.conversion import (
     readable,
     survives_as_float,
 )
-from etlrelay.contracts.model import Contract, Field, match_names
-from etlrelay.contracts.spec import FieldSpec, constrain, parse_contracts
-from etlrelay.contracts.uniqueness import Uniqueness
-from etlrelay.contracts.widening import widened
+from etlrelay_arrow.contracts.spec import FieldSpec, constrain, parse_contracts
+from etlrelay_arrow.contracts.uniqueness import Uniqueness
+from etlrelay_arrow.contracts.widening import merged_types, widened
 
 __all__ = [
     "LARGEST_EXACT_INTEGER",
-    "Contract",
-    "Field",
     "FieldSpec",
-    "Spelling",
     "Uniqueness",
     "assignable",
     "cast_plainly",
@@ -30,7 +26,8 @@ __all__ = [
     "convert",
     "convert_option",
     "each_distinct",
-    "match_names",
+    "merged_types",
+    "mismatches",
     "parse_contracts",
     "readable",
     "survives_as_float",

@@ -9,14 +9,14 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay import jsontext
 from etlrelay.columns import as_array, list_items, list_offsets
-from etlrelay.contracts.conversion import Spelling, cast_text, convert
-from etlrelay.contracts.model import Contract, Field
-from etlrelay.core.violations import Violation, bad_rows
+from etlrelay.contracts import Contract, Field, Spelling
 from etlrelay.diagnostics import quoted
-from etlrelay.mixed import as_text_if_mixed
+from etlrelay.plugins import Violation, bad_rows
 from etlrelay.types import is_binary, is_sensitive, is_text, sensitive, type_name
+from etlrelay_arrow import jsontext
+from etlrelay_arrow.contracts.conversion import cast_text, convert
+from etlrelay_arrow.mixed import as_text_if_mixed
 
 _FALSE = pa.scalar(False, pa.bool_())
 _COMPARISONS = {

@@ -8,16 +8,16 @@ import base64
 import decimal
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlrelay.contracts import Spelling
 from etlrelay.diagnostics import quoted
-from etlrelay.hexadecimal import uuids_as_text, uuids_from_text
-from etlrelay.jsontext import loads
 from etlrelay.types import is_binary, is_list, is_number, is_text, type_name, value_type
+from etlrelay_arrow.hexadecimal import uuids_as_text, uuids_from_text
+from etlrelay_arrow.jsontext import loads
 
 Cast = Callable[[pa.Array], pa.Array]
 
@@ -28,16 +28,6 @@ _TRUTH_VALUES = pa.array([index < len(_TRUTHS) / 2 for index in range(len(_TRUTH
 _NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?|(?i:inf|infinity|nan))$"
 _TRIAL_ROWS = 32
 LARGEST_EXACT_INTEGER = 2**53
-
-
-@dataclass(frozen=True)
-class Spelling:
-    """How a system writes values as text."""
-
-    null_values: tuple[str, ...] = ()
-    """What means null in a field that is not text."""
-    base64: bool = False
-    """Whether bytes are written in base 64, rather than being the text's UTF-8."""
 
 
 def assignable(actual: pa.DataType, wanted: pa.DataType) -> bool:

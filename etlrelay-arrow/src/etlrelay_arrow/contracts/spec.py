@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 from pydantic import AfterValidator
 from pydantic import Field as Option
 
-from etlrelay.contracts.conversion import Spelling, convert
-from etlrelay.contracts.model import Contract, Field
+from etlrelay.contracts import Contract, Field, Spelling
 from etlrelay.diagnostics import Problem, no_such
-from etlrelay.plugins.options import Options, OptionsError, must_be, single_value
+from etlrelay.plugins import Options, OptionsError, must_be, single_value
 from etlrelay.types import TYPES, is_number, is_text, parse_type, type_name
+from etlrelay_arrow.contracts.conversion import convert
 
 _DEEPEST_IN_ANY_ORDER = 200
 _DEEPEST = 32

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.columns import as_array
-from etlrelay.contracts.model import Contract
-from etlrelay.core.violations import Violation, bad_rows
+from etlrelay.contracts import Contract
+from etlrelay.plugins import Violation, bad_rows
 
 
 class Uniqueness:

@@ -1,11 +1,32 @@
-"""Bringing rows to columns that were chosen to hold them and others."""
+"""Choosing columns that hold the rows of several tables, and bringing rows to them."""
+
+from collections.abc import Callable, Iterable
 
 import pyarrow as pa
 
-from etlrelay.columns import without_views
-from etlrelay.contracts.conformance import conform
-from etlrelay.contracts.model import Contract, Field
-from etlrelay.core.violations import Violation
+from etlrelay.columns import common_type, without_views
+from etlrelay.contracts import Contract, Field
+from etlrelay.plugins import Violation
+from etlrelay_arrow.contracts.conformance import conform
+
+Types = dict[str, pa.DataType]
+
+
+def merged_types(
+    parts: Iterable[Types],
+    otherwise: Callable[[str, pa.DataType, pa.DataType], pa.DataType],
+    wider: Callable[[pa.DataType, pa.DataType], pa.DataType | None] = common_type,
+) -> Types:
+    """Every column of any part, in a type that holds its values in each.
+
+    Where `wider` has none, `otherwise` is given the column's name, its type so far and the new one.
+    """
+    types: Types = {}
+    for name, dtype in (column for part in parts for column in part.items()):
+        if (before := types.setdefault(name, dtype)) != dtype:
+            found = wider(before, dtype)
+            types[name] = otherwise(name, before, dtype) if found is None else found
+    return types
 
 
 def widened(table: pa.Table, schema: pa.Schema) -> tuple[pa.Table, list[Violation]]:

@@ -7,9 +7,9 @@ from typing import Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.contracts import each_distinct
-from etlrelay.core.reader import ReaderError
 from etlrelay.diagnostics import quoted
+from etlrelay.plugins import ReaderError
+from etlrelay_arrow.contracts import each_distinct
 
 Order = Literal["day", "month"]
 """Which comes first in a date such as 03/04/2026."""

@@ -8,11 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.columns import as_array
-from etlrelay.contracts import Spelling, cast_plainly, convert, without_nulls
-from etlrelay.conventions.dates import Order, iso_dates
-from etlrelay.conventions.numbers import ambiguous, plain_numbers
-from etlrelay.core.violations import Violation
+from etlrelay.contracts import Spelling
+from etlrelay.plugins import Violation
 from etlrelay.types import is_number
+from etlrelay_arrow.contracts import cast_plainly, convert, without_nulls
+from etlrelay_arrow.conventions.dates import Order, iso_dates
+from etlrelay_arrow.conventions.numbers import ambiguous, plain_numbers
 
 _FALSE = pa.scalar(False, pa.bool_())
 

@@ -13,11 +13,19 @@ import pyarrow.compute as pc
 from pydantic import AfterValidator
 
 from etlrelay.columns import column_index, without_views
-from etlrelay.core import Batch
-from etlrelay.core.steps import MAIN, Operator, Output, Setting, Shape, Transform
 from etlrelay.diagnostics import no_such, quoted
-from etlrelay.plugins import Context, Step
-from etlrelay.plugins.options import single_value
+from etlrelay.plugins import (
+    MAIN,
+    Batch,
+    Context,
+    Operator,
+    Output,
+    Setting,
+    Shape,
+    Step,
+    Transform,
+    single_value,
+)
 from etlrelay.types import is_number, is_text, type_name
 
 _KERNELS = {

@@ -7,9 +7,18 @@ import pyarrow as pa
 from pydantic import field_validator
 
 from etlrelay.columns import column_index, require_distinct
-from etlrelay.core import Batch
-from etlrelay.core.steps import MAIN, Operator, Output, Setting, Shape, Transform
-from etlrelay.plugins import Context, Origin, Step
+from etlrelay.plugins import (
+    MAIN,
+    Batch,
+    Context,
+    Operator,
+    Origin,
+    Output,
+    Setting,
+    Shape,
+    Step,
+    Transform,
+)
 
 
 class RenameColumns:

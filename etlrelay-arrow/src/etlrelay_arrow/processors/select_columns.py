@@ -5,9 +5,7 @@ from collections.abc import Mapping
 from pydantic import Field, field_validator
 
 from etlrelay.columns import column_index, require_distinct
-from etlrelay.core import Batch
-from etlrelay.core.steps import MAIN, Operator, Output, Setting, Shape, Transform
-from etlrelay.plugins import Context, Step
+from etlrelay.plugins import MAIN, Batch, Context, Operator, Output, Setting, Shape, Step, Transform
 
 
 class SelectColumns:

@@ -14,8 +14,9 @@ from typing import Annotated
 
 import typer
 
-from etlrelay.cli.session import Session
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
+from etlrelay.installed import OURS
+from etlrelay.session import Session
 
 logger = logging.getLogger(__name__)
 
@@ -63,6 +64,8 @@ def create_app(session: Session) -> typer.Typer:
         own = typer.Typer()
         if add_commands(app=own) is None:
             continue
+        if offer.distribution in OURS:
+            _join_groups(app, own)
         names = _command_names(own)
         if taken := [name for name in names if name in owners]:
             message = "%s: its commands are left out, since %s has the command %s"
@@ -74,6 +77,16 @@ def create_app(session: Session) -> typer.Typer:
     app.command("version")(_version)
     app.command("help")(_help)
     return app
+
+
+def _join_groups(app: typer.Typer, own: typer.Typer) -> None:
+    """One of our plugins may add commands to a group of core's, as `plugins new` is added."""
+    known = {group.name: group for group in app.registered_groups}
+    for group in [group for group in own.registered_groups if group.name in known]:
+        own.registered_groups.remove(group)
+        base, more = known[group.name].typer_instance, group.typer_instance
+        if base and more:
+            base.registered_commands += more.registered_commands
 
 
 def _command_names(app: typer.Typer) -> list[str]:

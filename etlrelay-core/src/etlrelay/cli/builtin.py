@@ -11,7 +11,10 @@ def etlrelay_commands(app: typer.Typer) -> None:
     """Add `run`, `validate` and `plugins`."""
     app.command()(pipeline_commands.run)
     app.command()(pipeline_commands.validate)
-    app.add_typer(plugin_commands.app, name="plugins")
+    plugins = typer.Typer(help="List, describe and start plugins.", rich_markup_mode=None)
+    plugins.command("list")(plugin_commands.list_plugins)
+    plugins.command()(plugin_commands.show)
+    app.add_typer(plugins, name="plugins")
 
 
 @hookimpl
@@ -19,6 +22,6 @@ def etlrelay_config_version(version: int) -> ConfigVersion | None:
     """Take on version 1."""
     if version != 1:
         return None
-    from etlrelay.cli import version1
+    from etlrelay.v1 import commands as version1
 
     return version1

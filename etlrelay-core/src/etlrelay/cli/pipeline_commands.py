@@ -27,9 +27,9 @@ from etlrelay.installed import install_hint
 from etlrelay.report import Report, Request
 
 if TYPE_CHECKING:
-    from etlrelay.cli.session import Session
     from etlrelay.documents import Document
     from etlrelay.hooks import ConfigVersion
+    from etlrelay.session import Session
 
 __all__ = ["open_pipeline", "outcome"]
 

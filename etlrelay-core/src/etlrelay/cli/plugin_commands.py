@@ -1,10 +1,8 @@
-"""`plugins list`, `plugins show` and `plugins new`."""
+"""`plugins list` and `plugins show`."""
 
 from __future__ import annotations
 
 import json
-from enum import StrEnum
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -15,25 +13,12 @@ from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus, no_such
 from etlrelay.installed import KNOWN, BrokenPluginError, Offer, install_hint
 
 if TYPE_CHECKING:
-    from etlrelay.cli.session import Session
     from etlrelay.plugins import Options
-
-app = typer.Typer(help="List, describe and start plugins.", rich_markup_mode=None)
+    from etlrelay.session import Session
 
 _COLUMNS = ("kind", "name", "distribution", "version", "status")
 
 
-class Kind(StrEnum):
-    """The values of `--kind`."""
-
-    SOURCE = "source"
-    SINK = "sink"
-    PROCESSOR = "processor"
-    STORAGE = "storage"
-    FORMAT = "format"
-
-
-@app.command("list")
 def list_plugins(
     context: typer.Context,
     as_json: AsJson = False,
@@ -52,7 +37,6 @@ def list_plugins(
         typer.echo(table([[column.upper() for column in _COLUMNS], *rows]))
 
 
-@app.command()
 def show(
     context: typer.Context,
     name: Annotated[str, typer.Argument(metavar="NAME", help="A name from `plugins list`.")],
@@ -80,27 +64,6 @@ def show(
         typer.echo("\n\n".join(sections))
     if broken:
         raise _refusal(*dict.fromkeys(broken))
-
-
-@app.command()
-def new(
-    context: typer.Context,
-    name: Annotated[str, typer.Argument(metavar="NAME", help="What pipelines will call it.")],
-    kind: Annotated[Kind, typer.Option(help="What sort of component it is.")],
-) -> None:
-    """Write the folder etlrelay-NAME: a small plugin that works, with its tests."""
-    from etlrelay.scaffold import check_name, write_plugin
-
-    try:
-        check_name(name, kind.value, context.obj.offers)
-        folder = write_plugin(name, kind.value, Path())
-    except ValueError as error:
-        raise typer.BadParameter(str(error), param_hint="NAME") from error
-    except OSError as error:
-        message = f"cannot write etlrelay-{name}: {error.strerror}"
-        raise CommandError(ExitStatus.RUN, Diagnostic(message)) from error
-    typer.echo(f"Wrote {folder}. To try it:\n")
-    typer.echo(f"    pip install ./{folder}\n    etlrelay run {folder / 'example.yaml'}")
 
 
 def _refusal(*messages: str) -> CommandError:

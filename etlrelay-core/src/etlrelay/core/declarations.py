@@ -2,12 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
+from etlrelay.contracts import Contract
 from etlrelay.core.steps import MAIN
-
-if TYPE_CHECKING:
-    from etlrelay.contracts import Contract
 
 
 @dataclass(frozen=True)
@@ -43,8 +41,8 @@ class Interface:
 
     name: str
     version: str
-    inputs: Mapping[str, "Contract"]
-    outputs: Mapping[str, "Contract"]
+    inputs: Mapping[str, Contract]
+    outputs: Mapping[str, Contract]
     description: str = ""
 
     def identity(self, output: str) -> str:

@@ -7,24 +7,22 @@ rows are known by number, and each run reads all of it.
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, BinaryIO, Protocol, runtime_checkable
+from typing import Any, BinaryIO, Protocol, runtime_checkable
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlrelay.contracts import Contract, Spelling, match_names
 from etlrelay.core.batch import Batch
 from etlrelay.core.reader import ReaderError, TabularReader
 from etlrelay.core.violations import Violation, bad_rows, describe_row
-
-if TYPE_CHECKING:
-    from etlrelay.contracts import Contract, Spelling
 
 
 @dataclass(frozen=True)
 class ReadRequest:
     """What a flow wants of a source."""
 
-    contract: "Contract | None" = None
+    contract: Contract | None = None
     """The fields that will be decoded, under the system's names. Others need not be read."""
     notify: Callable[[str], None] = lambda _: None
     """Tells the user, in one line, of something unusual that was assumed."""
@@ -54,8 +52,6 @@ class ReadRequest:
 
         None for all, also where some are missing: the error can then suggest what was meant.
         """
-        from etlrelay.contracts import match_names
-
         if self.contract is not None:
             wanted = set(match_names(self.contract.names, names).values())
         elif self.columns is not None:
@@ -97,7 +93,7 @@ class Chunk:
     origin: Mapping[str, Callable[[], pa.Array]] = field(default_factory=dict)
     """Columns about the rows, made only if wanted: `position` and `raw` as text, and whatever
     metadata the source's traits offer. A reader gives `line` in place of `position`."""
-    spelling: "Spelling | None" = None
+    spelling: Spelling | None = None
     """For a system with no types of its own: how its text is to be read."""
     skipped: Sequence[str] = ()
     """The columns that were left out because the contract has no use for them."""
@@ -193,7 +189,7 @@ class DecodesRecords(Protocol):
 class DecodesMessages(Protocol):
     """A reader that takes records which come one to a message."""
 
-    def messages(self, values: pa.Array, contract: "Contract | None") -> Chunk:
+    def messages(self, values: pa.Array, contract: Contract | None) -> Chunk:
         """A row for each of `values`, which are bytes. With no contract, types are inferred."""
         ...
 

@@ -60,8 +60,8 @@ from etlrelay.core.violations import (
     outside_slice,
 )
 from etlrelay.installed import API_VERSION, PluginError
-from etlrelay.plugins.component import Component, Context, Format, Traits, context_of, split_type
-from etlrelay.plugins.discovery import Plugins
+from etlrelay.plugins.component import Component, Context, Format, Traits, split_type
+from etlrelay.plugins.discovery import Plugins, context_of
 from etlrelay.plugins.options import (
     Names,
     Options,

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Literal
 
 import pyarrow as pa
-from pydantic import ValidationInfo
 
 from etlrelay.core import TabularWriter
 from etlrelay.core.steps import Extent
@@ -19,9 +18,9 @@ from etlrelay.installed import PluginError
 from etlrelay.plugins.options import Options, OptionsError, must_be
 
 if TYPE_CHECKING:
-    from etlrelay.config.sql_engine_factory import SqlEngineProvider
     from etlrelay.contracts import Contract
     from etlrelay.plugins.discovery import Plugins
+    from etlrelay.sql_engines.factory import SqlEngineProvider
 
 
 @dataclass(frozen=True)
@@ -175,16 +174,6 @@ class Context:
                     yield Problem((key,), "is required but missing")
             if getattr(model, "needs_whole_input", False):
                 yield Problem(("type",), f'"{name}" needs the whole input; use a version 2 flow')
-
-
-def context_of(info: ValidationInfo) -> Context:
-    """The context inside a validator. Options that are made in Python get a plain one."""
-    if isinstance(info.context, Context):
-        return info.context
-    from etlrelay.config.sql_engine_factory import SqlEngineFactory
-    from etlrelay.plugins.discovery import Plugins
-
-    return Context(Plugins(), SqlEngineFactory())
 
 
 def split_type(config: object) -> tuple[str, dict[str, object]]:

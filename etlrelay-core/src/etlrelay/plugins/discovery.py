@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import PurePath
 from typing import Any, TypeVar
 
+from pydantic import ValidationInfo
+
 from etlrelay.diagnostics import no_such
 from etlrelay.hooks import Hooks
 from etlrelay.installed import (
@@ -18,7 +20,8 @@ from etlrelay.installed import (
     find_offers,
     install_hint,
 )
-from etlrelay.plugins.component import Component, Format
+from etlrelay.plugins.component import Component, Context, Format
+from etlrelay.sql_engines.factory import SqlEngineFactory
 
 M = TypeVar("M", Component, Format)
 
@@ -116,6 +119,13 @@ class Plugins:
         except Exception as error:
             raise offer.broken(f"its options are not a valid model: {error}") from error
         return model
+
+
+def context_of(info: ValidationInfo) -> Context:
+    """The context inside a validator. Options that are made in Python get a plain one."""
+    if isinstance(info.context, Context):
+        return info.context
+    return Context(Plugins(), SqlEngineFactory())
 
 
 def absent(kind: str, name: str, available: Iterable[str]) -> PluginError:

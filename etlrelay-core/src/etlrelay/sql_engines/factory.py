@@ -18,7 +18,7 @@ from etlrelay.security.redaction import is_variable_name
 if TYPE_CHECKING:
     from sqlalchemy import Engine
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("etlrelay.config.sql_engine_factory")
 
 EnvironmentLookup = Callable[[str], str | None]
 EngineCreator = Callable[[str], "Engine"]
@@ -111,7 +111,7 @@ class SqlEngineFactory:
 
 
 def _create_engine(url: str) -> Engine:
-    from etlrelay.config.sql_urls import create_engine
+    from etlrelay.sql_engines.urls import create_engine
 
     return create_engine(url)
 

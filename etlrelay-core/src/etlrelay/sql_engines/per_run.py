@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from etlrelay.config.sql_engine_factory import SqlEngineFactory, SqlEngineFactoryError
+from etlrelay.sql_engines.factory import SqlEngineFactory, SqlEngineFactoryError
 
 if TYPE_CHECKING:
     from sqlalchemy import Engine

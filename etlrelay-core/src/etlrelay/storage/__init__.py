@@ -1,9 +1,9 @@
-"""Storage. `LocalFileSystem` is imported from its plugin on first use."""
+"""The protocols of storage, and locking and syncing local files."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
-from etlrelay.forwarding import forward
-from etlrelay.storage.compression import split_codec
+from etlrelay.moved import moved_name
 from etlrelay.storage.filesystem import (
     AtomicFileSystem,
     FileSystem,
@@ -13,6 +13,7 @@ from etlrelay.storage.filesystem import (
 )
 from etlrelay.storage.folders import (
     FolderFileSystem,
+    KnowsMountPoints,
     Listed,
     ListingFileSystem,
     Replaced,
@@ -21,13 +22,13 @@ from etlrelay.storage.folders import (
 )
 from etlrelay.storage.locking import rename, sync_file, sync_folder, try_lock
 from etlrelay.storage.pieces import PieceFileSystem, RemoteFileSystem, StagedPiece
-from etlrelay.storage.spooling import copy_when_complete
 
 __all__ = [
     "AtomicFileSystem",
     "FileSystem",
     "FileSystemError",
     "FolderFileSystem",
+    "KnowsMountPoints",
     "Listed",
     "ListingFileSystem",
     "LocalFileSystem",
@@ -48,6 +49,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from etlrelay.storage.local import LocalFileSystem
+    from etlrelay_files import copy_when_complete, split_codec
+    from etlrelay_localfs import LocalFileSystem
 else:
-    __getattr__ = forward(__name__, LocalFileSystem="etlrelay_localfs")
+    __getattr__ = partial(moved_name, __name__)

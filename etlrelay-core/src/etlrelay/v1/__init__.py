@@ -1,1 +1,1 @@
-"""YAML version 1: loading, validating and building. Import each name from its module."""
+"""YAML version 1: its catalog and registries; loading, validating, building and running a file."""

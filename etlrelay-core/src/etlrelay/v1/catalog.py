@@ -7,16 +7,16 @@ from functools import partial
 from itertools import takewhile
 from typing import Any
 
-from etlrelay.config.catalog_context import CatalogContext
-from etlrelay.config.component_dispatcher import ComponentConfigDispatcher
-from etlrelay.config.registry import ComponentRegistration, ComponentRegistry
-from etlrelay.config.sql_engine_factory import EnvironmentLookup, SqlEngineFactory
-from etlrelay.config.validator import ConfigValidator, SequenceValidator
 from etlrelay.core import Processor, Sink, Source, TabularReader, TabularWriter
-from etlrelay.file_formats import TabularFileFormatRegistry
 from etlrelay.installed import PluginError
 from etlrelay.plugins import Context, OptionsError, Plugins
+from etlrelay.sql_engines.factory import EnvironmentLookup, SqlEngineFactory
 from etlrelay.storage import FileSystem
+from etlrelay.v1.catalog_context import CatalogContext
+from etlrelay.v1.component_dispatcher import ComponentConfigDispatcher
+from etlrelay.v1.file_formats import TabularFileFormatRegistry
+from etlrelay.v1.registry import ComponentRegistration, ComponentRegistry
+from etlrelay.v1.validator import ConfigValidator, SequenceValidator
 
 # Mistakes are listed in the order of a file's options.
 _BEFORE_STORAGE = ("path", "format", "options")

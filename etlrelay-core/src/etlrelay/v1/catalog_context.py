@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from etlrelay.config.registry import ComponentRegistry
 from etlrelay.core import TabularReader, TabularWriter
-from etlrelay.file_formats import TabularFileFormatRegistry
 from etlrelay.plugins import Context
 from etlrelay.storage import FileSystem
+from etlrelay.v1.file_formats import TabularFileFormatRegistry
+from etlrelay.v1.registry import ComponentRegistry
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,20 +6,20 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from etlrelay.cli.progress import show_progress
-from etlrelay.cli.session import Session
-from etlrelay.cli.watch import Watch
-from etlrelay.config.errors import ConfigurationError
-from etlrelay.config.pipeline_builder import PipelineBuilder, PipelineBuildError
-from etlrelay.config.sql_engine_factory import SqlEngineFactory
 from etlrelay.core import Guesses, Repeatable
-from etlrelay.default_components import ComponentCatalog, create_default_component_catalog
 from etlrelay.diagnostics import MOST_ERRORS, CommandError, ExitStatus, plural
 from etlrelay.hooks import Event
 from etlrelay.pipeline import Pipeline
+from etlrelay.progress import show_progress
 from etlrelay.report import Request
+from etlrelay.session import Session
+from etlrelay.sql_engines.factory import SqlEngineFactory
+from etlrelay.v1.catalog import ComponentCatalog, create_default_component_catalog
+from etlrelay.v1.errors import ConfigurationError
+from etlrelay.v1.pipeline_builder import PipelineBuilder, PipelineBuildError
+from etlrelay.v1.watch import Watch
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("etlrelay.cli.version1")
 
 
 def validate(request: Request, session: Session) -> None:

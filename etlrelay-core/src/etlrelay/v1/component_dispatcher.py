@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from etlrelay.config.registry import ComponentRegistry
 from etlrelay.plugins.component import split_type
 from etlrelay.plugins.discovery import absent
 from etlrelay.plugins.options import OptionsError
+from etlrelay.v1.registry import ComponentRegistry
 
 
 class ComponentConfigDispatcher:

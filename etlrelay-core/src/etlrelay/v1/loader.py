@@ -4,11 +4,11 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
-from etlrelay.config.validator import ConfigValidator
 from etlrelay.core import KeyValueReader
 from etlrelay.storage import FileSystem
+from etlrelay.v1.validator import ConfigValidator
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("etlrelay.config.loader")
 
 
 class ConfigLoader:

@@ -4,19 +4,15 @@ import logging
 from collections.abc import Mapping
 from typing import Any, Protocol
 
-from etlrelay.config.registry import ComponentRegistry
-from etlrelay.config.sql_engine_factory import (
-    EnvironmentLookup,
-    SqlEngineFactory,
-    SqlEngineFactoryError,
-)
 from etlrelay.core import Processor, Sink, Source
 from etlrelay.pipeline import Pipeline
 from etlrelay.plugins.component import split_type
 from etlrelay.plugins.discovery import absent
 from etlrelay.plugins.options import OptionsError, must_be
+from etlrelay.sql_engines.factory import EnvironmentLookup, SqlEngineFactory, SqlEngineFactoryError
+from etlrelay.v1.registry import ComponentRegistry
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("etlrelay.config.pipeline_builder")
 
 
 class PipelineBuildError(ValueError):

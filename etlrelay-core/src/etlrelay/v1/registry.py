@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from etlrelay.config.component_factory import ComponentFactory
-from etlrelay.config.component_validator import ComponentConfigValidator
+from etlrelay.v1.component_factory import ComponentFactory
+from etlrelay.v1.component_validator import ComponentConfigValidator
 
 T = TypeVar("T")
 

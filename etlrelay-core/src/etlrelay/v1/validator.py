@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from etlrelay.config.component_validator import ComponentConfigValidator
-from etlrelay.config.errors import ConfigurationError
 from etlrelay.diagnostics import dotted, no_such
 from etlrelay.plugins.options import must_be
+from etlrelay.v1.component_validator import ComponentConfigValidator
+from etlrelay.v1.errors import ConfigurationError
 
 
 class ConfigValidator:

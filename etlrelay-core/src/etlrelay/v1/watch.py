@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
-from etlrelay.cli.session import Session
 from etlrelay.core import Batch, Describes
 from etlrelay.pipeline import Pipeline
+from etlrelay.session import Session
 
 
 @dataclass

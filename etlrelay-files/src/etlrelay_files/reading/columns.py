@@ -1,15 +1,17 @@
 """The columns of several files as one table, when no contract says what they are."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import pyarrow as pa
 
 from etlrelay.columns import common_type
-from etlrelay.core import ReaderError
 from etlrelay.diagnostics import quoted
-from etlrelay.hive import plain_type
-from etlrelay.parts import Manifest, Partitioning, with_partitioning
+from etlrelay.plugins import ReaderError
 from etlrelay.types import type_name
+from etlrelay_arrow.contracts import merged_types
+from etlrelay_files.hive import plain_type
+from etlrelay_files.parts import Manifest, Partitioning, with_partitioning
 
 Types = dict[str, pa.DataType]
 Partition = Mapping[str, str | None]
@@ -24,24 +26,21 @@ def common_columns(
     """
     types: Types = {}
     as_text: set[str] = set()
+
+    def conflict(path: str, name: str, before: pa.DataType, dtype: pa.DataType) -> pa.DataType:
+        if textual and (wider := _with_json(before, dtype)) is not None:
+            return wider
+        found = f"column {quoted(name)} is {type_name(dtype)} in {path}, but {type_name(before)}"
+        if not textual:
+            raise ReaderError(f"{found} in the files before it; read them apart")
+        if name not in as_text:
+            as_text.add(name)
+            notify(f"{found} in the files before it, so it was read as text")
+        return pa.string()
+
     for path, schema in schemas.items():
-        for field in schema:
-            before = types.get(field.name, field.type)
-            wider = common_type(before, field.type)
-            if wider is None and textual:
-                wider = _with_json(before, field.type)
-            if wider is None and not textual:
-                raise ReaderError(
-                    f"column {quoted(field.name)} is {type_name(field.type)} in {path}, but "
-                    f"{type_name(before)} in the files before it; read them apart"
-                )
-            if wider is None and field.name not in as_text:
-                as_text.add(field.name)
-                notify(
-                    f"column {quoted(field.name)} is {type_name(field.type)} in {path}, but "
-                    f"{type_name(before)} in the files before it, so it was read as text"
-                )
-            types[field.name] = pa.string() if wider is None else wider
+        own = dict(zip(schema.names, schema.types, strict=True))
+        types = merged_types([types, own], partial(conflict, path))
     for path, schema in schemas.items():
         if 0 < len(schema) < len(types):
             lacking = next(name for name in types if name not in schema.names)

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any, cast
 
-from etlrelay.core.scanning import ReadRequest
 from etlrelay.diagnostics import plural, quoted
-from etlrelay.sources.file_history import FileHistory
-from etlrelay.sources.table_formats import refuse_tables
-from etlrelay.storage import FileSystem, FileSystemError
-from etlrelay.storage.compression import split_codec
-from etlrelay.storage.folders import Listed, ListingFileSystem
+from etlrelay.plugins import ReadRequest
+from etlrelay.storage import FileSystem, FileSystemError, Listed, ListingFileSystem
+from etlrelay_files.compression import split_codec
+from etlrelay_files.reading.history import FileHistory
+from etlrelay_files.reading.table_formats import refuse_tables
 
 GLOB = re.compile(r"[*?\[]")
 _CHANGING = "has changed since the job was triggered; the job runs again once it is complete"

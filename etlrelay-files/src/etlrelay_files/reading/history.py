@@ -13,8 +13,8 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
-from etlrelay.core.scanning import ReadRequest
 from etlrelay.diagnostics import plural
+from etlrelay.plugins import ReadRequest
 from etlrelay.security import PathValidationError
 from etlrelay.storage import FileSystem, Listed, RemoteFileSystem, StagingFileSystem
 

@@ -10,19 +10,28 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.columns import as_array, empty_table, require_distinct, with_column, without_views
-from etlrelay.contracts import Contract, Field, Spelling, conform, match_names, readable
-from etlrelay.contracts.conversion import convert
-from etlrelay.core import ReaderError, TabularReader
-from etlrelay.core.scanning import Chunk, Identity, Mark, ReadRequest, SplitsStream, records_of
+from etlrelay.contracts import Contract, Field, Spelling, match_names
+from etlrelay.core import TabularReader
+from etlrelay.core.scanning import records_of
 from etlrelay.diagnostics import Problem, quoted, suggestion
-from etlrelay.hive import partition_of
-from etlrelay.mixed import as_text_if_mixed
-from etlrelay.parts import Manifest, Partitioning, partitioning_in
-from etlrelay.plugins import OptionsError
-from etlrelay.sources.file_columns import Partition, common_columns, with_partitions
-from etlrelay.sources.file_set import GLOB, FileSet, stamp
-from etlrelay.sources.unchanged import unchanged
+from etlrelay.plugins import (
+    Chunk,
+    Identity,
+    Mark,
+    OptionsError,
+    ReaderError,
+    ReadRequest,
+    SplitsStream,
+)
 from etlrelay.types import is_mixed, is_text, provisional, type_name
+from etlrelay_arrow.contracts import conform, readable
+from etlrelay_arrow.contracts.conversion import convert
+from etlrelay_arrow.mixed import as_text_if_mixed
+from etlrelay_files.hive import partition_of
+from etlrelay_files.parts import Manifest, Partitioning, partitioning_in
+from etlrelay_files.reading.columns import Partition, common_columns, with_partitions
+from etlrelay_files.reading.file_set import GLOB, FileSet, stamp
+from etlrelay_files.reading.unchanged import unchanged
 
 METADATA = {"file": pa.string(), "line": pa.int64(), "raw": pa.string()}
 

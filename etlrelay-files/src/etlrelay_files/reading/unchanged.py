@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
-from etlrelay.core import ReaderError
+from etlrelay.plugins import ReaderError
 
 _SAMPLE_BYTES = 16 * 1024
 

@@ -6,10 +6,9 @@ from typing import BinaryIO
 import pyarrow as pa
 
 from etlrelay.columns import empty_table
-from etlrelay.concurrency import Pump
-from etlrelay.core import Batch, TabularWriter
-from etlrelay.core.staging import WriteRequest
-from etlrelay.core.violations import Violation
+from etlrelay.core import TabularWriter
+from etlrelay.plugins import Batch, Violation, WriteRequest
+from etlrelay_arrow.concurrency import Pump
 
 
 class Encoding:

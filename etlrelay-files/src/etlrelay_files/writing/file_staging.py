@@ -8,11 +8,16 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 
 from etlrelay.columns import empty_table
-from etlrelay.core import Batch, TabularWriter, WriterError
-from etlrelay.core.staging import Publication
-from etlrelay.sinks.encoding import Encoding
-from etlrelay.storage import FileSystemError, RemoteFileSystem, StagedPiece
-from etlrelay.storage.filesystem import StagedFile, StagingFileSystem
+from etlrelay.core import TabularWriter
+from etlrelay.plugins import Batch, Publication, WriterError
+from etlrelay.storage import (
+    FileSystemError,
+    RemoteFileSystem,
+    StagedFile,
+    StagedPiece,
+    StagingFileSystem,
+)
+from etlrelay_files.writing.encoding import Encoding
 
 
 class StagedFileSink:

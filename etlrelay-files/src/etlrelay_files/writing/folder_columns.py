@@ -5,15 +5,16 @@ part's values to those types, and leave out its other columns.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import BinaryIO, Protocol, runtime_checkable
+from typing import BinaryIO, NoReturn, Protocol, runtime_checkable
 
 import pyarrow as pa
 
 from etlrelay.columns import common_type
 from etlrelay.diagnostics import quoted
-from etlrelay.hive import partition_of
-from etlrelay.parts import Partitioning
 from etlrelay.types import MAX_PRECISION, is_text, type_name, value_type
+from etlrelay_arrow.contracts import merged_types
+from etlrelay_files.hive import partition_of
+from etlrelay_files.parts import Partitioning
 
 Types = dict[str, pa.DataType]
 
@@ -34,20 +35,14 @@ def types_of(schema: pa.Schema) -> Types:
 
 def holding_all(parts: Iterable[Types]) -> Types:
     """Every column, in a type that holds its values in each part; ValueError if there is none."""
-    types: Types = {}
-    for name, dtype in (column for part in parts for column in part.items()):
-        before = types.setdefault(name, dtype)
-        if (wider := _wider(before, dtype)) is None:
-            raise _conflict(name, dtype, before)
-        types[name] = wider
-    return types
+    return merged_types(parts, _refuse, _wider)
 
 
 def partition_types(new: Types, old: Partitioning) -> Types:
     """The folders that are there keep their meaning, so the type of their names cannot change."""
     for name, column in old.items():
         if not is_text(column.type) and _wider(column.type, new[name]) != column.type:
-            raise _conflict(name, new[name], column.type)
+            _refuse(name, column.type, new[name])
     return {name: column.type for name, column in old.items()}
 
 
@@ -94,8 +89,8 @@ def _wider(old: pa.DataType, new: pa.DataType) -> pa.DataType | None:
     return wider if wide_already else pa.decimal128(MAX_PRECISION, wider.scale)
 
 
-def _conflict(name: str, new: pa.DataType, old: pa.DataType) -> ValueError:
-    return ValueError(
+def _refuse(name: str, old: pa.DataType, new: pa.DataType) -> NoReturn:
+    raise ValueError(
         f"column {quoted(name)} is {type_name(new)}, but {type_name(old)} in the folder; "
         "give the data a contract"
     )

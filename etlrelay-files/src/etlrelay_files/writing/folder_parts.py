@@ -10,15 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.columns import as_array, empty_table
-from etlrelay.contracts.widening import widened
-from etlrelay.core import Batch, TabularWriter
-from etlrelay.core.staging import WriteRequest
-from etlrelay.core.violations import Violation, bad_rows, outside_slice
-from etlrelay.hive import segments
-from etlrelay.parts import Manifest, part_name
-from etlrelay.sinks.encoding import Encoding
-from etlrelay.spool import read_tables, write_table
+from etlrelay.core import TabularWriter
+from etlrelay.plugins import Batch, Violation, WriteRequest, bad_rows, outside_slice
 from etlrelay.storage import StagedFolder, StagedPiece
+from etlrelay_arrow.contracts.widening import widened
+from etlrelay_arrow.spool import read_tables, write_table
+from etlrelay_files.hive import segments
+from etlrelay_files.parts import Manifest, part_name
+from etlrelay_files.writing.encoding import Encoding
 
 _BUFFER_BYTES = 32 * 1024 * 1024
 

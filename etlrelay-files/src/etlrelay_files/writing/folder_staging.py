@@ -11,17 +11,27 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 
 from etlrelay.columns import empty_table
-from etlrelay.contracts import Contract
-from etlrelay.contracts.conversion import Spelling, convert, convert_option
-from etlrelay.contracts.widening import widened
-from etlrelay.core import Batch, ReaderError, TabularReader, TabularWriter, WriterError
-from etlrelay.core.scanning import ReadRequest, records_of
-from etlrelay.core.staging import Publication, WriteRequest
-from etlrelay.core.violations import Violation
+from etlrelay.contracts import Contract, Spelling
+from etlrelay.core import TabularReader, TabularWriter
+from etlrelay.core.scanning import records_of
 from etlrelay.diagnostics import no_such, plural, quoted
-from etlrelay.hive import partition_of
-from etlrelay.parts import Manifest, Partitioning, is_part, partitioning_in, with_partitioning
-from etlrelay.sinks.folder_columns import (
+from etlrelay.plugins import (
+    Batch,
+    Publication,
+    ReaderError,
+    ReadRequest,
+    Violation,
+    WriteRequest,
+    WriterError,
+)
+from etlrelay.storage import FileSystemError, Replaced, StagedFolder, is_placeholder
+from etlrelay.storage.folders import EMPTY_PART, MANIFEST
+from etlrelay.types import is_binary, is_provisional, type_name
+from etlrelay_arrow.contracts.conversion import convert, convert_option
+from etlrelay_arrow.contracts.widening import widened
+from etlrelay_files.hive import partition_of
+from etlrelay_files.parts import Manifest, Partitioning, is_part, partitioning_in, with_partitioning
+from etlrelay_files.writing.folder_columns import (
     ReadsSchema,
     Types,
     first_change,
@@ -30,10 +40,7 @@ from etlrelay.sinks.folder_columns import (
     partition_types,
     types_of,
 )
-from etlrelay.sinks.folder_parts import PartWriter
-from etlrelay.storage import FileSystemError
-from etlrelay.storage.folders import EMPTY_PART, MANIFEST, Replaced, StagedFolder, is_placeholder
-from etlrelay.types import is_binary, is_provisional, type_name
+from etlrelay_files.writing.folder_parts import PartWriter
 
 logger = logging.getLogger("etlrelay.sinks.file")
 

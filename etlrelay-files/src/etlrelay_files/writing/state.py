@@ -16,11 +16,10 @@ from typing import Any, Protocol, runtime_checkable
 
 import pyarrow as pa
 
-from etlrelay.core.staging import CountsChanges, Piece, Publication, WriteRequest
-from etlrelay.core.violations import Violation
-from etlrelay.sinks.file_staging import StagedFileSink
-from etlrelay.sinks.folder_staging import FolderSink
+from etlrelay.plugins import CountsChanges, Piece, Publication, Violation, WriteRequest
 from etlrelay.storage import RemoteFileSystem, is_placeholder
+from etlrelay_files.writing.file_staging import StagedFileSink
+from etlrelay_files.writing.folder_staging import FolderSink
 
 FORMAT_VERSION = 1
 _POSITIONS = "positions-"

@@ -1,32 +1,21 @@
-"""`run`, `validate` and `check`, for YAML version 2."""
+"""Loading and checking a pipeline. It imports nothing that only a run needs."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from pathlib import Path
 
-from etlrelay.cli.session import Session
-from etlrelay.config.engines import Engines
-from etlrelay.plugins import Context, Setting, Step
+from etlrelay.plugins import Setting, Step
 from etlrelay.report import Request
-from etlrelay_flow.backends import choose_backend
-from etlrelay_flow.checked import CheckedPlan
-from etlrelay_flow.checker import Checker
-from etlrelay_flow.loading.pipeline import Loader, new_context
+from etlrelay.session import Session
+from etlrelay_flow.checking.backend import choose_backend
+from etlrelay_flow.checking.checker import Checker
+from etlrelay_flow.checking.rules import check_graph
+from etlrelay_flow.flow_tests.spec import load_tests
+from etlrelay_flow.loading.pipeline import Loader, flow_context
 from etlrelay_flow.loading.steps import note_problem
 from etlrelay_flow.plan import READ, Plan
 from etlrelay_flow.publishing.store import Store
-from etlrelay_flow.rules import check_graph
-from etlrelay_flow.trials.spec import load_tests
-from etlrelay_flow.typed.document import FlowDocument
+from etlrelay_flow.reporting.checked_plan import CheckedPlan
 
 _MOST_EDGES = 10
-
-
-@contextmanager
-def flow_context(session: Session) -> Iterator[Context]:
-    """The context of one command, whose engines are released afterwards."""
-    with closing(Engines(session.secrets.getenv)) as engines:
-        yield new_context(session, engines)
 
 
 def checked(loader: Loader, plan: Plan, scratch: Path | None = None) -> Checker:
@@ -42,37 +31,24 @@ def checked(loader: Loader, plan: Plan, scratch: Path | None = None) -> Checker:
 def validate(request: Request, session: Session) -> None:
     """Report every mistake, opening no connection and no data file."""
     with flow_context(session) as context:
-        loader = Loader.open(settled(request), context, to_run=False)
+        loader = Loader.open(request, context, to_run=False)
         load_tests(request.document, loader.findings)
         conclude(checked(loader, loader.plan()), session)
 
 
 def checked_plan(request: Request, session: Session) -> CheckedPlan:
     """The plan with its columns and its last run; CommandError if it has mistakes."""
-    request = settled(request)
     with flow_context(session) as context:
         loader = Loader.open(request, context, to_run=False)
         checker = checked(loader, loader.plan())
     loader.findings.settle(session)
-    ended = (one for one in Store.of(request).records(session.notify) if one["status"] != "running")
+    ended = (
+        one
+        for one in Store.of(loader.request).records(session.notify)
+        if one["status"] != "running"
+    )
     places = backend.places(checker) if (backend := choose_backend(loader)) else {}
     return CheckedPlan(checker.plan, checker.shapes, loader.context, next(ended, None), places)
-
-
-def settled(request: Request) -> Request:
-    """`request`, with the profile found if it is for a class that the command line named."""
-    if isinstance(request.document, FlowDocument) and request.document.module is not None:
-        from etlrelay_flow.typed.opening import with_profile
-
-        return with_profile(request, request.document)
-    return request
-
-
-def run(request: Request, session: Session) -> None:
-    """Check, run and publish. Checking alone imports none of that."""
-    from etlrelay_flow.commands import running
-
-    running.run(request, session)
 
 
 def conclude(checker: Checker, session: Session) -> None:

@@ -1,22 +1,18 @@
-"""The commands `state show`, `state reset` and `state adopt`."""
+"""Looking at, resetting and taking over the positions of sources."""
 
-import json
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-import typer
-
-from etlrelay.cli.session import Session
-from etlrelay.cli.tables import table
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
 from etlrelay.plugins import Identifies
 from etlrelay.report import Request
-from etlrelay_flow.commands.version2 import flow_context, settled
+from etlrelay.session import Session
 from etlrelay_flow.findings import Place, blame
-from etlrelay_flow.loading.pipeline import Loader
+from etlrelay_flow.loading.compiled import with_profile
+from etlrelay_flow.loading.pipeline import Loader, flow_context
 from etlrelay_flow.plan import READ, WRITE, Dataset, Plan
 from etlrelay_flow.publishing.journal import State
 from etlrelay_flow.publishing.positions.adopting import Takeover, forget, note_decision
@@ -31,9 +27,9 @@ from etlrelay_flow.running.connecting import build, identify
 _LOCAL = "the state folder"
 
 
-def show(request: Request, session: Session, *, as_json: bool) -> None:
-    """Print each source's position, once for each different one that is stored."""
-    request = settled(request)
+def positions(request: Request, session: Session) -> list[tuple[str, str | None, list[str]]]:
+    """Each source's position in words, and where it is stored; once for each different one."""
+    request = with_profile(request)
     with _opened(request, session) as (_, plan, sinks):
         ledger = Ledger(plan, sinks, Store.of(request), session)
     stored = {_LOCAL: ledger.local} | {f'dataset "{n}"': one for n, one in ledger.kept.items()}
@@ -44,19 +40,12 @@ def show(request: Request, session: Session, *, as_json: bool) -> None:
             if (position := saved.position(dataset.id)) is not None:
                 places.setdefault(_described(dataset, position, session), []).append(place)
         entries += [(dataset.id, *pair) for pair in places.items()] or [(dataset.id, None, [])]
-    if as_json:
-        keys = ("dataset", "position", "stored_in")
-        typer.echo(json.dumps([dict(zip(keys, one, strict=True)) for one in entries], indent=2))
-    elif entries:
-        rows = ((name, at or "not read yet", ", ".join(where)) for name, at, where in entries)
-        typer.echo(table([("DATASET", "POSITION", "STORED IN"), *rows]))
-    else:
-        session.say("No source of this pipeline remembers a position.")
+    return entries
 
 
 def reset(request: Request, session: Session, only: Sequence[str] = ()) -> None:
     """Forget the positions, or `only` those of some sources. No row is touched."""
-    request = settled(request)
+    request = with_profile(request)
     store = Store.of(request)
     with _opened(request, session, only) as (_, plan, sinks), _locked(store, session):
         if store.journal.exists():
@@ -80,7 +69,7 @@ def reset(request: Request, session: Session, only: Sequence[str] = ()) -> None:
 
 def adopt(request: Request, session: Session, only: Sequence[str] = ()) -> None:
     """Make the saved positions this pipeline's, and those of the sources that it reads now."""
-    request = settled(request)
+    request = with_profile(request)
     store = Store.of(request)
     opened = _opened(request, session, only, to_run=True)
     with opened as (loader, plan, sinks), _locked(store, session):

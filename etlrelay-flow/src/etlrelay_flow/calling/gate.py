@@ -5,13 +5,14 @@ from collections import Counter
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.contracts import Contract, Uniqueness, assignable, conform
+from etlrelay.contracts import Contract
 from etlrelay.diagnostics import quoted, suggestion
 from etlrelay.plugins import (
     bad_rows,
     describe_row,
 )
 from etlrelay.types import is_sensitive, sensitive, type_name
+from etlrelay_arrow.contracts import Uniqueness, conform, mismatches
 
 
 class UnfitError(ValueError):
@@ -32,16 +33,15 @@ class Gate:
         wants, extra = f'contract "{contract.name}"', [n for n in names if n not in contract.names]
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise UnfitError(f"it has the column {quoted(repeated[0])} twice")
-        for field in contract.fields:
-            if field.name not in names:
+        for index, values in enumerate(table.columns):
+            if values.null_count == len(values):
+                table = table.set_column(index, names[index], pa.nulls(len(values)))
+        for field, found in mismatches(contract.fields, table.schema):
+            if found is None:
                 hint = suggestion(field.name, extra)
                 raise UnfitError(f'it has no column "{field.name}", which {wants} needs{hint}')
-            values = table[field.name]
-            if values.null_count == len(values):
-                table = table.set_column(names.index(field.name), field.name, pa.nulls(len(values)))
-            elif not assignable(values.type, field.type):
-                found = f'column "{field.name}" is {type_name(values.type)}'
-                raise UnfitError(f"{found}, but {wants} needs {type_name(field.type)}")
+            given = f'column "{field.name}" is {type_name(found.type)}'
+            raise UnfitError(f"{given}, but {wants} needs {type_name(field.type)}")
         if extra:
             raise UnfitError(f"{wants} has no field for {', '.join(map(quoted, extra))}")
         return table

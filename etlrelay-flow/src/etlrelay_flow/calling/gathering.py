@@ -9,8 +9,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from etlrelay.concurrency import Background
 from etlrelay.plugins import FrameEngine
+from etlrelay_arrow.concurrency import Background
 
 _IN_MEMORY = 16 * 1024 * 1024
 

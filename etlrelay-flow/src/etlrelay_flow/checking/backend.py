@@ -4,21 +4,23 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Protocol
 
-from etlrelay.cli.session import Session
 from etlrelay.plugins import Identity, Options, OptionsError, PluginError, split_type
-from etlrelay_flow.checker import Checker
+from etlrelay.session import Session
+from etlrelay_flow.checking.checker import Checker
 from etlrelay_flow.findings import Findings, Place
 from etlrelay_flow.loading.pipeline import Loader
 from etlrelay_flow.plan import Dataset, Plan
 
 if TYPE_CHECKING:
-    from etlrelay_flow.publishing.checkpoints import Checkpoints
+    from etlrelay_flow.running.checkpoints import Checkpoints
     from etlrelay_flow.running.reading import Reading
     from etlrelay_flow.running.task import Task
 
 
 class Mover(Protocol):
     """A back end during one run. Recovery, staging and publication stay with the run."""
+
+    name: str
 
     def identify(self, dataset: Dataset) -> Identity | None:
         """Ask a source what it is."""

@@ -6,19 +6,17 @@ from functools import partial
 
 import pyarrow as pa
 
-from etlrelay.contracts import assignable
 from etlrelay.diagnostics import Problem, no_such, suggestion
 from etlrelay.plugins import MAIN, REJECTED, Operator, OptionsError, Setting, Shape, Step, ask
 from etlrelay.types import inferred_like, is_sensitive, sensitive, type_name
-from etlrelay_flow.extents import Extents
+from etlrelay_arrow.contracts import mismatches
+from etlrelay_flow.checking.columns import READ_REJECTS, read_schema, reason_fields, written_schema
+from etlrelay_flow.checking.extents import Extents
+from etlrelay_flow.checking.merging import Merging, merged_shape
+from etlrelay_flow.checking.per_release import PerRelease
 from etlrelay_flow.findings import Findings
 from etlrelay_flow.loading.steps import note_problem
 from etlrelay_flow.plan import FROM, READ, WRITE, Dataset, Edge, Node, Plan
-from etlrelay_flow.running.merging import Merging, merged_shape
-from etlrelay_flow.running.reading import READ_REJECTS, read_schema
-from etlrelay_flow.running.rejects import reason_fields
-from etlrelay_flow.running.releasing import PerRelease
-from etlrelay_flow.running.writing import Writing
 
 _CAST, _DROP = "; cast it with derive", "; leave it out with select_columns"
 
@@ -67,6 +65,11 @@ class Checker:
             self._publish(node, {MAIN: self.shapes[edge].having(schema)})
         self.check()
 
+    def input_of(self, node: Node) -> Shape | None:
+        """The shape of a step's main input, once that is known."""
+        edge = node.inputs.get(MAIN)
+        return self.shapes.get(edge) if edge else None
+
     def unchecked(self) -> list[Node]:
         """The steps whose main output is still of unknown shape."""
         return [node for node in self.plan.nodes if node.edge not in self.shapes]
@@ -81,10 +84,10 @@ class Checker:
             self.operators[node.id] = Merging({MAIN: merged_shape(node, inputs, self.findings)})
         elif node.kind == WRITE and node.dataset:
             self._check_write(node, node.dataset, inputs[MAIN])
-            self.operators[node.id] = writing = Writing(node.dataset, inputs[MAIN])
-            sink = node.dataset.sink
-            for objection in sink.component.objections(writing.schema) if sink else ():
-                self.findings.add(node.place, f"{node.title}: {objection}", "contract-violation")
+            sink, schema = node.dataset.sink, written_schema(node.dataset, inputs[MAIN])
+            for refusal in sink.component.objections(schema) if sink else ():
+                self.findings.add(node.place, f"{node.title}: {refusal}", "contract-violation")
+            return dict.fromkeys((MAIN, REJECTED), inputs[MAIN])
         elif isinstance(node.component, Step):
             self._prepare(node, node.component, inputs)
         elif node.kind == WRITE or getattr(node.model, "keeps_columns", False):
@@ -154,13 +157,13 @@ class Checker:
         cast, drop = ("", "") if node.place.in_python else (_CAST, _DROP)
         wants = f'contract "{contract.name}" of dataset "{dataset.id}"'
         extra = [name for name in names if name not in contract.names]
-        for one in contract.fields:
-            if one.name not in names:
-                message = f'{wants} needs a column "{one.name}"{suggestion(one.name, extra)}'
-                refuse(message, column=one.name)
-            elif not assignable(found := shape.schema.field(one.name).type, one.type):
-                message = f'column "{one.name}" is {type_name(found)}, but {wants} needs'
-                refuse(f"{message} {type_name(one.type)}{cast}", "type-mismatch")
+        for needed, found in mismatches(contract.fields, shape.schema):
+            if found is None:
+                message = f'{wants} needs a column "{needed.name}"{suggestion(needed.name, extra)}'
+                refuse(message, column=needed.name)
+            else:
+                message = f'column "{found.name}" is {type_name(found.type)}, but {wants} needs'
+                refuse(f"{message} {type_name(needed.type)}{cast}", "type-mismatch")
         if extra:
             listed = ", ".join(f'"{name}"' for name in extra)
             refuse(f"{wants} has no field for {listed}{drop}")

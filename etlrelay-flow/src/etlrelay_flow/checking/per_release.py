@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from etlrelay.columns import empty_table
 from etlrelay.plugins import MAIN, Operator, Output, Shape
-from etlrelay.spool import Spool
+from etlrelay_arrow.spool import Spool
 
 
 class PerRelease(Operator):

@@ -4,7 +4,7 @@ import json
 from pathlib import PurePath
 
 from etlrelay.plugins import LATE, REJECTED, Extent
-from etlrelay_flow.extents import check_extents
+from etlrelay_flow.checking.extents import check_extents
 from etlrelay_flow.findings import Findings
 from etlrelay_flow.plan import READ, WRITE, Node, Plan
 

@@ -1,1 +1,1 @@
-"""The work behind the commands in `etlrelay_flow.hooks`."""
+"""The command line's front door: the work behind the commands in `etlrelay_flow.hooks`."""

@@ -8,18 +8,18 @@ from typing import Any
 
 import yaml
 
-from etlrelay.cli.session import Session
 from etlrelay.diagnostics import plural
 from etlrelay.documents import parse
 from etlrelay.plugins import MAIN, Setting
 from etlrelay.report import Report
-from etlrelay_flow.checker import Checker
+from etlrelay.session import Session
+from etlrelay_flow.checking.checker import Checker
 from etlrelay_flow.commands.sampling import file_dataset
-from etlrelay_flow.commands.version2 import flow_context
 from etlrelay_flow.findings import Findings, Place
+from etlrelay_flow.loading.pipeline import flow_context
 from etlrelay_flow.plan import READ, WRITE, Edge, Node, Plan
 from etlrelay_flow.publishing.store import Store
-from etlrelay_flow.run import Run
+from etlrelay_flow.running.run import Run
 
 
 def copy(source: str, destination: str, options: Mapping[str, str], session: Session) -> None:

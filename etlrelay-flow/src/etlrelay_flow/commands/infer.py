@@ -8,16 +8,16 @@ from dataclasses import replace
 import pyarrow as pa
 import typer
 
-from etlrelay.cli.session import Session
 from etlrelay.columns import as_array
-from etlrelay.contracts import Spelling, convert
+from etlrelay.contracts import Spelling
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
 from etlrelay.plugins import Extent
+from etlrelay.session import Session
 from etlrelay.types import TYPES, is_binary, is_list, type_name
+from etlrelay_arrow.contracts import convert
 from etlrelay_flow.commands import sampling
-from etlrelay_flow.commands.version2 import flow_context
 from etlrelay_flow.findings import Findings
-from etlrelay_flow.loading.pipeline import Loader
+from etlrelay_flow.loading.pipeline import Loader, flow_context
 from etlrelay_flow.plan import READ, Dataset
 
 Contracts = dict[str, dict[str, str]]

@@ -2,11 +2,11 @@
 
 import typer
 
-from etlrelay.cli.session import Session
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
 from etlrelay.plugins import PluginError, Plugins
 from etlrelay.report import Request
-from etlrelay_flow.commands.version2 import checked_plan
+from etlrelay.session import Session
+from etlrelay_flow.api.checking import checked_plan
 from etlrelay_flow.findings import Place, blame
 
 

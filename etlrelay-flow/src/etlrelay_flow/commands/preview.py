@@ -7,20 +7,20 @@ from dataclasses import replace
 import pyarrow as pa
 import typer
 
-from etlrelay.cli.session import Session
 from etlrelay.cli.tables import table
 from etlrelay.columns import as_array, empty_table
-from etlrelay.jsontext import encode
 from etlrelay.plugins import MAIN, Context, Operator, Output, Setting, Shape, Step
+from etlrelay.session import Session
 from etlrelay.types import is_sensitive, type_name
-from etlrelay_flow.checker import Checker
+from etlrelay_arrow.jsontext import encode
+from etlrelay_flow.api.checking import checked
+from etlrelay_flow.checking.checker import Checker
 from etlrelay_flow.commands import sampling
-from etlrelay_flow.commands.version2 import checked, flow_context
 from etlrelay_flow.findings import Place
-from etlrelay_flow.loading.pipeline import Loader
+from etlrelay_flow.loading.pipeline import Loader, flow_context
 from etlrelay_flow.plan import READ, Dataset, Edge, Node, Plan
 from etlrelay_flow.running.connecting import connect_sources
-from etlrelay_flow.running.runner import Runner
+from etlrelay_flow.running.runner import Runner, Wiring
 
 _WIDEST_CELL = 40
 
@@ -121,8 +121,8 @@ def _first_rows(
     with ExitStack() as stack:
         feeds = connect_sources(checker, loader.context, session, stack, {})
         loader.findings.settle(session)
-        runner = Runner(checker, loader.context, session)
-        stack.enter_context(closing(runner)).run(feeds, writes=False)
+        runner = Runner(checker, loader.context, session, Wiring())
+        stack.enter_context(closing(runner)).run(feeds)
     samples = {name: checker.operators[f"[{name}]"] for name in edges}
     return {name: one.kept for name, one in samples.items() if isinstance(one, _Sampling)}
 

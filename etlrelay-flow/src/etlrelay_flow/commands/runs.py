@@ -7,11 +7,11 @@ from typing import Any
 import typer
 
 from etlrelay.cli.pipeline_commands import open_pipeline
-from etlrelay.cli.session import Session
 from etlrelay.cli.tables import table
 from etlrelay.report import Request
-from etlrelay_flow.commands.version2 import settled
-from etlrelay_flow.hooks import names_a_class
+from etlrelay.session import Session
+from etlrelay_flow.arguments import names_a_class
+from etlrelay_flow.loading.compiled import with_profile
 from etlrelay_flow.loading.project import project_folder
 from etlrelay_flow.publishing.store import STATE_FOLDER, Store, read_records
 
@@ -25,7 +25,7 @@ def list_runs(file: str | None, state_dir: str | None, session: Session, *, as_j
         store = Store.of_file(file, None, state_dir)
         if names_a_class(file):
             request = Request(open_pipeline(file, session)[0], state_dir=state_dir)
-            store = Store.of(settled(request))
+            store = Store.of(with_profile(request))
         files = store.pipeline_folder.glob("*/runs/*/record.json")
     records = sorted(
         read_records(files, session.notify), key=lambda record: record["id"], reverse=True

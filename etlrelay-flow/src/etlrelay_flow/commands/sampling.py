@@ -9,14 +9,14 @@ from typing import Any
 import pyarrow as pa
 
 from etlrelay.cli.pipeline_commands import open_pipeline
-from etlrelay.cli.session import Session
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus, plural
 from etlrelay.plugins import MAIN, Context
 from etlrelay.report import Request
-from etlrelay.storage import split_codec
-from etlrelay_flow.commands.version2 import settled
+from etlrelay.session import Session
+from etlrelay_files.compression import split_codec
+from etlrelay_flow.arguments import names_a_class
 from etlrelay_flow.findings import Findings, Place, blame
-from etlrelay_flow.hooks import names_a_class
+from etlrelay_flow.loading.compiled import with_profile
 from etlrelay_flow.loading.datasets import load_dataset
 from etlrelay_flow.loading.pipeline import Loader
 from etlrelay_flow.loading.project import Declaration
@@ -38,7 +38,7 @@ def open_loader(
 ) -> Loader:
     """The declarations of the pipeline in `file`."""
     document, _ = open_pipeline(file, session)
-    return Loader.open(settled(Request(document, profile, parameters)), context, to_run=True)
+    return Loader.open(with_profile(Request(document, profile, parameters)), context, to_run=True)
 
 
 def file_dataset(
@@ -99,7 +99,7 @@ def reading(
 
     def tables() -> Iterator[pa.Table]:
         nonlocal rejected, first
-        for output in (one for outputs, _ in feed for one in outputs):
+        for output in (one for outputs, _ in feed.read() for one in outputs):
             if output.name == MAIN:
                 yield output.table
             else:

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import typer
 
-from etlrelay.cli.session import Session
 from etlrelay.cli.tables import table
 from etlrelay.diagnostics import CommandError, ExitStatus
 from etlrelay.documents import read_document
+from etlrelay.session import Session
 from etlrelay_flow.findings import Findings, Place, blame
 from etlrelay_flow.loading.project import PROJECT_FILE, project_folder
 from etlrelay_flow.publishing.store import Store

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from etlrelay.contracts import FieldSpec
 from etlrelay.plugins import Plugins
 from etlrelay.plugins.json_schema import Schema, Schemas, by_type, closed
+from etlrelay_arrow.contracts import FieldSpec
+from etlrelay_flow.flow_tests.spec import TestSpec
 from etlrelay_flow.loading.datasets import Common
 from etlrelay_flow.loading.parameters import ParameterSpec
 from etlrelay_flow.loading.steps import main_option
 from etlrelay_flow.scheduling.jobs import Job
-from etlrelay_flow.trials.spec import TestSpec
 
 _TEXT: Schema = {"type": "string"}
 

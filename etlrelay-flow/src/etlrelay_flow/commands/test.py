@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 import typer
 
-from etlrelay.cli.session import Session
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus, plural, quoted
 from etlrelay.plugins import Context
 from etlrelay.report import Request
-from etlrelay_flow.checker import Checker
-from etlrelay_flow.commands.version2 import flow_context
+from etlrelay.session import Session
+from etlrelay_flow.checking.checker import Checker
 from etlrelay_flow.findings import Findings, Place
-from etlrelay_flow.trials import running
-from etlrelay_flow.trials.comparing import differences
-from etlrelay_flow.trials.spec import TestSpec, load_tests
+from etlrelay_flow.flow_tests import running
+from etlrelay_flow.flow_tests.comparing import differences
+from etlrelay_flow.flow_tests.spec import TestSpec, load_tests
+from etlrelay_flow.loading.pipeline import flow_context
 
 
 def run_tests(request: Request, session: Session) -> None:

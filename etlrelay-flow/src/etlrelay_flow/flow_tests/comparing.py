@@ -8,14 +8,15 @@ from difflib import SequenceMatcher
 
 import pyarrow as pa
 
-from etlrelay import jsontext
 from etlrelay.columns import as_array
-from etlrelay.contracts import Contract, Field, conform
+from etlrelay.contracts import Contract, Field
 from etlrelay.diagnostics import no_such, plural
 from etlrelay.types import is_sensitive, value_type
+from etlrelay_arrow import jsontext
+from etlrelay_arrow.contracts import conform
 from etlrelay_flow.findings import Place
-from etlrelay_flow.trials.running import AS_TYPED
-from etlrelay_flow.trials.spec import Rows, cell_text, named_columns
+from etlrelay_flow.flow_tests.running import AS_TYPED
+from etlrelay_flow.flow_tests.spec import Rows, cell_text, named_columns
 
 Row = tuple[str, ...]
 

@@ -7,32 +7,33 @@ from functools import partial
 
 import pyarrow as pa
 
-from etlrelay.cli.session import Session
 from etlrelay.columns import as_array, empty_table
-from etlrelay.contracts import Spelling, convert
+from etlrelay.contracts import Spelling
 from etlrelay.diagnostics import CommandError, ExitStatus, no_such
 from etlrelay.plugins import (
     Chunk,
     Component,
     Context,
-    Operator,
     OptionsError,
     ReadRequest,
     Setting,
     Traits,
     Violation,
+    WriteRequest,
 )
 from etlrelay.report import Request
-from etlrelay_flow.checker import Checker
+from etlrelay.session import Session
+from etlrelay_arrow.contracts import convert
+from etlrelay_flow.checking.checker import Checker
+from etlrelay_flow.checking.columns import read_schema
 from etlrelay_flow.findings import Findings, Place
+from etlrelay_flow.flow_tests.spec import TestSpec, as_text, by_their_values
 from etlrelay_flow.loading.pipeline import Loader
 from etlrelay_flow.loading.project import load_project
 from etlrelay_flow.plan import READ, WRITE, Binding, Dataset, Node, Plan
 from etlrelay_flow.running.connecting import connect_sources
-from etlrelay_flow.running.reading import read_schema
-from etlrelay_flow.running.runner import Runner
-from etlrelay_flow.running.writing import Writing
-from etlrelay_flow.trials.spec import TestSpec, as_text, by_their_values
+from etlrelay_flow.running.runner import Runner, Wiring
+from etlrelay_flow.running.writing import Write
 
 AS_TYPED = Spelling(base64=True)
 
@@ -149,18 +150,18 @@ def run(checker: Checker, context: Context, session: Session) -> dict[str, pa.Ta
     """By dataset, the rows that would be written; CommandError if the run would fail."""
     written: dict[str, list[pa.Table]] = {}
 
-    def started(_node: Node, operator: Operator) -> None:
-        if isinstance(operator, Writing):
-            tables = written[operator.dataset.id] = [empty_table(operator.schema)]
+    def open_output(dataset: Dataset, request: WriteRequest) -> Write:
+        tables = written[dataset.id] = [empty_table(request.schema)]
 
-            def keep(table: pa.Table) -> list[Violation]:
-                tables.append(table)
-                return []
+        def keep(table: pa.Table) -> list[Violation]:
+            tables.append(table)
+            return []
 
-            operator.write = keep
+        return keep
 
     with ExitStack() as stack:
         feeds = connect_sources(checker, context, session, stack, {})
         checker.findings.settle(session)
-        stack.enter_context(closing(Runner(checker, context, session, started))).run(feeds)
+        runner = Runner(checker, context, session, Wiring(open_output))
+        stack.enter_context(closing(runner)).run(feeds)
     return {name: pa.concat_tables(tables) for name, tables in written.items()}

@@ -7,11 +7,11 @@ from typing import Annotated, Any
 import pyarrow as pa
 from pydantic import AfterValidator, Field
 
-from etlrelay import jsontext
 from etlrelay.diagnostics import Problem, no_such, quoted
 from etlrelay.documents import Document
 from etlrelay.plugins import Options, OptionsError, Text, must_be, single_value
 from etlrelay.types import is_list, is_text
+from etlrelay_arrow import jsontext
 from etlrelay_flow.findings import Findings, Place
 
 Rows = list[dict[str, Any]]

@@ -5,10 +5,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from etlrelay.contracts import Contract, parse_contracts
+from etlrelay.contracts import Contract
 from etlrelay.diagnostics import CommandError
 from etlrelay.documents import read_document
 from etlrelay.plugins import PluginError, Plugins
+from etlrelay_arrow.contracts import parse_contracts
 from etlrelay_flow.findings import Findings, Place
 from etlrelay_flow.loading.importing import REFERENCE, ImportProblemError, import_object
 from etlrelay_flow.loading.project import Declaration, Project
@@ -51,11 +52,10 @@ def _fetch(text: str, place: Place, plugins: Plugins, findings: Findings) -> Con
             document = read_document(path, modern=True)
             contract: Contract | None = standard.read_contract(Place(document), file[2], findings)
             return contract
-        from etlrelay_flow.typed.contract import DataContract
-
         found = import_object(text, place.document.folder)
-        if isinstance(found, type) and issubclass(found, DataContract):
-            return found.__contract__
+        declared = getattr(found, "__contract__", None)
+        if isinstance(found, type) and isinstance(declared, Contract):
+            return declared
         findings.add(place, f"{text} is not a DataContract")
     except PluginError as error:
         findings.add(place, str(error), error.code)

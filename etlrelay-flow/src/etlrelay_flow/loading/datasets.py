@@ -22,11 +22,11 @@ from etlrelay.plugins import (
 )
 from etlrelay.types import type_name
 from etlrelay_flow.findings import Findings, Place
+from etlrelay_flow.loading.nested_names import with_physical_parts
 from etlrelay_flow.loading.parameters import Parameters
 from etlrelay_flow.loading.project import Declaration
+from etlrelay_flow.loading.time_formats import is_format
 from etlrelay_flow.plan import Binding, Dataset, External
-from etlrelay_flow.running.formats import is_format
-from etlrelay_flow.running.nested_names import with_physical_parts
 
 
 class FieldBinding(Options):

@@ -9,11 +9,12 @@ from typing import Annotated, Any
 import pyarrow as pa
 from pydantic import AfterValidator
 
-from etlrelay.contracts import Spelling, convert, survives_as_float
+from etlrelay.contracts import Spelling
 from etlrelay.diagnostics import KeyPath, Problem, no_such, quoted
 from etlrelay.parameters import REFERENCE, require_declared
 from etlrelay.plugins import Options, OptionsError, VariableName, single_value
 from etlrelay.types import parse_type, type_name
+from etlrelay_arrow.contracts import convert, survives_as_float
 from etlrelay_flow.findings import Findings, Place
 from etlrelay_flow.loading.project import Declaration
 

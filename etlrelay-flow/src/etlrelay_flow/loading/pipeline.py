@@ -1,17 +1,19 @@
 """A pipeline file, made into a plan."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from etlrelay.cli.session import Session
-from etlrelay.config.engines import Engines
 from etlrelay.diagnostics import CommandError, ExitStatus
 from etlrelay.plugins import Context, Plugins, microseconds, must_be
 from etlrelay.report import Request
+from etlrelay.session import Session
+from etlrelay.sql_engines.per_run import Engines
 from etlrelay_flow.findings import Findings, Place
+from etlrelay_flow.loading.compiled import CompiledFlow, with_profile
 from etlrelay_flow.loading.contracts import load_contracts
 from etlrelay_flow.loading.datasets import load_dataset, unset_variables
 from etlrelay_flow.loading.graph import Flows, link
@@ -19,7 +21,6 @@ from etlrelay_flow.loading.parameters import Parameters, load_parameters
 from etlrelay_flow.loading.project import Project, entries, load_project
 from etlrelay_flow.loading.steps import NAME, load_step
 from etlrelay_flow.plan import READ, WRITE, Dataset, Node, Plan
-from etlrelay_flow.typed.document import FlowDocument
 
 MAX_STEPS = 250
 """The runner takes a few stack frames for each step on a path."""
@@ -28,9 +29,11 @@ _DEFAULT_MEMORY_LIMIT = "1GB"
 _KINDS = {READ: "source", WRITE: "sink"}
 
 
-def new_context(session: Session, engines: Engines) -> Context:
-    """What the components of a flow are given."""
-    return Context(Plugins(session.offers), engines, version=2, getenv=session.secrets.getenv)
+@contextmanager
+def flow_context(session: Session) -> Iterator[Context]:
+    """What the components of one command are given. Its engines are released afterwards."""
+    with closing(Engines(session.secrets.getenv)) as engines:
+        yield Context(Plugins(session.offers), engines, version=2, getenv=session.secrets.getenv)
 
 
 @dataclass(frozen=True)
@@ -46,12 +49,13 @@ class Loader:
     @classmethod
     def open(cls, request: Request, context: Context, *, to_run: bool) -> "Loader":
         """Read the project. Only `to_run` does it look at the environment."""
+        request = with_profile(request)
         document, findings = request.document, Findings()
         if document.data.get("version") != 2:
             raise CommandError(
                 ExitStatus.CONFIGURATION, document.error("version: this needs version 2")
             )
-        if isinstance(document, FlowDocument):
+        if isinstance(document, CompiledFlow):
             project = document.project(request.profile, findings, to_run=to_run)
         else:
             project = load_project(document, request.profile, findings)

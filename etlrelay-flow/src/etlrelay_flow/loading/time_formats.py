@@ -6,8 +6,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from etlrelay.contracts import each_distinct
 from etlrelay.types import is_text
+from etlrelay_arrow.contracts import each_distinct
 
 
 def is_format(pattern: str) -> bool:

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from etlrelay.cli.session import Session
 from etlrelay.plugins import Publication, StoresState
+from etlrelay.session import Session
 from etlrelay_flow.findings import blame
 from etlrelay_flow.plan import WRITE, Dataset, Plan
 from etlrelay_flow.publishing.owner import Owner

@@ -9,7 +9,6 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.cli.session import Session
 from etlrelay.columns import empty_table
 from etlrelay.plugins import (
     Adopts,
@@ -24,8 +23,9 @@ from etlrelay.plugins import (
     WriteRequest,
     bad_rows,
 )
-from etlrelay.spool import read_tables, write_table
+from etlrelay.session import Session
 from etlrelay.storage import sync_file
+from etlrelay_arrow.spool import read_tables, write_table
 from etlrelay_flow.findings import Place, blame
 
 
@@ -140,7 +140,7 @@ class Outlet:
         self.stage.adopt([receipt for _, receipt in pieces])
         self.rows += sum(rows for rows, _ in pieces)
 
-    def seal_copy(self) -> None:
+    def sync_copy(self) -> None:
         """Make the copy durable."""
         for file in filter(None, (self._copy, self._kept)):
             sync_file(file)

@@ -9,11 +9,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from etlrelay.cli.session import Session
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus, plural
-from etlrelay.plugins import REJECTED, Publication, Stages, StoresState, Violation, WriteRequest
-from etlrelay_flow.plan import WRITE, Dataset, Plan
-from etlrelay_flow.publishing import retries
+from etlrelay.plugins import Publication, Stages, Violation, WriteRequest
+from etlrelay.session import Session
+from etlrelay_flow.plan import Dataset, Plan
 from etlrelay_flow.publishing.journal import (
     Journal,
     State,
@@ -24,12 +23,10 @@ from etlrelay_flow.publishing.journal import (
 )
 from etlrelay_flow.publishing.outlet import Entry, Outlet
 from etlrelay_flow.publishing.positions.bookmarks import Bookmarks
+from etlrelay_flow.publishing.retrying import hashes
+from etlrelay_flow.publishing.retrying.retry import RestartRun, RetryCheck, hash_version
 from etlrelay_flow.publishing.store import Store, publication_id
 from etlrelay_flow.streaming.signals import stopping_gently
-
-
-class NoRetryError(Exception):
-    """A run held its rows back as if it were a retry, and has to start over now that it is not."""
 
 
 class Publisher:
@@ -45,18 +42,19 @@ class Publisher:
         store: Store,
         session: Session,
         tell: Callable[..., None],
-        checkpoint: int = 0,
+        checkpoint: int,
+        *,
+        backend: str,
+        live: bool,
     ) -> None:
         self._state, self._store, self._session, self._tell = state, store, session, tell
         self._datasets = {dataset.id: dataset for dataset, _ in sinks}
-        self._sources = {name: plan.sources_of(name) for name in self._datasets}
         self._bookmarks, self._turn = bookmarks, (run, checkpoint)
-        self.hashes = state.hashes if state.delivered else retries.VERSION
-        """The format version of the hashes: a retry uses those that it is compared with."""
+        self._hashes = hash_version(state)
         shared: dict[str, dict[Hashable, Any]] = {}
         outlets = []
         for index, (dataset, sink) in enumerate(sinks):
-            recipe = retries.recipe(plan, dataset.id, self.hashes)
+            recipe = hashes.recipe(plan, dataset.id, self._hashes)
             entry = _entry(publication_id(*self._turn), index, recipe, dataset, sink, store)
             outlets.append(outlet_for(entry, sink, shared, store, session, dataset.place))
         # What is likeliest to fail goes first, while everything can still be discarded.
@@ -68,13 +66,7 @@ class Publisher:
         """By dataset: `published`, `failed`, or `skipped` if there was no need to."""
         self._journal = Journal(run, [outlet.entry for outlet in outlets])
         self._finished = False
-        self._delivered = {name for name, one in self.outlets.items() if self._has_its_load(one)}
-        self._unjudged = self._following_a_delivery(plan)
-
-    @property
-    def appends(self) -> bool:
-        """Whether a rerun could double rows, and so has to be recognised."""
-        return any(self._could_double(outlet.entry) for outlet in self.outlets.values())
+        self.retry = RetryCheck(plan, self.outlets, state, bookmarks.resuming, backend, live=live)
 
     @property
     def state(self) -> State:
@@ -90,7 +82,7 @@ class Publisher:
             entry = outlet.entry
             with self._guard(outlet):
                 # One that is not critical must not be able to spoil the others' transaction.
-                if (entry.critical or entry.durable) and not self._held_back(entry):
+                if (entry.critical or entry.durable) and not self.retry.holds_back(entry.dataset):
                     outlet.open()
                 stage, first = outlet.stage, outlets[0].stage
                 # The transaction that commits first needs no copy: without it all is discarded.
@@ -126,17 +118,16 @@ class Publisher:
         """Take what workers have staged: of each piece, its number of rows and its receipt."""
         self._each([self.outlets[dataset]], lambda outlet: outlet.adopt(pieces))
 
-    def spare(self, dataset: str) -> None:
+    def skip_if_empty_slice(self, dataset: str) -> None:
         """If this output replaces a slice and has no rows to put there, leave it as it is."""
         outlet, sink = self.outlets[dataset], self._datasets[dataset].sink
         if sink and sink.traits.replaces_slice and not (outlet.rows or dataset in self.outcomes):
-            self.outcomes[dataset] = "skipped"
-            message = f"{outlet.entry.title}: nothing new was read, so it was left as it is"
-            self._session.notify(outlet.place.diagnostic(message, None, "notice"))
+            self._skip(dataset, "nothing new was read, so it was left as it is")
 
-    def publish(self, fingerprint: str | None, positions: Mapping[str, Any]) -> None:
+    def publish(self, positions: Mapping[str, Any]) -> None:
         """Check every output and get it ready; and only then commit them, in order."""
-        self._each(self._live(), Outlet.seal_copy)
+        fingerprint = self.retry.fingerprint(positions)
+        self._each(self._live(), Outlet.sync_copy)
         self._skip_delivered(fingerprint, positions)
         journal = self._publishing(fingerprint, positions)
         for outlet in self._live():
@@ -188,7 +179,7 @@ class Publisher:
         # Outputs that are replaced whole are made right by any later run.
         copied = bool(positions) or not all(sink and sink.traits.replaces_all for sink in sinks)
         stored = self._bookmarks.for_state(positions, self._turn)
-        return Journal(self._journal.run, entries, True, fingerprint, stored, self.hashes, copied)
+        return Journal(self._journal.run, entries, True, fingerprint, stored, self._hashes, copied)
 
     def _nothing_shows(self) -> bool:
         listed = [one for one in self.outlets.values() if one.entry in self._journal.entries]
@@ -205,75 +196,22 @@ class Publisher:
                 ExitStatus.RUN, dataset.place.diagnostic(message, "contract-violation")
             )
 
-    def _maybe_delivered(self, entry: Entry) -> bool:
-        return entry.dataset in self._delivered
-
-    def _has_its_load(self, outlet: Outlet) -> bool:
-        """Not a table that was emptied or dropped after the crash, or is in a new database."""
-        entry, sink = outlet.entry, outlet.sink
-        if entry.load not in self._state.delivered.values():
-            return False
-        if entry.durable or not (
-            entry.appends and entry.critical and isinstance(sink, StoresState)
-        ):
-            return True
-        with outlet.blaming():
-            return not sink.is_empty()
-
-    def _could_double(self, entry: Entry) -> bool:
-        return entry.appends and not self._sources[entry.dataset] <= self._bookmarks.resuming
-
-    def _following_a_delivery(self, plan: Plan) -> set[str]:
-        """A sink that is held back refuses nothing, so those after it get the wrong rows."""
-        delivered = {
-            name
-            for name, outlet in self.outlets.items()
-            if self._could_double(outlet.entry) and self._maybe_delivered(outlet.entry)
-        }
-        routing = {
-            node.id
-            for node in plan.nodes
-            if node.kind == WRITE
-            and node.dataset
-            and node.dataset.id in delivered
-            and REJECTED in node.consumed
-        }
-        return {name for name in self.outlets if routing & {one.id for one in plan.upstream(name)}}
-
-    def _held_back(self, entry: Entry) -> bool:
-        """Whether its rows wait on disk until it is known if this run is a retry."""
-        delivered = self._could_double(entry) and self._maybe_delivered(entry)
-        return delivered or entry.dataset in self._unjudged
-
     def _skip_delivered(self, fingerprint: str | None, positions: Mapping[str, Any]) -> None:
-        before, resuming = self._state.positions, self._bookmarks.resuming
-        moved = {name for name in resuming if positions.get(name) != before.get(name)}
-        repeated = {name for name, sources in self._sources.items() if not sources & moved}
-        if fingerprint != self._state.fingerprint:
-            self._require_same_backend(fingerprint)
-            repeated.clear()
-        if self._unjudged - repeated:
+        pending = [outlet.entry.dataset for outlet in self._live()]
+        try:
+            delivered = self.retry.delivered(fingerprint, positions, pending)
+        except RestartRun:
             State.load(self._store).with_nothing_to_retry().save(self._store)
-            raise NoRetryError
-        for outlet in (outlet for outlet in self._live() if outlet.entry.dataset in repeated):
-            if self._held_back(outlet.entry) and self._maybe_delivered(outlet.entry):
-                self.outcomes[outlet.entry.dataset] = "skipped"
-                message = (
-                    f"{outlet.entry.title}: the interrupted run has delivered the rows of this "
-                    "same input, so they were not written again"
-                )
-                self._session.notify(outlet.place.diagnostic(message, None, "notice"))
+            raise
+        why = "the interrupted run has delivered the rows of this same input"
+        for name in delivered:
+            self._skip(name, f"{why}, so they were not written again")
 
-    def _require_same_backend(self, fingerprint: str | None) -> None:
-        then, now = (
-            (one or "").partition(" ")[2] for one in (self._state.fingerprint, fingerprint)
+    def _skip(self, dataset: str, why: str) -> None:
+        outlet, self.outcomes[dataset] = self.outlets[dataset], "skipped"
+        self._session.notify(
+            outlet.place.diagnostic(f"{outlet.entry.title}: {why}", None, "notice")
         )
-        if then != now and any(self._held_back(outlet.entry) for outlet in self._live()):
-            message = (
-                "the last run was cut short after it had appended rows, and only its own back end "
-                f"can tell whether these are the same; run once with --backend {then or 'local'}"
-            )
-            raise CommandError(ExitStatus.RUN, Diagnostic(message, "io-failure"))
 
     def _prepare(self, outlet: Outlet) -> None:
         outlet.prepare()

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from etlrelay.cli.session import Session
 from etlrelay.diagnostics import CommandError, Diagnostic
 from etlrelay.plugins import Context
+from etlrelay.session import Session
 from etlrelay_flow.plan import WRITE, Dataset, Plan
 from etlrelay_flow.publishing.journal import Journal, State, recover
 from etlrelay_flow.publishing.leftovers import Leftovers

@@ -26,13 +26,13 @@ from urllib.parse import quote, unquote
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
 from etlrelay.report import Request
 from etlrelay.storage import rename, sync_file, try_lock
+from etlrelay_flow.loading.compiled import CompiledFlow
 from etlrelay_flow.loading.project import project_folder
 from etlrelay_flow.publishing.owner import Owner, class_in, pipeline_name
-from etlrelay_flow.typed.document import FlowDocument
 
 FORMAT_VERSION = 2
 """Of the state and the journal. In version 1 positions have no identity, and the hashes of a retry
-are those of `retries_v1`. Run records and a scheduler's files are at version 1."""
+are those of `hashes_v1`. Run records and a scheduler's files are at version 1."""
 STATE_FOLDER = ".etlrelay"
 KEPT_RUNS = 200
 
@@ -93,10 +93,10 @@ class Store:
     def of(cls, request: Request) -> "Store":
         """That of a file or a class."""
         document, rest = request.document, (request.profile, request.state_dir)
-        if not isinstance(document, FlowDocument):
+        if not isinstance(document, CompiledFlow):
             return cls.of_file(document.file, *rest, request)
-        project = document.base if document.profile else project_folder(document.base)
-        return cls(project, document.key, *rest, document.source_file, request)
+        project, key, file = document.home()
+        return cls(project, key, *rest, file, request)
 
     def other(self, folder: Path, project: Path | None = None) -> "Store":
         """The one in `folder`. Under a --state-dir, only `project` tells where its pipeline is."""

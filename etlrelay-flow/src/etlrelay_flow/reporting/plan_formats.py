@@ -6,8 +6,8 @@ from typing import Any
 
 from etlrelay.plugins import LATE, MAIN, REJECTED
 from etlrelay.types import type_name
-from etlrelay_flow.checked import CheckedPlan, guarantee
 from etlrelay_flow.plan import FROM, READ, WRITE, Binding, Dataset, Edge, Node
+from etlrelay_flow.reporting.checked_plan import CheckedPlan, guarantee
 
 
 def as_text(checked: CheckedPlan) -> str:

@@ -2,37 +2,34 @@
 
 import hashlib
 import shutil
-from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from etlrelay.cli.session import Session
 from etlrelay.plugins import (
-    REJECTED,
     HoldsWindows,
     KeepsState,
     Operator,
-    Violation,
     WriteRequest,
 )
-from etlrelay_flow.checked import CheckedPlan
-from etlrelay_flow.extents import Extents
-from etlrelay_flow.plan import WRITE, Node, Plan
+from etlrelay.session import Session
+from etlrelay_flow.checking.extents import Extents
+from etlrelay_flow.plan import WRITE, Dataset, Node, Plan
 from etlrelay_flow.publishing.positions.bookmarks import Bookmarks
 from etlrelay_flow.publishing.publisher import Publisher
-from etlrelay_flow.publishing.retries import Fingerprint
+from etlrelay_flow.publishing.retrying.digest import Digest
 from etlrelay_flow.publishing.store import Store
+from etlrelay_flow.reporting.checked_plan import CheckedPlan
 from etlrelay_flow.running.connecting import acknowledge, build
 from etlrelay_flow.running.reading import Reading
-from etlrelay_flow.running.writing import Writing
+from etlrelay_flow.running.writing import Write
 from etlrelay_flow.streaming.fitting import LAYOUT, WAY_OUT, layout, step_key, window_key
 
 
 class Checkpoints:
-    """`open`, `start` for each operator, then `publish`; in a stream, `go_on` and again."""
+    """`open`, `open_output` and `restore`, then `publish`; in a stream, `go_on` and again."""
 
     def __init__(
         self,
@@ -44,7 +41,9 @@ class Checkpoints:
         store: Store,
         session: Session,
         tell: Callable[..., None],
+        backend: str,
     ) -> None:
+        self._backend = backend
         self._run, self._plan, self._context = run, checked.plan, checked.context
         self._sinks, self._feeds, self._bookmarks = dict(sinks), feeds, bookmarks
         self._state = bookmarks.state
@@ -53,7 +52,6 @@ class Checkpoints:
         self._layout = {LAYOUT: layout(self._plan)} if self._extents.live else {}
         self._requests: dict[str, WriteRequest] = {}
         self._stateful: dict[str, KeepsState] = {}
-        self._fingerprint: Fingerprint | None = None
         self._earlier: dict[str, dict[str, Any]] = {
             name: {"rows_written": 0, "status": "not published"} for name in sinks
         }
@@ -77,24 +75,23 @@ class Checkpoints:
                 if one.id in self._sinks
             ]
             rest = self._state, self._bookmarks, self._store, self._session, self._tell
-            self._publisher = Publisher(self._run, self._plan, sinks, *rest, self._number)
+            live = bool(self._extents.live)
+            self._publisher = Publisher(
+                self._run, self._plan, sinks, *rest, self._number, backend=self._backend, live=live
+            )
             self._publisher.open()
             for name in (name for name in self._requests if name in self._sinks):
                 self._publisher.begin(name, self._requests[name])
-            # A stream has no retry to recognise: its positions keep it from giving a row twice.
-            if self._publisher.appends and not self._extents.live:
-                resuming, version = self._bookmarks.resuming, self._publisher.hashes
-                self._fingerprint = Fingerprint(self._plan, self._feeds, resuming, version)
         return self._publisher
 
-    def start(self, node: Node, operator: Operator) -> None:
-        """Connect an operator to its output, or give it back its state."""
-        if isinstance(operator, Writing):
-            name = operator.dataset.id
-            operator.write = partial(self._write, name)
-            request = WriteRequest(operator.schema, REJECTED in node.consumed, operator.sensitive)
-            self.open().begin(name, request)
-            self._requests[name] = request
+    def open_output(self, dataset: Dataset, request: WriteRequest) -> Write:
+        """Give an output its columns. Its rows go to the checkpoint that is open at the time."""
+        self.open().begin(dataset.id, request)
+        self._requests[dataset.id] = request
+        return lambda table: self.open().write(dataset.id, table)
+
+    def restore(self, node: Node, operator: Operator) -> None:
+        """Give an operator back its state."""
         key = window_key(node) if isinstance(operator, HoldsWindows) else step_key(node)
         if not isinstance(operator, KeepsState) or self._is_of_a_snapshot(node, operator):
             return
@@ -106,6 +103,10 @@ class Checkpoints:
                 operator.restore(self._state.positions[key])
         except ValueError as error:
             raise ValueError(f"{error}; {WAY_OUT}") from error
+
+    def digest(self, dataset: str) -> Digest | None:
+        """Where a source's rows have to be hashed, if a retry has to be recognised."""
+        return self._publisher.retry.digests.get(dataset) if self._publisher else None
 
     def keep(self, dataset: str, keys: pa.Table | None) -> None:
         """As `KeepsKeys.keep`, for an output."""
@@ -119,10 +120,9 @@ class Checkpoints:
     def publish(self, positions: Mapping[str, Any]) -> None:
         """Publish the rows that have been written, together with `positions`."""
         publisher = self.open()
-        self._spare_where_nothing_is_new(publisher)
+        self._skip_replace_without_new_rows(publisher)
         self._bookmarks.require_declared(positions)
-        fingerprint = self._fingerprint.value(positions) if self._fingerprint else None
-        publisher.publish(fingerprint, positions)
+        publisher.publish(positions)
         self._state = publisher.state
         for name, position in self._sources().items():
             feed = self._feeds[name]
@@ -186,12 +186,9 @@ class Checkpoints:
         feeds = {n: feed for n, feed in self._feeds.items() if n not in self._extents.snapshots}
         return {name: feed.position for name, feed in feeds.items() if feed.position is not None}
 
-    def _write(self, dataset: str, table: pa.Table) -> Sequence[Violation]:
-        return self.open().write(dataset, table)
-
-    def _spare_where_nothing_is_new(self, publisher: Publisher) -> None:
+    def _skip_replace_without_new_rows(self, publisher: Publisher) -> None:
         """Otherwise a rerun would empty the slice that the run before it had filled."""
         quiet = {name for name in self._sources() if not self._feeds[name].rows}
         for name in publisher.outlets:
             if quiet & self._plan.sources_of(name):
-                publisher.spare(name)
+                publisher.skip_if_empty_slice(name)

@@ -8,7 +8,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from etlrelay.cli.session import Session
 from etlrelay.diagnostics import CommandError, ExitStatus
 from etlrelay.plugins import (
     Acknowledges,
@@ -21,13 +20,14 @@ from etlrelay.plugins import (
     OptionsError,
     ReadRequest,
 )
-from etlrelay_flow.checker import Checker
+from etlrelay.session import Session
+from etlrelay_flow.checking.checker import Checker
+from etlrelay_flow.checking.columns import written_schema
 from etlrelay_flow.findings import Severity, blame
 from etlrelay_flow.loading.projection import Names, needed_columns
 from etlrelay_flow.plan import READ, Binding, Dataset, Edge
 from etlrelay_flow.running.drift import Seen
 from etlrelay_flow.running.reading import Feed, NoColumnsError
-from etlrelay_flow.running.writing import Writing
 
 
 def build(dataset: Dataset, binding: Binding | None, context: Context, session: Session) -> Any:
@@ -144,13 +144,11 @@ def connect_feed(feed: Feed, checker: Checker) -> pa.Schema | None:
 def check_sinks(checker: Checker, sinks: Mapping[str, Any], session: Session) -> None:
     """Ask each of `sinks` whether it would take the columns that it is to get."""
     for node in checker.plan.nodes:
-        writing = checker.operators.get(node.id)
-        if isinstance(writing, Writing) and isinstance(
-            sink := sinks.get(writing.dataset.id), ChecksSchema
-        ):
-            with blame(session, writing.dataset.place, node.title, sink):
-                refusals = sink.refusals(writing.schema)
-            if refusals and not writing.schema:
+        dataset, shape = node.dataset, checker.input_of(node)
+        if dataset and shape and isinstance(sink := sinks.get(dataset.id), ChecksSchema):
+            with blame(session, dataset.place, node.title, sink):
+                refusals = sink.refusals(written_schema(dataset, shape))
+            if refusals and not (dataset.contract or shape.schema):
                 refusals = [
                     "it gets no columns, as from a file with no records; give that a contract"
                 ]

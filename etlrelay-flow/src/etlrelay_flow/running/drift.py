@@ -11,10 +11,10 @@ from itertools import islice
 import pyarrow as pa
 
 from etlrelay.columns import common_type, require_distinct
-from etlrelay.contracts import widened
 from etlrelay.diagnostics import plural, quoted
 from etlrelay.plugins import Chunk
 from etlrelay.types import is_binary, type_name, value_type
+from etlrelay_arrow.contracts import merged_types, widened
 
 _MOST_AHEAD = 100
 """How many batches a failed check waits for the columns that it misses."""
@@ -84,25 +84,24 @@ class Drift:
 
 def _holding(schema: pa.Schema, table: pa.Table) -> pa.Schema:
     """`schema`, with the columns and the types that the values of `table` need."""
-    fields = {field.name: field for field in schema}
+    parts = (dict(zip(s.names, s.types, strict=True)) for s in (schema, table.schema))
+    types = merged_types(parts, _as_text, lambda *pair: common_type(*map(value_type, pair)))
+    fields = {field.name: field for field in (*table.schema, *schema)}
     for index, new in enumerate(table.schema):
-        if (old := fields.setdefault(new.name, new)).type != new.type:
-            fields[new.name] = _wider(old, table.select([index]))
-    return pa.schema(fields.values())
+        # The common type of whole numbers and floats does not hold every whole number.
+        if widened(table.select([index]), pa.schema([new.with_type(types[new.name])]))[1]:
+            types[new.name] = _as_text(new.name, fields[new.name].type, new.type)
+    return pa.schema(fields[name].with_type(dtype) for name, dtype in types.items())
 
 
-def _wider(field: pa.Field, column: pa.Table) -> pa.Field:
+def _as_text(name: str, old: pa.DataType, new: pa.DataType) -> pa.DataType:
     """Where no other type holds them all, single values are text."""
-    types = value_type(field.type), value_type(column.field(0).type)
-    if (common := common_type(*types)) is not None:
-        wider = field.with_type(common)
-        if not widened(column, pa.schema([wider]))[1]:
-            return wider
-    if not any(pa.types.is_nested(dtype) or is_binary(dtype) for dtype in types):
-        return field.with_type(pa.string())
+    old, new = value_type(old), value_type(new)
+    if not any(pa.types.is_nested(dtype) or is_binary(dtype) for dtype in (old, new)):
+        return pa.string()
     raise ValueError(
-        f"column {quoted(field.name)} is {type_name(types[0])} in one batch and "
-        f"{type_name(types[1])} in another, and no type holds both; have the source give one"
+        f"column {quoted(name)} is {type_name(old)} in one batch and {type_name(new)} in another, "
+        "and no type holds both; have the source give one"
     )
 
 

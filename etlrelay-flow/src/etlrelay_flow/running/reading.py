@@ -17,18 +17,8 @@ from etlrelay.columns import (
     with_column,
     without_views,
 )
-from etlrelay.concurrency import ordered_map
-from etlrelay.contracts import (
-    Contract,
-    Field,
-    Uniqueness,
-    conform,
-    match_names,
-    readable,
-    without_nulls,
-)
+from etlrelay.contracts import Contract, Field, match_names
 from etlrelay.diagnostics import CommandError, ExitStatus, Problem, plural, quoted, suggestion
-from etlrelay.jsontext import encode_rows
 from etlrelay.plugins import (
     REJECTED,
     Chunk,
@@ -44,14 +34,16 @@ from etlrelay.plugins import (
     bad_rows,
     describe_row,
 )
-from etlrelay.types import sensitive, type_name
+from etlrelay.types import type_name
+from etlrelay_arrow.concurrency import ordered_map
+from etlrelay_arrow.contracts import Uniqueness, conform, mismatches, readable, without_nulls
+from etlrelay_arrow.jsontext import encode_rows
+from etlrelay_flow.checking.columns import READ_REJECTS, read_schema
+from etlrelay_flow.loading.nested_names import renamed
+from etlrelay_flow.loading.time_formats import parse_times
 from etlrelay_flow.plan import Dataset, External
-from etlrelay_flow.running.digest import Digest
+from etlrelay_flow.publishing.retrying.digest import Digest
 from etlrelay_flow.running.drift import Drift
-from etlrelay_flow.running.formats import parse_times
-from etlrelay_flow.running.nested_names import renamed
-
-READ_REJECTS = pa.schema({"position": pa.string(), "input": pa.string()})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,19 +56,6 @@ class ReadRejects(Output):
 
 class NoColumnsError(OptionsError):
     """A source with no contract gave no batch."""
-
-
-def read_schema(dataset: Dataset, found: pa.Schema | None = None) -> pa.Schema:
-    """The contract's fields, or else the columns `found`; and then the metadata."""
-    fields = {
-        one.name: one for one in (dataset.contract.schema if dataset.contract else found or ())
-    }
-    offered = dataset.source.traits.metadata if dataset.source else {}
-    for name, fact in dataset.metadata.items():
-        column = pa.field(name, offered.get(fact, pa.null()))
-        hidden = fact == "raw" and dataset.hides_records
-        fields.setdefault(name, sensitive(column) if hidden else column)
-    return pa.schema(fields.values())
 
 
 @dataclass(frozen=True)
@@ -105,14 +84,10 @@ class Reading:
         self.lag: int | None = None
         self.idle = False
         """Set for the only source of a run if it has never had a row, and so has no columns."""
-        self.digest: Digest | None = None
-        """Set this to have every row hashed into it."""
-        self.backend = ""
-        """The one that reads it, if any. Each hashes the same rows to another digest."""
 
 
 class Feed(Reading):
-    """A dataset's rows, read once however many steps want them: `connect`, then iterate."""
+    """A dataset's rows, read once however many steps want them: `connect`, then `read`."""
 
     def __init__(self, dataset: Dataset, source: Any, request: ReadRequest) -> None:
         super().__init__(dataset, source, request.position)
@@ -165,7 +140,8 @@ class Feed(Reading):
         self._ours = {theirs: name for name, theirs in self._names.items()}
         return read_schema(self.dataset, self._as_ours(empty_table(found)).schema)
 
-    def __iter__(self) -> Iterator[tuple[list[Output], Mark | None]]:
+    def read(self, digest: Digest | None = None) -> Iterator[tuple[list[Output], Mark | None]]:
+        """The good and the bad rows of each chunk, which also go into `digest`."""
         chunks: Iterator[Chunk] = chain(self._peeked, self._chunks)
         self._peeked = []
         if self._inferred is not None:
@@ -180,7 +156,9 @@ class Feed(Reading):
         uniqueness = Uniqueness(self.dataset.contract or Contract("", ()))
         for one in decoded:
             outputs = list(self._split(one, uniqueness.check(one.table, one.violations)))
-            self._account(one.chunk, outputs)
+            self._account(one.chunk)
+            if digest is not None:
+                digest.add(one.chunk, outputs)
             mark = one.chunk.mark
             yield outputs, mark
             waits = not (one.chunk.table.num_rows or (mark and mark.active))
@@ -254,14 +232,13 @@ class Feed(Reading):
                 hint = suggestion(theirs, [*spare, *(first.skipped if first else ())])
                 hint = hint or "; if it has another name there, give that under fields"
                 yield Problem((), f"it has no column {quoted(theirs)}{hint}", "contract-violation")
-        for field, _ in self._stored() if first is None or first.spelling is None else ():
-            if field.name in self._names:
-                dtype = found.field(self._names[field.name]).type
-                if not readable(dtype, field.type):
-                    message = (
-                        f'column "{field.name}" is {type_name(dtype)} there, but the contract says'
-                    )
-                    yield Problem((), f"{message} {type_name(field.type)}", "type-mismatch")
+        if first is None or first.spelling is None:
+            columns = [found.field(theirs).with_name(ours) for ours, theirs in self._names.items()]
+            for field, column in mismatches((f for f, _ in self._stored()), columns, readable):
+                if column is not None:
+                    message = f'column "{field.name}" is {type_name(column.type)} there, but the'
+                    message += f" contract says {type_name(field.type)}"
+                    yield Problem((), message, "type-mismatch")
         if self.dataset.contract is None:
             for name in {*self._names, *self.dataset.metadata} & set(spare):
                 yield Problem((), f"it has a column {quoted(name)} already; choose another name")
@@ -350,7 +327,7 @@ class Feed(Reading):
             return encode_rows(table if rows is None else table.filter(rows), strict=False)
         return chunk.origin[fact]() if rows is None else chunk.origin[fact]().filter(rows)
 
-    def _account(self, chunk: Chunk, outputs: Sequence[Output]) -> None:
+    def _account(self, chunk: Chunk) -> None:
         self.rows += chunk.table.num_rows
         self._note_skipped(list(chunk.skipped))
         if self._awaited:
@@ -358,8 +335,6 @@ class Feed(Reading):
         if chunk.mark is not None and chunk.mark.position is not None:
             self.position = chunk.mark.position
         self.lag = chunk.mark.lag if chunk.mark else None
-        if self.digest is not None:
-            self.digest.add(chunk, outputs)
 
     def _note_skipped(self, names: list[str]) -> None:
         if new := [name for name in dict.fromkeys(names) if name not in self._skipped]:

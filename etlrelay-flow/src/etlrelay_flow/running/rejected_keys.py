@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import pyarrow as pa
 
 from etlrelay.plugins import MAIN, REJECTED, Output, Step
-from etlrelay_flow.checker import Checker
+from etlrelay_flow.checking.checker import Checker
 from etlrelay_flow.plan import FROM, READ, WRITE, Dataset, Edge, Node
 from etlrelay_flow.running.reading import ReadRejects
 from etlrelay_flow.running.task import Task

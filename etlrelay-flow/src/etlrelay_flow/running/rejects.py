@@ -7,16 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.diagnostics import CommandError, ExitStatus, plural
-from etlrelay.jsontext import encode_rows
-from etlrelay.plugins import VIOLATIONS, Output, describe_row, list_violations
+from etlrelay.plugins import Output, describe_row, list_violations
+from etlrelay_arrow.jsontext import encode_rows
+from etlrelay_flow.checking.columns import reason_fields
 from etlrelay_flow.findings import titled
 from etlrelay_flow.plan import Node
-
-
-def reason_fields(prefix: str) -> list[pa.Field]:
-    """The columns that a rejected row gains."""
-    types = {"reason_code": pa.string(), "reason": pa.string(), "violations": VIOLATIONS}
-    return [pa.field(prefix + name, dtype) for name, dtype in types.items()]
 
 
 class Rejects:

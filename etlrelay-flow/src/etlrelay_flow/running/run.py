@@ -10,23 +10,23 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from etlrelay.cli.progress import show_progress
-from etlrelay.cli.session import Session
 from etlrelay.diagnostics import CommandError, Diagnostic
 from etlrelay.hooks import Event
 from etlrelay.plugins import Context
+from etlrelay.progress import show_progress
 from etlrelay.report import Report
-from etlrelay_flow.backends import Mover
-from etlrelay_flow.checked import CheckedPlan
-from etlrelay_flow.checker import Checker
+from etlrelay.session import Session
+from etlrelay_flow.checking.backend import Mover
+from etlrelay_flow.checking.checker import Checker
 from etlrelay_flow.findings import Place, blame
 from etlrelay_flow.plan import WRITE, Plan
-from etlrelay_flow.publishing.checkpoints import Checkpoints
 from etlrelay_flow.publishing.positions.bookmarks import Bookmarks, Identify
 from etlrelay_flow.publishing.positions.ledger import Ledger
-from etlrelay_flow.publishing.publisher import NoRetryError
 from etlrelay_flow.publishing.recovery import Recovery
+from etlrelay_flow.publishing.retrying.retry import RestartRun
 from etlrelay_flow.publishing.store import Store, new_run_id, read_records, save
+from etlrelay_flow.reporting.checked_plan import CheckedPlan
+from etlrelay_flow.running.checkpoints import Checkpoints
 from etlrelay_flow.running.connecting import (
     acknowledge,
     build,
@@ -35,25 +35,25 @@ from etlrelay_flow.running.connecting import (
     identify,
 )
 from etlrelay_flow.running.drift import ColumnsGrew, Seen
+from etlrelay_flow.running.pace import Pace
 from etlrelay_flow.running.reading import Feed, Reading
 from etlrelay_flow.running.rejected_keys import RejectedKeys
-from etlrelay_flow.running.runner import Runner
+from etlrelay_flow.running.runner import Runner, Wiring
 from etlrelay_flow.running.task import Task
-from etlrelay_flow.streaming.pace import Pace
 from etlrelay_flow.streaming.signals import stopping_gently
 
 
 @dataclass(frozen=True)
-class Manner:
+class RunOptions:
     """How a plan is run."""
 
     from_start: bool = False
     """Whether the sources' positions are forgotten."""
     until_caught_up: bool = False
-    usual: Plan | None = None
+    later_plan: Plan | None = None
     """The plan for a stream's later checkpoints, where the first one empties the outputs."""
-    elsewhere: Callable[[Checker, Session], AbstractContextManager[Mover]] | None = None
-    """Starts a back end. With none, the steps run in this process."""
+    start_backend: Callable[[Checker, Session], AbstractContextManager[Mover]] | None = None
+    """With none, the steps run in this process."""
 
 
 class Run:
@@ -66,13 +66,13 @@ class Run:
         store: Store,
         session: Session,
         report: Report,
-        manner: Manner | None = None,
+        options: RunOptions | None = None,
     ) -> None:
         self.id = new_run_id()
         self._checker, self._context, self._plan = checker, context, checker.plan
         self._store, self._session, self._report = store, session, report
         self._started, self._clock = datetime.now(UTC), time.monotonic()
-        self._manner = manner or Manner()
+        self._options = options or RunOptions()
         self._recovery = Recovery(
             self._plan, store, context, session, partial(self._amend, "recovered")
         )
@@ -129,7 +129,7 @@ class Run:
         while True:
             try:
                 return self._move_and_publish(seen)
-            except (NoRetryError, ColumnsGrew) as reason:
+            except (RestartRun, ColumnsGrew) as reason:
                 if isinstance(reason, ColumnsGrew):
                     seen[reason.dataset] = reason.seen
                     self._checker.findings.drop_errors()
@@ -147,15 +147,15 @@ class Run:
             self._recovery.from_elsewhere(sinks)
             ledger = Ledger(self._plan, sinks, self._store, session)
             feeds: dict[str, Feed] = {}
-            if elsewhere := self._manner.elsewhere:
-                mover = stack.enter_context(elsewhere(checker, session))
+            if start_backend := self._options.start_backend:
+                mover = stack.enter_context(start_backend(checker, session))
                 bookmarks = self._bookmarks(ledger, mover.identify)
                 read = mover.connect(bookmarks.start)
             else:
                 here = partial(identify, context=self._context, session=session)
                 bookmarks = self._bookmarks(ledger, here)
-                manner = bookmarks.start, list(sinks.values()), self._manner.until_caught_up, seen
-                read = feeds = connect_sources(checker, self._context, session, stack, *manner)
+                options = bookmarks.start, list(sinks.values()), self._options.until_caught_up, seen
+                read = feeds = connect_sources(checker, self._context, session, stack, *options)
             critical = (one.id for one in self._plan.datasets(WRITE) if one.critical)
             check_sinks(checker, {name: sinks[name] for name in critical}, session)
             for source in feeds.values() if checker.findings.errors() else ():
@@ -170,22 +170,38 @@ class Run:
                     acknowledge(feed.dataset, feed.source, feed.position, session)
                 return None
 
+            backend = mover.name if start_backend else ""
             checkpoints = Checkpoints(
-                self.id, self.plan, sinks, read, bookmarks, self._store, session, self._tell
+                self.id,
+                self.plan,
+                sinks,
+                read,
+                bookmarks,
+                self._store,
+                session,
+                self._tell,
+                backend,
             )
             stack.callback(checkpoints.close)
-            folder = self._store.run_folder(self.id)
-            runner = Runner(checker, self._context, session, checkpoints.start, self._tell, folder)
-            rejected = RejectedKeys(checker, checkpoints.keep)
-            self.tasks, runner.on_rejected = runner.tasks, rejected.take
             stack.callback(self._count, read, checkpoints)
+            rejected = RejectedKeys(checker, checkpoints.keep)
+            wiring = Wiring(
+                checkpoints.open_output,
+                checkpoints.restore,
+                rejected.take,
+                self._tell,
+                digest=checkpoints.digest,
+                record_folder=self._store.run_folder(self.id),
+            )
+            runner = Runner(checker, self._context, session, wiring)
+            self.tasks = runner.tasks
             checkpoints.open()
             with show_progress(checkpoints.counts, Pace(feeds[name] for name in live).describe):
                 with closing(runner):
                     if live:
                         self._stream(runner, feeds, checkpoints)
                         return checkpoints
-                    if elsewhere:
+                    if start_backend:
                         mover.move(checkpoints, runner.tasks, self._tell)
                     else:
                         runner.run(feeds)
@@ -195,7 +211,7 @@ class Run:
         return checkpoints
 
     def _bookmarks(self, ledger: Ledger, identify: Identify) -> Bookmarks:
-        return Bookmarks(ledger, identify, from_start=self._manner.from_start)
+        return Bookmarks(ledger, identify, from_start=self._options.from_start)
 
     def _stream(self, runner: Runner, feeds: Mapping[str, Feed], checkpoints: Checkpoints) -> None:
         """Publish a checkpoint now and then, until the sources end or the run is asked to stop."""
@@ -209,7 +225,7 @@ class Run:
                     if one.node.kind == WRITE and one.finished
                 ]
                 checkpoints.go_on(
-                    self._manner.usual or self._plan, [one.id for one in ended if one]
+                    self._options.later_plan or self._plan, [one.id for one in ended if one]
                 )
                 self._count(feeds, checkpoints)
                 self._record("running")

@@ -10,12 +10,12 @@ import sys
 from collections import deque
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
 
-from etlrelay.cli.session import Session
 from etlrelay.columns import empty_table, require_distinct, schema_difference
 from etlrelay.diagnostics import CommandError, ExitStatus
 from etlrelay.plugins import (
@@ -29,18 +29,22 @@ from etlrelay.plugins import (
     Operator,
     Output,
     OutputError,
+    Shape,
     Step,
     Transform,
     WatchesMarks,
     ask,
 )
-from etlrelay.spool import Spool
-from etlrelay_flow.checker import Checker
+from etlrelay.session import Session
+from etlrelay_arrow.spool import Spool
+from etlrelay_flow.checking.checker import Checker
 from etlrelay_flow.findings import blame
 from etlrelay_flow.plan import FROM, READ, WRITE, Edge, Node
+from etlrelay_flow.publishing.retrying.digest import Digest
 from etlrelay_flow.running.reading import Feed, require_min_rows
 from etlrelay_flow.running.rejects import Rejects
 from etlrelay_flow.running.task import Task
+from etlrelay_flow.running.writing import OpenOutput, Write, Writing, write_request
 from etlrelay_flow.streaming.progress import Progress
 from etlrelay_flow.streaming.watermark import closed_until
 
@@ -49,34 +53,46 @@ _USUAL_FRAMES, _FRAMES_A_STEP = 500, 10
 _DECLARE = "give every batch the same columns, or declare them in a contract"
 
 
-class Runner:
-    """Runs the plan of `checker`. `started` hears of each operator before it gets a row.
+@dataclass(frozen=True)
+class Wiring:
+    """All that a runner calls outside its steps. By default, nothing."""
 
-    A back end runs `only` some of the steps. It `give`s them their inputs, and sets `taps`.
-    """
+    open_output: OpenOutput | None = None
+    """With none, as in a preview, rows that are written go nowhere."""
+    started: Callable[[Node, Operator], None] = lambda *_: None
+    """Hears of each operator before it gets a row."""
+    on_rejected: Callable[[Node, Output], None] = lambda *_: None
+    tell: Callable[..., None] = lambda *_, **__: None
+    """Emits an event."""
+    taps: Mapping[Edge, Callable[[pa.Table], None]] = field(default_factory=dict)
+    """Each is shown the rows of an edge."""
+    digest: Callable[[str], Digest | None] = lambda _: None
+    """Where the rows of a dataset are hashed as they are read."""
+    record_folder: Path | None = None
+    """Where rows go that an error about `max_rejected` points to."""
+
+
+class Runner:
+    """Runs the plan of `checker`. A back end runs `only` some steps, and `give`s them inputs."""
 
     def __init__(
         self,
         checker: Checker,
         context: Context,
         session: Session,
-        started: Callable[[Node, Operator], None] = lambda *_: None,
-        tell: Callable[..., None] = lambda *_, **__: None,
-        record_folder: Path | None = None,
+        wiring: Wiring,
         only: Collection[str] | None = None,
     ) -> None:
         self._checker, self._context, self._session = checker, context, session
-        self._started, self._tell = started, tell
-        self._progress, self._writes = Progress(), True
+        self._wiring, self._tell = wiring, wiring.tell
+        self._progress = Progress()
         steps = (node.component for node in checker.plan.nodes)
         self._stops_early = any(isinstance(one, Step) and one.stops_early for one in steps)
         frames = _USUAL_FRAMES + _FRAMES_A_STEP * len(checker.plan.nodes)
         sys.setrecursionlimit(max(sys.getrecursionlimit(), frames))
         self.tasks: dict[str, Task] = {}
-        self.on_rejected: Callable[[Node, Output], None] = lambda *_: None
-        self.taps: dict[Edge, Callable[[pa.Table], None]] = {}
         for node in (one for one in checker.plan.nodes if only is None or one.id in only):
-            file = record_folder and record_folder / f"{node.id}.rejected.jsonl"
+            file = wiring.record_folder and wiring.record_folder / f"{node.id}.rejected.jsonl"
             self.tasks[node.id] = task = Task(
                 node, Rejects(node, file, whole=only is None), checker.extents.endless_ports(node)
             )
@@ -99,9 +115,8 @@ class Runner:
         task.ended.add(port)
         self._catch_up(task)
 
-    def run(self, feeds: Mapping[str, Feed], *, writes: bool = True) -> None:
+    def run(self, feeds: Mapping[str, Feed]) -> None:
         """Read each feed but the live ones to its end, or until nothing wants more of it."""
-        self._writes = writes
         self._start_those_ready()
         extents = self._checker.extents
         finite = [[feed] for name, feed in feeds.items() if name not in extents.endless]
@@ -114,7 +129,10 @@ class Runner:
 
     def turns(self, feeds: Iterable[Feed]) -> Iterator[None]:
         """Take a chunk from each feed in turn, and stop after each has gone through every step."""
-        reading = deque((feed, iter(feed), self._readers(feed)) for feed in feeds)
+        digest = self._wiring.digest
+        reading = deque(
+            (feed, feed.read(digest(feed.dataset.id)), self._readers(feed)) for feed in feeds
+        )
         while reading:
             feed, chunks, readers = turn = reading.popleft()
             with self._blaming(readers[0], feed.source):
@@ -177,13 +195,17 @@ class Runner:
             task.operator = operator
             self._tell("step_started", step=task.node.id)
             with self._blaming(task):
-                self._started(task.node, operator)
+                if isinstance(operator, Writing):
+                    operator.begin()
+                self._wiring.started(task.node, operator)
         for task, _ in ready:
             if task.node.inputs:
                 self._catch_up(task)
 
     def _operator(self, task: Task) -> Operator | None:
         node = task.node
+        if node.kind == WRITE and node.dataset and (shape := self._checker.input_of(node)):
+            return Writing(node.dataset, shape, partial(self._open_output, node, shape))
         if node.id in self._checker.operators or node.kind == READ:
             return self._checker.operators.get(node.id, Operator({}))
         if (
@@ -200,6 +222,11 @@ class Runner:
             return [Output(ask(type(node.component), lambda: batch, Batch).table)]
 
         return Transform({}, apply)
+
+    def _open_output(self, node: Node, shape: Shape) -> Write:
+        if node.dataset is None or self._wiring.open_output is None:
+            return lambda _: ()
+        return self._wiring.open_output(node.dataset, write_request(node, shape))
 
     def _deliver(self, task: Task, port: str, table: pa.Table) -> None:
         if port in task.open_ports:
@@ -273,8 +300,8 @@ class Runner:
         if node.kind == READ and node.dataset and task.rows_out[MAIN] < node.dataset.min_rows:
             return False
         consumers = [consumer for some in task.consumers.values() for consumer, _ in some]
-        tapped = any(edge.node == node.id for edge in self.taps)
-        if not consumers or tapped or (self._writes and node.kind == WRITE):
+        tapped = any(edge.node == node.id for edge in self._wiring.taps)
+        if not consumers or tapped or (self._wiring.open_output and node.kind == WRITE):
             return False
         return all(map(self._has_enough, dict.fromkeys(consumers)))
 
@@ -286,7 +313,7 @@ class Runner:
             return
         if output.name in (REJECTED, LATE):
             table = task.rejects.take(output, task.rows_in)
-            self.on_rejected(task.node, output)
+            self._wiring.on_rejected(task.node, output)
         if edge not in self._checker.shapes:
             raise ValueError(f'it gave rows to an undeclared output, "{output.name}"')
         table = _as_declared(
@@ -296,8 +323,8 @@ class Runner:
         task.sole_rows.pop(output.name, None)
         if task.rows_out[output.name] == 1:
             task.sole_rows[output.name] = table
-        if edge in self.taps:
-            self.taps[edge](table)
+        if tap := self._wiring.taps.get(edge):
+            tap(table)
         for consumer, port in task.consumers.get(output.name, ()):
             self._deliver(consumer, port, table)
 

@@ -12,7 +12,7 @@ from etlrelay.plugins import (
     Operator,
     Step,
 )
-from etlrelay.spool import Spool
+from etlrelay_arrow.spool import Spool
 from etlrelay_flow.plan import FROM, READ, WRITE, Node
 from etlrelay_flow.running.rejects import Rejects
 

@@ -6,35 +6,43 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.columns import as_array, empty_table
-from etlrelay.contracts import Contract, Uniqueness, conform
-from etlrelay.plugins import MAIN, REJECTED, Operator, Output, Shape, Violation, bad_rows, route
+from etlrelay.columns import as_array
+from etlrelay.contracts import Contract
+from etlrelay.plugins import (
+    MAIN,
+    REJECTED,
+    Operator,
+    Output,
+    Shape,
+    Violation,
+    WriteRequest,
+    bad_rows,
+    route,
+)
 from etlrelay.types import inferred_like, is_sensitive
-from etlrelay_flow.plan import Dataset, External
-from etlrelay_flow.running.formats import format_times
-from etlrelay_flow.running.nested_names import renamed
+from etlrelay_arrow.contracts import Uniqueness, conform
+from etlrelay_flow.checking.columns import written_schema
+from etlrelay_flow.loading.nested_names import renamed
+from etlrelay_flow.loading.time_formats import format_times
+from etlrelay_flow.plan import Dataset, External, Node
+
+Write = Callable[[pa.Table], Sequence[Violation]]
+"""Takes rows, apart from those that the violations name."""
+OpenOutput = Callable[[Dataset, WriteRequest], Write]
+"""Tells an output its columns, and gives where its rows go."""
 
 
 class Writing(Operator):
     """Holds rows to the dataset's contract, writes them, and passes on those accepted."""
 
-    def __init__(self, dataset: Dataset, shape: Shape) -> None:
+    def __init__(self, dataset: Dataset, shape: Shape, open_output: Callable[[], Write]) -> None:
         super().__init__({MAIN: shape, REJECTED: shape})
-        self.dataset = dataset
-        self.write: Callable[[pa.Table], Sequence[Violation]] = lambda _: ()
-        """Where the rows go. In a preview, nowhere."""
+        self.dataset, self._open_output = dataset, open_output
         self._uniqueness = Uniqueness(dataset.contract or Contract("", ()))
 
-    @property
-    def schema(self) -> pa.Schema:
-        """The columns as the system gets them."""
-        ours = self.dataset.contract or self.shapes[MAIN]
-        return self._external(empty_table(ours.schema)).schema
-
-    @property
-    def sensitive(self) -> bool:
-        """Whether any column is."""
-        return any(map(is_sensitive, self.shapes[MAIN].schema))
+    def begin(self) -> None:
+        """Before the first row."""
+        self._write = self._open_output()
 
     def push(self, table: pa.Table, port: str) -> Iterable[Output]:
         """The contract judges first, and then the system."""
@@ -45,7 +53,7 @@ class Writing(Operator):
         bad = bad_rows(violations)
         good = None if bad is None else pc.invert(bad)
         ours = {external.name: name for name, external in self.dataset.fields.items()}
-        for one in self.write(self._external(rows if good is None else rows.filter(good))):
+        for one in self._write(self._external(rows if good is None else rows.filter(good))):
             refused = one.rows if good is None else pc.replace_with_mask(good, good, one.rows)
             violations.append(replace(one.renamed(ours), rows=refused))
         return route(table, table, violations)
@@ -61,3 +69,10 @@ class Writing(Operator):
             fields.append(inferred_like(pa.field(external.name, values.type), field))
             columns.append(values)
         return pa.table(columns, schema=pa.schema(fields))
+
+
+def write_request(node: Node, shape: Shape) -> WriteRequest:
+    """What the output of a `write` step is to get, when the step's input has `shape`."""
+    assert node.dataset is not None
+    sensitive = any(map(is_sensitive, shape.schema))
+    return WriteRequest(written_schema(node.dataset, shape), REJECTED in node.consumed, sensitive)

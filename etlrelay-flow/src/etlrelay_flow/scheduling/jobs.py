@@ -11,11 +11,11 @@ from pydantic import AfterValidator, Field, model_validator
 from etlrelay.diagnostics import Problem
 from etlrelay.documents import Document
 from etlrelay.plugins import Options, OptionsError, Text, single_value
+from etlrelay_flow.arguments import names_a_class
 from etlrelay_flow.findings import Findings, Place
-from etlrelay_flow.hooks import names_a_class
+from etlrelay_flow.loading.option_types import Duration, Zone
 from etlrelay_flow.loading.project import entries
 from etlrelay_flow.scheduling.cron import next_due
-from etlrelay_flow.steps.window import Duration, Zone
 
 
 def _cron(expression: str) -> str:

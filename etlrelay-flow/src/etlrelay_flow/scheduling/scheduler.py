@@ -13,8 +13,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from etlrelay.cli.session import Session
 from etlrelay.diagnostics import ExitStatus
+from etlrelay.session import Session
 from etlrelay_flow.scheduling.cron import next_due
 from etlrelay_flow.scheduling.jobs import Job
 from etlrelay_flow.scheduling.triggers import Trigger

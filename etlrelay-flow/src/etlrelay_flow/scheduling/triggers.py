@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from etlrelay.cli.pipeline_commands import open_pipeline
-from etlrelay.cli.session import Session
 from etlrelay.documents import Document
 from etlrelay.plugins import Extent, ListsContent
 from etlrelay.report import Request
-from etlrelay_flow.commands.version2 import flow_context, settled
+from etlrelay.session import Session
 from etlrelay_flow.findings import Place, blame
-from etlrelay_flow.loading.pipeline import Loader
+from etlrelay_flow.loading.compiled import with_profile
+from etlrelay_flow.loading.pipeline import Loader, flow_context
 from etlrelay_flow.plan import READ
 from etlrelay_flow.publishing.store import load, save
 from etlrelay_flow.running.connecting import build
@@ -86,7 +86,9 @@ class Trigger:
         if document.data.get("version") != 2:  # So the dataset is one of the project's.
             document = replace(document, data={"version": 2})
         with flow_context(session) as context:
-            request = settled(Request(document, job.profile, job.params, job={"today": str(today)}))
+            request = with_profile(
+                Request(document, job.profile, job.params, job={"today": str(today)})
+            )
             loader = Loader.open(request, context, to_run=True)
             if name not in loader.project.datasets:
                 loader.findings.unknown(self._place, "dataset", name, loader.project.datasets)

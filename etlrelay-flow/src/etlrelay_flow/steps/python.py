@@ -6,7 +6,6 @@ from typing import Annotated, Any, NoReturn, Self
 
 from pydantic import PrivateAttr, ValidationInfo, WithJsonSchema, model_validator
 
-from etlrelay.contracts import assignable
 from etlrelay.diagnostics import KeyPath, Problem, no_such
 from etlrelay.plugins import (
     MAIN,
@@ -24,6 +23,7 @@ from etlrelay.plugins import (
     context_of,
 )
 from etlrelay.types import type_name
+from etlrelay_arrow.contracts import mismatches
 from etlrelay_flow.calling.callee import Callee, first_parameter
 from etlrelay_flow.calling.operator import Calling
 from etlrelay_flow.loading.importing import ImportProblemError, import_object
@@ -144,10 +144,10 @@ class Python(Step):
         for port, name in self._callee.ports.items():
             contract, shape = self._callee.inputs[name], inputs[port]
             path = ("call",) if port == MAIN else ("inputs", name)
-            for field in contract.fields if contract else ():
+            for field, _ in mismatches(contract.fields if contract else (), shape.schema):
                 found = setting.column(shape, field.name, *path)
                 wanted = f'{type_name(field.type)}, as its input "{name}" needs'
-                setting.expect(found, assignable(found.type, field.type), wanted, *path)
+                setting.expect(found, False, wanted, *path)
             for column in self.lineage:
                 for source, read in self._callee.lineage[MAIN][column]:
                     if source == name:

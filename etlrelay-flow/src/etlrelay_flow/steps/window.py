@@ -2,15 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Annotated, Literal
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+from typing import Annotated
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import Field
 
 from etlrelay.columns import as_array
-from etlrelay.diagnostics import no_such
 from etlrelay.plugins import (
     LATE,
     MAIN,
@@ -24,28 +22,16 @@ from etlrelay.plugins import (
     Step,
     Transform,
     Violation,
-    microseconds,
     route,
 )
 from etlrelay.types import is_sensitive, sensitive
+from etlrelay_flow.loading.option_types import Duration, Zone
 from etlrelay_flow.streaming.times import as_microseconds, floor
 from etlrelay_flow.streaming.watermark import Watermark
 from etlrelay_flow.streaming.windowing import Windowing
 
 _HOUR, _DAY = 3_600_000_000, 86_400_000_000
 _NAIVE, _UTC = pa.timestamp("us"), pa.timestamp("us", "UTC")
-
-
-def _zone(name: str) -> str:
-    try:
-        ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise ValueError(no_such("time zone", name, sorted(available_timezones()))) from None
-    return name
-
-
-Zone = Annotated[str, AfterValidator(_zone)]
-Duration = Annotated[int, BeforeValidator(microseconds, json_schema_input_type=str | Literal[0])]
 
 
 class Window(Step):

@@ -5,7 +5,7 @@ from typing import Any
 
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
 from etlrelay.plugins import Step
-from etlrelay_flow.extents import Extents
+from etlrelay_flow.checking.extents import Extents
 from etlrelay_flow.plan import Node, Plan, sources_among
 
 LAYOUT = "stream=layout"

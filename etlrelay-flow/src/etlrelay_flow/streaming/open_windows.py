@@ -14,8 +14,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.spool import read_tables, write_table
 from etlrelay.storage import sync_file, sync_folder
+from etlrelay_arrow.spool import read_tables, write_table
 from etlrelay_flow.calling.gathering import groups_of
 
 _IN_MEMORY = 16 * 1024 * 1024

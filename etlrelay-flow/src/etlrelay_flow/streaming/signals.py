@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from etlrelay.cli.session import Session
+from etlrelay.session import Session
 
 
 @contextmanager

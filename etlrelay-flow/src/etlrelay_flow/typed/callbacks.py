@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from etlrelay.cli.session import Session
 from etlrelay.diagnostics import Diagnostic
+from etlrelay.session import Session
 from etlrelay_flow.plan import WRITE, Edge, Plan
 
 

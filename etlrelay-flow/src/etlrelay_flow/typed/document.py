@@ -1,20 +1,32 @@
 """A Flow class under a profile, as the loader takes it."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
-from etlrelay.diagnostics import no_such, suggestion
+from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus, no_such, suggestion
+from etlrelay.report import Request
+from etlrelay.session import Session
 from etlrelay_flow.findings import Findings, Place, Severity
-from etlrelay_flow.loading.project import Declaration, Project, load_project
-from etlrelay_flow.typed.callbacks import Callback
+from etlrelay_flow.loading.importing import ImportProblemError, import_object
+from etlrelay_flow.loading.project import (
+    PROJECT_FILE,
+    Declaration,
+    Project,
+    load_project,
+    project_folder,
+)
+from etlrelay_flow.plan import Plan
+from etlrelay_flow.typed.callbacks import Callback, call_back
 from etlrelay_flow.typed.profile import Profile, added_assets, declared_assets
 from etlrelay_flow.typed.source import PythonDocument
 
 
 @dataclass(frozen=True)
 class FlowDocument(PythonDocument):
-    """Its assets are bound by a Profile, or else by the project file as for YAML."""
+    """A `CompiledFlow`. Its assets are bound by a Profile, or else by the project file."""
 
     key: str = ""
     """What its state is kept under."""
@@ -25,14 +37,26 @@ class FlowDocument(PythonDocument):
     module: str | None = None
     """From the command line: where to look for a profile."""
 
-    @property
-    def source_file(self) -> Path | None:
-        """The one that defines the class. A notebook's cell has none."""
-        file = Path(self.spots[()].file)
-        return file.resolve() if file.is_file() else None
+    def home(self) -> tuple[Path, str, Path | None]:
+        file = Path(self.spots[()].file)  # A notebook's cell has none.
+        project = self.base if self.profile else project_folder(self.base)
+        return project, self.key, file.resolve() if file.is_file() else None
+
+    def with_profile(self, request: Request) -> Request:
+        return request if self.module is None else _find_profile(request, self)
+
+    def has_callbacks(self) -> bool:
+        return bool(self.callbacks)
+
+    def call_back(
+        self, plan: Plan, diagnostics: Sequence[Diagnostic], attempt: int, session: Session
+    ) -> None:
+        call_back(self.callbacks, plan, diagnostics, attempt, session)
+
+    def without_callbacks(self) -> Self:
+        return replace(self, callbacks=())
 
     def project(self, profile: str | None, findings: Findings, *, to_run: bool) -> Project:
-        """Its declarations. With no profile, assets need binding only `to_run`."""
         if self.profile is None:
             project = load_project(self, profile, findings)
         else:
@@ -63,3 +87,42 @@ class FlowDocument(PythonDocument):
                 declared = replace(declared, value={**declared.value, "contract": contract})
             datasets[name] = declared
         return replace(project, datasets=datasets)
+
+
+def _find_profile(request: Request, document: FlowDocument) -> Request:
+    """Find `--profile`: `module:name`, or a Profile in the flow's module; by default its only one.
+
+    Any other name is left to the project file.
+    """
+    wanted, values = request.profile, vars(sys.modules[str(document.module)]).values()
+    profiles = {one.name: one for one in values if isinstance(one, Profile)}
+    if wanted is not None and ":" in wanted:
+        if not isinstance(chosen := import_named(wanted), Profile):
+            raise unknown_name("this is not an etlrelay_flow.Profile", wanted)
+    elif wanted is None and len(profiles) == 1:
+        [chosen] = profiles.values()
+    elif wanted in profiles:
+        chosen = profiles[str(wanted)]
+    elif wanted is None or (project_folder(Path()) / PROJECT_FILE).is_file():
+        return request
+    else:
+        message = no_such("profile", wanted, profiles, f"{document.module} has no")
+        raise unknown_name(
+            f"{message}; one in another module is given as module:name", document.file
+        )
+    base = Path(chosen.base_path or "").resolve()
+    bound = replace(document, profile=chosen, base=base, module=None)
+    return replace(request, document=bound, profile=chosen.name)
+
+
+def import_named(reference: str) -> object:
+    """What `module:name` stands for; CommandError if nothing."""
+    try:
+        return import_object(reference, Path())
+    except ImportProblemError as error:
+        raise unknown_name(str(error), reference) from error
+
+
+def unknown_name(message: str, file: str) -> CommandError:
+    """The error for a class or a profile that cannot be found."""
+    return CommandError(ExitStatus.CONFIGURATION, Diagnostic(message, "unknown-name", file=file))

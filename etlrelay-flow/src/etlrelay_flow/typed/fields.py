@@ -16,8 +16,9 @@ import pyarrow as pa
 import pydantic
 from pydantic.fields import FieldInfo
 
-from etlrelay.contracts import Field, assignable, constrain
+from etlrelay.contracts import Field
 from etlrelay.types import TYPES, parse_type, type_name
+from etlrelay_arrow.contracts import assignable, constrain
 
 _TYPE_NAMES: dict[Any, str] = {
     bool: "bool",

@@ -9,13 +9,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
-from etlrelay.cli.session import QuietSession, Session
 from etlrelay.diagnostics import CommandError, Diagnostic, no_such
 from etlrelay.report import Request
-from etlrelay_flow.checked import CheckedPlan
-from etlrelay_flow.commands import running, state, version2
+from etlrelay.session import QuietSession, Session
+from etlrelay_flow.api import checking, state
+from etlrelay_flow.api.running import run_flow
 from etlrelay_flow.plan import FROM, Edge
-from etlrelay_flow.run import Run
+from etlrelay_flow.reporting.checked_plan import CheckedPlan
+from etlrelay_flow.running.run import Run
 from etlrelay_flow.typed.callbacks import Callback, FailureContext
 from etlrelay_flow.typed.compiling import Compiler, Graph
 from etlrelay_flow.typed.contract import DataContract
@@ -65,7 +66,7 @@ class Flow:
         """Find every mistake, as `etlrelay check` does. With no profile, bindings go unchecked."""
         session = QuietSession()
         try:
-            version2.validate(request_for(cls, profile), session)
+            checking.validate(request_for(cls, profile), session)
         except CommandError as error:
             return ValidationReport(_said(session, error))
         return ValidationReport(_said(session))
@@ -74,7 +75,7 @@ class Flow:
     def plan(cls, profile: Profile | None = None) -> CheckedPlan:
         """The checked graph; FlowError if it has mistakes."""
         with _raising() as session:
-            return version2.checked_plan(request_for(cls, profile), session)
+            return checking.checked_plan(request_for(cls, profile), session)
 
     @classmethod
     def run(
@@ -223,14 +224,9 @@ def _raising() -> Iterator[Session]:
 
 
 def _run(request: Request, session: QuietSession, raise_on_failure: bool) -> RunResult:
-    run, failure = None, None
-    try:
-        with running.prepared(request, session) as run:
-            run.execute()
-    except CommandError as error:
-        failure = error
-    outputs = dict(_outputs(run)) if run else {}
-    result = RunResult(_said(session, failure), **vars(request.report), _outputs=outputs)
+    outcome = run_flow(request, session)
+    outputs = dict(_outputs(outcome.run)) if outcome.run else {}
+    result = RunResult(_said(session, outcome.error), **vars(request.report), _outputs=outputs)
     if raise_on_failure:
         result.raise_for_errors()
     return result

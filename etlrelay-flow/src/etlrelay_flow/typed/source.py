@@ -13,7 +13,7 @@ from typing import Any
 import yaml
 
 from etlrelay.diagnostics import KeyPath
-from etlrelay.documents import Document
+from etlrelay_flow.findings import CodeDocument
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Spot:
 
 
 @dataclass(frozen=True)
-class PythonDocument(Document):
+class PythonDocument(CodeDocument):
     """What some Python declares, in the form that YAML would give it."""
 
     spots: Mapping[KeyPath, Spot] = field(default_factory=dict)

@@ -8,8 +8,7 @@ import jinja2
 from etlrelay.contracts import Contract, Field
 from etlrelay.plugins import LATE, REJECTED
 from etlrelay.types import is_sensitive, type_name
-from etlrelay_flow.checked import CheckedPlan, guarantee
-from etlrelay_flow.plan import Edge, Node
+from etlrelay_flow.plans import CheckedPlan, Edge, Node, guarantee
 from etlrelay_lineage.page import layout
 from etlrelay_lineage.picture import Arrow, Box, picture
 from etlrelay_lineage.standards.fields import limits_of

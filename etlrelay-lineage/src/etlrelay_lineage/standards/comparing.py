@@ -10,7 +10,7 @@ import typer
 from etlrelay.contracts import Contract
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus, plural
 from etlrelay.documents import Document, read_document
-from etlrelay_flow.findings import Findings, Place
+from etlrelay_flow.plans import Findings, Place
 from etlrelay_lineage.standards.changes import Change, field_changes
 from etlrelay_lineage.standards.dpcs import PUBLICATION
 from etlrelay_lineage.standards.dtcs import CONTRACTS

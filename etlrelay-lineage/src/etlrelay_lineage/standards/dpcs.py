@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from etlrelay.plugins import MAIN
-from etlrelay_flow.checked import guarantee
-from etlrelay_flow.plan import Plan
+from etlrelay_flow.plans import Plan, guarantee
 from etlrelay_lineage.picture import Arrow, Box, picture
 from etlrelay_lineage.standards.dtcs import identifier
 

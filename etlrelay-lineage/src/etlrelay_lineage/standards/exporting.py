@@ -9,9 +9,7 @@ import yaml
 
 from etlrelay.contracts import Contract
 from etlrelay.plugins import Interface
-from etlrelay_flow.checked import CheckedPlan
-from etlrelay_flow.plan import FROM, READ, WRITE
-from etlrelay_flow.typed.source import kebab
+from etlrelay_flow.plans import FROM, READ, WRITE, CheckedPlan, kebab
 from etlrelay_lineage.standards.dpcs import dpcs
 from etlrelay_lineage.standards.dtcs import dtcs, identifier
 from etlrelay_lineage.standards.fields import contract_for

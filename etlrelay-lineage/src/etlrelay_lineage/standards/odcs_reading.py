@@ -8,10 +8,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from etlrelay.contracts import Contract, Field, constrain
+from etlrelay.contracts import Contract, Field
 from etlrelay.diagnostics import no_such
 from etlrelay.types import TYPES, parse_type
-from etlrelay_flow.findings import Findings, Place
+from etlrelay_arrow.contracts import constrain
+from etlrelay_flow.plans import Findings, Place
 from etlrelay_lineage.standards.odcs_writing import (
     LIMITS_PROPERTY,
     OPTIONS,

@@ -6,8 +6,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from etlrelay.contracts import Contract, Field, survives_as_float
+from etlrelay.contracts import Contract, Field
 from etlrelay.types import is_number, type_name
+from etlrelay_arrow.contracts import survives_as_float
 from etlrelay_lineage.standards.fields import limits_of
 
 LIMITS_PROPERTY = "etlrelayConstraints"

@@ -11,9 +11,9 @@ from pyarrow import csv
 
 from etlrelay.columns import as_array, joined
 from etlrelay.types import is_list
+from etlrelay_arrow.values import NAIVE, UTC, concat
 from etlrelay_sql.dialects.postgres import spelt
 from etlrelay_sql.tables import Column
-from etlrelay_sql.values import NAIVE, UTC, concat
 
 Part = Any
 """Of a binary row: bytes that all rows have, or an array."""

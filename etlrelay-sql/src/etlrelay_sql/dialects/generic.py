@@ -10,18 +10,10 @@ import sqlalchemy as sa
 
 from etlrelay.columns import as_array
 from etlrelay.types import is_binary, is_number, is_text
+from etlrelay_arrow.values import NAIVE, UTC, WIDEST_PRECISION, text_of
 from etlrelay_sql.decoding import as_sent, by_values, decode_values
 from etlrelay_sql.errors import first_line
-from etlrelay_sql.tables import (
-    WIDEST_PRECISION,
-    Column,
-    Referrer,
-    Result,
-    Table,
-    decimal_type,
-    with_room,
-)
-from etlrelay_sql.values import NAIVE, UTC, text_of
+from etlrelay_sql.tables import Column, Referrer, Result, Table, decimal_type, with_room
 
 Expression = sa.ColumnElement[Any]
 Statement = sa.TextClause | sa.Select[Any]

@@ -11,15 +11,15 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 from sqlalchemy.dialects import mysql
 
-from etlrelay.contracts import convert
 from etlrelay.types import is_binary, is_text
+from etlrelay_arrow.contracts import convert
+from etlrelay_arrow.values import NAIVE, PLAIN, UTC, lost, without_zone
 from etlrelay_sql.dialects import mariadb_catalog as catalog
 from etlrelay_sql.dialects import pymysql_bulk
 from etlrelay_sql.dialects.generic import Dialect, Expression, Statement, same_key
 from etlrelay_sql.dialects.mariadb_types import declaration
 from etlrelay_sql.retries import LOCK_SECONDS
 from etlrelay_sql.tables import Column, Referrer, Result, Table, decimal_type, split_declaration
-from etlrelay_sql.values import NAIVE, PLAIN, UTC, lost, without_zone
 
 _TABLE_OPTIONS = "ENGINE = InnoDB DEFAULT CHARSET = utf8mb4"
 _INDEX_PREFIX = 100

@@ -7,9 +7,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from etlrelay_arrow.values import NAIVE, UTC
 from etlrelay_sql.dialects.mariadb_types import IN_UTC, column_of
 from etlrelay_sql.tables import Column, Referrer, Table
-from etlrelay_sql.values import NAIVE, UTC
 
 ROW_ID = "_etlrelay_row_id"
 """The invisible key of a table that has no other, on a server that requires one."""

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pyarrow as pa
 
 from etlrelay.types import is_binary
+from etlrelay_arrow.values import NAIVE, UTC
 from etlrelay_sql.tables import Column, decimal_type, split_declaration
-from etlrelay_sql.values import NAIVE, UTC
 
 IN_UTC = "UTC"
 """The comment on a DATETIME that holds moments. TIMESTAMP would stop at 1970 and 2038."""

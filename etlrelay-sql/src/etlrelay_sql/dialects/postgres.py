@@ -12,22 +12,15 @@ import sqlalchemy as sa
 
 from etlrelay.columns import list_items, list_offsets
 from etlrelay.diagnostics import quoted
-from etlrelay.hexadecimal import to_hex
 from etlrelay.types import is_binary, is_list, is_text
+from etlrelay_arrow.hexadecimal import to_hex
+from etlrelay_arrow.values import NAIVE, UTC, WIDEST_PRECISION, concat, text_of
 from etlrelay_sql.decoding import MIXED, by_values
 from etlrelay_sql.dialects import postgres_catalog as catalog
 from etlrelay_sql.dialects.generic import Dialect, Expression
 from etlrelay_sql.errors import first_line
 from etlrelay_sql.retries import LOCK_SECONDS
-from etlrelay_sql.tables import (
-    WIDEST_PRECISION,
-    Column,
-    Referrer,
-    Table,
-    decimal_type,
-    split_declaration,
-)
-from etlrelay_sql.values import NAIVE, UTC, concat, text_of
+from etlrelay_sql.tables import Column, Referrer, Table, decimal_type, split_declaration
 
 _TYPES = {
     "boolean": pa.bool_(),

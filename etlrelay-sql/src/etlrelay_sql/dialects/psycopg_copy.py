@@ -9,16 +9,16 @@ import psycopg
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.concurrency import ordered_map
-from etlrelay.contracts import each_distinct
-from etlrelay.hexadecimal import from_hex
 from etlrelay.types import is_binary, is_list
+from etlrelay_arrow.concurrency import ordered_map
+from etlrelay_arrow.contracts import each_distinct
+from etlrelay_arrow.hexadecimal import from_hex
+from etlrelay_arrow.values import NAIVE, UTC, with_items
 from etlrelay_sql.dialects import copy_formats
 from etlrelay_sql.dialects.generic import Statement
 from etlrelay_sql.dialects.postgres import Postgres, column_of
 from etlrelay_sql.errors import driver_errors
 from etlrelay_sql.tables import Column, Result, Table
-from etlrelay_sql.values import NAIVE, UTC, with_items
 
 _BLOCK_BYTES = 2 * 1024 * 1024
 _SLICE_BYTES = 1024 * 1024

@@ -13,14 +13,14 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from etlrelay.columns import as_array, joined
-from etlrelay.contracts import each_distinct
-from etlrelay.hexadecimal import to_hex
 from etlrelay.types import is_binary, is_text
+from etlrelay_arrow.contracts import each_distinct
+from etlrelay_arrow.hexadecimal import to_hex
+from etlrelay_arrow.values import WIDEST_PRECISION, concat, text_of, without_zone
 from etlrelay_sql.dialects.generic import Statement, fetched
 from etlrelay_sql.dialects.mariadb_types import column_of
 from etlrelay_sql.errors import driver_errors
-from etlrelay_sql.tables import WIDEST_PRECISION, Column, Result
-from etlrelay_sql.values import concat, text_of, without_zone
+from etlrelay_sql.tables import Column, Result
 
 TOO_LARGE = 1153
 _STATEMENT_BYTES = 512 * 1024

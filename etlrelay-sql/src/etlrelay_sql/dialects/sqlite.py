@@ -15,20 +15,13 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from etlrelay.columns import as_array
-from etlrelay.contracts import convert
 from etlrelay.types import is_binary, is_number, is_text
+from etlrelay_arrow.contracts import convert
+from etlrelay_arrow.values import NAIVE, PLAIN, UTC, WIDEST_PRECISION, lost, text_of
 from etlrelay_sql.decoding import by_values, decode_values
 from etlrelay_sql.dialects.generic import Dialect, Expression, Statement, fetched
 from etlrelay_sql.errors import driver_errors
-from etlrelay_sql.tables import (
-    WIDEST_PRECISION,
-    Column,
-    Result,
-    Table,
-    decimal_type,
-    split_declaration,
-)
-from etlrelay_sql.values import NAIVE, PLAIN, UTC, lost, text_of
+from etlrelay_sql.tables import Column, Result, Table, decimal_type, split_declaration
 
 _FLOAT_DIGITS, _INTEGER_DIGITS = 15, 18
 _MOST_VARIABLES = 999

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from etlrelay.columns import as_array
 from etlrelay.diagnostics import no_such, quoted
-from etlrelay_sql.values import whole_days
+from etlrelay_arrow.values import whole_days
 
 _ROWS_AT_A_TIME = 10_000
 

@@ -10,14 +10,14 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from etlrelay.columns import common_type
-from etlrelay.concurrency import ordered_map
 from etlrelay.diagnostics import quoted
-from etlrelay.spool import Spool
+from etlrelay_arrow.concurrency import ordered_map
+from etlrelay_arrow.spool import Spool
+from etlrelay_arrow.values import UTC
 from etlrelay_sql.decoding import decode, schema_of
 from etlrelay_sql.dialects import dialect_for
 from etlrelay_sql.read_only import as_statement, embeddable
 from etlrelay_sql.tables import Column, require_distinct_result
-from etlrelay_sql.values import UTC
 
 
 def to_table(names: list[str], rows: Sequence[Sequence[Any]]) -> pa.Table:

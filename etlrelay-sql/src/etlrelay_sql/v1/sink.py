@@ -7,15 +7,15 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from etlrelay.columns import require_distinct
-from etlrelay.contracts import assignable
 from etlrelay.diagnostics import no_such, plural
 from etlrelay.plugins import Batch
+from etlrelay_arrow.contracts import assignable
 from etlrelay_sql.dialects import Dialect, dialect_for
 from etlrelay_sql.errors import dialect_of, existing_database, explain
 from etlrelay_sql.fitting import fit, mismatch
-from etlrelay_sql.reflected import columns_of, for_sqlite, insert, reflect
 from etlrelay_sql.retries import DEFAULT_RETRIES, retrying
 from etlrelay_sql.tables import Column, Table
+from etlrelay_sql.v1.reflected import columns_of, for_sqlite, insert, reflect
 
 logger = logging.getLogger("etlrelay.sinks.sql")
 

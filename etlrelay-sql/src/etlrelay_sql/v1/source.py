@@ -11,9 +11,9 @@ import sqlalchemy as sa
 from etlrelay.plugins import Batch
 from etlrelay_sql.errors import explain
 from etlrelay_sql.read_only import as_statement, read_only
-from etlrelay_sql.results import TypedSpool, in_bulk, regrouped, to_table
 from etlrelay_sql.retries import DEFAULT_RETRIES, retrying
 from etlrelay_sql.tables import require_distinct_result
+from etlrelay_sql.v1.results import TypedSpool, in_bulk, regrouped, to_table
 
 logger = logging.getLogger("etlrelay.sources.sql")
 

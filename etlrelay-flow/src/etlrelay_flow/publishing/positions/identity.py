@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from etlrelay.plugins import Identity, Step
 from etlrelay_flow.plan import Binding, Dataset, Plan
-from etlrelay_flow.publishing.retries import hashed, parameters_in, recipe
+from etlrelay_flow.publishing.retrying.hashes import hashed, parameters_in, recipe
 
 _WILDCARD = re.compile(r"[*?]+|\[.*?\]|\$\{.*?\}")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")

@@ -7,10 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from etlrelay.cli.session import Session
 from etlrelay.diagnostics import CommandError
 from etlrelay.plugins import Extent, KeepsPositions, StoresState
-from etlrelay_flow.extents import Extents
+from etlrelay.session import Session
+from etlrelay_flow.checking.extents import Extents
 from etlrelay_flow.findings import blame
 from etlrelay_flow.plan import READ, WRITE, Dataset, Plan
 from etlrelay_flow.publishing.journal import State

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from etlrelay.columns import joined, list_items
 from etlrelay.plugins import MAIN, Chunk, Output
-from etlrelay.spool import serialize
 from etlrelay.types import is_binary, is_list, is_text
+from etlrelay_arrow.spool import serialize
 
 
 class Digest(Protocol):

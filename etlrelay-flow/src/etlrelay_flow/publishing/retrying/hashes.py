@@ -6,7 +6,7 @@ and the rows that were read, and never the names or the defaults in our code.
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -15,10 +15,9 @@ from etlrelay.contracts import Contract, Field
 from etlrelay.parameters import REFERENCE
 from etlrelay.plugins import Interface
 from etlrelay.types import type_name
-from etlrelay_flow.plan import Dataset, Node, Plan
-from etlrelay_flow.publishing import retries_v1
-from etlrelay_flow.running.digest import Digest, RowDigest
-from etlrelay_flow.running.reading import Reading
+from etlrelay_flow.plan import READ, Dataset, Node, Plan
+from etlrelay_flow.publishing.retrying import hashes_v1
+from etlrelay_flow.publishing.retrying.digest import Digest, RowDigest
 
 VERSION = 2
 
@@ -33,7 +32,7 @@ def recipe(plan: Plan, dataset: str, version: int = VERSION) -> str:
     """A hash of all that the pipeline says about which rows `dataset` gets."""
     nodes = plan.upstream(dataset)
     if version == 1:
-        return retries_v1.recipe(nodes)
+        return hashes_v1.recipe(nodes)
     places = {node.id: index for index, node in enumerate(nodes)}
     steps = [
         (
@@ -85,7 +84,7 @@ def _plain(value: Any) -> Any:
 
 def new_digest(version: int) -> Digest:
     """For one source, or one part of it."""
-    return retries_v1.ChunkDigest() if version == 1 else RowDigest()
+    return hashes_v1.ChunkDigest() if version == 1 else RowDigest()
 
 
 class Fingerprint:
@@ -94,21 +93,23 @@ class Fingerprint:
     One that resumes needs none, since its position keeps it from giving a row twice.
     """
 
-    def __init__(
-        self, plan: Plan, readings: Mapping[str, Reading], resuming: Iterable[str], version: int
-    ) -> None:
+    def __init__(self, plan: Plan, resuming: Collection[str], version: int, backend: str) -> None:
         self._parameters = json.dumps(plan.parameters, sort_keys=True).encode()
-        self._readings = list(readings.values())
-        self._old = retries_v1.ChunkDigest(self._parameters) if version == 1 else None
-        for name in readings.keys() - (() if self._old else resuming):
-            readings[name].digest = self._old or RowDigest()
+        self._backend = backend
+        self._old = hashes_v1.ChunkDigest(self._parameters) if version == 1 else None
+        self.digests: dict[str, Digest] = {
+            dataset.id: self._old or RowDigest()
+            for dataset in plan.datasets(READ)
+            if self._old or dataset.id not in resuming
+        }
+        """By source, where its rows have to be hashed."""
 
     def value(self, positions: Mapping[str, Any]) -> str:
-        """Once all is read: a hash, and then the back end if there is one."""
+        """Once all is read: a hash, and then the back end, since each hashes in its own way."""
         if self._old is not None:
             self._old.merge(json.dumps(positions, sort_keys=True).encode())
-            digest = self._old.value()
+            hashed = self._old.value()
         else:
-            rows = b"".join(one.digest.value() for one in self._readings if one.digest)
-            digest = hashlib.sha256(self._parameters + rows).digest()
-        return " ".join([digest.hex(), *{one.backend for one in self._readings if one.backend}])
+            rows = b"".join(digest.value() for digest in self.digests.values())
+            hashed = hashlib.sha256(self._parameters + rows).digest()
+        return f"{hashed.hex()} {self._backend}".strip()

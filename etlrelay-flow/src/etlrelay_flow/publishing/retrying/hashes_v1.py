@@ -11,8 +11,8 @@ from typing import ClassVar
 
 from etlrelay.contracts import Contract, Field
 from etlrelay.plugins import Chunk, Output
-from etlrelay.spool import serialize
 from etlrelay.types import is_mixed, is_provisional
+from etlrelay_arrow.spool import serialize
 from etlrelay_flow.plan import Dataset, Node
 
 _CLASSES = {

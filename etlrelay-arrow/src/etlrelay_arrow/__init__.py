@@ -1,0 +1,1 @@
+"""What computes on Arrow for several plugins. Import each name from its module."""

@@ -1,0 +1,21 @@
+"""Comparing a contract with the columns that it is to get, before there are rows."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import pyarrow as pa
+
+from etlrelay.contracts import Field
+from etlrelay_arrow.contracts.conversion import assignable
+
+
+def mismatches(
+    fields: Iterable[Field],
+    columns: Iterable[pa.Field],
+    fits: Callable[[pa.DataType, pa.DataType], bool] = assignable,
+) -> Iterator[tuple[Field, pa.Field | None]]:
+    """Each field that has no column, with None; or whose column does not fit, with that."""
+    by_name = {column.name: column for column in columns}
+    for field in fields:
+        found = by_name.get(field.name)
+        if found is None or not fits(found.type, field.type):
+            yield field, found

@@ -1,0 +1,1 @@
+../etlrelay-localfs/format_hook.py

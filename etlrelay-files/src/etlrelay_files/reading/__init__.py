@@ -1,0 +1,1 @@
+"""The source `file` in flows: which files there are, and their columns as one table."""

@@ -1,0 +1,1 @@
+"""Finding a plan's mistakes, and preparing its steps, with no row and no connection."""

@@ -1,0 +1,1 @@
+"""Telling the retry of an interrupted run from a new load."""

@@ -1,0 +1,1 @@
+"""A plan, and the outcome of a run, as people and programs see them."""

@@ -1,0 +1,1 @@
+"""The SQL source and sink of `Pipeline`."""
