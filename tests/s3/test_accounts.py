@@ -119,6 +119,17 @@ def test_get_object_is_enough_for_one_object(flow, bucket, account, more):
         assert (flow(text).status, jsonl("o.jsonl")) == (0, [{"n": 1}])
 
 
+def test_an_object_that_is_denied_is_told_from_one_that_is_missing(flow, bucket, account):
+    bucket.put("lake/other.csv", "n\n1\n")
+    with account(without(READING, "s3:ListBucket")):
+        [denied], [missing] = (
+            errors(flow(copying(f'path: "{bucket.url}/lake/{key}"', "path: o.jsonl")))
+            for key in ("other.csv", "sales/none.csv")
+        )
+    assert f"s3:GetObject is denied on {bucket.url}/lake/other.csv;" in denied
+    assert f"{bucket.url}/lake/sales/none.csv is not an object" in missing
+
+
 @pytest.mark.parametrize("path", ["lake/sales/", "lake/sales", "lake/sales/*.csv"])
 def test_a_folder_or_a_glob_needs_list_bucket(flow, bucket, account, path):
     bucket.put("lake/sales/a.csv", "n\n1\n")

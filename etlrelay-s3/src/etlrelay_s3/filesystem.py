@@ -138,14 +138,8 @@ class S3FileSystem:
                 names = (one["Key"].removeprefix(folder.name) for one in self._listing(folder))
                 if any(not name.startswith(INSIDE) for name in names):
                     return True
-        except PermissionError:
-            # An account that may not list can still read an object. But an empty one with no
-            # extension is likely to stand for a folder, whose rows would be missed.
-            with suppress(PermissionError):
-                found = self._object(path)
-                if found and (found[1]["ContentLength"] or PurePosixPath(path).suffix):
-                    return False
-            raise
+        except PermissionError as denial:
+            self._require_object(path, denial)
         return False
 
     def all_files(self, path: str) -> list[str]:
@@ -180,6 +174,18 @@ class S3FileSystem:
             for one in self._matching(key, folder=folder)
         }
         return [files[name] for name in sorted(files)]
+
+    def _require_object(self, path: str, denial: PermissionError) -> None:
+        """An account that may not list can still read an object. Otherwise, say what it lacks."""
+        if PurePosixPath(path).suffix and not (path.endswith("/") or _WILDCARD.search(path)):
+            if self._object(path) is None:
+                raise PermissionError(f"{self._key(path)} is not an object, and {denial}")
+            return
+        with suppress(PermissionError):
+            # An empty one is likely to stand for a folder, whose rows would be missed.
+            if (found := self._object(path)) and found[1]["ContentLength"]:
+                return
+        raise denial
 
     def _matching(self, key: Key, *, folder: bool) -> Iterator[Any]:
         start = _as_folder(key).name if folder else _WILDCARD.split(key.name)[0]
