@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from hypothesis import HealthCheck, settings
 
 from etlrelay.cli import main
-from tests.support import buckets, servers
+from tests.support import brokers, buckets, servers
 from tests.support.commands import Result
 from tests.support.topics import Topic
 
@@ -141,8 +141,14 @@ def engine(database_url):
 
 
 @pytest.fixture(scope="session")
-def kafka_server():
-    with servers.kafka() as address:
+def apache_kafka():
+    with brokers.apache_kafka() as node:
+        yield node
+
+
+@pytest.fixture(scope="session")
+def kafka_server(request):
+    with brokers.kafka(partial(request.getfixturevalue, "apache_kafka")) as address:
         yield address
 
 

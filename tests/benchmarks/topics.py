@@ -12,14 +12,14 @@ from pathlib import Path
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, NewTopic
 
-from tests.support import servers
+from tests.support.brokers import kafka
 from tests.support.commands import ETLRELAY, wait_for
 from tests.support.topics import Topic
 
 
 @contextmanager
 def open_topic(folder):
-    with servers.kafka() as brokers:
+    with kafka() as brokers:
         os.environ["KAFKA_BROKERS"] = brokers
         config = {"bootstrap.servers": brokers, "log_level": 0}
         admin, producer = AdminClient(config), Producer(config)
@@ -57,7 +57,7 @@ def watch_memory(total):
 
     They are sent a burst at a time, since noida-db answers a fetch with all that it has.
     """
-    with servers.kafka() as brokers, tempfile.TemporaryDirectory() as folder:
+    with kafka() as brokers, tempfile.TemporaryDirectory() as folder:
         topic = Topic(brokers, 3)
         Path(folder, "p.yaml").write_text(STREAM.replace("topic: events", f"topic: {topic.name}"))
         settings = {"cwd": folder, "env": os.environ | {"KAFKA_BROKERS": brokers}}

@@ -12,6 +12,7 @@ from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from tests.support import servers
+from tests.support.brokers import noida
 from tests.support.commands import wait_for
 from tests.support.databases import SERVERS, on, other_driver
 from tests.support.faults import NO_FAULT_LEFT, run_with_fault
@@ -205,7 +206,7 @@ def test_another_topic_of_the_same_name(run, stops, cli, new_topic, monkeypatch,
             admin = AdminClient(topic.config)
             admin.delete_topics([topic.name])[topic.name].result(30)
         else:
-            monkeypatch.setenv("KAFKA_BROKERS", brokers := stack.enter_context(servers.new_kafka()))
+            monkeypatch.setenv("KAFKA_BROKERS", brokers := stack.enter_context(noida()))
             topic.config["bootstrap.servers"] = brokers
             admin = AdminClient(topic.config)
         admin.create_topics([NewTopic(topic.name, 1, 1)])[topic.name].result(30)

@@ -1,6 +1,5 @@
 """Throw-away servers on free ports of 127.0.0.1."""
 
-import importlib.util
 import os
 import shutil
 import signal
@@ -141,28 +140,6 @@ def _serving(command, url, home, account, stop):
     finally:
         process.send_signal(stop)
         process.wait()
-
-
-@contextmanager
-def kafka():
-    """The address of a broker."""
-    if address := os.environ.get("ETLRELAY_TEST_KAFKA"):
-        yield address
-        return
-    with new_kafka() as address:
-        yield address
-
-
-@contextmanager
-def new_kafka():
-    # The program itself: the script of that name would not pass a signal on to it.
-    server = Path(importlib.util.find_spec("noida_db").origin).with_name("noida-db")
-    with tempfile.TemporaryDirectory(prefix="etlrelay-") as home:
-        port = free_port()
-        command = [server, "start", "--only", "kafka", "--host", "127.0.0.1"]
-        command += ["--kafka-port", str(port), "--data-dir", home]
-        with _running(command, port):
-            yield f"127.0.0.1:{port}"
 
 
 def _listens(port):

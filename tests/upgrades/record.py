@@ -14,12 +14,16 @@ from contextlib import ExitStack, chdir, contextmanager
 from functools import cache
 from pathlib import Path
 
-from tests.support import servers
+from tests.support import brokers, servers
 from tests.support.commands import wait_for
 from tests.upgrades.scenarios import SCENARIOS
 from tests.upgrades.sites import numbers, site_on, write
 
 HERE = Path(__file__).parent
+
+
+def start(server):
+    return brokers.kafka() if server == "kafka" else getattr(servers, server)()
 
 
 @contextmanager
@@ -73,7 +77,7 @@ def main(python, release, *names):
     python, folder = Path(python).absolute(), HERE / release
     folder.mkdir(exist_ok=True)
     with ExitStack() as stack:
-        address = cache(lambda server: server and stack.enter_context(getattr(servers, server)()))
+        address = cache(lambda server: server and stack.enter_context(start(server)))
         for name in names or [one for one in SCENARIOS if not (folder / f"{one}.yaml").exists()]:
             print(name, flush=True)
             scenario = SCENARIOS[name]
