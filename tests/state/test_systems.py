@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 from confluent_kafka import Producer
-from confluent_kafka.admin import AdminClient, NewTopic
 
 from tests.support import servers
 from tests.support.brokers import noida
@@ -203,13 +202,11 @@ def test_another_topic_of_the_same_name(run, stops, cli, new_topic, monkeypatch,
     run(*CATCH_UP)
     with ExitStack() as stack:
         if how == "made anew":
-            admin = AdminClient(topic.config)
-            admin.delete_topics([topic.name])[topic.name].result(30)
+            topic.delete()
         else:
             monkeypatch.setenv("KAFKA_BROKERS", brokers := stack.enter_context(noida()))
             topic.config["bootstrap.servers"] = brokers
-            admin = AdminClient(topic.config)
-        admin.create_topics([NewTopic(topic.name, 1, 1)])[topic.name].result(30)
+        topic.create()
         send(topic, range(10, 35))
         stops(*CATCH_UP, saying="state reset")
         assert cli("state", "reset", "p.yaml").status == 0

@@ -2,19 +2,62 @@
 
 import json
 import uuid
-from contextlib import closing
+from contextlib import closing, suppress
 
-from confluent_kafka import Consumer, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
+
+from tests.support.commands import wait_for
 
 
 class Topic:
-    def __init__(self, brokers, partitions=1, *, create=True):
+    def __init__(self, brokers, partitions=1, *, create=True, settings=None):
         self.name, self.partitions = f"t{uuid.uuid4().hex[:12]}", partitions
         self.config = {"bootstrap.servers": brokers, "log_level": 0}
         if create:
-            admin = AdminClient(self.config)
-            admin.create_topics([NewTopic(self.name, partitions, 1)])[self.name].result(30)
+            self.create(settings)
+
+    def create(self, settings=None):
+        self._ask("create_topics", [NewTopic(self.name, self.partitions, 1, config=settings or {})])
+        self._wait_for(self.partitions)
+
+    def delete(self):
+        self._ask("delete_topics", [self.name])
+        self._wait_for(0)
+
+    def add_partition(self):
+        self.partitions += 1
+        self._ask("create_partitions", [NewPartitions(self.name, self.partitions)])
+        self._wait_for(self.partitions)
+
+    def remove_before(self, offset, partition=0):
+        """As retention does."""
+        self._ask("delete_records", [TopicPartition(self.name, partition, offset)])
+
+    def first_offset(self, partition=0):
+        place = TopicPartition(self.name, partition)
+        return self._ask("list_offsets", {place: OffsetSpec.earliest()}).offset
+
+    def _ask(self, request, about):
+        with AdminClient(self.config) as admin:
+            [answer] = getattr(admin, request)(about).values()
+            return answer.result(60)
+
+    def _wait_for(self, partitions):
+        """Apache Kafka answers before its broker has acted."""
+
+        def ready():
+            with suppress(KafkaException):
+                found = admin.list_topics(timeout=30).topics.get(self.name)
+                places = {
+                    TopicPartition(self.name, n): OffsetSpec.latest() for n in range(partitions)
+                }
+                return len(found.partitions if found else ()) == partitions and (
+                    not places or all(one.result(60) for one in admin.list_offsets(places).values())
+                )
+
+        with AdminClient(self.config) as admin:
+            wait_for(ready)
 
     def dataset(self, more=""):
         return f"{{type: kafka, brokers_env: KAFKA_BROKERS, topic: {self.name}, {more}}}"

@@ -16,7 +16,6 @@ from pathlib import Path
 
 import sqlalchemy as sa
 import yaml
-from confluent_kafka.admin import AdminClient, NewTopic
 
 from tests.support.flows import jsonl, write_jsonl
 from tests.support.topics import Topic
@@ -129,12 +128,13 @@ def site_on(server, address):
     if server is None:
         yield Site()
     elif server == "kafka":
-        admin = AdminClient({"bootstrap.servers": address, "log_level": 0})
-        admin.create_topics([NewTopic(NAME, 2, 1)])[NAME].result(30)
+        topic = Topic(address, 2, create=False)
+        topic.name = NAME
+        topic.create()
         try:
             yield Site(brokers=address)
         finally:
-            admin.delete_topics([NAME])[NAME].result(30)
+            topic.delete()
     else:
         admin = sa.create_engine(address, isolation_level="AUTOCOMMIT", poolclass=sa.NullPool)
         lock, force = {
