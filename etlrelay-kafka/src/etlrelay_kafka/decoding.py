@@ -27,6 +27,7 @@ METADATA = {
     "raw_bytes": pa.binary(),
 }
 _NO_FIELDS = Contract("", ())
+_LATEST_MS = (2**63 - 1) // 1000
 
 
 @dataclass(frozen=True)
@@ -53,11 +54,21 @@ class Fetched:
             return pc.binary_join_element_wise(start, offsets.cast(pa.string()), " ")
         values: Iterable[Any] = [self.partition] * len(self.messages)
         if fact == "timestamp":
-            stamps = map(Message.timestamp, self.messages)
-            values = (None if kind == TIMESTAMP_NOT_AVAILABLE else ms * 1000 for kind, ms in stamps)
+            values = (
+                None if ms is None or abs(ms) > _LATEST_MS else ms * 1000 for ms in self._times()
+            )
         elif fact != "partition":
             values = map(Message.offset if fact == "offset" else Message.key, self.messages)
         return pa.array(list(values), METADATA[fact])
+
+    def absurd_times(self) -> pa.Array:
+        """True for each message whose time no timestamp can hold."""
+        return pa.array([abs(ms or 0) > _LATEST_MS for ms in self._times()], pa.bool_())
+
+    def _times(self) -> Iterator[int | None]:
+        # A producer that has no time to give sends -1.
+        for kind, ms in map(Message.timestamp, self.messages):
+            yield None if kind == TIMESTAMP_NOT_AVAILABLE or ms == -1 else ms
 
 
 def _as_text(values: pa.Array) -> pa.Array:
@@ -77,18 +88,24 @@ class Decoder:
 
     reader: DecodesMessages
     tombstones: Tombstones
+    timed: bool = False
+    """Whether the rows get the time of their message. If not, it may be anything."""
 
     def for_request(self, request: ReadRequest) -> "Decoding":
         """For one scan."""
+        decoder = replace(self, timed="timestamp" in request.metadata)
         unopened = _NO_FIELDS if request.metadata & {"raw", "raw_bytes"} else None
         if (contract := request.contract or unopened) is not None:
-            return Decoding(self, contract)
-        return _Inferring(self, (request.position or {}).get("columns"))
+            return Decoding(decoder, contract)
+        return _Inferring(decoder, (request.position or {}).get("columns"))
 
     def finish(self, chunk: Chunk, fetched: Fetched) -> Chunk:
         """Say where the rows are from, and deal with the tombstones."""
         origin = {fact: partial(fetched.column, fact) for fact in (*METADATA, "position")}
         chunk, absent = replace(chunk, origin=origin), fetched.values.is_null()
+        if self.timed and (absurd := fetched.absurd_times()).true_count:
+            violation = Violation(absurd, "type", "the message's timestamp is out of range")
+            chunk = replace(chunk, violations=[*chunk.violations, violation])
         if not absent.true_count:
             return chunk
         if self.tombstones == "reject":

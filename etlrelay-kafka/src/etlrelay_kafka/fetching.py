@@ -3,42 +3,62 @@
 import time
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import groupby
 from typing import Any, cast
 
-from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from etlrelay.plugins import Mark
-from etlrelay_kafka.cluster import OUTAGE, Cluster
+from etlrelay_kafka.admin import Admin
 from etlrelay_kafka.decoding import Fetched
+from etlrelay_kafka.faults import TRANSIENT, Outage, retrying
 from etlrelay_kafka.landmarks import fetch_landmarks, landmark_of
-from etlrelay_kafka.offsets import Offsets, lost
+from etlrelay_kafka.offsets import Offsets
+from etlrelay_kafka.stalls import Stalls
 
 _MOST_MESSAGES, _BATCH_BYTES = 32_768, 4 * 1024 * 1024
-_POLL_SECONDS, _REFRESH_SECONDS = 0.1, 10
+_POLL_SECONDS, _RETRY_SECONDS, _REFRESH_SECONDS = 0.1, 0.5, 10
 _PARTITION: Any = Message.partition
 
 
 class Fetching:
     """Gives messages, and keeps `offsets` in step with those that it has given."""
 
-    def __init__(self, cluster: Cluster, consumer: Consumer, offsets: Offsets) -> None:
-        self._cluster, self._consumer, self._offsets = cluster, consumer, offsets
+    def __init__(self, admin: Admin, consumer: Consumer, offsets: Offsets) -> None:
+        self._admin, self._consumer, self._offsets = admin, consumer, offsets
+        self._cluster = cluster = admin.cluster
         self._size = 256
-        self._asked = self._answered = self._fetched = time.monotonic()
-        self._fault: KafkaError | None = None
-        self._assign()
+        self._readable: dict[int, int] = {}
+        """Where each partition ends, short of any open transaction."""
+        self._refused: set[int] = set()
+        """The partitions that the client has stopped on, since their next offset is not there."""
+        self._refresh_at = 0.0
+        self._refreshing, self._identifying = Outage(cluster.outage), Outage(cluster.outage)
+        self._topic_id = retrying(
+            lambda: admin.topic_id() if admin.has_controller() else None, cluster.timeout
+        )
+        retrying(self._refresh, cluster.timeout)
+        self._stalls = Stalls(cluster)
 
     def __iter__(self) -> Iterator[tuple[Fetched, Mark]]:
         offsets = self._offsets
         yield Fetched.of(0, []), offsets.mark()
         while not offsets.bounded or offsets.mark().active:
-            messages, ends = self._consume()
+            events = self._consumer.consume(self._size, _POLL_SECONDS)
+            drained = len(events) < self._size
+            messages, ends = self._sort(events)
+            # The client goes on from the same offset in a topic that is made anew, without a word.
+            while events and not self._identifying.attempt(self._require_same_topic):
+                yield Fetched.of(0, []), offsets.mark()
+                time.sleep(_POLL_SECONDS)
+            self._note_ends()
             for partition, group in groupby(sorted(messages, key=_PARTITION), _PARTITION):
                 yield self._given(partition, list(group))
             for partition, end in ends.items():
                 offsets.reach_end(partition, end)
+            self._watch(drained=drained)
             if ends or not messages:
                 yield Fetched.of(0, []), offsets.mark()
 
@@ -56,56 +76,76 @@ class Fetching:
             )
         return fetched, self._offsets.mark(partition)
 
-    def _consume(self) -> tuple[list[Message], dict[int, int]]:
+    def _sort(self, events: list[Message]) -> tuple[list[Message], dict[int, int]]:
         """Messages, and the offsets at which some partitions were seen to end."""
-        messages, ends = self._consumer.consume(self._size, _POLL_SECONDS), {}
-        if any(map(Message.error, messages)):
-            for event in messages:
-                if (error := event.error()) is None:
-                    continue
-                if error.code() == KafkaError._AUTO_OFFSET_RESET:
-                    raise lost(event.partition())
-                if event.topic() is None and not error.fatal():
-                    continue  # It is about the group, which reading does not need.
-                if error.code() != KafkaError._PARTITION_EOF:
-                    raise OSError(f"the brokers in {self._cluster.variable} say: {error.str()}")
-                ends[cast(int, event.partition())] = cast(int, event.offset())
-            messages = [one for one in messages if one.error() is None]
-        self._watch(busy=bool(messages))
-        return messages, ends
+        ends: dict[int, int] = {}
+        if not any(map(Message.error, events)):
+            return events, ends
+        for event in events:
+            if (error := event.error()) is None:
+                continue
+            if error.code() == KafkaError._PARTITION_EOF:
+                ends[_PARTITION(event)] = cast(int, event.offset())
+            elif error.code() == KafkaError._AUTO_OFFSET_RESET:
+                self._refused.add(_PARTITION(event))
+                self._refresh_at = 0
+            elif error.code() in TRANSIENT:
+                self._cluster.note(error)  # The client tries again.
+            elif event.topic() is not None or error.fatal():
+                # Any other is about the group, which reading does not need.
+                raise self._cluster.failure(error)
+        return [event for event in events if event.error() is None], ends
 
-    def _watch(self, *, busy: bool) -> None:
-        """Keep up with the topic's ends and partitions, and notice when its brokers are gone."""
-        now, offsets = time.monotonic(), self._offsets
+    def _note_ends(self) -> None:
+        offsets = self._offsets
         for partition in () if offsets.bounded else offsets.ends:
             at = TopicPartition(self._cluster.topic, partition)
+            # It is negative while the fetches fail.
             known = self._consumer.get_watermark_offsets(at, cached=True)
             offsets.ends[partition] = max(offsets.ends[partition], known[1] if known else 0)
-        if busy:
-            self._cluster.trouble, self._answered = None, now
-        # The brokers may answer everything but a fetch.
-        self._fault = self._cluster.trouble or self._fault
-        if busy or not (self._fault and offsets.mark().active):
-            self._fault, self._fetched = None, now
-        elif now - self._fetched > OUTAGE * self._cluster.timeout:
-            brokers = f"the brokers in {self._cluster.variable}"
-            raise OSError(f"{brokers} have given no message for too long: {self._fault.str()}")
-        if now - self._asked > _REFRESH_SECONDS or (
-            self._cluster.trouble and now - self._asked > 1
-        ):
-            try:
-                self._assign()
-            except OSError:
-                if time.monotonic() - self._answered > OUTAGE * self._cluster.timeout:
-                    raise
 
-    def _assign(self) -> None:
-        self._asked = time.monotonic()
+    def _watch(self, *, drained: bool) -> None:
+        """Keep up with the topic's ends and partitions, and notice when its brokers are gone."""
+        offsets = self._offsets
+        if offsets.bounded:
+            self._refused = {n for n in self._refused if offsets.next[n] < offsets.ends[n]}
+        due = time.monotonic() > self._refresh_at and (self._refused or not offsets.bounded)
+        if due and not self._refreshing.attempt(self._refresh):
+            self._refresh_at = time.monotonic() + _RETRY_SECONDS
+        ends = offsets.ends if offsets.bounded else self._readable
+        behind = {n: at for n, at in offsets.next.items() if at < ends[n]}
+        self._stalls.check(behind, drained=drained)
+
+    def _refresh(self) -> None:
         cluster, offsets = self._cluster, self._offsets
-        new = [n for n in cluster.partitions(self._consumer) if n not in offsets.next]
+        bounds = self._admin.bounds()
+        self._require_same_topic()
+        new = {n: ends for n, ends in bounds.items() if n not in offsets.next}
         if new and not (offsets.bounded and offsets.next):
-            offsets.add(bounds := {n: cluster.bounds(self._consumer, n) for n in new})
-            offsets.verify(bounds, partial(fetch_landmarks, cluster))
-            starts = [TopicPartition(cluster.topic, n, offsets.next[n]) for n in new]
-            self._consumer.incremental_assign(starts)
-        cluster.trouble, self._answered = None, time.monotonic()
+            offsets.add(new, partial(fetch_landmarks, cluster))
+            self._consumer.incremental_assign(self._places(list(new)))
+            # Left to itself, the client may take a second to look for the partitions' leaders.
+            with suppress(KafkaException):
+                self._consumer.list_topics(cluster.topic, min(cluster.request_timeout, 1))
+        if refused := sorted(self._refused & bounds.keys()):
+            offsets.pass_gaps({n: bounds[n] for n in refused})
+            self._consumer.incremental_unassign(self._places(refused))
+            self._consumer.incremental_assign(self._places(refused))
+            self._refused -= set(refused)
+        for partition, (_, end) in bounds.items():
+            self._readable[partition] = end
+            if not offsets.bounded:
+                offsets.ends[partition] = max(offsets.ends[partition], end)
+        self._admin.client.poll(0)  # Or its reports would pile up.
+        cluster.trouble = None
+        self._refresh_at = time.monotonic() + min(_REFRESH_SECONDS, 2 * cluster.timeout)
+
+    def _places(self, partitions: list[int]) -> list[TopicPartition]:
+        return [TopicPartition(self._cluster.topic, n, self._offsets.next[n]) for n in partitions]
+
+    def _require_same_topic(self) -> None:
+        if self._topic_id is not None and self._admin.topic_id() not in (self._topic_id, None):
+            raise ValueError(
+                "the topic was made anew during the run. To read it from its start, run "
+                "etlrelay state reset FILE"
+            )

@@ -12,7 +12,9 @@ from typing import Any
 
 from confluent_kafka import KafkaError, Message, TopicPartition
 
-from etlrelay_kafka.cluster import OUTAGE, Cluster
+from etlrelay_kafka.cluster import Cluster
+from etlrelay_kafka.faults import TRANSIENT
+from etlrelay_kafka.stalls import stalled
 
 Landmark = list[Any]
 """A message's offset, and a hash of it."""
@@ -31,12 +33,12 @@ def fetch_landmarks(cluster: Cluster, offsets: Mapping[int, int]) -> dict[int, L
     if not offsets:
         return {}
     found, waiting = {}, set(offsets)
-    deadline = time.monotonic() + OUTAGE * cluster.timeout
+    deadline = time.monotonic() + cluster.outage
     with closing(cluster.consumer(None)) as consumer:
         consumer.assign([TopicPartition(cluster.topic, *place) for place in offsets.items()])
         while waiting:
             if time.monotonic() > deadline:
-                raise OSError(f"the brokers in {cluster.variable} have given no message in time")
+                raise stalled(cluster, min(waiting), offsets[min(waiting)])
             message = consumer.poll(0.1)
             if message is None or (partition := message.partition()) not in waiting:
                 continue
@@ -44,8 +46,11 @@ def fetch_landmarks(cluster: Cluster, offsets: Mapping[int, int]) -> dict[int, L
             if (error := message.error()) is None:
                 if message.offset() == offsets[partition]:
                     found[partition] = landmark_of(message)
+            elif error.code() in TRANSIENT:
+                cluster.note(error)  # The client tries again.
+                continue
             elif error.code() not in (KafkaError._PARTITION_EOF, KafkaError._AUTO_OFFSET_RESET):
-                raise OSError(f"the brokers in {cluster.variable} say: {error.str()}")
+                raise cluster.failure(error)
             waiting.remove(partition)
             consumer.pause([TopicPartition(cluster.topic, partition)])
     return found

@@ -1,5 +1,6 @@
 """Where each partition of a topic has been read to."""
 
+from collections import deque
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -10,19 +11,25 @@ FORMAT_VERSION = 2
 """Version 1 has no landmarks."""
 WAY_OUT = "to go on without them, start over with etlrelay state reset, or --full-refresh"
 
+Bounds = Mapping[int, tuple[int, int]]
+"""By partition, its first offset and the one after its last."""
 
-def lost(partition: int | None, offset: int | None = None, first: int | None = None) -> ValueError:
-    """The error for messages that are gone before they were read."""
-    which = f"offsets {offset} to {first - 1}" if first else "the next messages"
-    return ValueError(
-        f"retention has removed {which} of partition {partition}, which were not read; {WAY_OUT}"
-    )
+
+def _require_within(starts: Mapping[int, int], bounds: Bounds) -> None:
+    for partition, (_, end) in bounds.items():
+        if starts[partition] > end:
+            raise ValueError(
+                f"partition {partition} was read to offset {starts[partition]} and now ends at "
+                f"{end}, so messages were lost, or the topic was made anew; {WAY_OUT}"
+            )
 
 
 class Offsets:
     """The next offset of each partition. With `bounded`, none goes past where it ended at first."""
 
-    def __init__(self, topic: str, position: Any, *, latest: bool, bounded: bool) -> None:
+    def __init__(
+        self, topic: str, position: Any, *, latest: bool, bounded: bool, skip_gaps: bool
+    ) -> None:
         if position is not None and position["format_version"] > FORMAT_VERSION:
             raise ValueError("its offsets were stored by a later ETLRelay; upgrade")
         if position is not None and position["topic"] != topic:
@@ -31,39 +38,74 @@ class Offsets:
                 "is a copy of that, run etlrelay state adopt; or start over with etlrelay state "
                 "reset, or --full-refresh"
             )
-        self._topic, self.bounded = topic, bounded
+        self._topic, self.bounded, self._skip_gaps = topic, bounded, skip_gaps
         self._stored = {int(n): at for n, at in (position or {}).get("offsets", {}).items()}
         landmarks = (position or {}).get("landmarks", {})
         self.landmarks: dict[int, Landmark] = {int(n): one for n, one in landmarks.items()}
-        self._from_end = latest and position is None
+        self._first_run, self._latest = position is None, latest
         self._placed = position is not None or latest
         self.next: dict[int, int] = {}
         self.ends: dict[int, int] = {}
         """As last heard."""
+        self.warnings: deque[str] = deque()
+        """Of the gaps that were skipped, for another thread to take."""
 
-    def add(self, bounds: Mapping[int, tuple[int, int]]) -> None:
-        """Start on these partitions; ValueError if one does not go on where it was left."""
+    def add(
+        self, bounds: Bounds, fetch: Callable[[Mapping[int, int]], Mapping[int, Landmark]]
+    ) -> None:
+        """Start on these partitions; ValueError if one does not go on where it was left.
+
+        If `fetch` fails, nothing has changed.
+        """
         for partition in self._stored.keys() - bounds.keys() - self.next.keys():
             raise ValueError(f"partition {partition} is gone, so the topic is new; {WAY_OUT}")
-        for partition, (first, end) in bounds.items():
-            offset = self._stored.get(partition, end if self._from_end else first)
-            if offset < first:
-                raise lost(partition, offset, first)
-            if offset > end:
-                raise ValueError(
-                    f"partition {partition} was read to offset {offset} and now ends at {end}, so "
-                    f"messages were lost, or the topic was made anew; {WAY_OUT}"
-                )
-            self.next[partition], self.ends[partition] = offset, end
-        self._from_end = False  # All of a partition that is added later is new.
+        if self._first_run:
+            starts = {n: end if self._latest else first for n, (first, end) in bounds.items()}
+        else:  # All of a partition that is added later is new.
+            starts = {n: self._stored.get(n, 0) for n in bounds}
+        _require_within(starts, bounds)
+        self._verify(starts, bounds, fetch)
+        self._go_on(starts, bounds)
+        self.ends |= {n: end for n, (_, end) in bounds.items()}
+        self._first_run = False
 
-    def verify(
+    def pass_gaps(self, bounds: Bounds) -> None:
+        """For partitions whose next offset the brokers refuse: skip the gap, or ValueError."""
+        starts = {n: self.next[n] for n in bounds}
+        _require_within(starts, bounds)
+        for partition in (n for n, (first, _) in bounds.items() if starts[n] >= first):
+            raise ValueError(
+                f"partition {partition} no longer goes on from offset {starts[partition]}, so "
+                f"messages were lost, or the topic was made anew; {WAY_OUT}"
+            )
+        self._go_on(starts, bounds)
+
+    def _go_on(self, starts: Mapping[int, int], bounds: Bounds) -> None:
+        gaps = [
+            f"offsets {starts[n]} to {first - 1} of partition {n}"
+            for n, (first, _) in bounds.items()
+            if starts[n] < first
+        ]
+        if gaps and not self._skip_gaps:
+            raise ValueError(
+                f"retention has removed {' and '.join(gaps)}, which were not read; to go on "
+                "without them, set on_gap: skip. Or start over with etlrelay state reset, or "
+                "--full-refresh"
+            )
+        self.warnings += (
+            f"retention has removed {gap}, which were not read; they are skipped" for gap in gaps
+        )
+        self.next |= {n: max(starts[n], first) for n, (first, _) in bounds.items()}
+        self._placed = self._placed or bool(gaps)
+
+    def _verify(
         self,
-        bounds: Mapping[int, tuple[int, int]],
+        starts: Mapping[int, int],
+        bounds: Bounds,
         fetch: Callable[[Mapping[int, int]], Mapping[int, Landmark]],
     ) -> None:
-        """After `add`: ValueError if a message that was read is another one now."""
-        last = {n: self.landmarks.get(n, [self.next[n] - 1])[0] for n in bounds}
+        """ValueError if a message that was read is another one now."""
+        last = {n: self.landmarks.get(n, [starts[n] - 1])[0] for n in bounds}
         for partition, found in fetch(
             {n: at for n, at in last.items() if at >= bounds[n][0]}
         ).items():

@@ -20,9 +20,10 @@ from etlrelay.plugins import (
     single_value,
 )
 from etlrelay.types import type_name
-from etlrelay_kafka.cluster import Cluster, objection_to
+from etlrelay_kafka.cluster import Cluster
 from etlrelay_kafka.decoding import METADATA, Decoder, Tombstones
 from etlrelay_kafka.scan import TopicScan
+from etlrelay_kafka.settings import for_clients, objection_to
 from etlrelay_kafka.sink import TopicSink
 
 _OURS = {
@@ -34,6 +35,7 @@ _OURS = {
         "the delivery guarantees depend on it",
     ),
 }
+_ACKS = {f"{scope}{key}" for scope in ("", "topic.") for key in ("acks", "request.required.acks")}
 _SECRET = re.compile(r"password|secret|passphrase|key\.pem|jaas|oauthbearer\.config")
 
 
@@ -84,7 +86,8 @@ class _Topic(Component):
         values = {key: context.getenv(name) or "" for key, name in names.items()}
         for key in (key for key, value in values.items() if not value.strip()):
             raise ValueError(f"the variable {names[key]} is not set")
-        return Cluster({**self.config, **values}, self.brokers_env, self.topic, self.timeout / 1e6)
+        settings = for_clients({**self.config, **values}, context.folder)
+        return Cluster(settings, self.brokers_env, self.topic, self.timeout / 1e6)
 
     def _where(self) -> tuple[str, str]:
         return f"topic {self.topic}", f"topic {self.topic} at ${self.brokers_env}"
@@ -99,6 +102,8 @@ class KafkaSource(_Topic):
     """Where the first run begins."""
     tombstones: Tombstones = "reject"
     """What a message with no value is: a bad row, nothing, or a row of nulls."""
+    on_gap: Literal["stop", "skip"] = "stop"
+    """When retention has removed unread messages: fail, or warn and go on after them."""
 
     def traits(self, context: Context) -> Traits:
         """It goes on from its offsets."""
@@ -113,7 +118,13 @@ class KafkaSource(_Topic):
         """Make the source."""
         json_lines: Any = context.plugins.format("jsonl").parse({}, context)
         decoder = Decoder(json_lines.reader(), self.tombstones)
-        return TopicScan(self._cluster(context), self.group, self.start == "latest", decoder)
+        return TopicScan(
+            self._cluster(context),
+            self.group,
+            decoder,
+            latest=self.start == "latest",
+            skip_gaps=self.on_gap == "skip",
+        )
 
 
 class KafkaSink(_Topic):
@@ -128,7 +139,7 @@ class KafkaSink(_Topic):
         """What has been sent cannot be taken back."""
         if self.delete_when and not self.key:
             raise OptionsError([Problem(("delete_when",), "a tombstone needs a key")])
-        for key in {"acks", "request.required.acks"} & self.config.keys():
+        for key in _ACKS & self.config.keys():
             if str(self.config[key]) == "0":
                 raise OptionsError([Problem(("config", key), "with 0, messages could be lost")])
         label, destination = self._where()
@@ -151,4 +162,8 @@ class KafkaSink(_Topic):
 
     def build(self, context: Context) -> TopicSink:
         """Make the sink."""
-        return TopicSink(self._cluster(context), self.key, self.delete_when)
+        cluster = self._cluster(context)
+        for key in _ACKS & self.config_env.keys():
+            if cluster.settings[key].strip() == "0":
+                raise ValueError(f"{key} is off, so messages could be lost")
+        return TopicSink(cluster, self.key, self.delete_when)

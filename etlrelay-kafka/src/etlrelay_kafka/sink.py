@@ -1,8 +1,9 @@
 """The sink `kafka`."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 
 import pyarrow as pa
@@ -14,11 +15,14 @@ from etlrelay.jsontext import encode, encode_rows
 from etlrelay.plugins import Batch, Violation, WriterError
 from etlrelay.types import is_binary, is_text, value_type
 from etlrelay_kafka.cluster import Cluster
+from etlrelay_kafka.faults import RetryLog, retrying
+from etlrelay_kafka.finite import not_finite
 
 _LARGEST_MESSAGE = 1_000_000
 """librdkafka's default for `message.max.bytes`."""
 _FRAMING = 100
 _ROWS_AT_A_TIME = 16_384
+_NO_IDEMPOTENCE = {KafkaError.CLUSTER_AUTHORIZATION_FAILED, KafkaError._UNSUPPORTED_FEATURE}
 
 
 @dataclass
@@ -32,7 +36,7 @@ class TopicSink:
     def refusals(self, schema: pa.Schema) -> Sequence[str]:
         """None; but OSError if the topic cannot be reached."""
         with self._producer() as producer:
-            self.cluster.partitions(producer)
+            retrying(partial(self.cluster.leaders, producer), self.cluster.timeout)
         return ()
 
     def screen(self, table: pa.Table) -> Sequence[Violation]:
@@ -42,9 +46,13 @@ class TopicSink:
         sizes = pc.add(*(pc.binary_length(one).fill_null(0) for one in (keys, values)))
         message = f"its message would be larger than message.max.bytes, which is {most:,}"
         violations = [Violation(pc.greater(sizes, most - _FRAMING), "max_length", message)]
-        for name in (one.name for one in table.schema if pa.types.is_floating(one.type)):
-            unfit = pc.invert(pc.is_finite(as_array(table[name]))).fill_null(False)
-            violations.append(Violation(unfit, "type", f"{name} is no JSON number", name, (name,)))
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            if (unfit := not_finite(as_array(column))) is not None:
+                what = (
+                    "holds NaN or infinity, which is" if pa.types.is_nested(column.type) else "is"
+                )
+                message = f"{name} {what} no JSON number"
+                violations.append(Violation(unfit, "type", message, name, (name,)))
         if self.key and self.delete_when:
             keyless = pc.and_(values.is_null(), keys.is_null())
             violations.append(Violation(keyless, "required", "a tombstone needs a key", self.key))
@@ -59,38 +67,59 @@ class TopicSink:
         )
         if (first := next(tables, None)) is None:
             return
+        log, cluster = RetryLog(), self.cluster
+        with self._producer(log) as producer:
+            retrying(partial(cluster.leaders, producer), cluster.outage)
+            try:
+                # A second answer makes it ask for its producer id now, and not in half a second.
+                with suppress(OSError):
+                    cluster.metadata(producer)
+                self._send(producer, chain([first], tables))
+            except KafkaException as error:
+                raise WriterError(self._not_taken(error.args[0], log)) from error
+
+    def _send(self, producer: Producer, tables: Iterable[pa.Table]) -> None:
+        """Every message is reported on within its `message.timeout.ms`, which ends each wait."""
         faults: list[KafkaError] = []
 
         def delivered(error: KafkaError | None, _: Message) -> None:
             faults.extend([error] if error and not faults else ())
 
-        with self._producer() as producer:
-            self.cluster.partitions(producer)
-            for table in chain([first], tables):
-                keys, values = (one.to_pylist() for one in self._messages(table, strict=True))
-                for key, value in zip(keys, values, strict=True):
-                    while not faults:
-                        try:
-                            producer.produce(self.cluster.topic, value, key, on_delivery=delivered)
-                            break
-                        except BufferError:
-                            producer.poll(0.05)
-                        except KafkaException as error:
-                            faults.append(error.args[0])
-            while not faults and producer.flush(0.1):
-                pass
+        for table in tables:
+            keys, values = (one.to_pylist() for one in self._messages(table, strict=True))
+            for key, value in zip(keys, values, strict=True):
+                while not faults:
+                    try:
+                        producer.produce(self.cluster.topic, value, key, on_delivery=delivered)
+                        break
+                    except BufferError:
+                        producer.poll(0.05)
+            producer.poll(0)
             if faults:
-                brokers = f"the brokers in {self.cluster.variable}"
-                raise WriterError(f"{brokers} did not take a message: {faults[0].str()}")
+                break
+        while not faults and producer.flush(0.1):
+            pass
+        if faults:
+            raise KafkaException(faults[0])
+
+    def _not_taken(self, error: KafkaError, log: RetryLog) -> str:
+        text = f"the brokers in {self.cluster.variable} did not take a message: {error.str()}"
+        cause = log.cause or (self.cluster.trouble and self.cluster.trouble.str())
+        if error.code() == KafkaError._MSG_TIMED_OUT and cause:
+            return f"{text} ({cause})"
+        if error.code() in _NO_IDEMPOTENCE:
+            return f"{text}; if they allow no idempotence, set enable.idempotence: false in config"
+        return text
 
     @contextmanager
-    def _producer(self) -> Iterator[Producer]:
-        producer = self.cluster.producer()
+    def _producer(self, log: RetryLog | None = None) -> Iterator[Producer]:
+        producer = self.cluster.producer(log)
         try:
             yield producer
         finally:
             producer.purge()  # Or closing would wait for what could not be sent.
-            producer.close()
+            with suppress(KafkaException):  # It would repeat a fatal error, in place of ours.
+                producer.close()
 
     def _messages(self, table: pa.Table, *, strict: bool) -> tuple[pa.Array, pa.Array]:
         keys = _as_key(as_array(table[self.key])) if self.key else pa.nulls(len(table), pa.binary())

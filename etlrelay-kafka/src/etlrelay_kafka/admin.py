@@ -1,0 +1,83 @@
+"""Requests about a topic, other than for its messages. Each is one try, with a time limit."""
+
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any
+
+from confluent_kafka import (
+    ConsumerGroupTopicPartitions,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
+
+from etlrelay_kafka.cluster import Cluster
+
+_SPEC: Any = OffsetSpec  # It has no annotations.
+_GRACE_SECONDS = 5
+"""How long after its own time limit the client may take to say so."""
+
+
+@dataclass(frozen=True)
+class Admin:
+    """A consumer could ask too, but it hides errors of offsets, and commits with no time limit."""
+
+    cluster: Cluster
+    client: AdminClient
+
+    def bounds(self) -> dict[int, tuple[int, int]]:
+        """Each partition's first offset, and the one after the last that can be read."""
+        leaders = self.cluster.leaders(self.client)
+        if min(leaders.values()) < 0:
+            raise self.cluster.failure(KafkaError(KafkaError.LEADER_NOT_AVAILABLE))
+        firsts = self._offsets(leaders, _SPEC.earliest())
+        ends = self._offsets(leaders, _SPEC.latest())
+        return {n: (firsts[n], max(firsts[n], ends[n])) for n in leaders}
+
+    def has_controller(self) -> bool:
+        """Whether there is a broker to ask for `topic_id`."""
+        found = self.cluster.metadata(self.client)
+        return found.controller_id in found.brokers
+
+    def topic_id(self) -> str | None:
+        """A topic that is made anew has another. Not every broker gives one."""
+        topic, timeout = self.cluster.topic, self.cluster.request_timeout
+        asked = self.client.describe_topics(TopicCollection([topic]), request_timeout=timeout)
+        found = self._answer(asked[topic]).topic_id
+        return str(found) if found and found.get_least_significant_bits() else None
+
+    def commit(self, group: str, offsets: Mapping[int, int]) -> None:
+        """Give the group these offsets."""
+        places = [TopicPartition(self.cluster.topic, *place) for place in offsets.items()]
+        asked = self.client.alter_consumer_group_offsets(
+            [ConsumerGroupTopicPartitions(group, places)],
+            # A client that fails to connect waits this out, so leave time for another try.
+            request_timeout=self.cluster.request_timeout / 2,
+        )
+        for partition in self._answer(asked[group]).topic_partitions:
+            if partition.error is not None:
+                raise self.cluster.failure(partition.error)
+
+    def _offsets(self, partitions: Iterable[int], which: OffsetSpec) -> dict[int, int]:
+        level = str(self.cluster.settings.get("isolation.level", "read_committed"))
+        asked = self.client.list_offsets(
+            {TopicPartition(self.cluster.topic, n): which for n in partitions},
+            isolation_level=IsolationLevel[level.upper()],
+            request_timeout=self.cluster.request_timeout,
+        )
+        found = {place.partition: self._answer(future).offset for place, future in asked.items()}
+        if min(found.values()) < 0:
+            raise self.cluster.failure(KafkaError(KafkaError.OFFSET_NOT_AVAILABLE))
+        return found
+
+    def _answer(self, future: Future[Any]) -> Any:
+        try:
+            return future.result(self.cluster.request_timeout + _GRACE_SECONDS)
+        except TimeoutError:
+            raise self.cluster.failure(KafkaError(KafkaError._TIMED_OUT), self.client) from None
+        except KafkaException as error:
+            raise self.cluster.failure(error.args[0], self.client) from error
