@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from confluent_kafka import KafkaError
 
+from etlrelay_kafka.admin import Admin
+from etlrelay_kafka.faults import TransientError
 from tests.kafka.mock_cluster import Request, mock_cluster
 from tests.kafka.streaming import streaming
 from tests.kafka.test_topics import CATCH_UP, archiving, numbers, sending
@@ -284,6 +286,23 @@ def test_a_group_that_takes_no_offsets_is_a_warning(flow, mock, kind, code):
     result = flow(archiving(topic, "contract: N, group: watchers, timeout: 2s"), *CATCH_UP)
     assert (result.status, numbers()) == (0, [1])
     assert 'The group "watchers" was not given the offsets' in result.err
+
+
+def test_a_client_that_has_lost_the_group_is_replaced_for_good(flow, mock, monkeypatch):
+    def commit(admin, group, offsets):
+        clients.append(admin.client)
+        if admin.client is clients[0]:
+            raise TransientError("timed out")
+        really_commit(admin, group, offsets)
+        topic.send({"n": len(clients)} if len(clients) < 4 else b"the end")
+
+    clients, really_commit = [], Admin.commit
+    monkeypatch.setattr(Admin, "commit", commit)
+    (topic := mock.topic()).send({"n": 1})
+    text = archiving(topic, "contract: N, group: watchers, timeout: 1m", rejects=False)
+    assert "not one JSON object" in errors(flow(text + "checkpoint_every: 100ms"))[0]
+    assert clients[0] not in clients[1:]
+    assert clients[1] is clients[2] is clients[3]
 
 
 def test_the_producer_is_idempotent_unless_its_settings_rule_that_out(flow, mock):

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any
 
@@ -19,6 +19,7 @@ from etlrelay_kafka.cluster import Cluster
 from etlrelay_kafka.decoding import Decoder
 from etlrelay_kafka.faults import retrying
 from etlrelay_kafka.fetching import Fetching
+from etlrelay_kafka.group import Group
 from etlrelay_kafka.offsets import Offsets
 
 logger = logging.getLogger("etlrelay.kafka")
@@ -38,7 +39,8 @@ class TopicScan:
     ) -> None:
         self._cluster, self._group, self._decoder = cluster, group, decoder
         self._latest, self._skip_gaps = latest, skip_gaps
-        self._scanning: Admin | None = None
+        self._commits = None if group is None else Group(cluster, group)
+        self._scanning = False
 
     def scan(self, request: ReadRequest) -> Generator[Chunk, None, None]:
         """A chunk has the messages of one partition, or none."""
@@ -53,7 +55,7 @@ class TopicScan:
         if self._latest and request.position is None and not decode.knows_columns:
             raise ValueError("with start: latest no message tells its columns; give it a contract")
         with self._admin() as admin, closing(self._cluster.consumer(self._group)) as consumer:
-            self._scanning = admin
+            self._scanning = True
             try:
                 with closing(ahead(iter(Fetching(admin, consumer, offsets)))) as batches:
                     for fetched, mark in batches:
@@ -63,7 +65,9 @@ class TopicScan:
                         if not decode.knows_columns and request.stopping():
                             return
             finally:
-                self._scanning = None
+                self._scanning = False
+                if self._commits is not None:
+                    self._commits.close()
 
     def read(self) -> Iterator[Batch]:
         """For version 1: what the topic holds now. A bad message is a ReaderError."""
@@ -82,21 +86,14 @@ class TopicScan:
         return {**positions[0], "topic": self._cluster.topic, "landmarks": {}}
 
     def acknowledge(self, position: Any) -> None:
-        """Commit to the group. Nothing depends on that, so a failure is a warning."""
-        if self._group is None:
+        """Commit to the group, if there is one."""
+        if self._commits is None:
             return
-        group, offsets = self._group, {int(n): at for n, at in position["offsets"].items()}
-        connected = [self._scanning] if self._scanning else []
-
-        def commit() -> None:
-            # A client keeps asking a broker that no longer has the group, so a retry needs another.
-            with nullcontext(connected.pop()) if connected else self._admin() as admin:
-                admin.commit(group, offsets)
-
         try:
-            retrying(commit, self._cluster.timeout)
-        except OSError as error:
-            logger.warning('The group "%s" was not given the offsets: %s', self._group, error)
+            self._commits.commit({int(n): at for n, at in position["offsets"].items()})
+        finally:
+            if not self._scanning:
+                self._commits.close()
 
     def content(self) -> dict[str, str]:
         """Where each partition that has messages ends."""
