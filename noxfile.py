@@ -56,21 +56,11 @@ def build(session: nox.Session) -> None:
     dist = ROOT / "dist"
     shutil.rmtree(dist, ignore_errors=True)
     session.install("build", "hatchling")
-    with tempfile.TemporaryDirectory() as scratch:
-        for project in (*DISTRIBUTIONS, pinned_suite(Path(scratch))):
-            command = ("python", "-m", "build", "--wheel", "--no-isolation", "--outdir", dist)
-            session.run(*command, project, silent=True)
+    for project in (*DISTRIBUTIONS, ROOT):
+        command = ("python", "-m", "build", "--wheel", "--no-isolation", "--outdir", dist)
+        session.run(*command, project, silent=True)
     with tempfile.TemporaryDirectory() as scratch, session.chdir(scratch):
         try_wheels(session, dist)
-
-
-def pinned_suite(folder: Path) -> Path:
-    """A copy of the root project that asks for its parts by version, not by path."""
-    text = (ROOT / "pyproject.toml").read_text()
-    pinned = re.sub(r" @ \{root:uri\}/[\w-]+", f"=={PROJECT['project']['version']}", text)
-    (folder / "pyproject.toml").write_text(pinned)
-    shutil.copy(ROOT / "README.md", folder)
-    return folder
 
 
 def try_wheels(session: nox.Session, dist: Path) -> None:
@@ -123,7 +113,7 @@ def try_wheels(session: nox.Session, dist: Path) -> None:
 
 @nox.session
 def docs(session: nox.Session) -> None:
-    """Generate docs/reference. With -- --release, also record the public names as released."""
+    """Generate docs/reference and the stubs. With -- --release, also record the public names as released."""
     install_checkout(session, "test")
     session.run("python", "-m", "tests.reference", *session.posargs)
 

@@ -1,1 +1,1 @@
-../etlrelay-localfs/format_hook.py
+../hatch_build.py

@@ -1,11 +1,11 @@
-"""Write the reference pages. With --release, also record the public names as released."""
+"""Write the reference pages and stubs. --release also records the public names as released."""
 
 import sys
 
-from tests.reference import pages, surface
+from tests.reference import pages, stubs, surface
 
-pages.FOLDER.mkdir(exist_ok=True)
-for file, text in pages.pages().items():
+for file, text in (pages.pages() | stubs.stubs()).items():
+    file.parent.mkdir(exist_ok=True)
     file.write_text(text)
 if "--release" in sys.argv:
     released = surface.RELEASED.read_text() if surface.RELEASED.exists() else ""

@@ -4,12 +4,12 @@ import inspect
 from enum import EnumType
 
 import typer.main
-from etlrelay.cli.session import Session
 
 from etlrelay.cli.app import create_app
 from etlrelay.installed import API_VERSION, OURS
 from etlrelay.plugins import Plugins
 from etlrelay.plugins.reference import option_rows
+from etlrelay.session import Session
 from tests.reference import surface
 
 FOLDER = surface.ROOT / "docs" / "reference"

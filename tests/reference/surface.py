@@ -7,6 +7,8 @@ from pathlib import Path
 
 import griffe
 
+from etlrelay import moved
+
 ROOT = Path(__file__).parents[2]
 RELEASED = Path(__file__).with_name("released.txt")
 SETTINGS = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["etlrelay"]
@@ -23,10 +25,15 @@ def packages():
 
 def public_members(path):
     """What the module's `__all__` lists, or with none, what it defines."""
+    path = moved.MODULES.get(path, path)
+    elsewhere = moved.NAMES.get(path, {})
+    found = {name: public_members(home)[name] for name, home in elsewhere.items()}
+    if path in moved.NAMES and path not in moved.STILL_HERE:
+        return found
     module = packages()[path]
     own = (name for name, one in module.members.items() if not one.is_alias and not one.is_module)
     names = module.exports or [name for name in own if name[0] != "_" and name != "logger"]
-    found = {str(name): module.members[str(name)] for name in names}
+    found |= {str(name): module.members[str(name)] for name in names if name not in found}
     return {name: one.final_target if one.is_alias else one for name, one in found.items()}
 
 
@@ -51,7 +58,7 @@ def signature(function):
 def outline():
     """Every public module as a stub, with imported and inherited members written out."""
     sections = []
-    for path in sorted({*FOR_PLUGINS, *FROM_1_0}):
+    for path in sorted({*FOR_PLUGINS, *FROM_1_0, *moved.MODULES, *moved.NAMES}):
         members = sorted(public_members(path).items())
         sections.append("\n".join([f"# {path}", *(line for m in members for line in _stub(*m))]))
     return "\n\n".join(sections) + "\n"

@@ -14,7 +14,8 @@ from etlrelay_arrow.contracts import convert_option
 from etlrelay_arrow.values import UTC
 
 ModeName = Literal["append", "replace", "upsert", "scd2"]
-VALID_FROM, VALID_TO = "valid_from", "valid_to"
+VALID_FROM = "valid_from"
+VALID_TO = "valid_to"
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,8 @@ PLAIN = Spelling()
 """Text that is taken as it is: no word stands for null."""
 WIDEST_PRECISION = 76
 """The most digits that a decimal has in Arrow."""
-NAIVE, UTC = pa.timestamp("us"), pa.timestamp("us", "UTC")
+NAIVE = pa.timestamp("us")
+UTC = pa.timestamp("us", "UTC")
 
 
 def text_of(values: pa.Array) -> pa.Array:

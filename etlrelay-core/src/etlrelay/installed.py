@@ -58,6 +58,12 @@ KNOWN_FROM_HOOKS = {
     ("contract format", "odcs"): "etlrelay-lineage",
 }
 OURS = frozenset({"etlrelay-core", "etlrelay-testing", *KNOWN.values(), *KNOWN_FROM_HOOKS.values()})
+_PREINSTALLED = {
+    "etlrelay_arrow": "etlrelay-arrow",
+    "etlrelay_files": "etlrelay-files",
+    "etlrelay_scaffold": "etlrelay-testing",
+}
+"""An editable install of core lists the entry points of these packages too."""
 
 
 class PluginError(Exception):
@@ -130,8 +136,8 @@ def _scan() -> Iterator[Offer]:
             if ours:
                 about = distribution.metadata
                 for point in ours:
-                    kind = _KINDS[point.group]
-                    yield Offer(kind, point.name, about["Name"], about["Version"], point)
+                    owner = _PREINSTALLED.get(point.module.partition(".")[0], about["Name"])
+                    yield Offer(_KINDS[point.group], point.name, owner, about["Version"], point)
         except Exception as error:
             # `metadata.entry_points()` would give up on every distribution here.
             logger.warning("Skipped %s, whose metadata is damaged: %s", distribution.name, error)

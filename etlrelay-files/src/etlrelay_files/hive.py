@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.contracts import Spelling
-from etlrelay_arrow.contracts.conversion import convert, each_distinct
+from etlrelay_arrow.contracts import convert, each_distinct
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 

@@ -94,6 +94,11 @@ def is_part(path: str) -> bool:
     return bool(_PART.fullmatch(path))
 
 
+def is_own_file(name: str) -> bool:
+    """Whether a file in a folder of parts is named as those that a run writes there."""
+    return is_part(name) or name == MANIFEST
+
+
 def part_name(run: str, partitioning: Partitioning, extension: str) -> str:
     """The name of each part that `run` writes."""
     columns = "".join(f"-{one.position}_{_spelt(one.type)}" for one in partitioning.values())

@@ -9,7 +9,9 @@ from etlrelay.contracts import Contract, Field
 from etlrelay.plugins import MAIN, REJECTED, Component, Interface, Step, Traits
 from etlrelay_flow.findings import Place
 
-READ, WRITE, FROM = "read", "write", "from"
+READ = "read"
+WRITE = "write"
+FROM = "from"
 
 
 @dataclass(frozen=True)

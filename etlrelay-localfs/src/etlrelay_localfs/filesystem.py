@@ -15,7 +15,7 @@ from etlrelay.diagnostics import suggestion
 from etlrelay.plugins import Component, Context, Text
 from etlrelay.security import PathValidator
 from etlrelay.storage import FileSystemError, Listed, Replaced, rename, sync_file
-from etlrelay_files.writing.spooling import copy_when_complete
+from etlrelay_files import copy_when_complete
 from etlrelay_localfs.destination import (
     Destination,
     keeps_files_inside,

@@ -15,8 +15,7 @@ from functools import cached_property
 from itertools import groupby
 from pathlib import PurePosixPath
 
-from etlrelay.storage.folders import MANIFEST
-from etlrelay_files.parts import is_part
+from etlrelay_files import is_own_file
 from etlrelay_s3.empty_objects import EmptyObjects
 from etlrelay_s3.service import Key, Service, metadata_of
 from etlrelay_s3.streams import RUN, SIGNS
@@ -118,7 +117,7 @@ class Records:
         listing = self._service.listing(Key(self._target.bucket, f"{self._target.name}/"))
         keys = [PurePosixPath(one["Key"]) for one in listing]
         # A part's name starts with the time of its run. A manifest's sorts before them all.
-        ours = [key for key in keys if is_part(key.name) or key.name == MANIFEST]
+        ours = [key for key in keys if is_own_file(key.name)]
         ours.sort(key=lambda key: key.name, reverse=True)
         for _, namesakes in groupby(ours, key=lambda key: key.name):
             head = self._service.head(Key(self._target.bucket, str(next(namesakes))))

@@ -24,8 +24,7 @@ from etlrelay.plugins import (
     SplitsStream,
 )
 from etlrelay.types import is_mixed, is_text, provisional, type_name
-from etlrelay_arrow.contracts import conform, readable
-from etlrelay_arrow.contracts.conversion import convert
+from etlrelay_arrow.contracts import conform, convert, readable
 from etlrelay_arrow.mixed import as_text_if_mixed
 from etlrelay_files.hive import partition_of
 from etlrelay_files.parts import Manifest, Partitioning, partitioning_in

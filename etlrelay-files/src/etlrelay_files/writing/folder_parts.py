@@ -13,7 +13,7 @@ from etlrelay.columns import as_array, empty_table
 from etlrelay.core import TabularWriter
 from etlrelay.plugins import Batch, Violation, WriteRequest, bad_rows, outside_slice
 from etlrelay.storage import StagedFolder, StagedPiece
-from etlrelay_arrow.contracts.widening import widened
+from etlrelay_arrow.contracts import widened
 from etlrelay_arrow.spool import read_tables, write_table
 from etlrelay_files.hive import segments
 from etlrelay_files.parts import Manifest, part_name

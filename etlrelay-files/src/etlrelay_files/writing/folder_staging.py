@@ -27,8 +27,7 @@ from etlrelay.plugins import (
 from etlrelay.storage import FileSystemError, Replaced, StagedFolder, is_placeholder
 from etlrelay.storage.folders import EMPTY_PART, MANIFEST
 from etlrelay.types import is_binary, is_provisional, type_name
-from etlrelay_arrow.contracts.conversion import convert, convert_option
-from etlrelay_arrow.contracts.widening import widened
+from etlrelay_arrow.contracts import convert, convert_option, widened
 from etlrelay_files.hive import partition_of
 from etlrelay_files.parts import Manifest, Partitioning, is_part, partitioning_in, with_partitioning
 from etlrelay_files.writing.folder_columns import (

@@ -13,7 +13,7 @@ from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus, plural
 from etlrelay.plugins import MAIN, Context
 from etlrelay.report import Request
 from etlrelay.session import Session
-from etlrelay_files.compression import split_codec
+from etlrelay_files import split_codec
 from etlrelay_flow.arguments import names_a_class
 from etlrelay_flow.findings import Findings, Place, blame
 from etlrelay_flow.loading.compiled import with_profile

@@ -16,8 +16,16 @@ from etlrelay.session import Session
 from etlrelay.storage import rename
 from etlrelay_flow.findings import Place, blame
 from etlrelay_flow.publishing.outlet import Entry, Outlet
-from etlrelay_flow.publishing.positions.saved import ABOUT
 from etlrelay_flow.publishing.store import FORMAT_VERSION, Store, load, save
+
+ABOUT = "saved=about"
+"""A key among a pipeline's positions.
+
+It holds their `owner`, the `publication` that saved them as a run and a checkpoint, and the
+identities of the `sources`. Those that are no longer read are `retired`, each with its `position`
+and `identity`, in case they are put back. An output is `filled` once it has got a row. Format
+version 1 has none of this.
+"""
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from etlrelay.diagnostics import Diagnostic
-from etlrelay_flow.publishing.journal import State
+from etlrelay_flow.publishing.journal import ABOUT, State
 from etlrelay_flow.publishing.positions.claims import Claim, find_claims
 from etlrelay_flow.publishing.positions.identity import SourceIdentity
 from etlrelay_flow.publishing.positions.ledger import Ledger
-from etlrelay_flow.publishing.positions.saved import ABOUT, Saved
+from etlrelay_flow.publishing.positions.saved import Saved
 from etlrelay_flow.publishing.store import Store, new_run_id
 from etlrelay_flow.streaming.fitting import LAYOUT, step_keys
 

@@ -7,14 +7,14 @@ from typing import Any
 from etlrelay.diagnostics import CommandError, ExitStatus
 from etlrelay.plugins import Identity
 from etlrelay_flow.plan import WRITE, Dataset
-from etlrelay_flow.publishing.journal import State
+from etlrelay_flow.publishing.journal import ABOUT, State
 from etlrelay_flow.publishing.outlet import Entry
 from etlrelay_flow.publishing.positions.adopting import take_over_own
 from etlrelay_flow.publishing.positions.doubts import DoubtError, stop
 from etlrelay_flow.publishing.positions.identity import Delivery, SourceIdentity
 from etlrelay_flow.publishing.positions.ledger import Ledger
 from etlrelay_flow.publishing.positions.resumption import Resumption
-from etlrelay_flow.publishing.positions.saved import ABOUT, Saved
+from etlrelay_flow.publishing.positions.saved import Saved
 from etlrelay_flow.streaming.fitting import LAYOUT, states_of_steps, step_keys
 
 Identify = Callable[[Dataset], Identity | None]

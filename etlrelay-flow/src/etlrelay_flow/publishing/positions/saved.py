@@ -8,15 +8,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from etlrelay_flow.publishing.journal import ABOUT
 from etlrelay_flow.publishing.owner import Owner
 from etlrelay_flow.publishing.positions.identity import SourceIdentity
 from etlrelay_flow.publishing.store import Store, publication_id
-
-ABOUT = "saved=about"
-"""Their `owner`, the `publication` that saved them as a run and a checkpoint, and the identities of
-the `sources`. Those that are no longer read are `retired`, each with its `position` and `identity`,
-in case they are put back. An output is `filled` once it has got a row. Format version 1 has none of
-this."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+from etlrelay_arrow.concurrency import *

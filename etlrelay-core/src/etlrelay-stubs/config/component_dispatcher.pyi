@@ -1,0 +1,1 @@
+from etlrelay.v1.component_dispatcher import *

@@ -1,0 +1,1 @@
+from etlrelay.sql_engines.per_run import *

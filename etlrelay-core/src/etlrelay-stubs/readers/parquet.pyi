@@ -1,0 +1,1 @@
+from etlrelay_parquet import ParquetReader as ParquetReader

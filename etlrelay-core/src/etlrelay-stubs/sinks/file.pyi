@@ -1,0 +1,1 @@
+from etlrelay_files.v1.sink import *

@@ -1,0 +1,1 @@
+from etlrelay_sql import SqlSource as SqlSource

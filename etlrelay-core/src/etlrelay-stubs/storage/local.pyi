@@ -1,0 +1,1 @@
+from etlrelay_localfs import LocalFileSystem as LocalFileSystem

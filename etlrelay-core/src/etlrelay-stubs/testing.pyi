@@ -1,0 +1,1 @@
+from etlrelay_testing import *

@@ -1,0 +1,1 @@
+from etlrelay_csv import CsvWriter as CsvWriter

@@ -1,0 +1,1 @@
+from etlrelay_parquet import ParquetWriter as ParquetWriter
