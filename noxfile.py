@@ -113,7 +113,7 @@ def try_wheels(session: nox.Session, dist: Path) -> None:
 
 @nox.session
 def docs(session: nox.Session) -> None:
-    """Generate docs/reference and the stubs. With -- --release, also record the public names as released."""
+    """Generate docs/reference and the stubs. With -- --release, also record the public names."""
     install_checkout(session, "test")
     session.run("python", "-m", "tests.reference", *session.posargs)
 
