@@ -111,7 +111,7 @@ class Progress:
         self._identity = [*cursor.key, cursor.column] if cursor.key else table.column_names
         self._contents = table.column_names if cursor.key and not cursor.volatile else []
         if self.compared and (self.reworded or not set(self.compared) <= set(self._contents)):
-            self._had = Counter(one[:_HASH_BYTES] for one in self._had.elements())
+            self._had = Counter(element[:_HASH_BYTES] for element in self._had.elements())
             self.compared = []  # This once, the rows are known by their keys alone.
         fresh = _from(values, self.since)
         if self._had:

@@ -158,7 +158,7 @@ def _encode(values: pa.Array) -> pa.Array:
     if isinstance(dtype, pa.BaseExtensionType):
         return _encode(values.storage)
     if pa.types.is_struct(dtype):
-        objects = _objects([one.name for one in dtype], values.flatten(), len(values))
+        objects = _objects([field.name for field in dtype], values.flatten(), len(values))
         return pc.if_else(values.is_valid(), objects, _text(None))
     if pa.types.is_map(dtype):
         return _maps(values)

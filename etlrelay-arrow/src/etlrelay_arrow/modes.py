@@ -43,7 +43,7 @@ class Mode:
 
     def stored(self, schema: pa.Schema) -> pa.Schema:
         """The columns of the rows that go into the table."""
-        return pa.schema(one for one in schema if one.name != self.delete_when)
+        return pa.schema(field for field in schema if field.name != self.delete_when)
 
     def slice(self, schema: pa.Schema) -> dict[str, pa.Array]:
         """The one value of each column in `replace_where`, in that column's type."""

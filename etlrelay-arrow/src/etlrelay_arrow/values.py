@@ -46,9 +46,9 @@ def without_zone(values: pa.Array) -> pa.Array:
 
 def concat(*pieces: str | bytes | pa.Array, separator: str = "") -> pa.Array:
     """Join text, or bytes, row by row. A null piece makes the row null."""
-    sample = next(one for one in pieces if isinstance(one, pa.Array))
+    sample = next(piece for piece in pieces if isinstance(piece, pa.Array))
     dtype = pa.binary() if is_binary(sample.type) else pa.string()
-    typed = (one if isinstance(one, pa.Array) else pa.scalar(one, dtype) for one in pieces)
+    typed = (piece if isinstance(piece, pa.Array) else pa.scalar(piece, dtype) for piece in pieces)
     return pc.binary_join_element_wise(*typed, pa.scalar(separator, dtype))
 
 

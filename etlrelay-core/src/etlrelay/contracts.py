@@ -44,7 +44,9 @@ class Field:
     def of(cls, name: str, dtype: pa.DataType) -> "Field":
         """An optional field that asks for nothing but `dtype`."""
         if pa.types.is_struct(dtype):
-            return cls(name, dtype, True, parts=tuple(cls.of(one.name, one.type) for one in dtype))
+            return cls(
+                name, dtype, True, parts=tuple(cls.of(field.name, field.type) for field in dtype)
+            )
         if pa.types.is_list(dtype):
             return cls(name, dtype, True, parts=(cls.of("item", dtype.value_type),))
         return cls(name, dtype, True)
@@ -79,12 +81,12 @@ class Contract:
     @property
     def names(self) -> list[str]:
         """The fields' names."""
-        return [one.name for one in self.fields]
+        return [field.name for field in self.fields]
 
     @property
     def schema(self) -> pa.Schema:
         """The columns of a table that meets it."""
-        return pa.schema(one.arrow for one in self.fields)
+        return pa.schema(field.arrow for field in self.fields)
 
 
 @dataclass(frozen=True)

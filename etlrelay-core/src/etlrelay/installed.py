@@ -146,8 +146,8 @@ def _scan() -> Iterator[Offer]:
 def distribution_of(module: str) -> str:
     """The name of the plugin that `module` is part of; failing that, the module's own."""
     package = module.partition(".")[0]
-    owners = (one for one in _scan() if one.entry_point.module.partition(".")[0] == package)
-    return next((one.distribution for one in owners), module)
+    owners = (offer for offer in _scan() if offer.entry_point.module.partition(".")[0] == package)
+    return next((owner.distribution for owner in owners), module)
 
 
 def install_hint(distribution: str) -> str:

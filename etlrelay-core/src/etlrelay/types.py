@@ -70,7 +70,7 @@ def type_name(dtype: pa.DataType) -> str:
     if is_list(dtype):
         return f"list<{type_name(dtype.value_type)}>"
     if pa.types.is_struct(dtype):
-        return "{" + ", ".join(f"{one.name}: {type_name(one.type)}" for one in dtype) + "}"
+        return "{" + ", ".join(f"{field.name}: {type_name(field.type)}" for field in dtype) + "}"
     return next((name for name, known in TYPES.items() if known == dtype), str(dtype))
 
 

@@ -30,12 +30,12 @@ def find_conventions(
         for name, one in types.items()
         if pa.types.is_date(one) or pa.types.is_timestamp(one)
     }
-    marks, unsettled, seen = set[str](), set(dates), 0
+    marks, undecided, seen = set[str](), set(dates), 0
     for block in file.look_ahead() if numbers or dates else ():
-        table, _ = file.parser.parse(block, [*numbers, *unsettled] or file.parser.names[:1])
+        table, _ = file.parser.parse(block, [*numbers, *undecided] or file.parser.names[:1])
         for name in numbers:
             marks |= marks_shown(table[name])
-        for name in list(unsettled):
+        for name in list(undecided):
             values = as_array(table[name])
             dates[name] |= orders_shown(values)
             iso = (
@@ -43,9 +43,9 @@ def find_conventions(
                 and pc.match_substring_regex(values, r"^\s*\d{4}|[A-Za-z]{3}").true_count
             )
             if dates[name] & {"day", "month"} or iso:
-                unsettled.remove(name)
+                undecided.remove(name)
         seen += len(block.data)
-        if seen >= SAMPLE_BYTES and not unsettled and (marks != {"?"} or delimiter == ","):
+        if seen >= SAMPLE_BYTES and not undecided and (marks != {"?"} or delimiter == ","):
             break
     try:
         found = {name: date_order(name, shown, file.notify) for name, shown in dates.items()}

@@ -66,7 +66,7 @@ def detect_dialect(
     # Ties go to the earlier candidate. Pipes often separate the items of a list within one cell,
     # so they never win on the number of columns alone.
     ranked = sorted(
-        (one for one in readings.values() if one.columns > 1),
+        (reading for reading in readings.values() if reading.columns > 1),
         key=lambda one: (
             one.agreement,
             not one.titled,
@@ -86,7 +86,7 @@ def detect_dialect(
     if len(ranked) > 1 and ranked[1].agreement == best.agreement:
         notify(
             f"both {quoted(best.delimiter)} and {quoted(ranked[1].delimiter)} fit as the "
-            f"separator, and {quoted(best.delimiter)} was used; the option delimiter settles it"
+            f"separator, and {quoted(best.delimiter)} was used; set the option delimiter to choose"
         )
     if best.titled:
         notify(

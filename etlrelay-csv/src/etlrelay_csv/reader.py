@@ -104,7 +104,9 @@ class CsvReader:
             return
         matched = match_names(request.contract.names, file.parser.names)
         types = {
-            matched[one.name]: one.type for one in request.contract.fields if one.name in matched
+            matched[field.name]: field.type
+            for field in request.contract.fields
+            if field.name in matched
         }
         conventions = find_conventions(file, self._spelling, self.decimal, types, ())
         # With none of the fields there, any column will do to report that.
@@ -186,7 +188,7 @@ class CsvReader:
         yield from ordered_map(convert, _at_least_one(blocks))
 
     def _survey(self, file: CsvFile, survey: Survey) -> Iterator[Block]:
-        """Settle the types, and give the blocks to convert."""
+        """Infer the types, and give the blocks to convert."""
         if file.rereadable and self._announce_guess is None:
             survey.whole_file(file)
             return file.blocks()
@@ -209,7 +211,7 @@ def _at_least_one(blocks: Iterator[Block]) -> Iterator[Block]:
 
 
 def _complaint(parser: Parser, chunk: Chunk, row: int) -> str:
-    first = next(one for one in chunk.violations if one.rows[row].as_py())
+    first = next(violation for violation in chunk.violations if violation.rows[row].as_py())
     message = f"line {chunk.origin['line']()[row]}: {first.message}"
     if first.field is None:
         return message

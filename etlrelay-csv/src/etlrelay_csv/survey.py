@@ -1,4 +1,4 @@
-"""Settling each column's type before the first batch goes out, and holding blocks to it."""
+"""Inferring each column's type before the first batch goes out, and holding blocks to it."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing

@@ -134,10 +134,14 @@ class Coordinator:
             outcomes = self._collect(futures[: len(graph.outcomes)], totals)
             for node in layout.on_workers:
                 if node.edge not in self._checker.shapes:
-                    seen = (one.columns[node.id] for one in outcomes if node.id in one.columns)
+                    seen = (
+                        outcome.columns[node.id]
+                        for outcome in outcomes
+                        if node.id in outcome.columns
+                    )
                     self._checker.learn(node, next(seen))
                 self._judge(totals[node.id], layout, tell)
-            self._checker.findings.settle(self._session)
+            self._checker.findings.raise_if_errors(self._session)
             here = totals.keys() - {node.id for node in layout.on_workers}
             wiring = Wiring(checkpoints.open_output, checkpoints.restore, tell=tell)
             runner = Runner(self._checker, self._context, self._session, wiring, here)
@@ -175,7 +179,7 @@ class Coordinator:
         runner.run({})
         for node in nodes:
             if name := staged.get(node.id):
-                pieces = [one.written[name] for one in outcomes if name in one.written]
+                pieces = [outcome.written[name] for outcome in outcomes if name in outcome.written]
                 checkpoints.open().adopt(name, pieces)
             for port, rows in graph.for_coordinator:
                 if port.step == node.id:
@@ -213,7 +217,7 @@ class Coordinator:
         while len(outcomes) < len(futures):
             if self._session.stopping.is_set():
                 raise KeyboardInterrupt
-            done = [n for n, one in enumerate(futures) if n not in outcomes and one.done()]
+            done = [n for n, future in enumerate(futures) if n not in outcomes and future.done()]
             if not done:
                 time.sleep(0.01)
                 with self._blaming():

@@ -84,7 +84,7 @@ class Graph:
         """For each task, the parts of sources that it reads, and the rows for each of its ports."""
         fed = [self._rows[port.step, port.name] for port in ports]
         datasets = (node.dataset for node in stage.nodes if node.kind == READ)
-        read = {one.id: self._sources[one.id] for one in datasets if one}
+        read = {dataset.id: self._sources[dataset.id] for dataset in datasets if dataset}
         if stage.kind == "read":
             [(name, (position, parts))] = read.items()
             yield from (({name: (position, part)}, []) for part in parts)
@@ -110,7 +110,7 @@ class Graph:
     def _await(self, port: Port) -> Awaited:
         rows = self._rows[port.step, port.name]
         self.awaited += rows
-        return Awaited(one.key for one in rows)
+        return Awaited(row.key for row in rows)
 
 
 def _same(value: Any) -> Any:

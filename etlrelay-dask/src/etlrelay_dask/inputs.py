@@ -97,7 +97,9 @@ def _batches(tables: Iterable[pa.Table], schema: pa.Schema) -> Iterator[pa.Table
         for start in range(0, table.num_rows, _ROWS_AT_A_TIME):
             rows = table.slice(start, _ROWS_AT_A_TIME)
             columns = [
-                rows[one.name] if one.name in rows.column_names else pa.nulls(len(rows), one.type)
-                for one in schema
+                rows[field.name]
+                if field.name in rows.column_names
+                else pa.nulls(len(rows), field.type)
+                for field in schema
             ]
             yield pa.table(columns, schema=schema)

@@ -31,7 +31,7 @@ def hashable(
 
     def hash_alike(names: Sequence[str]) -> bool:
         fields = (inputs[port].schema.field(name) for port, name in zip(keys, names, strict=True))
-        forms = {canonical(one.type) for one in fields}
+        forms = {canonical(field.type) for field in fields}
         return len(forms) == 1 and None not in forms
 
     kept = list(filter(hash_alike, zip(*keys.values(), strict=True)))

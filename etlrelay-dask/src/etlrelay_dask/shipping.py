@@ -49,7 +49,7 @@ class Shipment:
 
     @classmethod
     def of(cls, loader: Loader, checker: Checker) -> "Shipment":
-        """Parameters such as `today`, and contracts from files, are settled here."""
+        """Parameters such as `today`, and contracts from files, are resolved here."""
         document, project = loader.request.document, loader.project
         if isinstance(document, CompiledFlow):
             document = document.without_callbacks()

@@ -118,10 +118,10 @@ class Layout:
             return self.stage_of[twins[0].id], self.places[twins[0].id]
         if _has_unique(node):
             return Stage("gather"), "on one worker, since a field is unique"
-        if any(one.id in self._stopping for one in twins):
+        if any(twin.id in self._stopping for twin in twins):
             return Stage("gather"), "on one worker, since a later step stops early"
         in_order = node.dataset.source is None or node.dataset.source.traits.parts_keep_order
-        if not in_order and any(one.id in self._ordered for one in twins):
+        if not in_order and any(twin.id in self._ordered for twin in twins):
             return Stage("gather"), "on one worker, since a later step depends on the order"
         if node.dataset.id in self._whole:
             return Stage("gather"), "on one worker, since it has one part"
@@ -150,7 +150,7 @@ class Layout:
         for node in checker.unchecked():
             if node.kind != READ and all(edge in checker.shapes for edge in node.inputs.values()):
                 return f"since {node.id} does not declare its columns"
-        whole = all(one.id in self._whole for one in checker.plan.datasets(READ))
+        whole = all(dataset.id in self._whole for dataset in checker.plan.datasets(READ))
         return "since no source has several parts" if whole else ""
 
     def _follows_order(self, node: Node) -> bool:
@@ -171,4 +171,4 @@ class Layout:
 
 def _has_unique(node: Node) -> bool:
     contract = node.dataset.contract if node.dataset else None
-    return contract is not None and any(one.unique for one in contract.fields)
+    return contract is not None and any(field.unique for field in contract.fields)

@@ -61,7 +61,7 @@ def acknowledge(shipment: Shipment, name: str, position: Any) -> list[Diagnostic
 
 
 def _source(checker: Checker, name: str) -> Dataset:
-    return next(one for one in checker.plan.datasets(READ) if one.id == name)
+    return next(dataset for dataset in checker.plan.datasets(READ) if dataset.id == name)
 
 
 @dataclass(frozen=True)

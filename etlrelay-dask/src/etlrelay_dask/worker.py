@@ -59,8 +59,8 @@ def importing(run: str, folder: Path) -> Iterator[None]:
     with _RUNS.lock:
         if _RUNS.latest != (run, folder):
             earlier = _RUNS.latest[1] if _RUNS.latest else folder
-            for one in {earlier, folder}:
-                forget_modules(one)
+            for path in {earlier, folder}:
+                forget_modules(path)
             if str(earlier) not in _RUNS.own_path:
                 sys.path[:] = [one for one in sys.path if one != str(earlier)]
             _RUNS.latest = run, folder

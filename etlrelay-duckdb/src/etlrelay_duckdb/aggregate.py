@@ -88,8 +88,10 @@ class _Aggregating(WholeInput):
         aggregates: list[Bound],
     ) -> None:
         super().__init__(shapes, inputs, connect)
-        self._reads = tuple(dict.fromkeys([*keys, *(n for one in aggregates for n in one.reads)]))
-        items = [*map(identifier, keys), *(f"({one.sql}\n)" for one in aggregates)]
+        self._reads = tuple(
+            dict.fromkeys([*keys, *(n for aggregate in aggregates for n in aggregate.reads)])
+        )
+        items = [*map(identifier, keys), *(f"({aggregate.sql}\n)" for aggregate in aggregates)]
         selection = ", ".join(f"{sql} as __etlrelay_{n}" for n, sql in enumerate(items))
         grouping = ", ".join(map(identifier, keys)) or "()"
         self._query = f"select {selection} from kept group by {grouping} order by min({ROW})"

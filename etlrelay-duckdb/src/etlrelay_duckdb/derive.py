@@ -37,7 +37,7 @@ class Derive(SqlStep):
         for name, sql in self.columns.items() if output == MAIN else ():
             own = origin_of(sql, list(origins))
             read = [origins[one] for _, one in own.columns]
-            columns = tuple(dict.fromkeys(pair for one in read for pair in one.columns))
+            columns = tuple(dict.fromkeys(pair for origin in read for pair in origin.columns))
             origins[name] = read[0] if own.copied else replace(own, columns=columns)
         return origins[column]
 

@@ -52,17 +52,19 @@ class Evaluator(Connected):
         """Each expression over `table`. Only a table that holds a bad row pays to find it."""
         if not expressions:
             return []
-        reads = tuple(dict.fromkeys(name for one in expressions for name in one.reads))
+        reads = tuple(
+            dict.fromkeys(name for expression in expressions for name in expression.reads)
+        )
         if len({name.casefold() for name in reads}) < len(reads):
-            return [self.compute(table, [one])[0] for one in expressions]
+            return [self.compute(table, [expression])[0] for expression in expressions]
         rows, unfit = visible(table, reads)
-        return [_without(unfit, one) for one in self._compute(rows, expressions)]
+        return [_without(unfit, computed) for computed in self._compute(rows, expressions)]
 
     def _compute(self, rows: pa.Table, expressions: Sequence[Bound]) -> list[Computed]:
         try:
-            columns = self._select(rows, [f"({one.sql}\n)" for one in expressions])
+            columns = self._select(rows, [f"({expression.sql}\n)" for expression in expressions])
         except _OF_A_VALUE:
-            return [self._with_care(rows, one) for one in expressions]
+            return [self._with_care(rows, expression) for expression in expressions]
         return [_computed(one, values) for one, values in zip(expressions, columns, strict=True)]
 
     def _with_care(self, rows: pa.Table, bound: Bound) -> Computed:
@@ -96,7 +98,7 @@ def _computed(bound: Bound, values: pa.ChunkedArray, failed: pa.Array | None = N
 
 
 def _without(unfit: list[Violation], computed: Computed) -> Computed:
-    own = [one for one in unfit if one.shows[0] in computed.bound.reads]
+    own = [violation for violation in unfit if violation.shows[0] in computed.bound.reads]
     if (bad := bad_rows(own)) is None:
         return computed
     return replace(computed, values=null_where(computed.values, bad), unfit=own)

@@ -17,7 +17,7 @@ _ANY_TYPE = frozenset(
 
 def misread_json(tree: Tree, schema: pa.Schema) -> Iterator[str]:
     """A warning for each such column that is compared, sorted, or treated as text."""
-    columns = {one.name.casefold(): one for one in schema if one.type == pa.json_()}
+    columns = {column.name.casefold(): column for column in schema if column.type == pa.json_()}
     for node in nodes(tree) if columns else ():
         for value in _taken_as_values(node):
             field = columns.get(value.get("column_names", [""])[-1].casefold())

@@ -24,7 +24,7 @@ class WholeInput(Connected):
     ) -> None:
         super().__init__(shapes, connect)
         self._discreet = any(
-            is_sensitive(f) for one in (*inputs.values(), *shapes.values()) for f in one.schema
+            is_sensitive(f) for shape in (*inputs.values(), *shapes.values()) for f in shape.schema
         )
 
     def keep(self, name: str, table: pa.Table, reads: tuple[str, ...]) -> Iterator[Output]:

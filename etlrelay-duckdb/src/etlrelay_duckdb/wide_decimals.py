@@ -27,7 +27,7 @@ def narrowed(table: pa.Table) -> tuple[pa.Table, list[Violation]]:
             converted, violations = conform(table.select([index]), contract)
             table = table.set_column(index, field.with_type(dtype), converted[0])
             message = f"{field.name} does not fit {type_name(dtype)}, the most that SQL can hold"
-            unfit += [replace(one, message=message) for one in violations]
+            unfit += [replace(violation, message=message) for violation in violations]
     return table, unfit
 
 
@@ -38,7 +38,7 @@ def with_wide_as(
     if "decimal256" not in str(dtype):
         return dtype
     if pa.types.is_struct(dtype):
-        return pa.struct(one.with_type(with_wide_as(one.type, replacement)) for one in dtype)
+        return pa.struct(field.with_type(with_wide_as(field.type, replacement)) for field in dtype)
     if pa.types.is_map(dtype):
         return pa.map_(
             *(with_wide_as(one, replacement) for one in (dtype.key_type, dtype.item_type))

@@ -101,7 +101,9 @@ def is_own_file(name: str) -> bool:
 
 def part_name(run: str, partitioning: Partitioning, extension: str) -> str:
     """The name of each part that `run` writes."""
-    columns = "".join(f"-{one.position}_{_spelt(one.type)}" for one in partitioning.values())
+    columns = "".join(
+        f"-{column.position}_{_spelt(column.type)}" for column in partitioning.values()
+    )
     return (
         f"part-{run}.v{_NAME_VERSION}{columns}{extension}" if columns else f"part-{run}{extension}"
     )

@@ -110,12 +110,14 @@ class Findings:
 
     def errors(self) -> list[Diagnostic]:
         """The errors, in the order of the files' lines."""
-        errors = (one for one in self.diagnostics if one.severity == "error")
+        errors = (diagnostic for diagnostic in self.diagnostics if diagnostic.severity == "error")
         return sorted(errors, key=lambda one: (one.file or "", one.line or 0, one.column or 0))
 
     def drop_errors(self) -> None:
         """Forget them, before checking again with other columns."""
-        self.diagnostics[:] = [one for one in self.diagnostics if one.severity != "error"]
+        self.diagnostics[:] = [
+            diagnostic for diagnostic in self.diagnostics if diagnostic.severity != "error"
+        ]
 
     def failure(self) -> CommandError:
         """What ends the command with the errors."""
@@ -125,7 +127,7 @@ class Findings:
             errors.append(Diagnostic(message, severity="notice"))
         return CommandError(ExitStatus.CONFIGURATION, *errors)
 
-    def settle(self, session: Session) -> None:
+    def raise_if_errors(self, session: Session) -> None:
         """End the command if there are errors. Otherwise pass on the warnings and notices."""
         if self.errors():
             raise self.failure()

@@ -64,12 +64,12 @@ class Dataset:
     @property
     def hides_records(self) -> bool:
         """Whether a record as it arrived is sensitive, as it is if any of its fields is."""
-        return self.contract is not None and any(one.hidden for one in self.contract.fields)
+        return self.contract is not None and any(field.hidden for field in self.contract.fields)
 
     @property
     def title(self) -> str:
         """How messages call it."""
-        label = next((one.traits.label for one in (self.source, self.sink) if one), "")
+        label = next((binding.traits.label for binding in (self.source, self.sink) if binding), "")
         if self.place.document is None:
             return label
         return f'dataset "{self.id}" ({label})' if label else f'dataset "{self.id}"'
@@ -192,7 +192,9 @@ class Plan:
     def upstream(self, dataset: str) -> list[Node]:
         """The step that writes `dataset`, and every step that its rows depend on."""
         writes = (node for node in self.nodes if node.kind == WRITE)
-        return self.feeding([one.id for one in writes if one.dataset and one.dataset.id == dataset])
+        return self.feeding(
+            [write.id for write in writes if write.dataset and write.dataset.id == dataset]
+        )
 
     def feeding(self, steps: Collection[str]) -> list[Node]:
         """The `steps`, and every step that their rows depend on, last first."""

@@ -198,7 +198,11 @@ def _of_array(values: pa.Array, depth: int = 1) -> Any:
         return [_of_array(values.flatten(), depth + 1)]
     if pa.types.is_integer(dtype):
         extremes = pc.min_max(values).as_py().values()
-        return "long" if max(abs(one or 0) for one in extremes) > LARGEST_EXACT_INTEGER else "int"
+        return (
+            "long"
+            if max(abs(extreme or 0) for extreme in extremes) > LARGEST_EXACT_INTEGER
+            else "int"
+        )
     # What Arrow takes for a timestamp stays text: it would drop the zone.
     return {pa.null(): "null", pa.bool_(): "bool", pa.float64(): "float"}.get(dtype, "text")
 

@@ -109,7 +109,7 @@ def _as_parsed(dtype: pa.DataType) -> pa.DataType:
     if dtype == pa.json_():
         raise _NeedsCare
     if pa.types.is_struct(dtype):
-        return pa.struct((one.name, _as_parsed(one.type)) for one in dtype)
+        return pa.struct((field.name, _as_parsed(field.type)) for field in dtype)
     if pa.types.is_list(dtype):
         return pa.list_(_as_parsed(dtype.value_type))
     return pa.string() if pa.types.is_temporal(dtype) or pa.types.is_binary(dtype) else dtype

@@ -77,7 +77,7 @@ class JsonReader:
                 decode_message_strings(_for_contract(spelt, block), spelt),
                 dict(zip(spelt.names, contract.names, strict=True)),
             )
-            faults = [one.renamed(ours) for one in chunk.violations]
+            faults = [violation.renamed(ours) for violation in chunk.violations]
             chunk = replace(
                 chunk, table=chunk.table.rename_columns(contract.names), violations=faults
             )
@@ -115,7 +115,9 @@ class JsonReader:
                 parsed.add(_NOT_PARSED if table is None else table)
         stream.seek(start)
         if not kinds:
-            for line, text in (one for block in self._blocks(stream) for one in block.records()):
+            for line, text in (
+                record for block in self._blocks(stream) for record in block.records()
+            ):
                 is_array = self.lines and not text.lstrip().startswith(b"{")
                 hint = "; for an array, set format: json" if is_array else "; check its syntax"
                 raise ReaderError(f"line {line}: no record is a JSON object with a field{hint}")

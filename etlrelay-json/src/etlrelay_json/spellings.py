@@ -84,7 +84,7 @@ class _DateOrders:
 
     def __init__(self, contract: Contract, notify: Callable[[str], None]) -> None:
         self.conventions, self._notify = _POINT, notify
-        self._unsettled = {
+        self._undecided = {
             field.name: set[str]()
             for field in contract.fields
             if pa.types.is_date(field.type) or pa.types.is_timestamp(field.type)
@@ -92,7 +92,7 @@ class _DateOrders:
         self._with_plain_dates = set[str]()
 
     def look_at(self, table: pa.Table) -> None:
-        for name, shown in list(self._unsettled.items()):
+        for name, shown in list(self._undecided.items()):
             values = table[name]
             if values.type == pa.string():
                 shown |= orders_shown(as_array(values))
@@ -100,17 +100,17 @@ class _DateOrders:
             if values.null_count < len(values):
                 self._with_plain_dates.add(name)
             if shown & {"day", "month"}:
-                self._settle(name)
+                self._decide(name)
 
     def in_doubt(self) -> bool:
-        return any(self._unsettled.values())
+        return any(self._undecided.values())
 
     def finish(self) -> None:
-        for name in list(self._unsettled):
-            self._settle(name)
+        for name in list(self._undecided):
+            self._decide(name)
 
-    def _settle(self, name: str) -> None:
-        shown, has_plain = self._unsettled.pop(name), name in self._with_plain_dates
+    def _decide(self, name: str) -> None:
+        shown, has_plain = self._undecided.pop(name), name in self._with_plain_dates
         if order := date_order(name, shown, self._notify, has_plain_dates=has_plain):
             orders = {**self.conventions.orders, name: order}
             self.conventions = replace(self.conventions, orders=orders)

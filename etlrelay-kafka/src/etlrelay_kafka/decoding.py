@@ -148,12 +148,12 @@ class _Inferring(Decoding):
     def __init__(self, decoder: Decoder, stored: str | None) -> None:
         super().__init__(decoder, _NO_FIELDS)
         self._waiting: list[tuple[Fetched, Mark]] = []
-        self._settle(pa.ipc.read_schema(pa.py_buffer(b64decode(stored))) if stored else [])
+        self._set_columns(pa.ipc.read_schema(pa.py_buffer(b64decode(stored))) if stored else [])
 
     def chunks(self, fetched: Fetched, mark: Mark) -> Iterator[Chunk]:
         self._waiting += [(fetched, mark)] if self.knows_columns or fetched.messages else []
         if not self.knows_columns:
-            self._settle(self._decoder.reader.messages(_filled(fetched), None).table.schema)
+            self._set_columns(self._decoder.reader.messages(_filled(fetched), None).table.schema)
         if not self.knows_columns and sum(len(one.values) for one, _ in self._waiting) > 10_000:
             raise ValueError("its first messages have no fields to infer; give it a contract")
         while self.knows_columns and self._waiting:
@@ -162,8 +162,10 @@ class _Inferring(Decoding):
             mark = replace(mark, position=mark.position and mark.position | columns)
             yield replace(self._decode(fetched), mark=mark)
 
-    def _settle(self, fields: Iterable[pa.Field]) -> None:
-        types = ((one.name, pa.json_() if one.type == pa.null() else one.type) for one in fields)
+    def _set_columns(self, fields: Iterable[pa.Field]) -> None:
+        types = (
+            (field.name, pa.json_() if field.type == pa.null() else field.type) for field in fields
+        )
         self._contract = Contract("", tuple(Field.of(*one) for one in types))
         self.knows_columns = bool(self._contract.fields)
 

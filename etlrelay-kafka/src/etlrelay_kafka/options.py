@@ -23,7 +23,7 @@ from etlrelay.types import type_name
 from etlrelay_kafka.cluster import Cluster
 from etlrelay_kafka.decoding import METADATA, Decoder, Tombstones
 from etlrelay_kafka.scan import TopicScan
-from etlrelay_kafka.settings import for_clients, objection_to
+from etlrelay_kafka.settings import for_clients, refusal_of
 from etlrelay_kafka.sink import TopicSink
 
 _OURS = {
@@ -69,8 +69,8 @@ class _Topic(Component):
                     yield Problem((key,), f"is set by ETLRelay: {_OURS[key]}", in_key=True)
                 elif in_file and _SECRET.search(key):
                     yield Problem((key,), "is a secret; name it under config_env", in_key=True)
-                elif objection := objection_to(key, value if in_file else None):
-                    yield Problem((key,), objection, in_key=True)
+                elif refusal := refusal_of(key, value if in_file else None):
+                    yield Problem((key,), refusal, in_key=True)
 
         if found := list(problems()):
             raise OptionsError(found)
@@ -146,7 +146,7 @@ class KafkaSink(_Topic):
         guarantee = "sent once every output is checked, before the others commit: may repeat"
         return Traits(label, destination=destination, guarantee=guarantee)
 
-    def objections(self, schema: pa.Schema) -> list[str]:
+    def offline_refusals(self, schema: pa.Schema) -> list[str]:
         """Whether the columns that the options name are there."""
         named = {"key": self.key, "delete_when": self.delete_when}
         found = [

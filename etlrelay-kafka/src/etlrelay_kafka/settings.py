@@ -39,7 +39,7 @@ _PATH = re.compile(r"(ssl|https)\..+\.location|sasl\.kerberos\.keytab|sasl\..+\.
 _NO_SUCH_SETTING = "etlrelay.stop.here"
 
 
-def objection_to(key: str, value: object) -> str | None:
+def refusal_of(key: str, value: object) -> str | None:
     """What librdkafka has against a setting. With no value, only its name is judged."""
     try:
         # Settings are taken in order, so the second keeps a client from ever being made.

@@ -61,9 +61,9 @@ class TopicSink:
     def write(self, batches: Iterable[Batch]) -> None:
         """WriterError if a message is not delivered. Those before it may have been."""
         tables = (
-            one.table.slice(start, _ROWS_AT_A_TIME)
-            for one in batches
-            for start in range(0, one.table.num_rows, _ROWS_AT_A_TIME)
+            batch.table.slice(start, _ROWS_AT_A_TIME)
+            for batch in batches
+            for start in range(0, batch.table.num_rows, _ROWS_AT_A_TIME)
         )
         if (first := next(tables, None)) is None:
             return
@@ -86,7 +86,7 @@ class TopicSink:
             faults.extend([error] if error and not faults else ())
 
         for table in tables:
-            keys, values = (one.to_pylist() for one in self._messages(table, strict=True))
+            keys, values = (message.to_pylist() for message in self._messages(table, strict=True))
             for key, value in zip(keys, values, strict=True):
                 while not faults:
                     try:

@@ -29,7 +29,10 @@ def origin_in(query: str, columns: Sequence[str], from_here: Sequence[str]) -> O
         tree = qualify(parsed, dialect="duckdb", schema=schema, identify=False)
         if not isinstance(tree, exp.Query) or tree.find(*_OPAQUE) or tree.is_star:
             return None
-        if any(len(set(one.named_selects)) < len(one.selects) for one in tree.find_all(exp.Select)):
+        if any(
+            len(set(select.named_selects)) < len(select.selects)
+            for select in tree.find_all(exp.Select)
+        ):
             return None
         chosen = tree.selects[-len(from_here)]
         if chosen.alias_or_name.casefold() != from_here[0].casefold() and _named(chosen):
@@ -37,13 +40,13 @@ def origin_in(query: str, columns: Sequence[str], from_here: Sequence[str]) -> O
         nodes = list(lineage(chosen.alias_or_name, tree, schema, dialect="duckdb").walk())
     except (SqlglotError, IndexError):
         return None
-    read = [one for one in nodes if isinstance(one.expression, exp.Table)]
-    steps = [one.expression.unalias() for one in nodes if one not in read]
-    names = [exp.to_column(one.name, dialect="duckdb").name.casefold() for one in read]
-    if any(isinstance(one, exp.Placeholder) for one in steps) or not set(names) <= ours.keys():
+    read = [node for node in nodes if isinstance(node.expression, exp.Table)]
+    steps = [node.expression.unalias() for node in nodes if node not in read]
+    names = [exp.to_column(node.name, dialect="duckdb").name.casefold() for node in read]
+    if any(isinstance(step, exp.Placeholder) for step in steps) or not set(names) <= ours.keys():
         return None
-    computed = [one for one in reversed(steps) if not isinstance(one, exp.Column)]
-    logic = "; ".join(dict.fromkeys(one.transform(_bare).sql("duckdb") for one in computed))
+    computed = [step for step in reversed(steps) if not isinstance(step, exp.Column)]
+    logic = "; ".join(dict.fromkeys(expr.transform(_bare).sql("duckdb") for expr in computed))
     found = tuple((MAIN, ours[name]) for name in sorted(set(names), key=list(ours).index))
     return Origin(found, copied=bool(found) and not computed, logic=logic)
 
@@ -52,8 +55,8 @@ def _misleads(query: exp.Expr) -> bool:
     """Whether it matches or renames columns in a way that sqlglot would follow wrongly."""
     return bool(
         query.find(*_OPAQUE_TOO)
-        or any(one.args.get("by_name") for one in query.find_all(exp.Union))
-        or any(one.alias_column_names for one in query.find_all(exp.Table))
+        or any(union.args.get("by_name") for union in query.find_all(exp.Union))
+        or any(table.alias_column_names for table in query.find_all(exp.Table))
     )
 
 

@@ -93,9 +93,9 @@ def _about(node: Node, checked: CheckedPlan) -> dict[str, Any]:
     if node.dataset and (known := node.dataset.contract or checked.shapes.get(node.edge)):
         fields = [
             schema_dataset.SchemaDatasetFacetFields(
-                _theirs(node.dataset, one.name), type_name(one.type)
+                _theirs(node.dataset, field.name), type_name(field.type)
             )
-            for one in known.schema
+            for field in known.schema
         ]
         facets["schema"] = schema_dataset.SchemaDatasetFacet(fields, producer=_PRODUCER)
     if edge := checked.plan.made_by(node):

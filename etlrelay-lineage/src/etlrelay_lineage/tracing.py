@@ -53,7 +53,7 @@ def _read(dataset: Dataset, edge: Edge, name: str) -> Trace:
     if name != "input" and dataset.metadata.get(name) != "raw":
         return Trace(logic=(f"the row's {dataset.metadata.get(name, name)} in {dataset.id}",))
     fields = dataset.contract.names if dataset.contract else ()
-    stored = tuple((dataset.id, one) for one in fields if one not in dataset.metadata)
+    stored = tuple((dataset.id, field) for field in fields if field not in dataset.metadata)
     return Trace(stored, logic=(f"the record as it arrived from {dataset.id}",))
 
 
@@ -77,8 +77,8 @@ def _merged(parts: list[Trace], origin: Origin) -> Trace:
         return tuple(dict.fromkeys(filter(None, items)))
 
     merged = Trace(
-        tuple(dict.fromkeys(source for one in parts for source in one.sources)),
-        logic=unique([*(text for one in parts for text in one.logic), origin.logic]),
-        unknown=unique(step for one in parts for step in one.unknown),
+        tuple(dict.fromkeys(source for part in parts for source in part.sources)),
+        logic=unique([*(text for part in parts for text in part.logic), origin.logic]),
+        unknown=unique(step for part in parts for step in part.unknown),
     )
-    return replace(merged, copied=origin.copied and all(one.copied for one in parts))
+    return replace(merged, copied=origin.copied and all(part.copied for part in parts))

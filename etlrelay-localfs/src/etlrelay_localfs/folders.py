@@ -37,8 +37,8 @@ _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 def files_under(folder: Path) -> list[str]:
     """Every file and link, by its path within `folder`."""
-    paths = (one for one in folder.rglob("*") if one.is_symlink() or not one.is_dir())
-    names = (one.relative_to(folder).as_posix() for one in paths)
+    paths = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
+    names = (path.relative_to(folder).as_posix() for path in paths)
     return sorted(name for name in names if not name.startswith(f"{INSIDE}/"))
 
 

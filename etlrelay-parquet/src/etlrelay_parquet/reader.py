@@ -58,10 +58,13 @@ class ParquetReader:
         """Runs of row groups."""
         file = _open(stream, "ns")
         groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
-        count = max(wanted, sum(one.total_byte_size for one in groups) // _PART_BYTES)
+        count = max(wanted, sum(group.total_byte_size for group in groups) // _PART_BYTES)
         if min(count, len(groups)) < 2 or int96_paths(file):  # Their unit is the whole file's.
             return [(None, 0)]
-        step, before = -(-len(groups) // count), [0, *accumulate(one.num_rows for one in groups)]
+        step, before = (
+            -(-len(groups) // count),
+            [0, *accumulate(group.num_rows for group in groups)],
+        )
         return [
             (range(len(groups))[at : at + step], before[at]) for at in range(0, len(groups), step)
         ]
@@ -145,7 +148,7 @@ def _batches(
 ) -> Iterator[pa.RecordBatch]:
     groups = map(file.metadata.row_group, range(file.num_row_groups))
     row_bytes = max(
-        (one.total_byte_size // one.num_rows for one in groups if one.num_rows), default=0
+        (group.total_byte_size // group.num_rows for group in groups if group.num_rows), default=0
     )
     rows = max(1, min(most_rows, _BATCH_BYTES // max(1, row_bytes)))
     # Arrow's threads would call into the Python stream, and can outlive the interpreter.

@@ -41,7 +41,7 @@ class EmptyObjects:
         try:
             rest = (self._piece(name, first["write"], n) for n in range(1, int(first["pieces"])))
             pieces = [first, *map(metadata_of, ordered_map(self.service.head, rest))]
-            return zlib.decompress(base64.b64decode("".join(one["data"] for one in pieces)))
+            return zlib.decompress(base64.b64decode("".join(piece["data"] for piece in pieces)))
         except (KeyError, ValueError, zlib.error):
             raise OSError(f"{key} is damaged; restore it with its metadata, or remove it") from None
 

@@ -73,7 +73,7 @@ class Staging:
         if replaced is not None and not uploads:
             self._put(READY, {"uploads": [], "deleting": True})  # No new object tells of it.
         if replaced is not None:
-            start, new = f"{self._target.name}/", {one["key"] for one in uploads}
+            start, new = f"{self._target.name}/", {upload["key"] for upload in uploads}
             names = (one["Key"] for one in self._service.listing(Key(self._target.bucket, start)))
             others = (
                 name for name in names if not (name in new or name.startswith(start + INSIDE))

@@ -38,7 +38,9 @@ def by_values(so_far: pa.DataType, values: pa.Array) -> pa.DataType:
     return common
 
 
-def settle(columns: Sequence[Column], tables: Iterable[pa.Table], spool: Spool) -> list[Column]:
+def infer_types(
+    columns: Sequence[Column], tables: Iterable[pa.Table], spool: Spool
+) -> list[Column]:
     """Put all of `tables` into `spool`, and give each open column the type of its values."""
     types = {column.name: pa.null() for column in columns}
     for table in tables:
@@ -46,10 +48,10 @@ def settle(columns: Sequence[Column], tables: Iterable[pa.Table], spool: Spool) 
             if column.guess is not None:
                 types[column.name] = column.guess(types[column.name], as_array(table[column.name]))
         spool.add(table)
-    return [_settled(column, types[column.name]) for column in columns]
+    return [_with_type(column, types[column.name]) for column in columns]
 
 
-def _settled(column: Column, dtype: pa.DataType) -> Column:
+def _with_type(column: Column, dtype: pa.DataType) -> Column:
     if pa.types.is_decimal128(dtype):  # So that the next run's larger numbers fit too.
         dtype = pa.decimal128(MAX_PRECISION, dtype.scale)
     return column if pa.types.is_null(dtype) else replace(column, type=dtype)

@@ -23,12 +23,24 @@ class Deleter:
     def delete(self, doomed: Sequence[Expression], doing: str, advice: str) -> int:
         """Delete the rows that meet the conditions, and count them."""
         dialect, table = self.dialect, self.table
-        watched = [] if self.cascade else [one for one in dialect.referrers(table) if one.cascades]
-        before = {one: dialect.rows_changed(one) for one in watched}
-        hit = [one for one in watched if before[one] is None and self._refers(one, doomed)]
+        watched = (
+            []
+            if self.cascade
+            else [referrer for referrer in dialect.referrers(table) if referrer.cascades]
+        )
+        before = {referrer: dialect.rows_changed(referrer) for referrer in watched}
+        hit = [
+            referrer
+            for referrer in watched
+            if before[referrer] is None and self._refers(referrer, doomed)
+        ]
         if not hit:
             deleted = self._delete_only(doomed, doing)
-            hit = [one for one in watched if dialect.rows_changed(one) != before[one]]
+            hit = [
+                referrer
+                for referrer in watched
+                if dialect.rows_changed(referrer) != before[referrer]
+            ]
         if hit:
             raise ValueError(
                 f"{doing} would also delete or change rows of table {quoted(hit[0].name)}, through "

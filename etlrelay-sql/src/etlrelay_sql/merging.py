@@ -143,7 +143,8 @@ class Upsert:
     def _changed(self, rows: Table) -> Expression:
         columns = (self._table.by_name[name] for name in self._names if name not in self._key)
         differences = (
-            self._dialect.differs(self._table.c[one.name], rows.c[one.name], one) for one in columns
+            self._dialect.differs(self._table.c[column.name], rows.c[column.name], column)
+            for column in columns
         )
         return sa.or_(sa.false(), *differences)
 
@@ -152,7 +153,7 @@ class Upsert:
         joined = rows.sql.outerjoin(table.sql, sa.and_(*same_key(table, rows, self._key), *among))
         absent, names = table.c[self._key[0]].is_(None), [*rows.c, *more]
         # For want of a required column, MariaDB refuses even to insert no rows.
-        partial = any(one.required and one.name not in names for one in table.columns)
+        partial = any(column.required and column.name not in names for column in table.columns)
         if not partial or self._dialect.has_rows(joined, absent):
             query = sa.select(*rows.sql.c, *more.values()).select_from(joined).where(absent)
             due = self._due(joined, absent)
@@ -227,6 +228,6 @@ class History(Upsert):
 
     def _set_end(self, end: Expression | None, *where: Expression) -> int:
         table = self._table
-        unchanged = [table.c[one.name] for one in table.columns if one.changes_on_update]
-        values = {**{one: one for one in unchanged}, self._to: end}
+        unchanged = [table.c[column.name] for column in table.columns if column.changes_on_update]
+        values = {**{column: column for column in unchanged}, self._to: end}
         return self._execute(table.sql.update().where(*where).values(values)).rowcount

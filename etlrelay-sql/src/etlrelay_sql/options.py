@@ -221,7 +221,7 @@ class SqlSinkOptions(_SqlOptions):
             guarantee="one transaction with the database's other tables: wholly old or wholly new",
         )
 
-    def objections(self, schema: pa.Schema) -> list[str]:
+    def offline_refusals(self, schema: pa.Schema) -> list[str]:
         """Whether the columns that the options name are there."""
         return self._mode().refusals(schema)
 

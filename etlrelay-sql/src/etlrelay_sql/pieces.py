@@ -92,7 +92,7 @@ class TablePiece:
         good = good_rows(rows, violations)
         refused = load_what_fits(load, rows, good, self._dialect, go_on=False)
         if self._request.sensitive:
-            refused = [replace(one, message=REFUSED) for one in refused]
+            refused = [replace(violation, message=REFUSED) for violation in refused]
         return [*violations, *refused]
 
     def receipt(self) -> str | None:
@@ -108,12 +108,12 @@ class TablePiece:
     def _create(self) -> Table:
         dialect, schema = self._dialect, self._request.schema
         target = dialect.describe(self._pieces.target, self._pieces.schema)
-        if target and (unfit := list(shaping.objections(target, schema, self._mode, dialect))):
+        if target and (unfit := list(shaping.refusals(target, schema, self._mode, dialect))):
             raise ValueError(unfit[0])
         known = target.by_name if target else {}
-        missing = pa.schema(one for one in schema if one.name not in known)
+        missing = pa.schema(field for field in schema if field.name not in known)
         piece = self._pieces.new(shaping.new_columns(missing, self._mode, dialect))
         dialect.create_piece(piece, target, [name for name in schema.names if name in known])
         made = dialect.describe(piece.name, piece.schema)
         assert made is not None
-        return replace(made, columns=[known.get(one.name, one) for one in made.columns])
+        return replace(made, columns=[known.get(column.name, column) for column in made.columns])

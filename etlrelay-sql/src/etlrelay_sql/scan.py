@@ -20,7 +20,7 @@ from etlrelay_arrow.concurrency import ordered_map
 from etlrelay_arrow.cursors import Cursor, Progress
 from etlrelay_arrow.spool import Spool
 from etlrelay_sql import identity
-from etlrelay_sql.decoding import MIXED, decode, schema_of, settle
+from etlrelay_sql.decoding import MIXED, decode, infer_types, schema_of
 from etlrelay_sql.dialects import Dialect, dialect_for
 from etlrelay_sql.dialects.generic import Expression, Statement
 from etlrelay_sql.errors import explain
@@ -97,7 +97,7 @@ class TableScan:
             result = connected.enter_context(dialect.select(statement))
             columns, tables = self._typed(result.columns, table, request, dialect), result.tables
             if request.at_once or any(column.guess for column in columns):
-                columns, tables = settle(columns, tables, spool), spool.drain()
+                columns, tables = infer_types(columns, tables, spool), spool.drain()
                 connected.close()
             self._note_doubts(columns, request, dialect)
 

@@ -45,7 +45,7 @@ def case_twins(names: list[str], dialect: Dialect) -> Iterator[str]:
             yield f"the database takes {quoted(twin)} and {quoted(name)} for one column; rename one"
 
 
-def objections_to_creating(name: str, schema: str | None, dialect: Dialect) -> Iterator[str]:
+def refusals_of_new_table(name: str, schema: str | None, dialect: Dialect) -> Iterator[str]:
     """Why a table that is missing should not be made."""
     if schema is not None and schema not in (schemas := dialect.schemas()):
         missing = no_such("schema", schema, schemas, "this account finds no")
@@ -63,7 +63,7 @@ def schema_hint(name: str) -> str:
     return f"; write schema: {schema} and table_name: {table}" if dot else ""
 
 
-def objections(table: Table, schema: pa.Schema, mode: Mode, dialect: Dialect) -> Iterator[str]:
+def refusals(table: Table, schema: pa.Schema, mode: Mode, dialect: Dialect) -> Iterator[str]:
     """Why rows with these columns cannot go into `table`."""
     if not table.transactional:
         engine = "the table's engine" if table.plain else "the engine of a table under this view"

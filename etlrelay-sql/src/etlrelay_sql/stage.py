@@ -44,7 +44,7 @@ class TableStage:
     def begin(self, request: WriteRequest) -> None:
         """Make the table, or its new columns, and wait for other loads of it."""
         sink, mode, schema = self._sink, self._mode, request.schema
-        if unfit := sink.objections(schema, self._dialect):
+        if unfit := sink.refusals_by(schema, self._dialect):
             raise ValueError(unfit[0])
         self._request, self._slice = request, mode.slice(schema)
         self._state = self.transaction.claim(sink.place)
@@ -76,7 +76,7 @@ class TableStage:
         if table is None:
             columns = shaping.new_columns(pa.schema([*schema, *mode.history]), mode, self._dialect)
             self.transaction.create(Table(name, within, columns), shaping.primary_key(mode))
-        elif missing := pa.schema(one for one in schema if one.name not in table.by_name):
+        elif missing := pa.schema(field for field in schema if field.name not in table.by_name):
             self.transaction.add_columns(table, shaping.new_columns(missing, mode, self._dialect))
         else:
             return table
@@ -100,7 +100,7 @@ class TableStage:
             load, rows, good, self._dialect, go_on=self._request.routes, links=self._links
         )
         if self._request.sensitive:  # A trigger's own message may quote anything.
-            refused = [replace(one, message=REFUSED) for one in refused]
+            refused = [replace(violation, message=REFUSED) for violation in refused]
         return [*violations, *refused]
 
     def _insert(self, rows: pa.Table) -> None:

@@ -128,10 +128,10 @@ class TableSink:
 
     def refusals(self, schema: pa.Schema) -> Sequence[str]:
         """Compare the columns with those of the table, if it exists."""
-        return self._connected(lambda dialect: self.objections(schema, dialect)) or []
+        return self._connected(lambda dialect: self.refusals_by(schema, dialect)) or []
 
-    def objections(self, schema: pa.Schema, dialect: Dialect) -> list[str]:
-        """What the database has against the columns."""
+    def refusals_by(self, schema: pa.Schema, dialect: Dialect) -> list[str]:
+        """Why this database cannot take the columns."""
         stored = self.mode.stored(schema)
         if overlong := list(shaping.overlong([self.table_name, *stored.names], dialect)):
             return overlong
@@ -143,8 +143,8 @@ class TableSink:
         if table is None and (twins := list(shaping.case_twins(stored.names, dialect))):
             return twins
         if table is None:
-            return list(shaping.objections_to_creating(self.table_name, self.schema, dialect))
-        return list(shaping.objections(table, stored, self.mode, dialect))
+            return list(shaping.refusals_of_new_table(self.table_name, self.schema, dialect))
+        return list(shaping.refusals(table, stored, self.mode, dialect))
 
     def explain(self, error: BaseException) -> str | None:
         """Word SQLAlchemy's errors without the statement and its values."""

@@ -72,8 +72,8 @@ class Table:
         """For building statements. It has no types, so values reach the driver as they are."""
         # SQLAlchemy would make bind names from the columns' own, where "a b" and "a_b" collide.
         columns = (
-            sa.Column[Any](one.name, key=f"c{index}", quote=True)
-            for index, one in enumerate(self.columns)
+            sa.Column[Any](column.name, key=f"c{index}", quote=True)
+            for index, column in enumerate(self.columns)
         )
         return sa.Table(self.name, sa.MetaData(), *columns, schema=self.schema)
 

@@ -33,7 +33,7 @@ def check_name(name: str, kind: str, offers: list[Offer]) -> None:
             f"a name is up to {_LONGEST_NAME} small letters and digits, starting with a letter, "
             "with _ or - between words"
         )
-    owners = KNOWN | {(one.kind, one.name): one.distribution for one in offers}
+    owners = KNOWN | {(offer.kind, offer.name): offer.distribution for offer in offers}
     if (kind, name) in owners:
         raise ValueError(f"{owners[kind, name]} has a {kind} {quoted(name)}; choose another name")
     distribution = f"etlrelay-{name}".replace("_", "-")

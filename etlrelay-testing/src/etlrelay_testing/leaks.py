@@ -23,10 +23,10 @@ def assert_releases(work: Callable[[], object]) -> None:
         descriptors, threads = _descriptors(), set(threading.enumerate())
         kept.append(work())
         left = len(_descriptors() - descriptors)
-        running = [one.name for one in set(threading.enumerate()) - threads]
+        running = [thread.name for thread in set(threading.enumerate()) - threads]
         kept.clear()
         gc.collect(1)
-    unclosed = [str(one.message) for one in caught if one.category is ResourceWarning]
+    unclosed = [str(message.message) for message in caught if message.category is ResourceWarning]
     if unclosed:
         raise AssertionError(f"a stream was never closed: {unclosed[0]}")
     if left:

@@ -17,7 +17,7 @@ def chunks_of(given: Iterable[Chunk | Batch]) -> Iterator[Iterator[Chunk]]:
     """Each as a chunk. The iterator is closed afterwards, if it can be."""
     items = iter(given)
     try:
-        yield (one if isinstance(one, Chunk) else Chunk(one.table) for one in items)
+        yield (chunk if isinstance(chunk, Chunk) else Chunk(chunk.table) for chunk in items)
     finally:
         if callable(close := getattr(items, "close", None)):
             close()

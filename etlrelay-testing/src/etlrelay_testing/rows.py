@@ -44,7 +44,7 @@ def sample_rows(ids: range, types: Iterable[str] = SAMPLE_TYPES) -> pa.Table:
 
 def contract_of(schema: pa.Schema) -> Contract:
     """One that asks for just these types."""
-    return Contract("Rows", tuple(Field.of(one.name, one.type) for one in schema))
+    return Contract("Rows", tuple(Field.of(field.name, field.type) for field in schema))
 
 
 def decoded(table: pa.Table, schema: pa.Schema, spelling: Spelling | None = None) -> pa.Table:
@@ -80,6 +80,6 @@ def _comparable(table: pa.Table) -> list[tuple[str | None, ...]]:
     for values in table.columns:
         texts = jsontext.encode(values.combine_chunks(), strict=False).to_pylist()
         if values.type == pa.json_():
-            texts = [one and jsontext.dumps(jsontext.loads(one)) for one in texts]
+            texts = [text and jsontext.dumps(jsontext.loads(text)) for text in texts]
         columns.append(texts)
     return list(zip(*columns, strict=True))

@@ -166,7 +166,11 @@ class SinkSuite(Suite):
         with closing(sink.stage(publication)) as stage:
             stage.begin(WriteRequest(self.rows(range(0)).schema))
             for batch in batches:
-                refused = [one.message for one in stage.write(batch.table) if one.rows.true_count]
+                refused = [
+                    violation.message
+                    for violation in stage.write(batch.table)
+                    if violation.rows.true_count
+                ]
                 assert not refused, "good rows were refused"
             yield stage
 

@@ -53,7 +53,9 @@ class SourceSuite(Suite):
     def test_it_lets_go_when_closed_early(self) -> None:
         """As after a `limit`, or a failure downstream."""
         self._added(MANY)
-        self._assert_releases(lambda chunks: next(one for one in chunks if one.table.num_rows))
+        self._assert_releases(
+            lambda chunks: next(chunk for chunk in chunks if chunk.table.num_rows)
+        )
 
     def test_resuming_skips_and_repeats_nothing(self) -> None:
         """Over several runs, one with nothing new; and then from the positions on the way."""

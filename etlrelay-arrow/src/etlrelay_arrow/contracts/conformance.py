@@ -48,16 +48,18 @@ def conform(
             given = as_text_if_mixed(table.schema.field(field.name), given)
         values, found = _conform(given, field, field.name, spelling or _PLAIN)
         columns.append(values)
-        for one in found:
-            rows = one.rows
+        for violation in found:
+            rows = violation.rows
             for earlier in known:
                 if earlier.field in (None, field.name):
                     rows = pc.and_not(rows, earlier.rows)
-            violations.append(replace(one, rows=rows, shows=(field.name,)))
+            violations.append(replace(violation, rows=rows, shows=(field.name,)))
     conformed = pa.Table.from_arrays(columns, schema=contract.schema)
     if contract.judge is not None:
-        hidden = {one.name for one in table.schema if is_sensitive(one)}
-        marked = pa.schema(sensitive(one) if one.name in hidden else one for one in contract.schema)
+        hidden = {column.name for column in table.schema if is_sensitive(column)}
+        marked = pa.schema(
+            sensitive(column) if column.name in hidden else column for column in contract.schema
+        )
         violations += contract.judge(pa.table(columns, schema=marked), bad_rows(violations))
     return conformed, violations
 
@@ -130,7 +132,10 @@ def _nested(
             child = children.get(part.name, pa.nulls(len(given)))
             values, found = _conform(child, part, f"{path}.{part.name}", spelling)
             arrays.append(values)
-            violations += [replace(one, rows=pc.and_(one.rows, given.is_valid())) for one in found]
+            violations += [
+                replace(violation, rows=pc.and_(violation.rows, given.is_valid()))
+                for violation in found
+            ]
         record = pa.StructArray.from_arrays(arrays, fields=list(field.type), mask=given.is_null())
         return record, violations
 
@@ -138,7 +143,10 @@ def _nested(
     offsets = list_offsets(pc.list_value_length(given))
     lists = pa.ListArray.from_arrays(offsets, items, field.type, mask=given.is_null())
     owners, rows = pc.list_parent_indices(lists), pa.arange(0, len(lists))
-    return lists, [replace(one, rows=pc.is_in(rows, owners.filter(one.rows))) for one in found]
+    return lists, [
+        replace(violation, rows=pc.is_in(rows, owners.filter(violation.rows)))
+        for violation in found
+    ]
 
 
 def _unpacked(text: pa.Array, field: Field) -> pa.Array:

@@ -92,11 +92,11 @@ def _too_large(fields: tuple[Field, ...]) -> bool:
 
 
 def _depth(fields: tuple[Field, ...]) -> int:
-    return max((1 + _depth(one.parts) for one in fields), default=0)
+    return max((1 + _depth(field.parts) for field in fields), default=0)
 
 
 def _size(fields: tuple[Field, ...]) -> int:
-    return sum(1 + _size(one.parts) for one in fields)
+    return sum(1 + _size(field.parts) for field in fields)
 
 
 def _problem(message: str, code: str = "invalid-option") -> OptionsError:

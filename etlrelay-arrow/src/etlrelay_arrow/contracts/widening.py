@@ -39,13 +39,15 @@ def widened(table: pa.Table, schema: pa.Schema) -> tuple[pa.Table, list[Violatio
     table = without_views(table)
     columns = dict(zip(table.column_names, table.columns, strict=True))
     differing = [
-        one for one in schema if one.name in columns and columns[one.name].type != one.type
+        field
+        for field in schema
+        if field.name in columns and columns[field.name].type != field.type
     ]
     contract = Contract("", tuple(Field.of(one.name, one.type) for one in differing))
     converted, violations = conform(table, contract)
     columns.update(zip(converted.column_names, converted.columns, strict=True))
     arrays = [
-        columns[one.name] if one.name in columns else pa.nulls(len(table), one.type)
-        for one in schema
+        columns[field.name] if field.name in columns else pa.nulls(len(table), field.type)
+        for field in schema
     ]
     return pa.Table.from_arrays(arrays, schema=schema), violations

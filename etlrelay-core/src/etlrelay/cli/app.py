@@ -91,10 +91,13 @@ def _join_groups(app: typer.Typer, own: typer.Typer) -> None:
 
 def _command_names(app: typer.Typer) -> list[str]:
     commands = (
-        one.name or getattr(one.callback, "__name__", "").lower().replace("_", "-")
-        for one in app.registered_commands
+        command.name or getattr(command.callback, "__name__", "").lower().replace("_", "-")
+        for command in app.registered_commands
     )
-    return [*commands, *(one.name for one in app.registered_groups if isinstance(one.name, str))]
+    return [
+        *commands,
+        *(group.name for group in app.registered_groups if isinstance(group.name, str)),
+    ]
 
 
 def _root(

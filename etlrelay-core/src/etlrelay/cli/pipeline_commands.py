@@ -109,7 +109,9 @@ def outcome(session: Session, as_json: bool, more: dict[str, Any]) -> Iterator[N
         yield
     except CommandError as error:
         usual = "invalid-option" if error.status is ExitStatus.CONFIGURATION else "io-failure"
-        errors = tuple(replace(one, code=one.code or usual) for one in error.diagnostics)
+        errors = tuple(
+            replace(diagnostic, code=diagnostic.code or usual) for diagnostic in error.diagnostics
+        )
         raise
     except Exception as error:
         message = f"unexpected {type(error).__name__}: {session.explain(error)}"
@@ -117,7 +119,9 @@ def outcome(session: Session, as_json: bool, more: dict[str, Any]) -> Iterator[N
         raise
     finally:
         if as_json:
-            diagnostics = [session.record(one) for one in (*session.diagnostics, *errors)]
+            diagnostics = [
+                session.record(diagnostic) for diagnostic in (*session.diagnostics, *errors)
+            ]
             status = "failed" if errors else "succeeded"
             typer.echo(json.dumps({"status": status, **more, "diagnostics": diagnostics}, indent=2))
 

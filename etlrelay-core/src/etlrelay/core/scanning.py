@@ -112,7 +112,7 @@ class Chunk:
         return replace(
             self,
             table=self.table.filter(kept),
-            violations=[one.among(kept) for one in self.violations],
+            violations=[violation.among(kept) for violation in self.violations],
             origin={name: partial(_among, make, kept) for name, make in self.origin.items()},
             undecoded=None if self.undecoded is None else self.undecoded.filter(kept),
             absent=None if self.absent is None else self.absent.filter(kept),

@@ -80,7 +80,7 @@ def route(given: pa.Table, passed: pa.Table, violations: Sequence[Violation]) ->
     if bad is None:
         yield Output(passed)
         return
-    reasons = [one.among(bad) for one in violations]
+    reasons = [violation.among(bad) for violation in violations]
     yield Output(given.filter(bad), REJECTED, reasons, pc.indices_nonzero(bad)[0].as_py())
     yield Output(passed.filter(pc.invert(bad)))
 

@@ -52,25 +52,26 @@ def outside_slice(values: pa.Array, wanted: pa.Array, name: str) -> Violation:
 
 def bad_rows(violations: Sequence[Violation]) -> pa.Array | None:
     """The mask of rows with any violation, or None if there is no such row."""
-    masks = [one.rows for one in violations if one.rows.true_count]
+    masks = [violation.rows for violation in violations if violation.rows.true_count]
     return reduce(pc.or_, masks) if masks else None
 
 
 def list_violations(violations: Sequence[Violation]) -> pa.Array:
     """For each row, its violations in the order given."""
     kinds = pa.array(
-        [(one.field, one.code, one.message) for one in violations], VIOLATIONS.value_type
+        [(violation.field, violation.code, violation.message) for violation in violations],
+        VIOLATIONS.value_type,
     )
-    rows = [pc.indices_nonzero(one.rows) for one in violations]
+    rows = [pc.indices_nonzero(violation.rows) for violation in violations]
     which = [pa.repeat(pa.scalar(index, pa.int32()), len(some)) for index, some in enumerate(rows)]
     ordered = pa.concat_arrays(which).take(pc.sort_indices(pa.concat_arrays(rows)))
-    counts = reduce(pc.add, (one.rows.cast(pa.int32()) for one in violations))
+    counts = reduce(pc.add, (violation.rows.cast(pa.int32()) for violation in violations))
     return pa.ListArray.from_arrays(list_offsets(counts), kinds.take(ordered))
 
 
 def describe_row(table: pa.Table, violations: Sequence[Violation], row: int) -> str:
     """A row's first violation, with the values behind it unless their fields are sensitive."""
-    first = next(one for one in violations if one.rows[row].as_py())
+    first = next(violation for violation in violations if violation.rows[row].as_py())
     values = []
     for name in first.shows:
         if name in table.column_names:

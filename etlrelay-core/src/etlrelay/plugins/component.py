@@ -82,8 +82,12 @@ class Component(Options):
         """Describe a source or sink, touching no system; OptionsError for a mistake found so."""
         return Traits()
 
-    def objections(self, schema: pa.Schema) -> Sequence[str]:
+    def offline_refusals(self, schema: pa.Schema) -> Sequence[str]:
         """Why a sink with these options cannot take these columns, touching no system."""
+        return self.objections(schema)
+
+    def objections(self, schema: pa.Schema) -> Sequence[str]:
+        """The earlier name of `offline_refusals`. Overriding either has the same effect."""
         return ()
 
     def describe_position(self, position: Any) -> str:

@@ -28,7 +28,7 @@ class Engines:
         return self._factories[variable_name].create(variable_name)
 
     def close(self) -> None:
-        """Dispose of them. The run's outcome is settled by now, and this cannot change it."""
+        """Dispose of them. The run's outcome is decided by now, and this cannot change it."""
         factories, self._factories = self._factories, {}
         for factory in factories.values():
             with suppress(SqlEngineFactoryError):

@@ -33,7 +33,10 @@ class Watch:
         self._raised.clear()
         Pipeline(
             self._wrap("source", pipeline.source),
-            [self._wrap(f"processors[{n}]", one) for n, one in enumerate(pipeline.processors)],
+            [
+                self._wrap(f"processors[{n}]", processor)
+                for n, processor in enumerate(pipeline.processors)
+            ],
             self._wrap("sink", pipeline.sink),
         ).run()
 

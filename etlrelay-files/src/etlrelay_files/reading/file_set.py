@@ -87,10 +87,10 @@ class FileSet:
             files = _complete_among(files, request)
         if not (files or may_be_empty or self.history):
             raise FileSystemError("no file matches; check the path, or set incremental: true")
-        if self.may_be_blank and (blank := [one.path for one in files if not one.size]):
+        if self.may_be_blank and (blank := [file.path for file in files if not file.size]):
             request.notify(f"skipped {plural(len(blank), 'empty file')}, such as {blank[0]}")
-            files = [one for one in files if one.size]
-        found = [one.path for one in files]
+            files = [file for file in files if file.size]
+        found = [file.path for file in files]
         refuse_tables(found, cast(ListingFileSystem, self.storage))
         if self.history is None:
             return Selection(found, found)
@@ -107,18 +107,18 @@ class FileSet:
     def _of_the_format(self, files: list[Listed], request: ReadRequest) -> list[Listed]:
         """Spark and others leave markers such as `_SUCCESS`, and folders such as `_temporary`."""
         ours, others, empty = list[Listed](), list[Listed](), list[Listed]()
-        for one in files:
-            parts = self.within(one.path).split("/")
+        for file in files:
+            parts = self.within(file.path).split("/")
             if any(part.startswith("_") and "=" not in part for part in parts):
                 continue
-            name = split_codec(one.path)[0].lower()
+            name = split_codec(file.path)[0].lower()
             if name.endswith(self.extensions or ""):
-                ours.append(one)
+                ours.append(file)
             elif self.any_name and not PurePath(name).suffix:
                 # An empty one is no file that was cut short: on S3 it may stand for a folder.
-                (ours if one.size else empty).append(one)
+                (ours if file.size else empty).append(file)
             else:
-                others.append(one)
+                others.append(file)
         if empty:
             request.notify(f"skipped {plural(len(empty), 'empty file')}, such as {empty[0].path}")
         if others:

@@ -105,7 +105,7 @@ class FileScan:
 
     def content(self) -> dict[str, str]:
         """Each file, with its size and version."""
-        return {one.path: stamp(one) for one in self.files.listed(ReadRequest())}
+        return {listed.path: stamp(listed) for listed in self.files.listed(ReadRequest())}
 
     def _partition(self, path: str) -> Partition:
         """Of the folders that lie inside the dataset's own; for a glob, of them all."""
@@ -127,9 +127,9 @@ class FileScan:
         stored = common_columns(schemas, request.notify, textual=textual)
         partitions = list(map(self._partition, paths))
         types = with_partitions(stored, partitions, manifest, recorded, request.notify)
-        mixed = {one.name for schema in schemas.values() for one in schema if is_mixed(one)}
+        mixed = {field.name for schema in schemas.values() for field in schema if is_mixed(field)}
         filled = {
-            one.name for schema in schemas.values() for one in schema if one.type != pa.null()
+            field.name for schema in schemas.values() for field in schema if field.type != pa.null()
         }
         blank = stored.keys() - filled if textual else ()
         fields = (
@@ -234,7 +234,8 @@ def _aligned(
             raise OptionsError([Problem((), message, "contract-violation")])
     ours = {theirs: name for name, theirs in matched.items()}
     violations = [
-        replace(one, field=ours.get(one.field or "", one.field)) for one in chunk.violations
+        replace(violation, field=ours.get(violation.field or "", violation.field))
+        for violation in chunk.violations
     ]
     if not inferred:
         return replace(chunk, table=pa.table(columns), violations=violations)

@@ -115,7 +115,9 @@ class FolderSink:
         sample = staying if MANIFEST in files else dict.fromkeys(staying[:1] + staying[-1:])
         found = [self.types_in(file) for file in sample if isinstance(self.reader, ReadsSchema)]
         known = {name for one in found for name in one}
-        new |= {one.name: pa.null() for one in schema if one.name in known and _is_blank(one)}
+        new |= {
+            field.name: pa.null() for field in schema if field.name in known and _is_blank(field)
+        }
         stored = holding_all([*found, new])
         if not found and staying and (order := self.header_of(staying[0], schema)):
             stored = {name: stored[name] for name in (*order, *stored) if name in stored}
@@ -247,7 +249,7 @@ class _Layout:
     @property
     def stored(self) -> pa.Schema:
         keys = self.columns.partition_by
-        return pa.schema(one for one in self.columns.schema if one.name not in keys)
+        return pa.schema(field for field in self.columns.schema if field.name not in keys)
 
 
 class _Writing:

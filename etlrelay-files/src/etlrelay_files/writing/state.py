@@ -65,7 +65,7 @@ class SinkWithState:
         return self.sink.refusals(schema)
 
     def published(self, publication: Publication) -> bool:
-        """Without its note it was never sealed, or another run has settled it."""
+        """Without its note it was never sealed, or another run has recovered it."""
         if publication.journal and not self._read(publication.id):
             return False
         return self.sink.published(publication)
@@ -110,7 +110,11 @@ class SinkWithState:
         if isinstance(self.notes, RemoteFileSystem):
             # With no lock to ask, one that shows nothing may be that of a run in progress. Only
             # those with positions are sure to be in each other's way.
-            return [one for one in found if one.positions or self.published(one)]
+            return [
+                publication
+                for publication in found
+                if publication.positions or self.published(publication)
+            ]
         if found:
             self.sink.stage(found[0]).close()
         return found

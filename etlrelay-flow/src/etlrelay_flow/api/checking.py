@@ -41,11 +41,11 @@ def checked_plan(request: Request, session: Session) -> CheckedPlan:
     with flow_context(session) as context:
         loader = Loader.open(request, context, to_run=False)
         checker = checked(loader, loader.plan())
-    loader.findings.settle(session)
+    loader.findings.raise_if_errors(session)
     ended = (
-        one
-        for one in Store.of(loader.request).records(session.notify)
-        if one["status"] != "running"
+        record
+        for record in Store.of(loader.request).records(session.notify)
+        if record["status"] != "running"
     )
     places = backend.places(checker) if (backend := choose_backend(loader)) else {}
     return CheckedPlan(checker.plan, checker.shapes, loader.context, next(ended, None), places)
@@ -69,4 +69,4 @@ def conclude(checker: Checker, session: Session) -> None:
             why = "has no contract" if node.kind == READ else "does not declare its columns"
             message = f"{node.title} {why}, so these edges are unchecked: {edges}"
             checker.findings.add(node.place, message, "unchecked", "notice")
-    checker.findings.settle(session)
+    checker.findings.raise_if_errors(session)

@@ -29,7 +29,10 @@ def check_connected(request: Request, session: Session) -> None:
         try:
             connect_sources(checker, loader.context, session, resources, {})
             written = checker.plan.datasets(WRITE)
-            sinks = {one.id: build(one, one.sink, loader.context, session) for one in written}
+            sinks = {
+                dataset.id: build(dataset, dataset.sink, loader.context, session)
+                for dataset in written
+            }
             check_sinks(checker, sinks, session)
         except CommandError as error:
             raise CommandError(ExitStatus.CONFIGURATION, *error.diagnostics) from error.__cause__
@@ -88,5 +91,5 @@ def _ready_to_connect(
     # A back end's workers read the sources, and only a run, which has `scratch`, uses those.
     read = [] if scratch and choose_backend(loader) else checker.plan.datasets(READ)
     loader.require_variables([*read, *checker.plan.datasets(WRITE)])
-    loader.findings.settle(session)
+    loader.findings.raise_if_errors(session)
     return loader, checker, usual

@@ -49,7 +49,7 @@ def reset(request: Request, session: Session, only: Sequence[str] = ()) -> None:
     store = Store.of(request)
     with _opened(request, session, only) as (_, plan, sinks), _locked(store, session):
         if store.journal.exists():
-            message = "an interrupted run has yet to be settled; run the pipeline first"
+            message = "an interrupted run has yet to be recovered; run the pipeline first"
             raise CommandError(ExitStatus.RUN, Diagnostic(message, "io-failure"))
         if not only:
             State().save(store)  # First, so that a damaged one is no obstacle.
@@ -82,7 +82,7 @@ def adopt(request: Request, session: Session, only: Sequence[str] = ()) -> None:
             dataset = ledger.sources[name]
             own = identify(dataset, loader.context, session)
             identity = SourceIdentity.of(plan, dataset, ledger.outputs_of[name], own)
-            claims = [one for one in find_claims(ledger, name, identity) if one.may_be_ours]
+            claims = [claim for claim in find_claims(ledger, name, identity) if claim.may_be_ours]
             accept = partial(
                 _accepted, dataset, build(dataset, dataset.source, loader.context, session), session
             )
@@ -129,9 +129,13 @@ def _opened(
         outputs, sources = plan.datasets(WRITE) if to_run else resumed_outputs(plan), resuming(plan)
         loader.require_variables(outputs)
         if to_run:
-            loader.require_variables([one for one in plan.datasets(READ) if one.id in sources])
+            loader.require_variables(
+                [dataset for dataset in plan.datasets(READ) if dataset.id in sources]
+            )
         for name in (name for name in only if name not in sources):
             loader.findings.unknown(Place(), "resuming source", name, sources)
-        loader.findings.settle(session)
-        sinks = {one.id: build(one, one.sink, loader.context, session) for one in outputs}
+        loader.findings.raise_if_errors(session)
+        sinks = {
+            output.id: build(output, output.sink, loader.context, session) for output in outputs
+        }
         yield loader, plan, sinks

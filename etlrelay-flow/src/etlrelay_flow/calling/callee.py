@@ -89,7 +89,7 @@ class Callee:
             definition = ast.parse(textwrap.dedent(inspect.getsource(self.function))).body[0]
             wrapped = hasattr(self.function, "__wrapped__")  # A decorator may add outputs.
             for call in () if wrapped or self.interface is None else _returned_calls(definition):
-                names = [one.arg for one in call.keywords if one.arg]
+                names = [keyword.arg for keyword in call.keywords if keyword.arg]
                 spelt_out = len(names) == len(call.keywords) and not call.args
                 if spelt_out and ast.unparse(call.func).endswith("TransformationOutputs"):
                     yield from self._faults(names)
@@ -98,7 +98,7 @@ class Callee:
         """The last line of the function's own file that `error` passed through, if any."""
         code = getattr(inspect.unwrap(self.function), "__code__", None)
         frames = traceback.extract_tb(error.__traceback__)
-        own = [one for one in frames if code and one.filename == code.co_filename]
+        own = [frame for frame in frames if code and frame.filename == code.co_filename]
         return f" at {Path(own[-1].filename).name}:{own[-1].lineno}" if own else ""
 
     def _faults(self, returned: Sequence[str]) -> Iterator[OutputError]:
@@ -118,7 +118,7 @@ class Callee:
     @property
     def _takes_any(self) -> bool:
         parameters = inspect.signature(self.function).parameters.values()
-        return any(one.kind is one.VAR_KEYWORD for one in parameters)
+        return any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
 
 
 def first_parameter(function: Callable[..., Any]) -> str | None:

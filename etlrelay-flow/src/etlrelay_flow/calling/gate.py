@@ -25,7 +25,7 @@ class Gate:
     def __init__(self, contract: Contract, marked: pa.Schema) -> None:
         self._contract, self._uniqueness, self._rows = contract, Uniqueness(contract), 0
         hidden = {one.name for one in marked if is_sensitive(one)}
-        self._hidden = hidden | {one.name for one in contract.fields if one.hidden}
+        self._hidden = hidden | {field.name for field in contract.fields if field.hidden}
 
     def matched(self, table: pa.Table) -> pa.Table:
         """`table`, if it has just the contract's columns. One with no value may be of any type."""
@@ -48,7 +48,9 @@ class Gate:
 
     def admit(self, table: pa.Table) -> pa.Table:
         """The contract's fields, in its types."""
-        fields = (sensitive(one) if one.name in self._hidden else one for one in table.schema)
+        fields = (
+            sensitive(field) if field.name in self._hidden else field for field in table.schema
+        )
         table = pa.table(table.columns, schema=pa.schema(fields))
         rows, violations = conform(table, self._contract)
         violations = self._uniqueness.check(rows, violations)

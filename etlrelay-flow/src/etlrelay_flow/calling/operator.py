@@ -75,14 +75,14 @@ class Calling(Operator):
         if not self._groups:
             yield from () if self._callee.per_batch else self._call(None)
             return
-        keys = [_GROUP + one.name for one in self._groups]
+        keys = [_GROUP + group.name for group in self._groups]
         whole = self._gathered[self._callee.ports[MAIN]].table()
         for rows in groups_of(whole, keys):
             yield from self._call(rows.drop_columns(keys), [rows[key][0] for key in keys])
         if not whole.num_rows and not self.shapes:  # Only a call can tell the columns.
-            nulls = [pa.scalar(None, one.type) for one in self._groups]
+            nulls = [pa.scalar(None, group.type) for group in self._groups]
             found = self._call(whole.drop_columns(keys), nulls)
-            yield from (Output(one.table.slice(0, 0)) for one in found)
+            yield from (Output(output.table.slice(0, 0)) for output in found)
 
     def close(self) -> None:
         """Drop the inputs."""
@@ -100,11 +100,11 @@ class Calling(Operator):
                 is_sensitive(one) for n, c in declared for one in self._given[n] if one.name == c
             )
 
-        own = [sensitive(one) if hidden(one.name) else one for one in schema]
-        return [*(one for one in self._groups if one.name not in schema.names), *own]
+        own = [sensitive(field) if hidden(field.name) else field for field in schema]
+        return [*(group for group in self._groups if group.name not in schema.names), *own]
 
     def _call(self, main: pa.Table | None, keys: list[pa.Scalar] | None = None) -> Iterator[Output]:
-        values = dict(zip((one.name for one in self._groups), keys or (), strict=True))
+        values = dict(zip((group.name for group in self._groups), keys or (), strict=True))
         with closing(self._results(main)) as results:
             for name, table in results:
                 for start in range(0, max(table.num_rows, 1), _ROWS_AT_A_TIME):
@@ -153,8 +153,10 @@ def _marked(schema: pa.Schema, contract: Contract | None) -> pa.Schema:
     """The columns that the function sees, sensitive if the edge or the contract says so."""
     if contract is None:
         return schema
-    hidden = {one.name for one in schema if is_sensitive(one)}
-    return pa.schema(sensitive(one) if one.name in hidden else one for one in contract.schema)
+    hidden = {field.name for field in schema if is_sensitive(field)}
+    return pa.schema(
+        sensitive(field) if field.name in hidden else field for field in contract.schema
+    )
 
 
 def _json_as_text(table: pa.Table) -> pa.Table:
@@ -162,9 +164,11 @@ def _json_as_text(table: pa.Table) -> pa.Table:
 
     def plain(dtype: pa.DataType) -> pa.DataType:
         if pa.types.is_struct(dtype):
-            return pa.struct(one.with_type(plain(one.type)) for one in dtype)
+            return pa.struct(field.with_type(plain(field.type)) for field in dtype)
         if pa.types.is_list(dtype):
             return pa.list_(plain(dtype.value_type))
         return pa.string() if dtype == pa.json_() else dtype
 
-    return pa.table([one.cast(plain(one.type)) for one in table.columns], names=table.column_names)
+    return pa.table(
+        [column.cast(plain(column.type)) for column in table.columns], names=table.column_names
+    )

@@ -85,7 +85,7 @@ class Checker:
         elif node.kind == WRITE and node.dataset:
             self._check_write(node, node.dataset, inputs[MAIN])
             sink, schema = node.dataset.sink, written_schema(node.dataset, inputs[MAIN])
-            for refusal in sink.component.objections(schema) if sink else ():
+            for refusal in sink.component.offline_refusals(schema) if sink else ():
                 self.findings.add(node.place, f"{node.title}: {refusal}", "contract-violation")
             return dict.fromkeys((MAIN, REJECTED), inputs[MAIN])
         elif isinstance(node.component, Step):
@@ -105,7 +105,9 @@ class Checker:
             setting.problems.extend(error.problems)
         if self.extents.by_window(node) and not setting.problems:
             shapes = (inputs[port] for port in endless)
-            kept = (set(one.groups) - set(one.keys) & set(one.schema.names) for one in shapes)
+            kept = (
+                set(shape.groups) - set(shape.keys) & set(shape.schema.names) for shape in shapes
+            )
             if not set.intersection(*kept):
                 message = "it runs once per window of a stream, so keep window_start on each input"
                 setting.report((), message, "unbounded")
@@ -118,18 +120,18 @@ class Checker:
 
     def _publish(self, node: Node, shapes: Mapping[str, Shape]) -> None:
         for output, shape in shapes.items():
-            fields = [self._normal(one) for one in shape.schema]
+            fields = [self._normal(field) for field in shape.schema]
             if node.gives_reasons(output):
                 reasons = reason_fields(node.prefix)
                 if node.kind == READ:
-                    fields = [one.with_name(node.prefix + one.name) for one in fields]
-                clashes = [one.name for one in reasons if one.name in shape.schema.names]
+                    fields = [field.with_name(node.prefix + field.name) for field in fields]
+                clashes = [reason.name for reason in reasons if reason.name in shape.schema.names]
                 if clashes and REJECTED in node.consumed:
                     message = (
                         f'its input has a column "{clashes[0]}", as rejected rows do; set a prefix'
                     )
                     self.findings.add(node.place, message, in_key=True)
-                fields += [one for one in reasons if one.name not in clashes]
+                fields += [reason for reason in reasons if reason.name not in clashes]
             self.shapes[Edge(node.id, output)] = shape.having(fields)
 
     def _normal(self, column: pa.Field) -> pa.Field:

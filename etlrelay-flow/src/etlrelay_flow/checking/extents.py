@@ -41,9 +41,9 @@ class Extents:
         """The others, which a limit ends. They are read from their start in each run."""
         groups = [{node.id} for node in plan.nodes if self.of(node.edge).windows == {node.id}]
         for node in filter(self.by_window, plan.nodes):
-            met = [one for one in groups if one & self._joined(node).windows]
-            groups = [one for one in groups if one not in met] + [set().union(*met)]
-        self.closing_together = [sorted(one) for one in groups]
+            met = [group for group in groups if group & self._joined(node).windows]
+            groups = [group for group in groups if group not in met] + [set().union(*met)]
+        self.closing_together = [sorted(group) for group in groups]
         """The steps that cut windows, grouped by whose rows meet in a whole-input step."""
 
     def of(self, edge: Edge | None) -> Reach:
@@ -61,15 +61,15 @@ class Extents:
 
     def _joined(self, node: Node) -> Reach:
         given = [self.of(edge) for edge in node.inputs.values()]
-        endless = [one for one in given if one.sources]
-        windows = frozenset[str]().union(*(one.windows for one in endless))
+        endless = [reach for reach in given if reach.sources]
+        windows = frozenset[str]().union(*(reach.windows for reach in endless))
         alike = len({_windows(self._plan.node(name)) for name in windows}) == 1
         return Reach(
-            max((one.extent for one in given), default=Extent.FINITE),
-            frozenset[str]().union(*(one.sources for one in endless)),
-            windows if alike and all(one.windows for one in endless) else frozenset(),
-            any(one.delayed for one in endless),
-            any(one.remembers for one in given),
+            max((reach.extent for reach in given), default=Extent.FINITE),
+            frozenset[str]().union(*(reach.sources for reach in endless)),
+            windows if alike and all(reach.windows for reach in endless) else frozenset(),
+            any(reach.delayed for reach in endless),
+            any(reach.remembers for reach in given),
         )
 
     def _visit(self, node: Node) -> None:
@@ -111,7 +111,7 @@ def check_extents(plan: Plan, findings: Findings) -> None:
 def _faults(node: Node, extents: Extents) -> Iterator[tuple[str, Severity]]:
     inputs = {port: extents.of(edge) for port, edge in node.inputs.items()}
     endless, step = extents.endless_ports(node), node.component
-    live = any(one.sources & extents.live for one in inputs.values())
+    live = any(reach.sources & extents.live for reach in inputs.values())
     if node.id in extents.refusals:
         yield extents.refusals[node.id], "error"
     if node.kind == WRITE and (message := _unsafe_write(node, extents.of(node.edge))):
@@ -120,7 +120,11 @@ def _faults(node: Node, extents: Extents) -> Iterator[tuple[str, Severity]]:
         harm = "each run reads only what is new, so a second run for the same slice erases the rows"
         fix = "set mode: append, or on a table upsert, or read the slice's whole input each time"
         yield f"{harm} of the first; {fix}", "warning"
-    if node.kind == FROM and live and any(one.extent is Extent.FINITE for one in inputs.values()):
+    if (
+        node.kind == FROM
+        and live
+        and any(reach.extent is Extent.FINITE for reach in inputs.values())
+    ):
         fix = "load them in a pipeline of their own, or make their source incremental"
         yield f"each start of this stream would bring the finite rows again; {fix}", "error"
     if not isinstance(step, Step):

@@ -40,9 +40,10 @@ def _check_destinations(plan: Plan, findings: Findings) -> None:
                 sink.config, sort_keys=True, default=str
             )
             nested = (
-                one
-                for one in writers
-                if f"{one}/".startswith(f"{destination}/") or destination.startswith(f"{one}/")
+                writer
+                for writer in writers
+                if f"{writer}/".startswith(f"{destination}/")
+                or destination.startswith(f"{writer}/")
             )
             first = writers.setdefault(next(nested, destination), node)
             if first is not node and first.dataset:

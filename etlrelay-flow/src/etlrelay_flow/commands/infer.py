@@ -73,7 +73,9 @@ def _read_by_flows(loader: Loader) -> list[str]:
 def _survey(dataset: Dataset, schema: pa.Schema, tables: Iterable[pa.Table]) -> list[pa.Field]:
     """Which columns have nulls, and which text columns are all dates or times."""
     nulls, rows = dict.fromkeys(schema.names, 0), 0
-    guesses = {one.name: list(_WRITTEN_AS_TEXT) for one in schema if one.type == pa.string()}
+    guesses = {
+        column.name: list(_WRITTEN_AS_TEXT) for column in schema if column.type == pa.string()
+    }
     for table in tables:
         rows += table.num_rows
         for name in schema.names:
@@ -105,9 +107,9 @@ def _add(title: str, fields: Iterable[pa.Field], contracts: Contracts) -> str:
     while title in contracts:
         title += "_"
     contracts[title] = {}
-    for one in fields:
-        written = _type(one.type, title + _title(one.name), contracts)
-        contracts[title][one.name] = f"optional {written}" if one.nullable else written
+    for field in fields:
+        written = _type(field.type, title + _title(field.name), contracts)
+        contracts[title][field.name] = f"optional {written}" if field.nullable else written
     return title
 
 

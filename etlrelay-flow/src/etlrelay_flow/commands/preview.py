@@ -51,7 +51,7 @@ def preview(
         edges = _edges(plan)
         if name is not None and name not in edges:
             loader.findings.unknown(Place(), "flow", name, [*edges, *loader.project.datasets])
-        loader.findings.settle(session)
+        loader.findings.raise_if_errors(session)
         chosen = {one: edges[one] for one in (plan.flows if name is None else [name])}
         shown = _first_rows(loader, plan, chosen, rows, session)
     heading = "" if name else "Flow {}\n"
@@ -117,10 +117,10 @@ def _first_rows(
     )
     checker.check()
     loader.require_variables(checker.plan.datasets(READ))
-    loader.findings.settle(session)
+    loader.findings.raise_if_errors(session)
     with ExitStack() as stack:
         feeds = connect_sources(checker, loader.context, session, stack, {})
-        loader.findings.settle(session)
+        loader.findings.raise_if_errors(session)
         runner = Runner(checker, loader.context, session, Wiring())
         stack.enter_context(closing(runner)).run(feeds)
     samples = {name: checker.operators[f"[{name}]"] for name in edges}

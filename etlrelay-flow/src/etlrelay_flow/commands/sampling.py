@@ -60,14 +60,14 @@ def file_dataset(
         value["format"] = name
     findings, title = Findings(), Path(file).name.partition(".")[0] if kind == "source" else "/"
     dataset = load_dataset(title, Declaration(value, Place()), {kind}, context, None, findings)
-    findings.settle(session)
+    findings.raise_if_errors(session)
     return dataset
 
 
 def _format_of_folder(file: str, context: Context) -> str | None:
     if not Path(file).is_dir():
         return None
-    names = (split_codec(one.name)[0] for one in Path(file).rglob("[!._]*") if one.is_file())
+    names = (split_codec(path.name)[0] for path in Path(file).rglob("[!._]*") if path.is_file())
     # With no file in it, any format will do.
     return next(filter(None, map(context.plugins.format_of, names)), "csv")
 
@@ -83,10 +83,10 @@ def declared_dataset(loader: Loader, name: str, session: Session) -> Dataset:
     """One of a pipeline's datasets, as a source."""
     if name not in loader.project.datasets:
         loader.findings.unknown(Place(), "dataset", name, loader.project.datasets)
-        loader.findings.settle(session)
+        loader.findings.raise_if_errors(session)
     dataset = loader.dataset(name, {"source"})
     loader.require_variables([dataset])
-    loader.findings.settle(session)
+    loader.findings.raise_if_errors(session)
     return dataset
 
 

@@ -31,7 +31,7 @@ def schedule(
         jobs = load_jobs(project, findings)
         if not project.data.get("jobs"):
             findings.add(Place(project), "there is nothing to schedule; add the key jobs")
-        findings.settle(session)
+        findings.raise_if_errors(session)
         typer.echo(
             table([("JOB", "RUNS", "NEXT"), *((n, j.run, _next(j)) for n, j in jobs.items())])
         )
@@ -52,7 +52,7 @@ def schedule(
                 workers.append(
                     Worker(name, job, trigger, poll, pipeline, flags * bool(state_dir), session)
                 )
-            threads = [threading.Thread(target=one.work, daemon=True) for one in workers]
+            threads = [threading.Thread(target=worker.work, daemon=True) for worker in workers]
             with stopping_gently(session, "Stopping the runs."):
                 for thread in threads:
                     thread.start()
@@ -72,6 +72,6 @@ def _require_sound(trigger: Trigger | None) -> None:
         if trigger is not None:
             trigger.news()
     except CommandError as error:
-        own = all(one.path[:1] == ("jobs",) for one in error.diagnostics)
+        own = all(diagnostic.path[:1] == ("jobs",) for diagnostic in error.diagnostics)
         if own and error.status is ExitStatus.CONFIGURATION:
             raise

@@ -15,7 +15,7 @@ def show(request: Request, session: Session, *, as_json: bool) -> None:
     entries = positions(request, session)
     if as_json:
         keys = ("dataset", "position", "stored_in")
-        typer.echo(json.dumps([dict(zip(keys, one, strict=True)) for one in entries], indent=2))
+        typer.echo(json.dumps([dict(zip(keys, entry, strict=True)) for entry in entries], indent=2))
     elif entries:
         rows = ((name, at or "not read yet", ", ".join(where)) for name, at, where in entries)
         typer.echo(table([("DATASET", "POSITION", "STORED IN"), *rows]))

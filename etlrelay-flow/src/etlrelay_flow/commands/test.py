@@ -22,7 +22,7 @@ def run_tests(request: Request, session: Session) -> None:
     if not request.document.data.get("tests") or request.document.data.get("version") != 2:
         findings.add(section, "there are no tests; add a tests: section to a version 2 file")
     tests = load_tests(request.document, findings)
-    findings.settle(session)
+    findings.raise_if_errors(session)
     failed = 0
     with flow_context(session) as context:
         # A mistake in any of them is reported before the first one runs.
@@ -50,8 +50,13 @@ def _faults(
     except CommandError as error:
         if error.status is not ExitStatus.RUN:
             raise
-        if test.fails is None or not any(test.fails in one.message for one in error.diagnostics):
-            yield from (f"{one.file}:{one.line}: {one.message}" for one in error.diagnostics)
+        if test.fails is None or not any(
+            test.fails in diagnostic.message for diagnostic in error.diagnostics
+        ):
+            yield from (
+                f"{diagnostic.file}:{diagnostic.line}: {diagnostic.message}"
+                for diagnostic in error.diagnostics
+            )
         return
     if test.fails is not None:
         yield f"the run did not fail with {quoted(test.fails)}"

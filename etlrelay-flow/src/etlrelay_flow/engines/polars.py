@@ -35,7 +35,9 @@ class PolarsEngine(FrameEngine):
         frames = {name: one.lazy().cast(widest) for name, one in outputs.items()}
         if self._large:
             return self._through_files(frames)
-        return zip(frames, (one.to_arrow() for one in _collect([*frames.values()])), strict=True)
+        return zip(
+            frames, (frame.to_arrow() for frame in _collect([*frames.values()])), strict=True
+        )
 
     def _through_files(self, frames: Mapping[str, pl.LazyFrame]) -> Iterator[tuple[str, pa.Table]]:
         """Polars does not wait for a slow taker of its batches: it would keep them in memory."""

@@ -51,7 +51,7 @@ def _forks(frames: list[Any]) -> Iterator[DataFrame]:
     """Spark has no public way to walk a plan, and Connect's plans are other objects."""
     session = frames[0].sparkSession
     if hasattr(frames[0], "_plan"):
-        for plan in _used_twice([one._plan for one in frames], id, _connect_children):
+        for plan in _used_twice([frame._plan for frame in frames], id, _connect_children):
             yield type(frames[0])(plan, session)
         return
     java = session._jvm
@@ -59,7 +59,7 @@ def _forks(frames: list[Any]) -> Iterator[DataFrame]:
     def children(plan: Any) -> list[Any]:
         return [plan.children().apply(index) for index in range(plan.children().size())]
 
-    roots = [one._jdf.queryExecution().analyzed() for one in frames]
+    roots = [frame._jdf.queryExecution().analyzed() for frame in frames]
     for plan in _used_twice(roots, java.System.identityHashCode, children):
         dataset = java.org.apache.spark.sql.classic.Dataset.ofRows(session._jsparkSession, plan)
         yield type(frames[0])(dataset, session)

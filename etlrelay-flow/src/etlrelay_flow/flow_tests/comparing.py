@@ -44,7 +44,7 @@ def _shown(values: pa.Array) -> list[str]:
     """Each value as JSON, in which null, empty text, 7 and "7" all differ."""
     texts: list[str] = jsontext.encode(values, strict=False).fill_null("null").to_pylist()
     if values.type == pa.json_():
-        return [json.dumps(json.loads(one), sort_keys=True, ensure_ascii=False) for one in texts]
+        return [json.dumps(json.loads(text), sort_keys=True, ensure_ascii=False) for text in texts]
     return texts
 
 
@@ -72,9 +72,9 @@ def _in_any_order(wanted: list[Row], found: list[Row]) -> tuple[list[Row], list[
 
 def _in_order(wanted: list[Row], found: list[Row]) -> tuple[list[Row], list[Row]]:
     changes = [
-        one
-        for one in SequenceMatcher(None, wanted, found, False).get_opcodes()
-        if one[0] != "equal"
+        opcode
+        for opcode in SequenceMatcher(None, wanted, found, False).get_opcodes()
+        if opcode[0] != "equal"
     ]
     return (
         [row for _, start, end, _, _ in changes for row in wanted[start:end]],

@@ -61,10 +61,10 @@ class _Detached(Loader):
         absent = isinstance(kind, str) and kind not in plugins.names("source") + plugins.names(
             "sink"
         )
-        for one in own.diagnostics:
-            about_the_type = absent and str(kind) in one.message
-            if one.code != "missing-plugin" and not about_the_type:
-                self.findings.diagnostics.append(one)
+        for diagnostic in own.diagnostics:
+            about_the_type = absent and str(kind) in diagnostic.message
+            if diagnostic.code != "missing-plugin" and not about_the_type:
+                self.findings.diagnostics.append(diagnostic)
         # A test speaks of columns as the flows do, and has few rows.
         return replace(dataset, fields={}, min_rows=0)
 
@@ -89,11 +89,11 @@ def prepare(
     context = replace(context, getenv=variables.get)
     loader = _Detached.open(replace(request, parameters=values), context, to_run=True)
     plan, findings = loader.plan(), loader.findings
-    findings.settle(session)
-    sources = {one.id: one for one in plan.datasets(READ)}
+    findings.raise_if_errors(session)
+    sources = {dataset.id: dataset for dataset in plan.datasets(READ)}
     for section, known in (
         ("given", sources),
-        ("expect", [one.id for one in plan.datasets(WRITE)]),
+        ("expect", [dataset.id for dataset in plan.datasets(WRITE)]),
     ):
         verb = "read" if section == "given" else "written"
         for name in getattr(test, section).keys() - set(known):
@@ -110,10 +110,10 @@ def prepare(
         except OptionsError as error:
             for problem in error.problems:
                 findings.problem(place.at("given", name), problem)
-    findings.settle(session)
+    findings.raise_if_errors(session)
     checker = Checker(_part(plan, fed), Setting(plan.memory_limit), findings)
     checker.check()
-    findings.settle(session)
+    findings.raise_if_errors(session)
     return checker, loader.context
 
 
@@ -141,7 +141,7 @@ def _part(plan: Plan, fed: Mapping[str, Dataset]) -> Plan:
     for node in plan.nodes:
         if node.kind == READ and node.dataset and node.dataset.id in fed:
             kept[node.id] = replace(node, dataset=fed[node.dataset.id])
-        elif node.kind != READ and all(one and one.node in kept for one in node.inputs.values()):
+        elif node.kind != READ and all(edge and edge.node in kept for edge in node.inputs.values()):
             kept[node.id] = node
     return replace(plan, nodes=tuple(kept.values()))
 
@@ -161,7 +161,7 @@ def run(checker: Checker, context: Context, session: Session) -> dict[str, pa.Ta
 
     with ExitStack() as stack:
         feeds = connect_sources(checker, context, session, stack, {})
-        checker.findings.settle(session)
+        checker.findings.raise_if_errors(session)
         runner = Runner(checker, context, session, Wiring(open_output))
         stack.enter_context(closing(runner)).run(feeds)
     return {name: pa.concat_tables(tables) for name, tables in written.items()}

@@ -81,7 +81,7 @@ def cell_text(value: Any, dtype: pa.DataType, place: Place) -> str | None:
 def _typed(value: Any, dtype: pa.DataType, place: Place) -> Any:
     """`value` with its numbers as they were typed, so that 1.10 and 007 keep their zeros."""
     if isinstance(value, Mapping):
-        parts = {one.name: one.type for one in dtype} if pa.types.is_struct(dtype) else None
+        parts = {field.name: field.type for field in dtype} if pa.types.is_struct(dtype) else None
         for key in (key for key in value if parts is not None and key not in parts):
             raise ValueError(no_such("field", key, parts or (), "no"))
         return {

@@ -34,7 +34,7 @@ def load_contracts(project: Project, plugins: Plugins, findings: Findings) -> di
     for problem in problems:
         place = declared[str(problem.path[0])].place
         findings.problem(place, replace(problem, path=problem.path[1:]))
-    if any(isinstance(one, Contract) and not one.fields for one in specs.values()):
+    if any(isinstance(spec, Contract) and not spec.fields for spec in specs.values()):
         raise findings.failure()
     return contracts
 

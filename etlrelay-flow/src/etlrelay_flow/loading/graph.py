@@ -74,7 +74,7 @@ class _Names:
         return Edge(name, output) if output else self._steps[name].edge
 
     def _not_a_step(self, name: str, wants_output: bool, place: Place) -> None:
-        ids = [one for one in self._steps if "[" not in one]
+        ids = [step for step in self._steps if "[" not in step]
         if not wants_output:
             self._findings.unknown(place, "flow", name, [*self.flows, *ids])
         elif name in self.flows:

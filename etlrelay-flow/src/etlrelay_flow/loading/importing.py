@@ -75,10 +75,10 @@ def _import(name: str, folder: Path) -> Any:
 
 def _failure(name: str, error: BaseException, folder: Path) -> str:
     if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
-        near = [one.stem for one in folder.glob("*.py")]
+        near = [path.stem for path in folder.glob("*.py")]
         return no_such("module", name, near, "no") if near else f"no module {quoted(name)}"
     frames = traceback.extract_tb(error.__traceback__)
-    own = [one for one in frames if Path(one.filename).is_relative_to(folder)]
-    own = [one for one in own if "site-packages" not in one.filename]
+    own = [frame for frame in frames if Path(frame.filename).is_relative_to(folder)]
+    own = [summary for summary in own if "site-packages" not in summary.filename]
     where = f" at {Path(own[-1].filename).name}:{own[-1].lineno}" if own else ""
     return f"importing {name} raised {type(error).__name__}{where}: {error}"

@@ -85,7 +85,7 @@ def load_parameters(
     findings: Findings,
     today: str | None = None,
 ) -> Parameters:
-    """Settle the values. Without `getenv` nothing will run, so none has to be set.
+    """Resolve the values. Without `getenv` nothing will run, so none has to be set.
 
     `today` is the day that a scheduled run is for.
     """

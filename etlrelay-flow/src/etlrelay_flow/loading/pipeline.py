@@ -116,7 +116,9 @@ class Loader:
             parameters=self.parameters.texts,
             memory_limit=self._memory_limit(),
             checkpoint_every=self._checkpoint_every(),
-            sensitive=frozenset(f.name for one in contracts for f in one.fields if f.hidden),
+            sensitive=frozenset(
+                f.name for contract in contracts for f in contract.fields if f.hidden
+            ),
         )
 
     def _flows(self) -> Flows:
@@ -138,8 +140,8 @@ class Loader:
                 findings.add(place, f"more than the limit of {MAX_STEPS} steps; split the file")
             else:
                 flows[name] = [
-                    load_step(one, name, n, place.at(n), self.context, self.parameters, findings)
-                    for n, one in enumerate(steps)
+                    load_step(step, name, n, place.at(n), self.context, self.parameters, findings)
+                    for n, step in enumerate(steps)
                 ]
         return flows
 

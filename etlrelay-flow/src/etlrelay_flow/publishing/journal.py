@@ -1,4 +1,4 @@
-"""The journal of a publication, and the settling of one that was cut short.
+"""The journal of a publication, and the recovery of one that was cut short.
 
 Outputs are committed in the journal's order. If none got that far, all are discarded. If any did,
 the rest are finished. Either way can itself be cut short, and is then simply done again.
@@ -99,7 +99,7 @@ class State:
 
     def after(self, journal: Journal, published: Sequence[Outlet]) -> "State":
         """The state once the outputs of `journal` are out."""
-        loads = {one.entry.dataset: one.entry.load for one in published}
+        loads = {outlet.entry.dataset: outlet.entry.load for outlet in published}
         earlier = {} if ABOUT in journal.positions else self.positions
         state = self.delivering(loads, journal.fingerprint, journal.hashes)
         decided = {name: at for name, at in self.decided.items() if name not in journal.positions}
@@ -141,9 +141,9 @@ def tolerating(outlet: Outlet, session: Session, failed: Callable[[], None]) -> 
         failed()
         if outlet.entry.critical:
             raise
-        for one in error.diagnostics:
-            message = f"{one.message}; it is not critical, so the run goes on without it"
-            session.notify(replace(one, message=message, severity="warning", excerpt=None))
+        for diagnostic in error.diagnostics:
+            message = f"{diagnostic.message}; it is not critical, so the run goes on without it"
+            session.notify(replace(diagnostic, message=message, severity="warning", excerpt=None))
 
 
 def any_published(outlets: Sequence[Outlet]) -> bool:
@@ -170,14 +170,14 @@ def clear(outlets: Sequence[Outlet], store: Store, session: Session) -> None:
 
 
 def recover(store: Store, context: Context, session: Session) -> tuple[str, bool] | None:
-    """Settle an interrupted run, if there was one. Gives its id, and whether it was finished."""
+    """Finish or undo an interrupted run, if any. Gives its id, and whether it was finished."""
     if (journal := Journal.load(store)) is None:
         return None
     try:
         with ExitStack() as stack:
             outlets = [
-                stack.enter_context(closing(one))
-                for one in _outlets(journal, store, context, session)
+                stack.enter_context(closing(outlet))
+                for outlet in _outlets(journal, store, context, session)
             ]
             if finishing := journal.publishing and any_published(outlets):
                 State.load(store).after(journal, _finish(outlets, session)).save(store)

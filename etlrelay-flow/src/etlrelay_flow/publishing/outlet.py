@@ -154,7 +154,9 @@ class Outlet:
             sensitive = self.request is None or self.request.sensitive
             self.stage.begin(WriteRequest(next(tables).schema, sensitive=sensitive))
             for table in tables:
-                if refused := [one for one in self.stage.write(table) if one.rows.true_count]:
+                if refused := [
+                    violation for violation in self.stage.write(table) if violation.rows.true_count
+                ]:
                     raise ValueError(refused[0].message)
             if isinstance(self.stage, KeepsKeys) and self._kept_path.exists():
                 for keys in _tables(self._kept_path):

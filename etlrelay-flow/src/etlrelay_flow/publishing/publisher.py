@@ -166,7 +166,7 @@ class Publisher:
         if not (self._store.journal.exists() or self._store.clearing.exists()):
             return
         if self._journal.publishing and not self._finished and not self._nothing_shows():
-            message = "the publication was cut short; the next run will settle it before it starts"
+            message = "the publication was cut short; the next run will finish or undo it before it starts"
             self._session.notify(Diagnostic(message, "io-failure", "warning"))
         else:
             clear(outlets, self._store, self._session)
@@ -182,7 +182,9 @@ class Publisher:
         return Journal(self._journal.run, entries, True, fingerprint, stored, self._hashes, copied)
 
     def _nothing_shows(self) -> bool:
-        listed = [one for one in self.outlets.values() if one.entry in self._journal.entries]
+        listed = [
+            outlet for outlet in self.outlets.values() if outlet.entry in self._journal.entries
+        ]
         with suppress(CommandError):
             return not any_published(listed)
         return False

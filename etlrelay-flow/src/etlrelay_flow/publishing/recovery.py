@@ -1,4 +1,4 @@
-"""Settling whatever interrupted runs have left, before a run starts.
+"""Finishing or undoing whatever interrupted runs have left, before a run starts.
 
 The pipeline's own journal is the usual case. But the pipeline may have been renamed since, and its
 journal be in another state folder; or that folder may be lost, as it is when a container restarts.
@@ -36,7 +36,7 @@ class Recovery:
     """Hears of each run whose publication is finished."""
 
     def from_journal(self, store: Store) -> None:
-        """Settle the run in that store's journal, if there is one."""
+        """Recover the run in that store's journal, if there is one."""
         if recovered := recover(store, self.context, self.session):
             run, finished = recovered
             if finished:
@@ -44,7 +44,7 @@ class Recovery:
             self._announce(run, finished=finished)
 
     def from_elsewhere(self, sinks: Mapping[str, Any], *, adopting: bool = False) -> None:
-        """Settle the runs that wrote to these outputs, and that our own journal did not know."""
+        """Recover the runs that wrote to these outputs, and that our own journal did not know."""
         for store in self.store.nearby("journal.json" if self.store.state.exists() else "*.json"):
             if self._was_ours(store):
                 self._take_on(store)
@@ -56,7 +56,7 @@ class Recovery:
         for left in Leftovers.find(self.plan, sinks, self.session) if any(stores) else found:
             if self._is_ours(left, ours):
                 if self._store_of(left) is None:  # Or else its run is in progress.
-                    self._settle(left)
+                    self._recover(left)
             elif left.has_positions and self._is_ours(left, _MAYBE_OURS) and left.shown():
                 # Its pipeline may live on elsewhere, and need what is left in order to recover. But
                 # its positions have to be up to date, for us to ask whether they are ours.
@@ -72,7 +72,7 @@ class Recovery:
             journal, state = Journal.load(store), State.load(store)
         except (CommandError, OSError):
             return False  # The damage is for its own pipeline to report.
-        loads = [one.load for one in journal.entries] if journal else state.delivered.values()
+        loads = [entry.load for entry in journal.entries] if journal else state.delivered.values()
         ours = [output.sink.config for output in self.plan.datasets(WRITE) if output.sink]
         owner = Saved(store.name, state.positions, store=store).owner
         standing = self.store.owner.standing(owner) if loads and owner.file else None
@@ -81,7 +81,7 @@ class Recovery:
         )
 
     def _take_on(self, store: Store) -> None:
-        """Settle its journal, and be its retry."""
+        """Recover from its journal, and be its retry."""
         with ExitStack() as stack:
             try:
                 stack.enter_context(store.locked())
@@ -106,7 +106,7 @@ class Recovery:
             return None
         return store if journal and journal.run == left.run else None
 
-    def _settle(self, left: Leftovers) -> None:
+    def _recover(self, left: Leftovers) -> None:
         shown = left.shown()
         # With the run's record at hand the folder was not lost, so its journal was done with.
         finishing = bool(shown) and not self.store.run_folder(left.run).exists()
@@ -119,11 +119,17 @@ class Recovery:
 
     def _note_delivery(self, left: Leftovers, shown: list[Dataset]) -> None:
         """So that a retry appends only to the outputs that are behind."""
-        loads = {one.journal["dataset"]: one.journal["load"] for one in left.by_output.values()}
+        loads = {
+            publication.journal["dataset"]: publication.journal["load"]
+            for publication in left.by_output.values()
+        }
         hashes = left.journal["fingerprint"], left.journal["hashes"]
         State.load(self.store).delivering(loads, *hashes).save(self.store)
         for output in self.plan.datasets(WRITE):
-            if output.id in set(left.journal["appended"]) - {*loads, *(one.id for one in shown)}:
+            if output.id in set(left.journal["appended"]) - {
+                *loads,
+                *(dataset.id for dataset in shown),
+            }:
                 message = (
                     f"{output.title} may be behind: its rows of run {left.run} were lost with the "
                     "state folder, and it gets them only from a run of the same input"

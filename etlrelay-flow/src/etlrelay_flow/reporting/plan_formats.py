@@ -28,10 +28,11 @@ def _describe(checked: CheckedPlan) -> dict[str, Any]:
         "profile": plan.profile,
         "flows": {name: str(edge) for name, edge in plan.flows.items()},
         "steps": [_step(node, checked) for node in plan.nodes],
-        "inputs": [_dataset(one, one.source) for one in plan.datasets(READ)],
+        "inputs": [_dataset(dataset, dataset.source) for dataset in plan.datasets(READ)],
         "outputs": [
-            _dataset(one, one.sink) | {"critical": one.critical, "guarantee": guarantee(one)}
-            for one in plan.datasets(WRITE)
+            _dataset(dataset, dataset.sink)
+            | {"critical": dataset.critical, "guarantee": guarantee(dataset)}
+            for dataset in plan.datasets(WRITE)
         ],
     }
 
@@ -40,7 +41,7 @@ def _step(node: Node, checked: CheckedPlan) -> dict[str, Any]:
     def output(name: str) -> dict[str, Any]:
         shape = checked.shapes.get(Edge(node.id, name))
         columns = shape and [
-            {"name": one.name, "type": type_name(one.type)} for one in shape.schema
+            {"name": field.name, "type": type_name(field.type)} for field in shape.schema
         ]
         identity = {"identity": node.interface.identity(name)} if node.interface else {}
         return {"columns": columns, "consumed": name in node.consumed, **identity}
@@ -100,4 +101,4 @@ def _lines(plan: dict[str, Any]) -> Iterator[str]:
 def _columns(columns: list[dict[str, str]] | None) -> str:
     if columns is None:
         return "unchecked until the run"
-    return ", ".join(f"{one['name']} {one['type']}" for one in columns)
+    return ", ".join(f"{column['name']} {column['type']}" for column in columns)

@@ -25,7 +25,7 @@ def summary(report: Report) -> str:
     ]
     kinds = ["read", "written"]
     for kind in ("deleted", "skipped"):
-        kinds += [kind] * any(one.get(f"rows_{kind}") for one in report.datasets.values())
+        kinds += [kind] * any(dataset.get(f"rows_{kind}") for dataset in report.datasets.values())
     datasets = [
         (
             name,

@@ -70,9 +70,9 @@ class Checkpoints:
         """Claim the destinations, unless that is done. A quiet stream holds none."""
         if self._publisher is None:
             sinks = [
-                (one, self._sinks[one.id])
-                for one in self._plan.datasets(WRITE)
-                if one.id in self._sinks
+                (dataset, self._sinks[dataset.id])
+                for dataset in self._plan.datasets(WRITE)
+                if dataset.id in self._sinks
             ]
             rest = self._state, self._bookmarks, self._store, self._session, self._tell
             live = bool(self._extents.live)
@@ -135,7 +135,8 @@ class Checkpoints:
         if plan is not self._plan:
             self._plan, outputs = plan, plan.datasets(WRITE)
             self._sinks = {
-                one.id: build(one, one.sink, self._context, self._session) for one in outputs
+                output.id: build(output, output.sink, self._context, self._session)
+                for output in outputs
             }
         self._sinks = {name: sink for name, sink in self._sinks.items() if name not in ended}
         for operator in self._stateful.values():

@@ -115,7 +115,7 @@ def connect_sources(
         except CommandError as error:
             failures.append(error)
     if failures:
-        unreachable = [one for error in failures for one in error.diagnostics]
+        unreachable = [diagnostic for error in failures for diagnostic in error.diagnostics]
         errors = (*unreachable, *checker.findings.errors())
         raise CommandError(ExitStatus.RUN, *errors) from failures[0].__cause__
     return feeds

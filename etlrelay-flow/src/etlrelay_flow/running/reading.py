@@ -182,8 +182,8 @@ class Feed(Reading):
         else:
             records = iter(self.source.read())
         try:
-            for one in records:
-                yield one if isinstance(one, Chunk) else Chunk(one.table)
+            for record in records:
+                yield record if isinstance(record, Chunk) else Chunk(record.table)
         finally:
             if callable(close := getattr(records, "close", None)):
                 close()
@@ -259,17 +259,17 @@ class Feed(Reading):
         for name, fact in self.dataset.metadata.items():
             values = self._origin(chunk, fact)
             given = with_column(given, pa.field(name, values.type), values)
-        violations = [one.renamed(ours) for one in chunk.violations]
+        violations = [violation.renamed(ours) for violation in chunk.violations]
         if self.dataset.contract is None:
             return _Decoded(chunk, given, given, violations)
         parsed = self._with_formats(given, chunk, violations)
         table, violations = self._conform(parsed, self.dataset.contract, chunk, violations)
         if chunk.absent is not None:
             violations = [
-                replace(one, rows=pc.and_not(one.rows, chunk.absent))
-                if one.field not in self.dataset.metadata
-                else one
-                for one in violations
+                replace(violation, rows=pc.and_not(violation.rows, chunk.absent))
+                if violation.field not in self.dataset.metadata
+                else violation
+                for violation in violations
             ]
         for name in self.dataset.metadata:
             if name not in table.column_names:
@@ -311,11 +311,11 @@ class Feed(Reading):
             numbers = pc.indices_nonzero(bad).to_pylist()
             positions = pa.array([f"row {self.rows + row + 1}" for row in numbers], pa.string())
         given = decoded.given if chunk.undecoded is None else self._as_ours(chunk.undecoded)
-        marked = {one.name: one for one in read_schema(self.dataset, given.schema)}
-        schema = pa.schema(marked[one.name].with_type(one.type) for one in given.schema)
+        marked = {field.name: field for field in read_schema(self.dataset, given.schema)}
+        schema = pa.schema(marked[field.name].with_type(field.type) for field in given.schema)
         fault = describe_row(pa.table(given.columns, schema=schema), violations, first)
         rejects = pa.table([positions, self._origin(chunk, "raw", bad)], schema=READ_REJECTS)
-        reasons = [one.among(bad) for one in violations]
+        reasons = [violation.among(bad) for violation in violations]
         partly = _what_was_read(decoded.table.filter(bad), [v.among(bad) for v in chunk.violations])
         fault = f"{positions[0]}: {fault}"
         yield ReadRejects(rejects, REJECTED, reasons, first, fault, decoded=partly)
@@ -344,6 +344,8 @@ class Feed(Reading):
 
 def _what_was_read(table: pa.Table, violations: Sequence[Violation]) -> pa.Table:
     """Nothing can be trusted of a record that is malformed as a whole."""
-    if (malformed := bad_rows([one for one in violations if one.field is None])) is None:
+    if (
+        malformed := bad_rows([violation for violation in violations if violation.field is None])
+    ) is None:
         return table
     return table.take(null_where(pa.arange(0, table.num_rows), malformed))

@@ -82,7 +82,7 @@ class RejectedKeys:
         shapes = {port: self._checker.shapes[edge] for port, edge in node.inputs.items() if edge}
         step = node.component if isinstance(node.component, Step) else None
         origins = [step and step.origin(shapes, output, name) for name in names]
-        copies = [one.columns[0] for one in origins if one and one.copied]
+        copies = [origin.columns[0] for origin in origins if origin and origin.copied]
         for port in node.inputs:
             own = tuple(name for source, name in copies if source == port)
             yield port, own if len(own) == len(names) else None

@@ -87,7 +87,7 @@ class Run:
     def attempt(self) -> int:
         """1, and one more for each run just before this one that did not succeed."""
         records = self._store.records(self._session.notify)
-        earlier = (one["status"] for one in records if one["id"] != self.id)
+        earlier = (record["status"] for record in records if record["id"] != self.id)
         return 1 + len(list(takewhile(lambda one: one in ("failed", "interrupted"), earlier)))
 
     def execute(self) -> None:
@@ -141,8 +141,8 @@ class Run:
             stack.enter_context(self._store.scratching())
             stack.enter_context(stopping_gently(session) if live else nullcontext())
             sinks = {
-                one.id: build(one, one.sink, self._context, session)
-                for one in self._plan.datasets(WRITE)
+                dataset.id: build(dataset, dataset.sink, self._context, session)
+                for dataset in self._plan.datasets(WRITE)
             }
             self._recovery.from_elsewhere(sinks)
             ledger = Ledger(self._plan, sinks, self._store, session)
@@ -156,12 +156,12 @@ class Run:
                 bookmarks = self._bookmarks(ledger, here)
                 options = bookmarks.start, list(sinks.values()), self._options.until_caught_up, seen
                 read = feeds = connect_sources(checker, self._context, session, stack, *options)
-            critical = (one.id for one in self._plan.datasets(WRITE) if one.critical)
+            critical = (dataset.id for dataset in self._plan.datasets(WRITE) if dataset.critical)
             check_sinks(checker, {name: sinks[name] for name in critical}, session)
             for source in feeds.values() if checker.findings.errors() else ():
                 with suppress(Exception):  # The errors that are known already say more.
                     source.look_ahead()
-            checker.findings.settle(session)
+            checker.findings.raise_if_errors(session)
             if any(feed.idle for feed in read.values()):
                 self._report.datasets.update({name: {"rows_read": 0} for name in read})
                 session.notify(Diagnostic("there is nothing to read yet", severity="notice"))
@@ -220,12 +220,13 @@ class Run:
             if runner.ready_for_checkpoint() and checkpoints.due:
                 checkpoints.publish(checkpoints.positions())
                 ended = [
-                    one.node.dataset
-                    for one in runner.tasks.values()
-                    if one.node.kind == WRITE and one.finished
+                    task.node.dataset
+                    for task in runner.tasks.values()
+                    if task.node.kind == WRITE and task.finished
                 ]
                 checkpoints.go_on(
-                    self._options.later_plan or self._plan, [one.id for one in ended if one]
+                    self._options.later_plan or self._plan,
+                    [dataset.id for dataset in ended if dataset],
                 )
                 self._count(feeds, checkpoints)
                 self._record("running")

@@ -87,7 +87,7 @@ class Runner:
         self._wiring, self._tell = wiring, wiring.tell
         self._progress = Progress()
         steps = (node.component for node in checker.plan.nodes)
-        self._stops_early = any(isinstance(one, Step) and one.stops_early for one in steps)
+        self._stops_early = any(isinstance(step, Step) and step.stops_early for step in steps)
         frames = _USUAL_FRAMES + _FRAMES_A_STEP * len(checker.plan.nodes)
         sys.setrecursionlimit(max(sys.getrecursionlimit(), frames))
         self.tasks: dict[str, Task] = {}
@@ -331,7 +331,7 @@ class Runner:
     def _learn(self, node: Node, schema: pa.Schema) -> None:
         require_distinct(schema.names, "its output", "give each its own")
         self._checker.learn(node, schema)
-        self._checker.findings.settle(self._session)
+        self._checker.findings.raise_if_errors(self._session)
         self._start_those_ready()
 
     def _advance_time(self, source: str, readers: list[Task], mark: Mark | None) -> None:
@@ -355,7 +355,7 @@ class Runner:
 
     def _release(self, windows: list[Task]) -> None:
         operators: list[object] = [task.operator for task in windows]
-        holders = [one for one in operators if isinstance(one, HoldsWindows)]
+        holders = [operator for operator in operators if isinstance(operator, HoldsWindows)]
         if len(holders) < len(windows) or (until := closed_until(holders)) is None:
             return
         for task, holder in zip(windows, holders, strict=True):

@@ -53,9 +53,11 @@ class Writing(Operator):
         bad = bad_rows(violations)
         good = None if bad is None else pc.invert(bad)
         ours = {external.name: name for name, external in self.dataset.fields.items()}
-        for one in self._write(self._external(rows if good is None else rows.filter(good))):
-            refused = one.rows if good is None else pc.replace_with_mask(good, good, one.rows)
-            violations.append(replace(one.renamed(ours), rows=refused))
+        for violation in self._write(self._external(rows if good is None else rows.filter(good))):
+            refused = (
+                violation.rows if good is None else pc.replace_with_mask(good, good, violation.rows)
+            )
+            violations.append(replace(violation.renamed(ours), rows=refused))
         return route(table, table, violations)
 
     def _external(self, table: pa.Table) -> pa.Table:

@@ -65,7 +65,7 @@ class Python(Step):
         typed = isinstance(target, type) and issubclass(target, Transformation)
         callee = self._implementation(target, context) if typed else self._plain(target, context)
         self._callee = replace(callee, arguments=self.arguments)
-        if problems := [Problem(("call",), one) for one in self._callee.mismatches()]:
+        if problems := [Problem(("call",), mismatch) for mismatch in self._callee.mismatches()]:
             raise OptionsError(problems)
         return self
 
@@ -130,14 +130,14 @@ class Python(Step):
         """By batch or by group, unless it has further inputs or has to see every value."""
         callee, main = self._callee, inputs[MAIN]
         contracts = filter(None, (*callee.inputs.values(), *callee.outputs.values()))
-        if self.inputs or any(field.unique for one in contracts for field in one.fields):
+        if self.inputs or any(field.unique for contract in contracts for field in contract.fields):
             return None
         groups = [name for name in main.groups if name in main.schema.names]
         return {} if callee.per_batch else {MAIN: groups} if groups else None
 
     def foresee(self) -> Iterator[Problem]:
         """Outputs that the implementation's source is seen to leave out, or to add."""
-        return (Problem(("call",), str(one), one.code) for one in self._callee.foreseen())
+        return (Problem(("call",), str(error), error.code) for error in self._callee.foreseen())
 
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
         """Each input has to have its contract's fields."""

@@ -23,8 +23,10 @@ class Progress:
 
     def over(self, sources: Iterable[str]) -> Mark:
         """For the chunk noted last. A source that has not been heard from is waited for."""
-        marks = [self._marks.get(one, Mark(active=frozenset([f"{one}/"]))) for one in sources]
-        active = frozenset[str]().union(*(one.active for one in marks))
+        marks = [
+            self._marks.get(source, Mark(active=frozenset([f"{source}/"]))) for source in sources
+        ]
+        active = frozenset[str]().union(*(mark.active for mark in marks))
         return Mark(
-            None, self._latest, active, frozenset[str]().union(*(one.waiting for one in marks))
+            None, self._latest, active, frozenset[str]().union(*(mark.waiting for mark in marks))
         )

@@ -79,15 +79,17 @@ class Watermark:
         return recent | mark.active | (mark.waiting if waking else frozenset())
 
     def _least(self, partitions: set[str]) -> int:
-        return min((self._latest.get(one, BEGINNING) for one in partitions), default=_END)
+        return min(
+            (self._latest.get(partition, BEGINNING) for partition in partitions), default=_END
+        )
 
 
 def closed_until(sides: Sequence[HoldsWindows]) -> int | None:
     """The least watermark of windows that close together, but for those on an idle stream."""
-    silences = [one.silence() for one in sides]
+    silences = [side.silence() for side in sides]
     longest = max(1, min(silences) + _SAME_MOMENT)
     times = [one.watermark() for one, s in zip(sides, silences, strict=True) if s <= longest]
-    return None if None in times else min(one for one in times if one is not None)
+    return None if None in times else min(time for time in times if time is not None)
 
 
 def _scalar(number: int) -> pa.Scalar:

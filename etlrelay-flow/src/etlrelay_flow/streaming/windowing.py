@@ -118,5 +118,5 @@ class Windowing(Operator):
 
     @property
     def _holds(self) -> list[str]:
-        columns = [(one.name, str(one.type)) for one in self.shapes[MAIN].schema]
+        columns = [(field.name, str(field.type)) for field in self.shapes[MAIN].schema]
         return [self._windows, hashlib.sha256(repr(columns).encode()).hexdigest()[:16]]

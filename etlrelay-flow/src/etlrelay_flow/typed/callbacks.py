@@ -39,10 +39,12 @@ def call_back(
 ) -> None:
     """Call each for the outputs that `diagnostics` are about. One that raises gives a warning."""
     found: dict[tuple[Edge, str | None], list[Diagnostic]] = {}
-    for one in diagnostics:
-        if one.severity == "error" or (one.severity == "warning" and "not critical" in one.message):
-            for key in _outputs_of(one, plan):
-                found.setdefault(key, []).append(session.redacted(one))
+    for diagnostic in diagnostics:
+        if diagnostic.severity == "error" or (
+            diagnostic.severity == "warning" and "not critical" in diagnostic.message
+        ):
+            for key in _outputs_of(diagnostic, plan):
+                found.setdefault(key, []).append(session.redacted(diagnostic))
     for (edge, writer), some in found.items():
         dataset = plan.node(writer).dataset if writer else None
         sink, identity = dataset.id if dataset else None, plan.identity(edge) or edge.node

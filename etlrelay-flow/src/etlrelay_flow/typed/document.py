@@ -76,7 +76,7 @@ class FlowDocument(PythonDocument):
             own = Declaration({}, Place(self, ("datasets", name)), unbound=True)
             declared = project.datasets.get(name, own)
             if declared.unbound and self.profile is not None:
-                spare = [one for one in project.datasets if one not in self.assets]
+                spare = [dataset for dataset in project.datasets if dataset not in self.assets]
                 hint = suggestion(name, spare).replace("did you mean", "is it the one called")
                 message = f'profile "{self.profile.name}" does not bind the asset "{name}"{hint}'
                 findings.add(own.place, message, "unknown-name")
@@ -95,7 +95,7 @@ def _find_profile(request: Request, document: FlowDocument) -> Request:
     Any other name is left to the project file.
     """
     wanted, values = request.profile, vars(sys.modules[str(document.module)]).values()
-    profiles = {one.name: one for one in values if isinstance(one, Profile)}
+    profiles = {profile.name: profile for profile in values if isinstance(profile, Profile)}
     if wanted is not None and ":" in wanted:
         if not isinstance(chosen := import_named(wanted), Profile):
             raise unknown_name("this is not an etlrelay_flow.Profile", wanted)

@@ -76,7 +76,7 @@ def _compile(name: str, annotation: Any, marks: Sequence[Any]) -> tuple[Field, b
     if origin is Annotated:
         return _compile(name, arguments[0], [*arguments[1:], *marks])
     if origin in (Union, UnionType) and NoneType in arguments:
-        rest = reduce(or_, (one for one in arguments if one is not NoneType))
+        rest = reduce(or_, (argument for argument in arguments if argument is not NoneType))
         field, slow = _compile(name, rest, marks)
         return replace(field, optional=True), slow
     limits, slow = _limits(marks)
@@ -97,7 +97,7 @@ def _typed(name: str, annotation: Any, limits: dict[str, Any]) -> tuple[Field, b
     digits, places = limits.pop("max_digits", None), limits.pop("decimal_places", None)
     if origin is Literal or (isinstance(annotation, type) and issubclass(annotation, Enum)):
         options = arguments or tuple(annotation)
-        values = [one.value if isinstance(one, Enum) else one for one in options]
+        values = [option.value if isinstance(option, Enum) else option for option in options]
         limits["enum"] = [one for one in values if one is not None]
         if len(kinds := set(map(type, limits["enum"]))) != 1:
             raise ValueError("its allowed values have to be of one type")

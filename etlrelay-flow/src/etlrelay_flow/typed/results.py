@@ -16,12 +16,14 @@ class _Diagnosed:
 
     def has_diagnostic(self, code: str) -> bool:
         """Whether one has `code`, such as `missing-output`."""
-        return any(one.code == code for one in self.diagnostics)
+        return any(diagnostic.code == code for diagnostic in self.diagnostics)
 
     @property
     def errors(self) -> tuple[Diagnostic, ...]:
         """The diagnostics that are."""
-        return tuple(one for one in self.diagnostics if one.severity == "error")
+        return tuple(
+            diagnostic for diagnostic in self.diagnostics if diagnostic.severity == "error"
+        )
 
     def raise_for_errors(self) -> None:
         """Raise FlowError if there are any."""

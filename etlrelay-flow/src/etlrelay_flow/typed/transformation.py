@@ -157,10 +157,12 @@ class Transformation(Member):
         tables = {port: _table(inputs[n], cls._takes[n]) for port, n in callee.ports.items()}
         shapes = {port: Shape(table.schema) for port, table in tables.items()}
         with closing(Calling(callee, shapes, Setting())) as calling:
-            made = [one for port in reversed(tables) for one in calling.push(tables[port], port)]
+            made = [
+                output for port in reversed(tables) for output in calling.push(tables[port], port)
+            ]
             made += calling.finish()
         return {
-            name: pa.concat_tables(one.table for one in made if one.name == name)
+            name: pa.concat_tables(output.table for output in made if output.name == name)
             for name in cls._gives
         }
 
@@ -221,4 +223,6 @@ def _table(rows: Any, contract: type[DataContract]) -> pa.Table:
         return pa.table(rows)
     record = Field(contract.__name__, pa.struct([]), parts=contract.__contract__.fields)
     plain = [stored(row, record) for row in rows]
-    return pa.table({one.name: pa.array([row[one.name] for row in plain]) for one in record.parts})
+    return pa.table(
+        {part.name: pa.array([row[part.name] for row in plain]) for part in record.parts}
+    )

@@ -69,17 +69,17 @@ def _port(
 ) -> _Port:
     contract = node.dataset.contract if node.dataset and edge == node.edge else None
     contract = node.interface.outputs[edge.output] if node.interface else contract
-    fields = {one.name: one for one in contract.fields} if contract else {}
+    fields = {field.name: field for field in contract.fields} if contract else {}
     columns = None
     if edge in checked.shapes:
         columns = [
             _Column(
-                one.name,
-                type_name(fields.get(one.name, one).type),
-                _rules(fields.get(one.name)) + ["sensitive"] * is_sensitive(one),
-                traces[edge][one.name],
+                field.name,
+                type_name(fields.get(field.name, field).type),
+                _rules(fields.get(field.name)) + ["sensitive"] * is_sensitive(field),
+                traces[edge][field.name],
             )
-            for one in checked.shapes[edge].schema
+            for field in checked.shapes[edge].schema
         ]
     counted: dict[str, Any] = (checked.last_run or {}).get("steps", {}).get(node.id, {})
     rows = counted["rows_out"].get(edge.output) if counted.get("type") == node.kind else None

@@ -25,7 +25,9 @@ def show_changes(old: Path, new: Path, *, as_json: bool) -> None:
     changes = sorted(_changes(_documents(old), _documents(new)), key=lambda one: not one[1])
     if as_json:
         keys = ("file", "breaking", "message")
-        typer.echo(json.dumps([dict(zip(keys, one, strict=True)) for one in changes], indent=2))
+        typer.echo(
+            json.dumps([dict(zip(keys, change, strict=True)) for change in changes], indent=2)
+        )
     else:
         lines = (f"{'breaking' if b else 'compatible':12}{f}: {what}" for f, b, what in changes)
         typer.echo("\n".join(lines) or "No changes.")
@@ -111,7 +113,8 @@ def _interface_changes(old: Document, new: Document) -> Iterator[Change]:
             elif before[name] != after[name]:
                 yield True, f'{what} "{name}" has the contract {after[name]}, not {before[name]}'
     promised, now = (
-        _mapping(_mapping(one.data.get("metadata")).get(PUBLICATION)) for one in (old, new)
+        _mapping(_mapping(document.data.get("metadata")).get(PUBLICATION))
+        for document in (old, new)
     )
     for name in (name for name in promised if name in now and promised[name] != now[name]):
         was, has = _mapping(promised[name]), _mapping(now[name])
@@ -129,8 +132,8 @@ def _ports(document: Document, side: str) -> dict[str, str]:
     listed = _mapping(data.get("interface", data)).get(side)
     ports = map(_mapping, listed if isinstance(listed, list) else ())
     return {
-        str(one.get("name", one.get("id"))): str(one.get("contractRef", one.get("schema")))
-        for one in ports
+        str(port.get("name", port.get("id"))): str(port.get("contractRef", port.get("schema")))
+        for port in ports
     }
 
 

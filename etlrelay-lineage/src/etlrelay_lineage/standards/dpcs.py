@@ -60,9 +60,9 @@ def dpcs(
         "dataFlow": flows,
         "metadata": {
             PUBLICATION: {
-                one.id: {"critical": one.critical, "guarantee": guarantee(one)}
-                for one in written
-                if one.sink
+                dataset.id: {"critical": dataset.critical, "guarantee": guarantee(dataset)}
+                for dataset in written
+                if dataset.sink
             }
         },
     }

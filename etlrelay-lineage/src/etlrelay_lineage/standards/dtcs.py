@@ -55,7 +55,8 @@ def dtcs(
 
 def _port(name: str, contract: Contract) -> dict[str, Any]:
     fields = [
-        {"name": one.name, "type": _type(one), "nullable": one.optional} for one in contract.fields
+        {"name": field.name, "type": _type(field), "nullable": field.optional}
+        for field in contract.fields
     ]
     # The standard wants a field, even of a dataset whose columns are not known.
     unknown = [{"name": "unknown_columns", "type": "string", "nullable": True}]

@@ -40,10 +40,16 @@ class _Export:
         self._ids: dict[int, str] = {}
         plan, data = checked.plan, dict(_of_datasets(checked))
         interfaces = {node.id: node.interface for node in plan.nodes if node.interface}
-        ports = (side for one in interfaces.values() for side in (one.inputs, one.outputs))
+        ports = (
+            side
+            for interface in interfaces.values()
+            for side in (interface.inputs, interface.outputs)
+        )
         self._contracts = [*checked.context.contracts.values(), *data.values()]
         self._contracts += [contract for side in ports for contract in side.values()]
-        inferred = {id(data[one.id]) for one in plan.datasets(WRITE) if one.contract is None}
+        inferred = {
+            id(data[dataset.id]) for dataset in plan.datasets(WRITE) if dataset.contract is None
+        }
         for contract in self._contracts:
             document = odcs(contract) | ({"tags": [INFERRED]} if id(contract) in inferred else {})
             self._ids[id(contract)] = self._add("data", "odcs", contract.name, document)
@@ -55,7 +61,9 @@ class _Export:
         plain = [
             one for one in plan.nodes if one.kind not in (READ, WRITE, FROM) and not one.interface
         ]
-        read, written = ({one.id: data[one.id] for one in plan.datasets(k)} for k in (READ, WRITE))
+        read, written = (
+            {dataset.id: data[dataset.id] for dataset in plan.datasets(k)} for k in (READ, WRITE)
+        )
         if written and (plain or not interfaces):
             feeds = {name: sorted(plan.sources_of(name)) for name in written}
             whole = self._transformation(Interface(plan.name, "1.0.0", read, written), feeds)
@@ -97,7 +105,7 @@ def _referred_to(folder: Path) -> set[Path]:
             for one in yaml.safe_load(file.read_bytes())["contractReferences"]:
                 found.add((file.parent / one["location"]).resolve())
     ours = [*folder.glob("data/*.odcs.yaml"), *folder.glob("transformations/*.dtcs.yaml")]
-    return {one for one in ours if one.resolve() in found}
+    return {path for path in ours if path.resolve() in found}
 
 
 class _Dumper(yaml.SafeDumper):

@@ -133,9 +133,9 @@ class _Reader:
             needed = options.pop("required", None) or ()
             parts = self.fields(given, place, depth + 1)
             parts = tuple(
-                replace(one, optional=False) if one.name in needed else one for one in parts
+                replace(part, optional=False) if part.name in needed else part for part in parts
             )
-            return Field(name, pa.struct((one.name, one.type) for one in parts), parts=parts)
+            return Field(name, pa.struct((part.name, part.type) for part in parts), parts=parts)
         if kind == "integer" and str(options.get("format")) in _WIDTHS:
             return Field(name, TYPES[_WIDTHS[options.pop("format")]])
         if kind == "number" and options.get("format") == "f64":

@@ -33,7 +33,7 @@ def odcs(contract: Contract) -> dict[str, Any]:
         note = "Its Python class has validators, which this file does not hold."
         table["customProperties"] = [{"property": VALIDATORS_PROPERTY, "value": note}]
     if contract.fields:
-        table["properties"] = [{"name": one.name} | _property(one) for one in contract.fields]
+        table["properties"] = [{"name": field.name} | _property(field) for field in contract.fields]
     return {
         "apiVersion": "v3.2.0",
         "kind": "DataContract",
@@ -81,13 +81,13 @@ def _property(field: Field) -> dict[str, Any]:
         "unique": field.unique or None,
         "classification": "restricted" if field.sensitive else None,
         "logicalTypeOptions": options,
-        "enum": [{"value": one} for one in dict.fromkeys(limits.pop("enum", ()))],
+        "enum": [{"value": name} for name in dict.fromkeys(limits.pop("enum", ()))],
         "customProperties": limits and [{"property": LIMITS_PROPERTY, "value": limits}],
     }
     if kind == "array":
         described["items"] = _property(field.parts[0])
     elif field.parts:
-        described["properties"] = [{"name": one.name} | _property(one) for one in field.parts]
+        described["properties"] = [{"name": part.name} | _property(part) for part in field.parts]
     return {key: value for key, value in described.items() if value or value is False}
 
 

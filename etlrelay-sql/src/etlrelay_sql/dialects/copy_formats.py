@@ -104,10 +104,10 @@ def csv_header(count: int) -> bytearray:
 def parse_csv(block: bytearray, columns: Sequence[Column]) -> pa.Table:
     """Whole rows after `csv_header`: in their types where that is quick, and otherwise as text."""
     try:
-        table = _parse(block, [_PARSED_AS.get(one.type, pa.string()) for one in columns])
+        table = _parse(block, [_PARSED_AS.get(column.type, pa.string()) for column in columns])
     except pa.ArrowInvalid:  # Such as a date of infinity.
         table = _parse(block, [pa.string()] * len(columns))
-    return table.rename_columns([one.name for one in columns])
+    return table.rename_columns([column.name for column in columns])
 
 
 def _parse(block: bytearray, types: list[pa.DataType]) -> pa.Table:

@@ -66,11 +66,13 @@ class Dialect:
             return None
         columns = [
             replace(
-                _column(one["name"], one["type"]),
-                generated="computed" in one,
-                required=not (one["nullable"] or one["default"] or one.get("autoincrement")),
+                _column(column["name"], column["type"]),
+                generated="computed" in column,
+                required=not (
+                    column["nullable"] or column["default"] or column.get("autoincrement")
+                ),
             )
-            for one in inspector.get_columns(name, schema)
+            for column in inspector.get_columns(name, schema)
         ]
         return Table(name, schema, columns)
 
@@ -223,7 +225,7 @@ class Dialect:
 
     def definition(self, table: Table, key: Sequence[str]) -> str:
         """The name and columns of `table`, as CREATE TABLE takes them."""
-        parts = [f"{self.quote(one.name)} {one.declared}" for one in table.columns]
+        parts = [f"{self.quote(column.name)} {column.declared}" for column in table.columns]
         parts += [f"PRIMARY KEY ({self.listed(key)})"] if key else []
         return f"{self.quote(table.schema, table.name)} ({', '.join(parts)})"
 
@@ -286,7 +288,7 @@ class Dialect:
         size = max(1, _MOST_VALUES // len(keys)) if table.may_skip else _MOST_ROWS
         for start in range(0, rows.num_rows, size):
             part = rows.slice(start, size)
-            columns = [self.for_driver(as_array(one)).to_pylist() for one in part.columns]
+            columns = [self.for_driver(as_array(column)).to_pylist() for column in part.columns]
             records = [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
             if table.may_skip:  # For many statements, SQLAlchemy may count the rows that it sent.
                 statement = table.sql.insert().values(records)

@@ -165,7 +165,7 @@ class MariaDb(Dialect):
         """In one statement, since CREATE INDEX would commit."""
         long = [name for name in key if re.search("text|blob", like.by_name[name].declared)]
         parts = (self.quote(name) + f"({_INDEX_PREFIX})" * (name in long) for name in key)
-        own = [f"{one.name} {one.declared}" for one in self._row_id()]
+        own = [f"{column.name} {column.declared}" for column in self._row_id()]
         own.append(f"{'UNIQUE' * (unique and not long)} INDEX ({', '.join(parts)})")
         self._run_wide(
             f"CREATE TEMPORARY TABLE {self.quote(scratch.name)} ({', '.join(own)}) "

@@ -69,7 +69,7 @@ class PostgresWithCopy(Postgres):
 
     def _columns(self, query: str, cursor: psycopg.ClientCursor[Any]) -> list[Column]:
         cursor.execute(f"SELECT * FROM ({query}) AS q LIMIT 0")
-        names, found = [one.name for one in cursor.description or ()], cursor.pgresult
+        names, found = [column.name for column in cursor.description or ()], cursor.pgresult
         assert found is not None
         types = [list(map(fact, range(len(names)))) for fact in (found.ftype, found.fmod)]
         return list(map(column_of, names, (row[0] for row in cursor.execute(_TYPE_NAMES, types))))

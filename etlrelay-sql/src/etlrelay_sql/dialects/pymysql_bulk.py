@@ -111,7 +111,7 @@ def values_clauses(connection: sa.Connection, rows: pa.Table) -> Iterator[str]:
         return
     driver: Any = connection.connection.driver_connection
     backslashes = not driver.server_status & _NO_BACKSLASH_ESCAPES
-    fields = (_literals(as_array(one), backslashes).fill_null("NULL") for one in rows.columns)
+    fields = (_literals(as_array(column), backslashes).fill_null("NULL") for column in rows.columns)
     yield from _pieces(concat("(", concat(*fields, separator=","), ")"), connection)
 
 

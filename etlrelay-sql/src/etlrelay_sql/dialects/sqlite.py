@@ -244,7 +244,9 @@ class Sqlite(Dialect):
         for start in range(0, rows.num_rows, _ROWS_AT_A_TIME):
             part = rows.slice(start, _ROWS_AT_A_TIME)
             columns = map(self._for_column, map(as_array, part.columns), stored)
-            cells = chain.from_iterable(zip(*(one.to_pylist() for one in columns), strict=True))
+            cells = chain.from_iterable(
+                zip(*(column.to_pylist() for column in columns), strict=True)
+            )
             whole, rest = divmod(part.num_rows, together)
             for statements, size in ((whole, together), (rest, 1)):
                 if values := [tuple(islice(cells, size * len(stored))) for _ in range(statements)]:

@@ -49,11 +49,13 @@ def insert(
     columns = columns_of(table, rows.column_names)
     if converted is not None:
         plain = (
-            sa.Column(one.name, one.type if one.name in converted else None, key=one.key)
-            for one in columns
+            sa.Column(
+                column.name, column.type if column.name in converted else None, key=column.key
+            )
+            for column in columns
         )
         table = sa.Table(table.name, sa.MetaData(), *plain, schema=table.schema)
-    for part in rows.rename_columns([one.key for one in columns]).to_batches(_ROWS_AT_A_TIME):
+    for part in rows.rename_columns([column.key for column in columns]).to_batches(_ROWS_AT_A_TIME):
         # Given an empty list, SQLAlchemy would insert one row of defaults.
         if part.num_rows:
             connection.execute(table.insert(), part.to_pylist())

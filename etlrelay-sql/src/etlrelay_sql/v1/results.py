@@ -90,7 +90,7 @@ def in_bulk(
     connection: sa.Connection, query: str, parameters: Mapping[str, Any]
 ) -> Iterator[Iterator[pa.Table] | None]:
     """The result through COPY; or None unless that gives the values that the driver would."""
-    plain = all(isinstance(one, str | int | date | None) for one in parameters.values())
+    plain = all(isinstance(parameter, str | int | date | None) for parameter in parameters.values())
     selects = re.match(r"(?is)(\s|--[^\n]*|/\*.*?\*/)*+(select|with)\b", query)
     if not (plain and selects and connection.dialect.driver == "psycopg"):
         yield None
@@ -111,8 +111,10 @@ def in_bulk(
         schema = schema_of(result.columns)
         require_distinct_result(schema.names)
         wide = {pa.int16(): pa.int64(), pa.int32(): pa.int64(), pa.float32(): pa.float64()}
-        schema = pa.schema(one.with_type(wide.get(one.type, one.type)) for one in schema)
-        zoned = pa.schema(one.with_type(moments) if one.type == UTC else one for one in schema)
+        schema = pa.schema(field.with_type(wide.get(field.type, field.type)) for field in schema)
+        zoned = pa.schema(
+            field.with_type(moments) if field.type == UTC else field for field in schema
+        )
 
         def decoded(sent: pa.Table) -> pa.Table:
             chunk = decode(sent, schema, dialect.decode)

@@ -42,7 +42,9 @@ def take_over_own(ledger: Ledger, identities: Mapping[str, SourceIdentity]) -> L
     """Bring along what this very pipeline saved before a project file was added, or removed."""
     takeover, found = Takeover(ledger), False
     for source, identity in identities.items():
-        if claims := [one for one in find_claims(ledger, source, identity) if one.kind == "same"]:
+        if claims := [
+            claim for claim in find_claims(ledger, source, identity) if claim.kind == "same"
+        ]:
             takeover.take(source, claims)
             found = True
     if not found:
@@ -135,7 +137,7 @@ class Takeover:
 
     def _newest(self, place: Place, source: str, claims: Sequence[Claim]) -> Found | None:
         """An output's own position stands, unless this very pipeline has saved a later one."""
-        own = [one for one in [Found(self._own[place], source)] if one.position is not None]
+        own = [found for found in [Found(self._own[place], source)] if found.position is not None]
         rivals = (
             Found(claim.saved, claim.source)
             for claim in claims

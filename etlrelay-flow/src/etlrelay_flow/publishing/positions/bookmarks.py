@@ -59,7 +59,9 @@ class Bookmarks:
         ledger = self._ledger
         if (kept := ledger.kept.get(entry.dataset)) is None:
             return replace(entry, keeps=[])
-        output = next(one for one in ledger.plan.datasets(WRITE) if one.id == entry.dataset)
+        output = next(
+            dataset for dataset in ledger.plan.datasets(WRITE) if dataset.id == entry.dataset
+        )
         sources, delivery = ledger.plan.sources_of(output.id), Delivery.of(ledger.plan, output)
         own = {
             name: replace(identity, deliveries=[delivery])
@@ -81,7 +83,9 @@ class Bookmarks:
                 continue
             kind = source.source.config["type"]
             offers = (
-                one for one in ledger.session.offers if (one.kind, one.name) == ("source", kind)
+                offer
+                for offer in ledger.session.offers
+                if (offer.kind, offer.name) == ("source", kind)
             )
             fault = (
                 f'{source.title}: the source "{kind}" of {next(offers).distribution} gives a '
@@ -119,9 +123,13 @@ class Bookmarks:
     def _needing_all(self, source: str) -> Dataset | None:
         """An output that would lose rows if `source` gave only its new ones."""
         plan = self._ledger.plan
-        fed = (one for one in plan.datasets(WRITE) if source in plan.sources_of(one.id))
+        fed = (dataset for dataset in plan.datasets(WRITE) if source in plan.sources_of(dataset.id))
         return next(
-            (one for one in fed if not one.critical or (one.sink and one.sink.traits.replaces_all)),
+            (
+                dataset
+                for dataset in fed
+                if not dataset.critical or (dataset.sink and dataset.sink.traits.replaces_all)
+            ),
             None,
         )
 

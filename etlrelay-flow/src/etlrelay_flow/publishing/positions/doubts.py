@@ -61,7 +61,9 @@ class Doubts:
             )
         for change in self._changes(was):
             self.say(f"{self.source.title} goes on from its position, though {change}")
-        recipes = [{one.recipe for one in side.deliveries} for side in (was, self.identity)]
+        recipes = [
+            {delivery.recipe for delivery in side.deliveries} for side in (was, self.identity)
+        ]
         edited = not recipes[0] & recipes[1]
         if edited and not (file and self.ledger.store.owner.file):
             raise self._ask(
@@ -103,12 +105,16 @@ class Doubts:
 
     def unknown_output(self, output: Dataset, problem: str) -> DoubtError:
         """The error for an output that may or may not have had the rows so far."""
-        others = (one for one in self.ledger.outputs_of[self.source.id] if one.id != output.id)
+        others = (
+            dataset for dataset in self.ledger.outputs_of[self.source.id] if dataset.id != output.id
+        )
         return self._ask(
             problem,
             adopt="it was moved, or is to get only the new rows",
             reset="it is to get them all",
-            reloading=any(one.appends and not self.ledger.is_empty(one) for one in others),
+            reloading=any(
+                dataset.appends and not self.ledger.is_empty(dataset) for dataset in others
+            ),
         )
 
     def say(self, message: str, severity: Severity = "warning") -> None:

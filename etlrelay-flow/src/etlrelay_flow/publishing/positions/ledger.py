@@ -22,9 +22,11 @@ def resuming(plan: Plan) -> dict[str, list[Dataset]]:
     """By the id of each source that remembers its position, the datasets that get its rows."""
     snapshots = Extents(plan).snapshots
     fed: dict[str, list[Dataset]] = {
-        one.id: []
-        for one in plan.datasets(READ)
-        if one.source and one.source.traits.extent is not Extent.FINITE and one.id not in snapshots
+        dataset.id: []
+        for dataset in plan.datasets(READ)
+        if dataset.source
+        and dataset.source.traits.extent is not Extent.FINITE
+        and dataset.id not in snapshots
     }
     for output in plan.datasets(WRITE) if fed else ():
         for name in fed.keys() & plan.sources_of(output.id):
@@ -34,7 +36,9 @@ def resuming(plan: Plan) -> dict[str, list[Dataset]]:
 
 def resumed_outputs(plan: Plan) -> list[Dataset]:
     """The datasets that get the rows of any such source, each once."""
-    return list({one.id: one for some in resuming(plan).values() for one in some}.values())
+    return list(
+        {dataset.id: dataset for some in resuming(plan).values() for dataset in some}.values()
+    )
 
 
 def keeps_positions(output: Dataset, sink: Any) -> bool:
@@ -52,10 +56,10 @@ class Ledger:
     ) -> None:
         self.plan, self.store, self.session, self._sinks = plan, store, session, sinks
         self.outputs_of = resuming(plan)
-        self.sources = {one.id: one for one in plan.datasets(READ)}
+        self.sources = {dataset.id: dataset for dataset in plan.datasets(READ)}
         self.state = State.load(store)
         self.local = Saved(store.name, self.state.positions, store=store)
-        self._outputs = {one.id: one for one in resumed_outputs(plan)}
+        self._outputs = {dataset.id: dataset for dataset in resumed_outputs(plan)}
         self._others: dict[str, list[Saved]] = {}
         self.kept = {
             name: self._read(name, store.name)

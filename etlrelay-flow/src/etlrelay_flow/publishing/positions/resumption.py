@@ -78,7 +78,9 @@ class Resumption:
         ledger = self._ledger
         names = (name for name, kept in self._kept.items() if kept and kept.is_filled)
         filled = [self._outputs[name] for name in names]
-        has_rows = any(ledger.is_table(one) or not ledger.is_empty(one) for one in filled)
+        has_rows = any(
+            ledger.is_table(dataset) or not ledger.is_empty(dataset) for dataset in filled
+        )
         return [] if has_rows else filled
 
     def _held(self, output: Dataset) -> Saved | None:
@@ -144,7 +146,9 @@ class Resumption:
                     f"will be doubled, and the way back is to {RELOAD}"
                 )
         # Or once an emptied file has rows again, other pipelines would take those for theirs.
-        for output in (one for one in self._outputs.values() if not ledger.is_table(one)):
+        for output in (
+            dataset for dataset in self._outputs.values() if not ledger.is_table(dataset)
+        ):
             filled = [saved for saved in ledger.others(output) if saved.is_filled]
             for saved in filled if filled and ledger.is_empty(output) else ():
                 ledger.write(Saved(saved.pipeline, {}, output.id))

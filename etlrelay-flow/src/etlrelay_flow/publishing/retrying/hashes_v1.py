@@ -59,7 +59,8 @@ def recipe(nodes: Sequence[Node]) -> str:
 def _spelt(spelling: str, value: object, **instead: object) -> _Spelt:
     name, *attributes = spelling.split()
     parts = (
-        f"{one}={instead[one] if one in instead else getattr(value, one)!r}" for one in attributes
+        f"{attribute}={instead[attribute] if attribute in instead else getattr(value, attribute)!r}"
+        for attribute in attributes
     )
     return _Spelt(f"{name}({', '.join(parts)})")
 
