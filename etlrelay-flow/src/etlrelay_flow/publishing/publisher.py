@@ -166,7 +166,7 @@ class Publisher:
         if not (self._store.journal.exists() or self._store.clearing.exists()):
             return
         if self._journal.publishing and not self._finished and not self._nothing_shows():
-            message = "the publication was cut short; the next run will finish or undo it before it starts"
+            message = "the publication was cut short; the next run will finish or undo it first"
             self._session.notify(Diagnostic(message, "io-failure", "warning"))
         else:
             clear(outlets, self._store, self._session)
