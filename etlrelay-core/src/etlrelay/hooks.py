@@ -29,7 +29,7 @@ __all__ = ["ConfigVersion", "Event", "Specs", "hookimpl"]
 logger = logging.getLogger(__name__)
 
 hookimpl = pluggy.HookimplMarker("etlrelay")
-"""Marks a function as the implementation of the hook of its name."""
+"""The decorator that marks a function as implementing the hook of the same name."""
 _hookspec = pluggy.HookspecMarker("etlrelay")
 
 
@@ -41,23 +41,21 @@ class Event:
     pipeline: str
     details: Mapping[str, object] = field(default_factory=dict)
     plan: Any = field(default=None, repr=False, compare=False)
-    """In a flow, its `etlrelay_flow.CheckedPlan`."""
+    """In a flow, the run's `etlrelay_flow.CheckedPlan`."""
 
 
 class ConfigVersion(Protocol):
-    """What `run` and `validate` do with files of one `version`. Both fail with CommandError."""
+    """Handles `run` and `validate` for files of one `version`. Both raise CommandError."""
 
     def validate(self, request: Request, session: Session) -> None:
         """Find mistakes without touching data or the environment."""
-        ...
 
     def run(self, request: Request, session: Session) -> None:
         """Run the pipeline."""
-        ...
 
 
 class Specs:
-    """The hooks. An implementation may leave out arguments that it has no use for."""
+    """The hook specifications. An implementation may leave out arguments that it does not use."""
 
     @_hookspec
     def etlrelay_commands(self, app: typer.Typer) -> None:
@@ -65,35 +63,35 @@ class Specs:
 
     @_hookspec
     def etlrelay_config_version(self, version: int) -> ConfigVersion | None:
-        """Take on the pipeline files that declare `version`, or return None."""
+        """Return the handler for pipeline files that declare `version`, or None."""
 
     @_hookspec
     def etlrelay_event(self, event: Event) -> None:
-        """Hear about a run's progress."""
+        """Receive an event about a run's progress."""
 
     @_hookspec
     def etlrelay_pipeline_opener(self, name: str) -> Callable[[str], Document] | None:
-        """Take on a FILE argument that names no file, such as `module:Class`, or return None."""
+        """Return a loader for a FILE argument that is no file, such as `module:Class`, or None."""
 
     @_hookspec
     def etlrelay_engines(self) -> Mapping[str, str] | None:
-        """Add engines for transformations: by name, a `FrameEngine` as `module:Class`."""
+        """Add transformation engines: map each name to a `FrameEngine`, as `module:Class`."""
 
     @_hookspec
     def etlrelay_backends(self) -> Mapping[str, str] | None:
-        """Add back ends: by name, an `etlrelay_flow.backends.Backend` as `module:Class`."""
+        """Add back ends: map each name to an `etlrelay_flow.backends.Backend`'s `module:Class`."""
 
     @_hookspec
     def etlrelay_plan_formats(self) -> Mapping[str, str] | None:
-        """Add to `plan --format`: by name, a `module:function` from a checked plan to text."""
+        """Add `plan --format` values: map each to a `module:function` from a plan to text."""
 
     @_hookspec
     def etlrelay_contract_formats(self) -> Mapping[str, str] | None:
-        """Add files of contracts: by name, a module with `read_contract` and `write_contracts`."""
+        """Add contract formats: map each to a module with `read_contract` and `write_contracts`."""
 
 
 class Hooks:
-    """The installed hook plugins. One that fails, to load or when called, stops no other."""
+    """The installed hook plugins. A plugin that fails to load or raises does not stop the rest."""
 
     def __init__(self, offers: Iterable[Offer]) -> None:
         self._manager = pluggy.PluginManager("etlrelay")
@@ -122,20 +120,19 @@ class Hooks:
         return [answer for _, call in self.each(hook) for answer in call(**arguments) or ()]
 
     def each(self, hook: str) -> Iterator[tuple[Offer, Callable[..., list[Any] | None]]]:
-        """Each plugin that has `hook`, and a way to call it alone that gives None if it fails."""
-        everyone = getattr(self._manager.hook, hook).get_hookimpls()
-        for one in everyone:
-            others = [other.plugin for other in everyone if other is not one]
-            offer = self._offers[one.plugin_name]
+        """Yield each plugin that has `hook`, with a caller that returns None if it raises."""
+        implementations = getattr(self._manager.hook, hook).get_hookimpls()
+        for implementation in implementations:
+            others = [other.plugin for other in implementations if other is not implementation]
+            offer = self._offers[implementation.plugin_name]
             yield offer, partial(_guarded, self._manager.subset_hook_caller(hook, others), offer)
 
     def emit(self, event: Event) -> None:
-        """Tell every listener."""
         self.call("etlrelay_event", event=event)
 
 
 def _core_and_ours_first(offer: Offer) -> tuple[bool, bool]:
-    """So that no other plugin can take one of their commands."""
+    """Sort first-party plugins first, so that no other plugin can take their command names."""
     return offer.distribution != "etlrelay-core", offer.distribution not in OURS
 
 

@@ -1,4 +1,4 @@
-"""The batch, and the protocols that components meet."""
+"""`Batch`, and the basic protocols that components implement."""
 
 from etlrelay.core.batch import Batch
 from etlrelay.core.guessing import Guesses, Repeatable

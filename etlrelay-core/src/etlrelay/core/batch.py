@@ -4,14 +4,14 @@ import pyarrow as pa
 
 
 class Batch:
-    """Some rows of a table. A batch of no rows still says what the columns are."""
+    """Some rows of a table. An empty batch still carries the schema."""
 
     def __init__(self, table: pa.Table) -> None:
         self._table = table
 
     @property
     def table(self) -> pa.Table:
-        """The rows, as they were given."""
+        """The Arrow table that the batch wraps."""
         return self._table
 
     def __repr__(self) -> str:

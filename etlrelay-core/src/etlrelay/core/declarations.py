@@ -1,4 +1,4 @@
-"""What a step can say about itself, for lineage and for those who rely on its outputs."""
+"""What a step can declare about itself: column lineage, and contracts for its ports."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -10,33 +10,33 @@ from etlrelay.core.steps import MAIN
 
 @dataclass(frozen=True)
 class Origin:
-    """Where the values of an output column come from. What only picks rows does not count."""
+    """The lineage of an output column. Columns that only filter or select rows do not count."""
 
     columns: tuple[tuple[str, str], ...] = ()
-    """Each as an input's port and a column's name. With none, as for a count, no column's do."""
+    """The input columns, as (port, name) pairs. Empty if there are none, as for a count."""
     copied: bool = False
-    """Whether the values are unchanged."""
+    """Whether the values are copied unchanged."""
     logic: str = ""
-    """How they are computed, in SQL or in words."""
+    """How the values are computed, in SQL or in words."""
     query: str | None = None
-    """In place of `columns`: a DuckDB SELECT over the table `input`, to work them out from."""
+    """Instead of `columns`: a DuckDB SELECT over the table `input`, to derive them from."""
 
     @classmethod
     def copy(cls, column: str, port: str = MAIN) -> Self:
-        """The very values of an input column."""
+        """The origin of a column that is an unchanged copy of an input column."""
         return cls(((port, column),), copied=True)
 
     @classmethod
     def computed(cls, columns: Iterable[str], logic: str = "") -> Self:
-        """Values that are made from some columns of the main input."""
+        """The origin of a column that is computed from `columns` of the main input."""
         return cls(tuple((MAIN, name) for name in columns), logic=logic)
 
 
 @dataclass(frozen=True)
 class Interface:
-    """A step's named inputs and outputs, each with a contract. The first of each is the main one.
+    """A step's named inputs and outputs, with their contracts. The first of each is the main one.
 
-    Its outputs have just their contracts' columns, even one that is named `rejected`.
+    Each output has only its contract's columns, even an output that is named `rejected`.
     """
 
     name: str
@@ -46,5 +46,5 @@ class Interface:
     description: str = ""
 
     def identity(self, output: str) -> str:
-        """The name by which an output is known in every pipeline."""
+        """The output's id in every pipeline: `name@version#output`."""
         return f"{self.name}@{self.version}#{output}"

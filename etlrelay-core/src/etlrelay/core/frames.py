@@ -1,4 +1,4 @@
-"""Engines, which give a Python transformation its rows in the form of some library."""
+"""Engines, which convert rows to and from the dataframes of a Python transformation."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -10,28 +10,28 @@ from etlrelay.core.steps import Setting
 
 
 class FrameEngine:
-    """One call of a transformation: `frame` or `scan` for each input, then `tables`, then `close`.
+    """Converts the inputs and outputs of one call. Register a subclass with `etlrelay_engines`.
 
-    The hook `etlrelay_engines` registers a subclass.
+    The runner calls `frame` or `scan` for each input, then `tables`, then `close`.
     """
 
     returns: ClassVar[tuple[type, ...]] = ()
-    """What an output may be."""
+    """The types that a transformation may return as an output."""
 
     def __init__(self, setting: Setting) -> None:
         self.setting = setting
 
     def frame(self, name: str, rows: pa.Table) -> Any:
-        """The input `name`, as the transformation gets it. JSON columns come as text."""
+        """Convert the input `name` to the engine's dataframe. JSON columns arrive as text."""
         raise NotImplementedError
 
     def scan(self, name: str, file: Path) -> Any:
-        """Likewise for a large input, which is in an Arrow IPC file until `close`."""
+        """Like `frame`, for a large input in an Arrow IPC file that exists until `close`."""
         return self.frame(name, pa.ipc.open_file(pa.memory_map(str(file))).read_all())
 
     def tables(self, outputs: Mapping[str, Any]) -> Iterator[tuple[str, pa.Table]]:
-        """Each output's rows, in order and under its name. One with none gives an empty table."""
+        """Yield each output's (name, table) pairs in order. An empty output yields one too."""
         raise NotImplementedError
 
     def close(self) -> None:
-        """Release everything."""
+        """Release the engine's resources."""

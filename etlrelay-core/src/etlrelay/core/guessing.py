@@ -1,7 +1,7 @@
-"""Optional abilities that let a run take a shortcut, and start over if it leads nowhere.
+"""Optional protocols that let a run guess column types, and restart if a guess was wrong.
 
-Typing a CSV file safely takes a pass of its own. Where a failed attempt leaves no trace, it is
-faster to assume that the top of the file is typical and to check that on the way.
+Inferring a CSV file's types safely takes an extra pass. If a failed attempt leaves nothing behind,
+it is faster to infer them from the top of the file and to check them while reading.
 """
 
 from collections.abc import Callable
@@ -13,11 +13,10 @@ class Guesses(Protocol):
     """A source or reader with a faster way to read that may fail where the usual way does not."""
 
     def guessing(self, announce: Callable[[], None]) -> Self:
-        """A twin that either gives the same rows and types or raises.
+        """Return a faster copy that either gives the same rows and types or raises.
 
-        It calls `announce` if it does guess, which it may only do on input that can be read again.
+        The copy calls `announce` if it guesses. It may guess only on input that can be read again.
         """
-        ...
 
 
 @runtime_checkable
@@ -27,4 +26,3 @@ class Repeatable(Protocol):
     @property
     def repeatable(self) -> bool:
         """True if a run that fails leaves nothing behind, in the component or outside it."""
-        ...

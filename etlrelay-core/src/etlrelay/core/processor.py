@@ -1,4 +1,4 @@
-"""What happens to batches on the way."""
+"""The protocol of processors."""
 
 from typing import Protocol, runtime_checkable
 
@@ -7,8 +7,7 @@ from etlrelay.core.batch import Batch
 
 @runtime_checkable
 class Processor(Protocol):
-    """One batch in, one batch out."""
+    """Transforms rows: one batch in, one batch out."""
 
     def process(self, batch: Batch) -> Batch:
-        """Make the output for `batch`."""
-        ...
+        """Return the transformed batch."""

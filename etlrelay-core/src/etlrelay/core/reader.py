@@ -15,8 +15,7 @@ class TabularReader(Protocol):
     """Turns bytes into batches."""
 
     def read(self, stream: BinaryIO) -> Iterable[Batch]:
-        """Decode `stream`, which has to stay open until the last batch is taken."""
-        ...
+        """Decode `stream`, which the caller keeps open until it has taken the last batch."""
 
 
 @runtime_checkable
@@ -25,4 +24,3 @@ class KeyValueReader(Protocol):
 
     def read(self, stream: BinaryIO) -> Mapping[str, Any]:
         """Decode all of `stream` before returning."""
-        ...

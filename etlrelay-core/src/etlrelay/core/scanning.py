@@ -1,7 +1,7 @@
-"""Optional abilities of sources and readers in flows.
+"""Optional protocols for sources and readers in flows.
 
-A source with only `read()` works in a flow too. Its columns are then those of its batches, its
-rows are known by number, and each run reads all of it.
+A source with only `read()` works in a flow too. Its schema then comes from its batches, its rows
+are identified by number, and every run reads all of them.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -20,37 +20,37 @@ from etlrelay.core.violations import Violation, bad_rows, describe_row
 
 @dataclass(frozen=True)
 class ReadRequest:
-    """What a flow wants of a source."""
+    """What a flow asks a source to read, and how."""
 
     contract: Contract | None = None
-    """The fields that will be decoded, under the system's names. Others need not be read."""
+    """The fields to decode, under the source's column names. Other columns can be skipped."""
     notify: Callable[[str], None] = lambda _: None
-    """Tells the user, in one line, of something unusual that was assumed."""
+    """Prints a one-line notice to the user, such as an unusual assumption about the data."""
     columns: frozenset[str] | None = None
-    """With no contract, the only columns that matter, in any case of letters; or None for all."""
+    """With no contract: the only columns needed, matched ignoring case. None means all."""
     position: Any = None
     """The last `Mark.position` that was published, or None to start from the beginning."""
     at_once: bool = False
-    """Whether to be done with the system before the first chunk, since a sink is to lock it."""
+    """Whether to finish reading before yielding a chunk, because a sink will lock the system."""
     metadata: frozenset[str] = frozenset()
-    """What will be asked of `Chunk.origin`, apart from what a bad row needs."""
+    """The `Chunk.origin` columns that the flow needs, besides those that locate a bad row."""
     until_caught_up: bool = False
-    """Whether an endless source is to end once it has given what its system holds now."""
+    """Whether an endless source should stop once it has read the rows that exist now."""
     stopping: Callable[[], bool] = lambda: False
-    """For a source that has to wait without giving a chunk: whether to end instead."""
+    """Returns True once the run is stopping. Poll it while waiting without yielding chunks."""
     part: Any = None
-    """One of `Splits.parts`, to read just that."""
+    """A value from `Splits.parts`, to read only that part. None reads everything."""
     warn: Callable[[str], None] = lambda _: None
-    """As `notify`, for something that may mean missing or repeated rows."""
+    """Like `notify`, but prints a warning. Use it when rows may be missing or duplicated."""
     complete: Mapping[str, str] | None = None
-    """In a triggered run of a source that `reads_in_part`: the only `content()` to read."""
+    """In a triggered run with `Traits.reads_in_part`: the only `content()` entries to read."""
     required: Collection[str] = ()
-    """The parts that such a run may not leave out. It fails if one of them is not complete."""
+    """The entries that such a run must read. The source fails if one is not complete."""
 
     def needed(self, names: Sequence[str]) -> list[str] | None:
-        """Which of a system's columns to read, and at least one.
+        """The columns of `names` that have to be read (at least one), or None to read them all.
 
-        None for all, also where some are missing: the error can then suggest what was meant.
+        It is None too if one of `columns` is missing, so that the error can suggest a similar name.
         """
         if self.contract is not None:
             wanted = set(match_names(self.contract.names, names).values())
@@ -66,65 +66,62 @@ class ReadRequest:
 
 @dataclass(frozen=True)
 class Mark:
-    """How far a source has got once a chunk is in.
-
-    It travels beside the rows and not in them, so it outlives any filter or join.
-    """
+    """A source's progress after a chunk. It is kept apart from rows, so no filter can drop it."""
 
     position: Any = None
-    """JSON to resume from. It is stored together with the outputs, and never ahead of them."""
+    """A JSON value to resume from. It is committed with the outputs, never before them."""
     partition: str | None = None
-    """Which of the source's independently ordered parts the rows are from."""
+    """The partition that the rows came from. Rows are ordered only within a partition."""
     active: frozenset[str] = frozenset()
-    """The partitions with rows still unread, all of which a watermark has to wait for."""
+    """The partitions that have unread rows. A watermark has to wait for all of them."""
     waiting: frozenset[str] = frozenset()
-    """The others, if they may get more in this run."""
+    """The partitions that have no unread rows now, but may get more in this run."""
     lag: int | None = None
     """How many rows are still unread."""
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """Records as a source found them, one row each, whether they could be decoded or not."""
+    """Records read from a source, one row each, including those that could not be decoded."""
 
     table: pa.Table
     violations: Sequence[Violation] = ()
-    """What could not be decoded. Those cells, or for a fault with no field the row, are ignored."""
+    """The decoding errors. The bad cells are ignored, or the whole row if no field is named."""
     origin: Mapping[str, Callable[[], pa.Array]] = field(default_factory=dict)
-    """Columns about the rows, made only if wanted: `position` and `raw` as text, and whatever
-    metadata the source's traits offer. A reader gives `line` in place of `position`."""
+    """Functions that build metadata columns on demand: `position` and `raw` as text, and those
+    in `Traits.metadata`. A reader gives `line` instead of `position`."""
     spelling: Spelling | None = None
-    """For a system with no types of its own: how its text is to be read."""
+    """For a system with no types of its own: how its text represents nulls and bytes."""
     skipped: Sequence[str] = ()
-    """The columns that were left out because the contract has no use for them."""
+    """The columns that were not read because the contract does not use them."""
     mark: Mark | None = None
     textual: bool = False
     """Whether the system declares no types, so that any column could be read as text."""
     undecoded: pa.Table | None = None
-    """The same columns as the system sent them, to show the values behind `violations`."""
+    """The same columns before decoding, used to show the values behind `violations`."""
     absent: pa.Array | None = None
-    """True for a row that has no record, as a tombstone has. No field is required of it."""
+    """A mask of the rows with no record, such as tombstones. They need no required fields."""
 
     def only(self, kept: pa.Array) -> "Chunk":
-        """The records in the mask `kept`."""
+        """A copy of the chunk with only the rows where the mask `kept` is true."""
         if not kept.false_count:
             return self
         return replace(
             self,
             table=self.table.filter(kept),
             violations=[violation.among(kept) for violation in self.violations],
-            origin={name: partial(_among, make, kept) for name, make in self.origin.items()},
+            origin={name: partial(_filtered, make, kept) for name, make in self.origin.items()},
             undecoded=None if self.undecoded is None else self.undecoded.filter(kept),
             absent=None if self.absent is None else self.absent.filter(kept),
         )
 
 
-def _among(make: Callable[[], pa.Array], kept: pa.Array) -> pa.Array:
+def _filtered(make: Callable[[], pa.Array], kept: pa.Array) -> pa.Array:
     return make().filter(kept)
 
 
 def strict_batches(chunks: Iterable[Chunk], origin: str, label: str = "") -> Iterator[Batch]:
-    """For `read()`: the rows, or a ReaderError that places a bad one by `label` and `origin`."""
+    """Turn chunks into batches. A bad row is a ReaderError, located by its `origin` column."""
     for chunk in chunks:
         if (bad := bad_rows(chunk.violations)) is not None:
             row = pc.indices_nonzero(bad)[0].as_py()
@@ -136,14 +133,13 @@ def strict_batches(chunks: Iterable[Chunk], origin: str, label: str = "") -> Ite
 
 @runtime_checkable
 class Scans(Protocol):
-    """A source that can reject records, say where each came from, be endless, or resume."""
+    """A source that can reject records, report where each came from, stream, or resume."""
 
     def scan(self, request: ReadRequest) -> Iterable[Chunk]:
-        """Give the records. With none, give an empty chunk that has the columns.
+        """Yield the records in chunks. If there are none, yield an empty chunk with the columns.
 
-        An endless source gives an empty chunk now and then while it waits.
+        An endless source yields an empty chunk now and then while it waits for rows.
         """
-        ...
 
 
 @runtime_checkable
@@ -151,8 +147,7 @@ class DeclaresSchema(Protocol):
     """A source that can ask its system for the columns without reading rows."""
 
     def declared_schema(self) -> pa.Schema | None:
-        """The columns, with the null type where the system cannot tell; or None if it cannot."""
-        ...
+        """The schema, or None if unknown. A column of unknown type gets the null type."""
 
 
 @runtime_checkable
@@ -160,11 +155,10 @@ class Splits(Protocol):
     """A source whose rows can be read as independent parts, such as files or ranges of keys."""
 
     def parts(self, request: ReadRequest, wanted: int) -> Sequence[Any]:
-        """A value for each, which is sent to a worker and holds no secret. None is the whole.
+        """Describe each part, ideally at least `wanted` of them. `[None]` means one whole part.
 
-        Together they give the rows and the marks of the whole. At least `wanted` would be best.
+        The values go to workers, so leave out secrets. Together the parts yield all rows and marks.
         """
-        ...
 
 
 @runtime_checkable
@@ -172,64 +166,59 @@ class SplitsStream(Protocol):
     """A reader that can start in the middle of a file, given a `ReadRequest.part`."""
 
     def parts(self, stream: BinaryIO, wanted: int) -> Sequence[tuple[Any, int]]:
-        """As in `Splits`, each with the number of rows before it."""
-        ...
+        """Like `Splits.parts`, but pair each part with the number of rows before it."""
 
 
 @runtime_checkable
 class DecodesRecords(Protocol):
-    """A reader that goes on past a bad record, and knows where each record was."""
+    """A reader that continues past a bad record, and reports where each record was."""
 
     def records(self, stream: BinaryIO, request: ReadRequest) -> Iterable[Chunk]:
-        """As `Scans.scan`, for one stream, which stays open."""
-        ...
+        """Like `Scans.scan`, for one stream. Leave the stream open."""
 
 
 @runtime_checkable
 class DecodesMessages(Protocol):
-    """A reader that takes records which come one to a message."""
+    """A reader that decodes messages, such as Kafka's, which hold one record each."""
 
     def messages(self, values: pa.Array, contract: Contract | None) -> Chunk:
-        """A row for each of `values`, which are bytes. With no contract, types are inferred."""
-        ...
+        """Decode each binary value into one row. With no contract, infer the types."""
 
 
 @dataclass(frozen=True)
 class Identity:
-    """What a source reads. A position holds only while `system` and `name` stay the same.
+    """Identifies what a source reads. A saved position is valid for one `system` and `name`.
 
-    It is stored, so hash whatever comes from a URL. Leave it empty if the position itself names
-    each thing that was read, as that of files does.
+    It is stored, so hash anything that comes from a URL. Leave it empty if the position itself
+    names everything that was read, as a file source's does.
     """
 
     system: str = ""
-    """What the system calls itself, whatever the address and the account by which it is reached."""
+    """The system's own id, which does not depend on the address or account used to reach it."""
     name: str = ""
-    """What is read there, such as a table."""
+    """What is read from the system, such as a table."""
     selection: str = ""
-    """What else tells two sources apart but may be edited, such as the wording of a query."""
+    """Anything else that tells two sources apart but may be edited, such as a query's text."""
     path: str = ""
     """The absolute path of a system that is a local file, which may move with its pipeline."""
     aliases: Sequence[str] = ()
-    """Weaker signs than `system`, by which a successor could tell that it took over from this."""
+    """Weaker ids than `system`, such as an address, that a successor can list in `succeeds`."""
     succeeds: Sequence[str] = ()
-    """The `aliases` of what this may have taken over from. The run then goes on with a warning."""
+    """The `aliases` of systems that this may have replaced. A match resumes with a warning."""
 
 
 @runtime_checkable
 class Identifies(Protocol):
-    """A source that resumes, and can tell whether it is the one that a position was saved for."""
+    """A resumable source that can check that a saved position belongs to it."""
 
     def identity(self) -> Identity:
-        """Ask the system."""
-        ...
+        """Ask the system for its identity."""
 
     def adopt(self, positions: Sequence[Any]) -> Any:
-        """For `state adopt`: the first position, freed of whatever ties it to where the data was.
+        """For `state adopt`: return `positions[0]` without what ties it to the old location.
 
-        A source with an empty identity may be given more, of others that it has taken in.
+        A source with an empty identity may also get positions of other sources, to merge in.
         """
-        ...
 
 
 @runtime_checkable
@@ -237,21 +226,19 @@ class Acknowledges(Protocol):
     """A source that tells its system how far it has been read."""
 
     def acknowledge(self, position: Any) -> None:
-        """Called once `position` is published: during a stream's scan, or after a finite one."""
-        ...
+        """Called once `position` is committed: during a stream's scan, or after a finite one."""
 
 
 @runtime_checkable
 class ListsContent(Protocol):
-    """A source that can say what it holds without reading it, and so can trigger a job."""
+    """A source that can list its content without reading it, and so can trigger a job."""
 
     def content(self) -> Mapping[str, str]:
-        """Each part, such as a file, with some text that changes when it does."""
-        ...
+        """Map each entry, such as a file, to a version string that changes when it does."""
 
 
 def records_of(reader: TabularReader, stream: BinaryIO, request: ReadRequest) -> Iterable[Chunk]:
-    """What any reader makes of `stream`, whether or not it is one that `DecodesRecords`."""
+    """Read `stream` as chunks with any reader, whether or not it implements `DecodesRecords`."""
     if isinstance(reader, DecodesRecords):
         return reader.records(stream, request)
     return (Chunk(batch.table) for batch in reader.read(stream))

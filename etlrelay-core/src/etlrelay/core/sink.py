@@ -1,4 +1,4 @@
-"""Where batches go."""
+"""The protocol of sinks."""
 
 from collections.abc import Iterable
 from typing import Protocol, runtime_checkable
@@ -11,5 +11,4 @@ class Sink(Protocol):
     """A destination for rows."""
 
     def write(self, batches: Iterable[Batch]) -> None:
-        """Store `batches`, and let go of whatever was opened for that, even on failure."""
-        ...
+        """Store `batches`. Close anything that was opened to do so, even on failure."""

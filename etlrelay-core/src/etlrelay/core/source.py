@@ -1,4 +1,4 @@
-"""Where batches come from."""
+"""The protocol of sources."""
 
 from collections.abc import Iterable
 from typing import Protocol, runtime_checkable
@@ -8,8 +8,7 @@ from etlrelay.core.batch import Batch
 
 @runtime_checkable
 class Source(Protocol):
-    """Anything with rows to give."""
+    """Produces rows in batches."""
 
     def read(self) -> Iterable[Batch]:
-        """Give the batches. Whoever stops early calls the iterator's `close()`, if it has one."""
-        ...
+        """Yield the batches. A caller that stops early calls the iterator's `close()`, if any."""

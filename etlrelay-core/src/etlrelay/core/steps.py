@@ -1,4 +1,4 @@
-"""What a processor can do in a flow beyond one batch in, one batch out.
+"""Operators and ports: what a processor can do in a flow beyond one batch in, one batch out.
 
 The runner pushes tables through operators on one thread, so a graph of any shape cannot deadlock.
 """
@@ -19,36 +19,36 @@ from etlrelay.diagnostics import KeyPath, Problem, no_such
 from etlrelay.types import type_name
 
 MAIN = "main"
-"""The input that a step's own flow feeds, and the output that it goes on with."""
+"""The name of a step's default input and output, which link it to the steps around it."""
 REJECTED = "rejected"
 """The output for bad rows. A row on it stops the run, unless a flow consumes it."""
 LATE = "late"
-"""Likewise, for rows whose window has closed."""
+"""The output for rows whose window has closed. They stop the run unless a flow consumes them."""
 
 
 class Extent(IntEnum):
-    """How much of its data an edge carries in one run."""
+    """How much of a dataset one run reads: all of it, only the new rows, or an endless stream."""
 
     FINITE = 0
     PARTIAL = 1
-    """What is new since the run before."""
+    """Only the rows that are new since the last run."""
     ENDLESS = 2
 
 
 @dataclass(frozen=True)
 class Shape:
-    """What is known of an edge before any row is on it. The null type fits anywhere."""
+    """The schema and grouping of a step's input or output. The null type matches any type."""
 
     schema: pa.Schema
     groups: tuple[str, ...] = ()
-    """Columns, such as a window's, by which whole-input steps split their input. They keep them."""
+    """Window and partition columns. Whole-input steps run once per group, and keep them."""
     regrouped: bool = False
     """Whether a step has used `groups`, after which dropping them simply ends the grouping."""
     keys: tuple[str, ...] = ()
-    """Those of `groups` that a partition gave, and not a window."""
+    """The columns of `groups` that come from a partition rather than a window."""
 
     def having(self, fields: Iterable[pa.Field]) -> "Shape":
-        """The same edge with other columns."""
+        """A copy of the shape with `fields` as its columns."""
         return replace(self, schema=pa.schema(fields))
 
 
@@ -59,15 +59,15 @@ class Output:
     table: pa.Table
     name: str = MAIN
     violations: Sequence[Violation] = ()
-    """On `rejected`: why."""
+    """On `rejected`: why the rows were rejected."""
     first: int = 0
-    """On `rejected` and `late`: where the first of these rows was in the table that was pushed."""
+    """On `rejected` and `late`: the index of the first of these rows in the pushed table."""
     fault: str | None = None
-    """On those two: that row's position and fault in words, if `violations` cannot tell them."""
+    """On `rejected` and `late`: that row's position and error, if `violations` cannot give them."""
 
 
 class OutputError(ValueError):
-    """A step has failed over one of its outputs. `code` is a diagnostic's code."""
+    """An error in one of a step's outputs. `code` is a diagnostic code."""
 
     def __init__(self, output: str, code: str, message: str) -> None:
         super().__init__(message)
@@ -75,7 +75,7 @@ class OutputError(ValueError):
 
 
 def route(given: pa.Table, passed: pa.Table, violations: Sequence[Violation]) -> Iterator[Output]:
-    """Send the bad rows to `rejected` as they were `given`, and the others on as `passed`."""
+    """Yield the bad rows of `given` on `rejected`, and the good rows of `passed` on `main`."""
     bad = bad_rows(violations)
     if bad is None:
         yield Output(passed)
@@ -87,7 +87,7 @@ def route(given: pa.Table, passed: pa.Table, violations: Sequence[Violation]) ->
 
 @dataclass(frozen=True)
 class Setting:
-    """What a step is prepared in. Mistakes go to `problems`, so that all are found at once."""
+    """The context for `Step.prepare`. It collects `problems`, so that all are reported at once."""
 
     memory_limit: int = 1024**3
     """The bytes that one whole-input step may hold before it spills."""
@@ -96,19 +96,19 @@ class Setting:
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
     problems: list[Problem] = field(default_factory=list)
     endless: bool = False
-    """Whether an input of the step is."""
+    """Whether any input of the step is an endless stream."""
     warnings: list[Problem] = field(default_factory=list)
 
     def report(self, path: KeyPath, message: str, code: str = "type-mismatch") -> None:
-        """Note a mistake in the option at `path`."""
+        """Record an error in the option at `path`."""
         self.problems.append(Problem(path, message, code))
 
     def warn(self, path: KeyPath, message: str) -> None:
-        """Note that the option at `path` works, but probably not as it was meant to."""
+        """Record a warning that the option at `path` works, but probably not as intended."""
         self.warnings.append(Problem(path, message))
 
     def column(self, shape: Shape, name: str, *path: str | int) -> pa.Field:
-        """The column that the option at `path` names. If it is missing, one of the null type."""
+        """Look up the column named at `path`. If missing, report it and return a null-typed one."""
         if name in shape.schema.names:
             return shape.schema.field(name)
         message = no_such("column", name, shape.schema.names, "no")
@@ -116,7 +116,7 @@ class Setting:
         return pa.field(name, pa.null())
 
     def groups(self, shape: Shape) -> list[str]:
-        """The columns of the window and the partition that a whole-input step runs within."""
+        """The window and partition columns to group by. Reports any that were dropped too early."""
         names = shape.schema.names
         window = [name for name in shape.groups if name not in shape.keys]
         lost = [("partition", name) for name in shape.keys if name not in names]
@@ -127,46 +127,46 @@ class Setting:
         return [name for name in shape.groups if name in names]
 
     def expect(self, found: pa.Field, fits: bool, wanted: str, *path: str | int) -> bool:
-        """Whether `found` `fits`; if not, and its type is known, say what was `wanted`."""
+        """Return `fits`. If it is false and `found` has a known type, report that as an error."""
         if not fits and not pa.types.is_null(found.type):
             self.report(path, f'column "{found.name}" is {type_name(found.type)}, not {wanted}')
         return fits
 
 
 class Operator:
-    """A step at work on inputs of known shapes. It opens nothing until rows arrive.
+    """Runs a step on inputs of known shapes. It should open nothing until rows arrive.
 
     Inputs arrive one after another: each of `Step.other_inputs` in full, and then the main one.
     """
 
     done = False
-    """Set once no further input could change the output."""
+    """Set it to True once no further input could change the output."""
 
     def __init__(self, shapes: Mapping[str, Shape]) -> None:
         self.shapes = shapes
-        """The shape of each output. That of `rejected` leaves out the columns of reasons."""
+        """The shape of each output. For `rejected`, leave out the columns that say why."""
 
     def push(self, table: pa.Table, port: str) -> Iterable[Output]:
-        """Take some rows of the input `port`."""
+        """Process a batch of rows from the input `port`, and return any output rows."""
         return [Output(table)]
 
     def flush(self, checkpoint: bool) -> Iterable[Output]:
-        """In a stream, after each chunk and before a `checkpoint`: give any rows that wait.
+        """Return any buffered rows. In a stream, called after each chunk and before a checkpoint.
 
-        Those that an operator still holds at a checkpoint are lost in a crash.
+        Rows that an operator still holds at a checkpoint are lost in a crash.
         """
         return ()
 
     def finish(self) -> Iterable[Output]:
-        """Give what was held back for the end of the input."""
+        """Return the remaining rows. It is called once all the input has been pushed."""
         return ()
 
     def close(self) -> None:
-        """Release everything. It is called however the run ends, perhaps twice."""
+        """Release all resources. It is called however the run ends, and may be called twice."""
 
 
 class Transform(Operator):
-    """An operator that needs no state: `apply` makes the outputs for each table."""
+    """A stateless operator: `apply` returns the outputs for each table."""
 
     def __init__(
         self, shapes: Mapping[str, Shape], apply: Callable[[pa.Table], Iterable[Output]]
@@ -175,7 +175,7 @@ class Transform(Operator):
         self._apply = apply
 
     def push(self, table: pa.Table, port: str) -> Iterable[Output]:
-        """Apply the function."""
+        """Return `apply(table)`."""
         return self._apply(table)
 
 
@@ -184,37 +184,31 @@ class WatchesMarks(Protocol):
     """An operator that acts on a source's progress, as a window does when time moves on."""
 
     def advance(self, mark: Mark) -> Iterable[Output]:
-        """Called after the rows that `mark` came with, even if none of them got this far."""
-        ...
+        """Called after the rows that came with `mark`, even if none of them reached this step."""
 
 
 @runtime_checkable
 class HoldsWindows(Protocol):
-    """The operator of a step with `windows`, in a stream. Times are microseconds since the epoch.
+    """A streaming operator of a step with `windows`. Times are microseconds since the epoch.
 
-    It keeps the rows of its main output until the runner, which waits for the other side of any
-    join, releases them. So the steps after it see whole windows, and need no state.
+    It buffers its main output until the runner calls `release`, after waiting for the other side of
+    any join. So later steps see whole windows, and need no state.
     """
 
     def open(self, folder: Path) -> None:
-        """Learn where it may keep rows from one run to the next. Called before any `restore`."""
-        ...
+        """Receive a folder in which to keep rows between runs. It is called before `restore`."""
 
     def watermark(self) -> int | None:
-        """The windows that end by then are closed."""
-        ...
+        """The event time up to which windows are complete, or None if it is not known yet."""
 
     def silence(self) -> float:
-        """How long it has had nothing to read. Past 1, the other side of a join need not wait."""
-        ...
+        """The idle time, in units of the idle timeout. Above 1, a join stops waiting for it."""
 
     def release(self, until: int) -> Iterable[Output]:
-        """Close the windows that end by then, and give their rows."""
-        ...
+        """Close the windows that end at or before `until`, and return their rows."""
 
     def settle(self) -> None:
-        """The last snapshot is published, so what only earlier ones need can go."""
-        ...
+        """Called once the last snapshot is committed. Delete what only older snapshots need."""
 
 
 @runtime_checkable
@@ -222,9 +216,7 @@ class KeepsState(Protocol):
     """An operator whose state carries over to the next run of a resumable source."""
 
     def snapshot(self) -> Any:
-        """JSON, which is stored together with the source's position."""
-        ...
+        """Return the state as a JSON value, which is committed with the source's position."""
 
     def restore(self, state: Any) -> None:
-        """Go on from a snapshot."""
-        ...
+        """Restore the state from a value that `snapshot` returned."""

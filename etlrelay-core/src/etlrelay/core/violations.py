@@ -19,33 +19,30 @@ VIOLATIONS = pa.list_(
 
 @dataclass(frozen=True)
 class Violation:
-    """One fault, and the rows of a table that have it.
-
-    The message is the same for all of them, so it never holds a value.
-    """
+    """One reason why rows are bad. All its rows share the message, so that holds no value."""
 
     rows: pa.Array
-    """True for each row that has the fault; never null."""
+    """A mask with no nulls that is true for each row with this violation."""
     code: str
     message: str
     field: str | None = None
-    """None if the fault is the whole row's."""
+    """The field at fault, or None if the whole row is."""
     shows: tuple[str, ...] = ()
-    """The columns whose values explain it."""
+    """The columns whose values are shown in an error message."""
 
     def among(self, kept: pa.Array) -> "Violation":
-        """The same fault, in the table filtered by the mask `kept`."""
+        """The same violation, for the table filtered by the mask `kept`."""
         return replace(self, rows=self.rows.filter(kept))
 
     def renamed(self, names: Mapping[str, str]) -> "Violation":
-        """The same fault, once some columns have new `names`."""
+        """The same violation, with its columns renamed by `names` (old to new)."""
         shows = tuple(names.get(name, name) for name in self.shows)
         return replace(self, field=names.get(self.field or "", self.field), shows=shows)
 
 
 def outside_slice(values: pa.Array, wanted: pa.Array, name: str) -> Violation:
-    """The rows whose column `name` is not the one value that `replace_where` gives."""
-    values, wanted = (getattr(one, "storage", one) for one in (values, wanted))
+    """The violation for rows whose column `name` differs from its value in `replace_where`."""
+    values, wanted = (getattr(array, "storage", array) for array in (values, wanted))
     message = f"{name} is outside the slice that replace_where gives"
     return Violation(pc.invert(pc.is_in(values, wanted)), "replace_where", message, name, (name,))
 
@@ -57,13 +54,11 @@ def bad_rows(violations: Sequence[Violation]) -> pa.Array | None:
 
 
 def list_violations(violations: Sequence[Violation]) -> pa.Array:
-    """For each row, its violations in the order given."""
-    kinds = pa.array(
-        [(violation.field, violation.code, violation.message) for violation in violations],
-        VIOLATIONS.value_type,
-    )
+    """Build a column of type `VIOLATIONS` that lists each row's violations, in the order given."""
+    entries = [(violation.field, violation.code, violation.message) for violation in violations]
+    kinds = pa.array(entries, VIOLATIONS.value_type)
     rows = [pc.indices_nonzero(violation.rows) for violation in violations]
-    which = [pa.repeat(pa.scalar(index, pa.int32()), len(some)) for index, some in enumerate(rows)]
+    which = [pa.repeat(pa.scalar(index, pa.int32()), len(hits)) for index, hits in enumerate(rows)]
     ordered = pa.concat_arrays(which).take(pc.sort_indices(pa.concat_arrays(rows)))
     counts = reduce(pc.add, (violation.rows.cast(pa.int32()) for violation in violations))
     return pa.ListArray.from_arrays(list_offsets(counts), kinds.take(ordered))

@@ -16,4 +16,3 @@ class TabularWriter(Protocol):
 
     def write(self, batches: Iterable[Batch], stream: BinaryIO) -> None:
         """Encode `batches` as one file. After a failure `stream` may hold part of it."""
-        ...

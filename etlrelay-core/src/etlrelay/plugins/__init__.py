@@ -1,4 +1,4 @@
-"""All that a component is made from. Most plugins need no other module."""
+"""Everything needed to write a component. Most plugins import no other module."""
 
 from etlrelay.core import Batch, Describes, ExplainsErrors, ReaderError, WriterError
 from etlrelay.core.declarations import Interface, Origin

@@ -28,62 +28,62 @@ class Traits:
     """What a flow can know of a source or sink without connecting."""
 
     label: str = ""
-    """What it is attached to, such as a path. No secrets."""
+    """A label for what it reads or writes, such as a path. It must hold no secrets."""
     extent: Extent = Extent.FINITE
     metadata: Mapping[str, pa.DataType] = field(default_factory=dict)
-    """What a source can say about where each row came from."""
+    """The metadata columns that a source offers about each row's origin, with their types."""
     destination: str | None = None
-    """Equal for sinks that write the same thing. By default, those with equal options do.
-    For a source: what it reads, in the same form, which may be a glob."""
+    """Equal for sinks that write to the same place; by default their options are compared.
+    A source gives what it reads in the same form, which may be a glob."""
     appends: bool = True
-    """Whether a sink that is given the same rows twice would hold them twice."""
+    """Whether writing the same rows twice would duplicate them."""
     replaces_all: bool = False
-    """Whether a sink drops every row that it had and is not given again."""
+    """Whether a write replaces all the rows that the destination had."""
     replaces_slice: bool = False
-    """Whether it does that to some of them. It is left alone when nothing new has been read."""
+    """Whether a write replaces a slice of the rows. It is skipped if no new rows were read."""
     emptying: Mapping[str, Any] | None = None
-    """The options that make a sink that appends replace its rows instead, for a full refresh."""
+    """The options that make an appending sink replace its rows instead, for a full refresh."""
     transactional: bool = False
     """Whether a sink's stages have a `transaction`."""
     guarantee: str = (
         "not staged: written once every output is checked; a failure while writing may leave part "
         "of the rows, and a rerun may repeat them"
     )
-    """What a crash during publication can leave."""
+    """Tells users what a crash during the commit can leave behind."""
     pieces: Literal["none", "one", "many"] = "none"
     """How many workers may stage a sink's rows: see `StagesPieces`."""
     last_wins: bool = False
     """Whether the order of the rows can change which of them a sink keeps."""
     parts_keep_order: bool = True
-    """Whether a source's parts, one after another, give its rows in the order that it does."""
+    """Whether reading a source's parts in order gives the same row order as reading it whole."""
     deletes_missing_by: Sequence[str] = ()
-    """The key of a sink that deletes the keys which it is not given. Its stage `KeepsKeys`."""
+    """The key columns of a sink that deletes rows missing from its input: see `KeepsKeys`."""
     reads_in_part: bool = False
-    """Whether a source that `ListsContent` heeds `ReadRequest.complete`."""
+    """Whether a `ListsContent` source honours `ReadRequest.complete`."""
 
 
 class Component(Options):
-    """A source, sink, processor or storage, in the shape of its options.
+    """The options model of a source, sink, processor or storage.
 
-    A small component defines `read`, `write` or `process` right here. One with state, or with a
+    A small component defines `read`, `write` or `process` on this class. One with state, or with a
     Python API of its own, overrides `build`. The class's docstring describes it to users.
     """
 
     api_version: ClassVar[int] = 1
-    """The version of the plugin API that it is written for."""
+    """The version of the plugin API that the component is written for."""
     only_in_version: ClassVar[Mapping[str, int]] = {}
-    """The options that belong to one version of the YAML."""
+    """Maps each option that exists in only one YAML version to that version."""
     required_in_version_1: ClassVar[tuple[str, ...]] = ()
-    """The options whose defaults hold only in flows."""
+    """The options that version 1 requires, although they have defaults in flows."""
     holds_sql: ClassVar[frozenset[str]] = frozenset()
     """The options in which `${name}` is left alone, to be bound from `Context.parameters`."""
 
     def traits(self, context: Context) -> Traits:
-        """Describe a source or sink, touching no system; OptionsError for a mistake found so."""
+        """Describe a source or sink without connecting. Raise OptionsError for bad options."""
         return Traits()
 
     def offline_refusals(self, schema: pa.Schema) -> Sequence[str]:
-        """Why a sink with these options cannot take these columns, touching no system."""
+        """The reasons why this sink cannot write `schema`, found without connecting."""
         return self.objections(schema)
 
     def objections(self, schema: pa.Schema) -> Sequence[str]:
@@ -95,59 +95,58 @@ class Component(Options):
         return json.dumps(position)
 
     def lineage_name(self, context: Context) -> tuple[str, str] | None:
-        """A dataset's namespace and name, as OpenLineage has them. It holds no credentials."""
+        """The dataset's OpenLineage namespace and name, without credentials."""
         return None
 
     def build(self, context: Context) -> Any:
-        """Make the object that does the work. It should open nothing yet."""
+        """Return the object that does the work. Do not open files or connections yet."""
         return self
 
 
 class Format(Options):
-    """A file format, in the shape of its options.
+    """The options model of a file format. Every option needs a default.
 
-    It can be read if it defines `reader(self) -> TabularReader`, and written if it defines
-    `writer(self) -> TabularWriter`. Every option needs a default.
+    Define `reader(self) -> TabularReader` to read it, `writer(self) -> TabularWriter` to write it.
     """
 
     api_version: ClassVar[int] = 1
     extensions: ClassVar[tuple[str, ...]] = ()
-    """The endings of its files' names, such as `.csv`."""
+    """The format's file extensions, such as `.csv`."""
     reading_only: ClassVar[frozenset[str]] = frozenset()
-    """The options that would do nothing on a sink."""
+    """The options that apply only to reading."""
     writing_only: ClassVar[frozenset[str]] = frozenset()
-    """The options that would do nothing on a source."""
+    """The options that apply only to writing."""
     random_access: ClassVar[bool] = False
-    """Whether its reader jumps about in the stream, rather than going through it once or twice."""
+    """Whether the reader seeks around the stream, rather than reading it through once or twice."""
     appendable: ClassVar[bool] = False
-    """Whether more rows can be put at the end of a file. If so, override `flow_writer`."""
+    """Whether rows can be appended to an existing file. If so, override `flow_writer`."""
 
     def flow_writer(self, existing: BinaryIO | None) -> TabularWriter:
-        """The writer for a flow. Given an `existing` file, one whose output can follow it."""
+        """Return the writer for a flow. Its output must be appendable to `existing`, if given."""
         writer: TabularWriter = self.writer()  # type: ignore[attr-defined]
         return writer
 
 
 @dataclass(frozen=True)
 class Context:
-    """What components are given: `build` as its argument, validators as pydantic's context."""
+    """The run's settings and services, passed to `build` and as pydantic's validation context."""
 
     plugins: Plugins
     sql_engines: SqlEngineProvider
     version: int = 1
-    """Of the YAML: 2 in flows."""
+    """The YAML version: 2 in flows."""
     folder: Path = field(default_factory=Path)
     """Where relative paths start."""
     contracts: Mapping[str, Contract] = field(default_factory=dict)
     parameters: Mapping[str, pa.Scalar] = field(default_factory=dict)
     secret_parameters: frozenset[str] = frozenset()
     getenv: Callable[[str], str | None] = os.environ.get
-    """For reading secrets, which are then kept out of messages."""
+    """Reads an environment variable that holds a secret, which is then masked in messages."""
     dataframe_engine: str | None = None
-    """The one that the profile has chosen for transformations."""
+    """The engine that the profile chose for transformations."""
 
     def model(self, kind: str, name: str) -> type[Component]:
-        """The component called `name`; OptionsError at the key `type` otherwise."""
+        """The component class called `name`. If there is none, OptionsError at the key `type`."""
         try:
             return self.plugins.component(kind, name)
         except PluginError as error:
@@ -157,7 +156,7 @@ class Context:
         """Validate a `{type: ..., ...}` block as a component of `kind`; OptionsError otherwise."""
         name, options = split_type(config)
         model = self.model(kind, name)
-        problems = list(self._out_of_place(name, model, options))
+        problems = list(self._version_problems(name, model, options))
         try:
             component = model.parse(options, self)
         except OptionsError as error:
@@ -166,7 +165,7 @@ class Context:
             raise OptionsError(problems)
         return component
 
-    def _out_of_place(
+    def _version_problems(
         self, name: str, model: type[Component], options: Mapping[str, object]
     ) -> Iterator[Problem]:
         for key, version in model.only_in_version.items():

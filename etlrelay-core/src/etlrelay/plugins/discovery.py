@@ -1,4 +1,4 @@
-"""Looking components up by name, and importing each when it is first wanted."""
+"""Finding components by name, and importing each on first use."""
 
 import pkgutil
 from collections.abc import Iterable
@@ -25,8 +25,8 @@ from etlrelay.sql_engines.factory import SqlEngineFactory
 
 M = TypeVar("M", Component, Format)
 
-# A class has to define one of these for its kind, or else `build`.
-_WORK = {
+# A component has to define `build`, or one of the methods for its kind.
+_METHODS = {
     "source": ("read", "scan"),
     "sink": ("write", "stage"),
     "processor": ("process", "prepare"),
@@ -36,7 +36,7 @@ _WORK = {
 
 
 class Plugins:
-    """The installed components. Every lookup fails with PluginError, and affects no other."""
+    """The installed components. A failed lookup raises PluginError, and affects no other."""
 
     def __init__(self, offers: Iterable[Offer] | None = None) -> None:
         self._offers: dict[tuple[str, str], list[Offer]] = {}
@@ -44,7 +44,7 @@ class Plugins:
             self._offers.setdefault((offer.kind, offer.name), []).append(offer)
 
     def names(self, kind: str) -> tuple[str, ...]:
-        """The names on offer for `kind`, broken ones included. Nothing is imported."""
+        """The installed names of `kind`, broken ones included. Nothing is imported."""
         return tuple(name for offered, name in self._offers if offered == kind)
 
     def component(self, kind: str, name: str) -> type[Component]:
@@ -56,15 +56,15 @@ class Plugins:
         return self._load("format", name, Format)
 
     def model(self, kind: str, name: str) -> type[Component] | type[Format]:
-        """Either of those, by `kind`."""
+        """The component or format called `name`, depending on `kind`."""
         return self.format(name) if kind == "format" else self.component(kind, name)
 
     def offers(self, kind: str, name: str) -> bool:
-        """Whether `name` is installed, or is one of ours that could be."""
+        """Whether `name` is installed, or is a first-party component that could be."""
         return (kind, name) in self._offers or (kind, name) in KNOWN
 
     def format_of(self, path: str) -> str | None:
-        """The format that claims the extension of `path`. One named after it is tried first."""
+        """The format for the extension of `path`. A format named after it is tried first."""
         extension = PurePath(path).suffix.lower()
         for name in sorted(self.names("format"), key=lambda name: f".{name}" != extension):
             with suppress(PluginError):
@@ -74,11 +74,11 @@ class Plugins:
         return known if self.offers("format", known) else None
 
     def provided(self, kind: str, name: str) -> Any:
-        """What a hook gives as an `engine`, `backend`, `plan format` or `contract format`."""
+        """Import the `engine`, `backend`, `plan format` or `contract format` that a hook adds."""
         answers = self._hooks.call(f"etlrelay_{kind.replace(' ', '_')}s")
         paths = [answer[name] for answer in answers if name in answer]
         if not paths:
-            raise absent(kind, name, (one for answer in answers for one in answer))
+            raise absent(kind, name, (known for answer in answers for known in answer))
         subject = f'the {kind} "{name}" cannot be used'
         if len(paths) > 1:
             raise BrokenPluginError(subject, f"{' and '.join(paths)} each claim this name")
@@ -100,20 +100,17 @@ class Plugins:
             raise absent(kind, name, self.names(kind))
         offer, *rivals = self._offers[kind, name]
         if rivals:
-            claimants = " and ".join(each.distribution for each in (offer, *rivals))
-            raise BrokenPluginError(
-                f'the {kind} "{name}" cannot be used',
-                f"{claimants} each claim this name; uninstall all but one",
-            )
+            claimants = " and ".join(claim.distribution for claim in (offer, *rivals))
+            cause = f"{claimants} each claim this name; uninstall all but one"
+            raise BrokenPluginError(f'the {kind} "{name}" cannot be used', cause)
         model = offer.load()
         if not (isinstance(model, type) and issubclass(model, base)):
-            raise offer.broken(
-                f"{offer.entry_point.value} is not a subclass of etlrelay.plugins.{base.__name__}"
-            )
+            expected = f"etlrelay.plugins.{base.__name__}"
+            raise offer.broken(f"{offer.entry_point.value} is not a subclass of {expected}")
         offer.require_version(model.api_version)
         builds = getattr(model, "build", Component.build) is not Component.build
-        if not (builds or any(hasattr(model, method) for method in _WORK[kind])):
-            raise offer.broken(f"{model.__name__} has no method {' or '.join(_WORK[kind])}")
+        if not (builds or any(hasattr(model, method) for method in _METHODS[kind])):
+            raise offer.broken(f"{model.__name__} has no method {' or '.join(_METHODS[kind])}")
         try:
             model.model_rebuild()
         except Exception as error:
@@ -122,14 +119,14 @@ class Plugins:
 
 
 def context_of(info: ValidationInfo) -> Context:
-    """The context inside a validator. Options that are made in Python get a plain one."""
+    """The `Context` inside a validator. Options constructed in Python get a default one."""
     if isinstance(info.context, Context):
         return info.context
     return Context(Plugins(), SqlEngineFactory())
 
 
 def absent(kind: str, name: str, available: Iterable[str]) -> PluginError:
-    """The error for a name that is not on offer: what to install, or what may have been meant."""
+    """The error for a name that is not installed, with an install hint or a suggestion."""
     if distribution := (KNOWN | KNOWN_FROM_HOOKS).get((kind, name)):
         return PluginError(f'the {kind} "{name}" {install_hint(distribution)}')
     ours = [known for known_kind, known in KNOWN if known_kind == kind]

@@ -15,19 +15,19 @@ Schema = dict[str, Any]
 
 
 class Schemas:
-    """Makes the schemas of one document. What they refer to collects in `definitions`."""
+    """Builds the schemas of one document, and collects the shared ones in `definitions`."""
 
     def __init__(self, plugins: Plugins, version: int, definitions: Schema) -> None:
         self.plugins, self.version, self.definitions = plugins, version, definitions
 
     def models(self, kind: str) -> Iterator[tuple[str, Any]]:
-        """The name and class of each component of `kind`, but for those that are broken."""
+        """The name and class of each component of `kind`, except the broken ones."""
         for name in self.plugins.names(kind):
             with suppress(PluginError):
                 yield name, self.plugins.model(kind, name)
 
     def options(self, model: type[Options]) -> Schema:
-        """A mapping of the model's options, and no others."""
+        """The schema of a mapping that has the model's options and no other keys."""
         scope = f"{self.version}.{model.__module__}.{model.__qualname__}."
         schema = options_schema(model, f"#/$defs/{quote(scope)}{{model}}")
         for name, nested in schema.pop("$defs", {}).items():
@@ -43,7 +43,7 @@ class Schemas:
         return schema
 
     def block(self, kind: str) -> Schema:
-        """A mapping with the `type` of a component of `kind`, and that component's options."""
+        """The schema of a `{type: ..., ...}` block for any component of `kind`."""
         choices = {
             name: self.options(model)
             for name, model in self.models(kind)
@@ -62,26 +62,26 @@ class Schemas:
 
 
 def by_type(choices: Mapping[str, Schema], names: Schema) -> Schema:
-    """A mapping whose `type`, which has to meet `names`, chooses among schemas of other keys."""
+    """The schema of a mapping whose `type` matches `names`, and selects one of `choices`."""
     cases = (
-        when("type", {"const": name}, {**one, "properties": {"type": True, **one["properties"]}})
-        for name, one in choices.items()
+        when("type", {"const": name}, {**case, "properties": {"type": True, **case["properties"]}})
+        for name, case in choices.items()
     )
     return {"type": "object", "required": ["type"], "properties": {"type": names}, **all_of(*cases)}
 
 
 def when(key: str, value: Schema, then: Schema) -> Schema:
-    """`then` applies to a mapping whose `key` meets `value`."""
+    """A schema that applies `then` to a mapping whose `key` matches `value`."""
     return {"if": {"required": [key], "properties": {key: value}}, "then": then}
 
 
 def all_of(*schemas: Schema) -> Schema:
-    """The keyword, which may not be empty."""
+    """An `allOf` of `schemas`, or `{}` if there are none, since `allOf` may not be empty."""
     return {"allOf": list(schemas)} if schemas else {}
 
 
 def closed(properties: Mapping[str, Any], *required: str) -> Schema:
-    """A mapping with no other keys than these."""
+    """The schema of a mapping that allows no keys but `properties`."""
     return {
         "type": "object",
         "properties": dict(properties),

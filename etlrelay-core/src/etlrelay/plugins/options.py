@@ -31,7 +31,7 @@ T = TypeVar("T")
 
 
 class OptionsError(ValueError):
-    """Mistakes in some options. A validator may raise it to report several, with their paths."""
+    """Invalid options. A validator may raise it to report several problems, with their paths."""
 
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.problems = list(problems)
@@ -45,36 +45,32 @@ class Options(BaseModel):
     """
 
     model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        strict=True,
-        defer_build=True,
-        hide_input_in_errors=True,
+        extra="forbid", frozen=True, strict=True, defer_build=True, hide_input_in_errors=True
     )
 
     @classmethod
     def keys(cls) -> list[str]:
-        """The options, as they are spelt in YAML."""
+        """The option names, as they are written in YAML."""
         return [field.alias or name for name, field in cls.model_fields.items()]
 
     @classmethod
     def parse(cls, config: object, context: object = None) -> Self:
-        """Validate `config`; OptionsError with every mistake in it otherwise."""
+        """Validate `config`, or raise OptionsError with every mistake in it."""
         try:
             return cls.model_validate(config, context=context)
         except ValidationError as error:
             raise OptionsError(_problems(error, cls.keys())) from None
         except Exception as error:
-            raise _crash(error, cls) from error
+            raise _crash_error(error, cls) from error
 
     @classmethod
     def refine_schema(cls, schema: dict[str, Any], schemas: "Schemas") -> None:
-        """Add to the options' JSON Schema what the fields' types cannot say."""
+        """Override it to add rules to the JSON Schema that the field types cannot express."""
 
     @model_validator(mode="wrap")
     @classmethod
     def _reword(cls, config: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
-        # Done by each nested model for itself, because only it knows which keys to suggest.
+        # Each nested model rewords its own errors, because only it knows which keys to suggest.
         try:
             return validate(dict(config) if isinstance(config, Mapping) else config)
         except ValidationError as error:
@@ -82,27 +78,28 @@ class Options(BaseModel):
 
 
 def ask(model: type, work: Callable[[], T], wanted: type[T]) -> T:
-    """Call a method of a plugin's; OptionsError that names the plugin if that is at fault."""
+    """Call plugin code. A crash or a wrong return type is an OptionsError naming the plugin."""
     try:
         answer = work()
     except OptionsError:
         raise
     except Exception as error:
-        raise _crash(error, model) from error
+        raise _crash_error(error, model) from error
     if not isinstance(answer, wanted):
-        raise _blame(model, f"returned {type(answer).__name__} in place of {wanted.__name__}")
+        raise _plugin_error(
+            model, f"returned {type(answer).__name__} in place of {wanted.__name__}"
+        )
     return answer
 
 
-def _crash(error: Exception, model: type) -> OptionsError:
+def _crash_error(error: Exception, model: type) -> OptionsError:
     logger.debug("The plugin's traceback", exc_info=error)
-    return _blame(model, f"raised {type(error).__name__}; --log-level debug shows where")
+    return _plugin_error(model, f"raised {type(error).__name__}; --log-level debug shows where")
 
 
-def _blame(model: type, fault: str) -> OptionsError:
-    return OptionsError(
-        [Problem((), f"{model.__name__} of {distribution_of(model.__module__)} {fault}")]
-    )
+def _plugin_error(model: type, fault: str) -> OptionsError:
+    plugin = distribution_of(model.__module__)
+    return OptionsError([Problem((), f"{model.__name__} of {plugin} {fault}")])
 
 
 _MILLISECONDS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
@@ -145,7 +142,7 @@ def _reason(detail: ErrorDetails) -> str:
 
 
 def must_be(expected: str, value: object) -> str:
-    """Say that `value` is the wrong kind of thing, without repeating it: it may be a secret."""
+    """Say that `value` has the wrong type, without quoting it: it may be a secret."""
     kinds = (
         (type(None), "empty"),
         (bool, "true or false"),
@@ -168,12 +165,12 @@ def single_value(value: object) -> object:
 
 
 def listed(value: object) -> object:
-    """A validator that lets one name stand for a list of it."""
+    """A validator that turns a single string into a list of one."""
     return [value] if isinstance(value, str) else value
 
 
 def microseconds(duration: object) -> int:
-    """A validator for a length of time, such as `15m`."""
+    """A validator that converts a duration, such as `15m`, to microseconds."""
     if duration == 0:
         return 0
     if found := re.fullmatch(r"(\d{1,6}) ?(ms|s|m|h|d)", str(duration)):
@@ -202,7 +199,7 @@ def _variable_name(name: str) -> str:
 
 
 Text = Annotated[str, AfterValidator(_not_blank)]
-"""Text with something in it."""
+"""A string that is not empty or blank."""
 
 VariableName = Annotated[Text, AfterValidator(_variable_name)]
 """The name of an environment variable. A secret given in its place is refused, and not repeated."""
@@ -212,4 +209,4 @@ Names = Annotated[
     BeforeValidator(listed, json_schema_input_type=str | list[str]),
     AfterValidator(_distinct),
 ]
-"""Different names of columns. One alone may stand for a list of it."""
+"""A list of distinct column names. A single name may be written without the list."""

@@ -30,7 +30,7 @@ def describe(model: type[Options]) -> str:
 def options_schema(model: type[Options], references: str = "#/$defs/{model}") -> dict[str, Any]:
     """The model's JSON Schema, with the description of each option."""
     schema = model.model_json_schema(ref_template=references, schema_generator=_Lenient)
-    if "$ref" in schema:  # That of a model that contains itself.
+    if "$ref" in schema:  # The model contains itself.
         schema |= copy.deepcopy(schema["$defs"][model.__name__])
         del schema["$ref"]
     for key, text in descriptions(model).items():
@@ -39,7 +39,7 @@ def options_schema(model: type[Options], references: str = "#/$defs/{model}") ->
 
 
 class _Lenient(GenerateJsonSchema):
-    """What JSON Schema cannot express, it leaves unchecked."""
+    """Accepts any value for a type that JSON Schema cannot express."""
 
     ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
 
@@ -51,7 +51,7 @@ class _Lenient(GenerateJsonSchema):
 
 
 def option_rows(model: type[Options]) -> Iterator[tuple[str, str, str, str]]:
-    """Of each option: its key, its type, whether it is needed, and its description."""
+    """Yield each option's key, type, need (required, optional or default) and description."""
     schema = options_schema(model)
     for key, option in schema["properties"].items():
         if key in schema.get("required", ()):
@@ -64,13 +64,13 @@ def option_rows(model: type[Options]) -> Iterator[tuple[str, str, str, str]]:
 
 
 def descriptions(model: type[Options]) -> dict[str, str]:
-    """The docstring under each option. Pydantic can collect these, but would at every start."""
+    """The docstring under each option. Pydantic could collect these, but would slow start-up."""
     found = {}
     for base in reversed(model.__mro__[: model.__mro__.index(Options)]):
         with suppress(OSError, TypeError, SyntaxError):
             [definition] = ast.parse(textwrap.dedent(inspect.getsource(base))).body
-            for one, below in pairwise(getattr(definition, "body", ())):
-                match one, below:
+            for statement, below in pairwise(getattr(definition, "body", ())):
+                match statement, below:
                     case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
                         found[name] = text
     fields = model.model_fields.items()
@@ -79,7 +79,7 @@ def descriptions(model: type[Options]) -> dict[str, str]:
 
 def _kind(option: Mapping[str, Any]) -> str:
     if "anyOf" in option:
-        return " or ".join(_kind(one) for one in option["anyOf"] if one.get("type") != "null")
+        return " or ".join(_kind(case) for case in option["anyOf"] if case.get("type") != "null")
     if "enum" in option:
         return f"one of {', '.join(map(str, option['enum']))}"
     if option.get("type") == "array":

@@ -1,4 +1,4 @@
-"""The base of processors that use a flow's abilities: see `etlrelay.core.steps`."""
+"""The base class of processors that use a flow's features: see `etlrelay.core.steps`."""
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
@@ -26,66 +26,66 @@ class Step(Component):
     """`kept`: each row leaves on exactly one output, which the runner verifies. `filtered`: some
     are dropped on purpose. `reshaped`: rows are merged or multiplied."""
     keeps_columns: ClassVar[bool] = False
-    """Whether its output has its input's columns, so checking can go on past a mistake in it."""
+    """Whether the output has the input's columns, so checks can continue past its bad options."""
     side_outputs: ClassVar[tuple[str, ...]] = ()
     summaries: ClassVar[tuple[str, ...]] = ()
-    """The side outputs whose rows are about the input, not from it."""
+    """The side outputs that hold statistics about the input, rather than its rows."""
     row_by_row: ClassVar[bool] = False
-    """Whether what it makes of a row depends on no other row."""
+    """Whether each row is processed independently of all the others."""
     stops_early: ClassVar[bool] = False
-    """Whether it may be done before its input has ended."""
+    """Whether it may finish before its input ends, as `limit` does."""
     copies_values: ClassVar[bool] = False
-    """Whether an output column that has the name of an input column has its values too."""
+    """Whether an output column with the name of an input column is an unchanged copy of it."""
 
     def interface(self) -> Interface | None:
-        """Its inputs and outputs, if they have names and contracts of their own."""
+        """The step's named inputs and outputs with their contracts, if it declares them."""
         return None
 
     def origin(self, inputs: Mapping[str, Shape], output: str, column: str) -> Origin | None:
-        """Where a column of one of its outputs comes from, or None if it cannot say."""
+        """The lineage of `column` in `output`, or None if it is unknown."""
         copied = self.copies_values and column in inputs[MAIN].schema.names
         return Origin.copy(column) if copied else None
 
     def foresee(self) -> Iterable[Problem]:
-        """For `check`: mistakes that the operator would meet, and report, only with rows."""
+        """For `check`: problems that a run would otherwise find only once rows arrive."""
         return ()
 
     def other_inputs(self) -> Mapping[str, str]:
-        """For each further input, the flow that feeds it, by the option that names that flow."""
+        """The extra inputs. Maps the option that names each one to the flow that feeds it."""
         return {}
 
     def whole_inputs(self) -> tuple[str, ...]:
-        """The inputs that have to end before it can give anything."""
+        """The inputs that have to end before the step can output any rows."""
         return (MAIN, *self.other_inputs()) if self.needs_whole_input else ()
 
     def extent(self, given: Extent) -> Extent:
-        """The extent of its outputs; ValueError, with the reason, if it cannot work on `given`."""
+        """The outputs' extent for an input of extent `given`. ValueError if that is unsupported."""
         return given
 
     def spread_by(self, inputs: Mapping[str, Shape]) -> Mapping[str, Sequence[str]] | None:
-        """How a back end may divide its input. None: not at all. Empty: anyhow.
+        """How a back end may split the input across workers: None for never, `{}` for any way.
 
-        Otherwise by port, the columns whose equal values have to stay together. The rows of a
-        summary are added up, column by column.
+        Otherwise, map each port to the columns whose equal values must go to the same worker. The
+        workers' summary rows are added up, column by column.
         """
         return {} if self.row_by_row else None
 
     def follows_order(self) -> bool:
-        """Whether the order of its input can change which rows it gives."""
+        """Whether the order of the input rows can change which rows are output."""
         return not self.row_by_row
 
     def windows(self) -> str | None:
-        """If it cuts a stream into windows: text that is equal for steps that cut alike."""
+        """For a windowing step, a key that is equal for steps with the same windows; else None."""
         return None
 
     def needs(self, wanted: frozenset[str] | None) -> frozenset[str] | None:
-        """The input columns that it takes to give the `wanted` ones. None stands for all."""
+        """The input columns needed to produce the `wanted` output columns. None means all."""
         return None
 
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
-        """Check the options against the inputs, and make the operator.
+        """Check the options against the input shapes, and return the operator.
 
-        After reporting a mistake it should still give the shapes that it has a fair idea of.
+        After reporting a problem, still return the output shapes as far as they are known.
         """
         raise NotImplementedError
 
@@ -104,7 +104,6 @@ class StepProcessor:
         self._rows = 0
 
     def process(self, batch: Batch) -> Batch:
-        """The step's main output for `batch`."""
         operator = self._operator(batch.table.schema)
         passed = []
         for output in operator.push(batch.table, MAIN):

@@ -1,4 +1,4 @@
-"""The protocols of storage, and locking and syncing local files."""
+"""The storage protocols, and helpers that lock and sync local files."""
 
 from functools import partial
 from typing import TYPE_CHECKING

@@ -1,11 +1,11 @@
-"""Where files are kept. The caller closes every stream that it is given."""
+"""The protocols for reading and writing files. The caller closes every stream that it gets."""
 
 from contextlib import AbstractContextManager
 from typing import BinaryIO, Protocol, runtime_checkable
 
 
 class FileSystemError(Exception):
-    """A file to read does not exist. Other faults are raised as the OSError that they are."""
+    """A file to read does not exist. Any other failure is raised as a plain OSError."""
 
 
 @runtime_checkable
@@ -13,64 +13,52 @@ class FileSystem(Protocol):
     """Opens streams of bytes by path."""
 
     def open_read(self, path: str) -> BinaryIO:
-        """Open `path` at its start; FileSystemError if it is not there."""
-        ...
+        """Open `path` for reading, or raise FileSystemError if it does not exist."""
 
     def open_write(self, path: str) -> BinaryIO:
-        """Create or empty `path`. Its folder must exist."""
-        ...
+        """Create or truncate `path`, and open it for writing. Its folder must exist."""
 
 
 @runtime_checkable
 class AtomicFileSystem(Protocol):
-    """A storage that can swap a file for a new one in a single step."""
+    """A storage that can replace a file atomically."""
 
     def open_atomic(self, path: str) -> AbstractContextManager[BinaryIO]:
         """A stream whose content becomes `path` if, and only if, the block ends without error."""
-        ...
 
 
 class StagedFile(Protocol):
-    """New content for a file, and the lock on that file."""
+    """The uncommitted new content of a file. It holds the lock on that file."""
 
     @property
     def stream(self) -> BinaryIO:
-        """Where to write it."""
-        ...
+        """The stream to write the new content to."""
 
     def seal(self) -> None:
-        """Make it complete and durable. From here on only `discard` removes it."""
-        ...
+        """Finish the content and make it durable. After this, only `discard` deletes it."""
 
     def commit(self) -> None:
-        """Publish it."""
-        ...
+        """Publish the sealed content at the file's path."""
 
     def close(self) -> None:
         """Release the lock, and drop the content unless it was sealed."""
-        ...
 
 
 @runtime_checkable
 class StagingFileSystem(FileSystem, Protocol):
-    """A storage that keeps content aside, under the id of a run, until it is published."""
+    """A storage that stages new content under a run's id until it is committed."""
 
     def locate(self, path: str) -> str:
-        """One name for `path` however it is spelt, found without opening or connecting."""
-        ...
+        """The canonical name of `path`, found without opening a file or connecting."""
 
     def stage(self, path: str, run: str, *, append: bool) -> StagedFile:
-        """Lock `path` and start its new content, or its new end. Folders are created."""
-        ...
+        """Lock `path`, and stage content to replace it or to `append`. Creates missing folders."""
 
     def is_published(self, path: str, run: str) -> bool:
-        """Whether `path` exists, and the content that `run` sealed for it no longer waits."""
-        ...
+        """Whether `path` exists, and the content that `run` sealed for it is no longer pending."""
 
     def complete(self, path: str, run: str, *, append: bool) -> None:
-        """Publish what `run` sealed, or finish doing so."""
-        ...
+        """For recovery: commit the content that `run` sealed, or finish an interrupted commit."""
 
     def discard(self, path: str, run: str) -> None:
-        """Remove whatever `run` left."""
-        ...
+        """Delete everything that `run` staged for `path`."""

@@ -1,4 +1,4 @@
-"""Optional abilities of a storage: listing files, and publishing a folder of them."""
+"""Optional storage protocols: listing files, and publishing a folder of files."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -11,18 +11,18 @@ _PLACEHOLDER = re.compile(rf"{re.escape(MANIFEST)}|part-[\w-]+{re.escape(EMPTY_P
 
 
 def is_placeholder(path: str) -> bool:
-    """Whether this file of a folder only records its columns. An append replaces no other."""
+    """Whether the file only records a folder's columns. An append replaces only such files."""
     return bool(_PLACEHOLDER.fullmatch(path))
 
 
 @dataclass(frozen=True)
 class Listed:
-    """A file that exists."""
+    """A file in a listing."""
 
     path: str
     size: int
     version: str
-    """Changes when the content does, as a time of modification would."""
+    """A string that changes when the content does, such as the modification time."""
 
 
 @runtime_checkable
@@ -31,65 +31,54 @@ class ListingFileSystem(Protocol):
 
     def is_folder(self, path: str) -> bool:
         """Whether `path` is a folder now."""
-        ...
 
     def list_files(self, pattern: str) -> Sequence[Listed]:
-        """The file of that very name; or else those under that folder, or that match that glob.
+        """List the file with exactly this name, or else the files in this folder or glob.
 
-        They come in the order of their paths. Those whose names start with `.` are left out.
+        The files are sorted by path. Those whose names start with `.` are left out.
         """
-        ...
 
 
 Replaced = Callable[[str], bool] | None
-"""Which of a folder's old files go, by their paths within it. None to only add files."""
+"""Says, by relative path, which of a folder's old files a commit deletes. None deletes none."""
 
 
 class StagedFolder(Protocol):
-    """New files for a folder, and the lock on that folder. The methods are as in `StagedFile`."""
+    """The uncommitted new files of a folder. It holds the lock on that folder."""
 
     def create(self, path: str) -> BinaryIO:
-        """Start the file at `path` within the folder."""
-        ...
+        """Create a staged file at `path`, relative to the folder, and open it for writing."""
 
     def scratch(self) -> IO[bytes]:
-        """A temporary file, where there is room for the folder's content."""
-        ...
+        """Open a temporary file on a disk that has room for the folder's content."""
 
     def seal(self) -> None:
-        """Make the files complete and durable."""
-        ...
+        """Finish the files and make them durable. After this, only `discard` deletes them."""
 
     def commit(self, replaced: Replaced) -> None:
-        """Publish them."""
-        ...
+        """Publish the sealed files, and delete the old files that `replaced` selects."""
 
     def close(self) -> None:
         """Release the lock, and drop the files unless they were sealed."""
-        ...
 
 
 @runtime_checkable
 class FolderFileSystem(ListingFileSystem, Protocol):
-    """A storage that stages folders. `is_published` and `discard` serve for them as for files."""
+    """A storage that stages folders. Its `is_published` and `discard` accept folders too."""
 
     def all_files(self, path: str) -> Sequence[str]:
-        """Every file under the folder, hidden or not, by its path within it."""
-        ...
+        """The relative path of every file under the folder, including hidden files."""
 
     def stage_folder(self, path: str, run: str) -> StagedFolder:
-        """Lock the folder and start its new files."""
-        ...
+        """Lock the folder, and start staging new files for it."""
 
     def complete_folder(self, path: str, run: str, replaced: Replaced) -> None:
-        """Publish what `run` sealed, or finish doing so."""
-        ...
+        """For recovery: commit the files that `run` sealed, or finish an interrupted commit."""
 
 
 @runtime_checkable
 class KnowsMountPoints(Protocol):
-    """A storage with folders that cannot be swapped, and so are published file by file."""
+    """A storage with mount points, which cannot be swapped and so are published file by file."""
 
     def is_mount_point(self, path: str) -> bool:
-        """Whether `path` is one."""
-        ...
+        """Whether the folder `path` is a mount point."""

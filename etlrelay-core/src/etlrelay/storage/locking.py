@@ -8,7 +8,7 @@ from typing import IO
 
 
 def try_lock(file: IO[bytes]) -> bool:
-    """Lock `file` until it is closed. False if someone else has."""
+    """Lock `file` until it is closed. Return False if it is already locked."""
     if sys.platform == "win32":
         import msvcrt
 
@@ -29,19 +29,19 @@ def try_lock(file: IO[bytes]) -> bool:
 
 
 def sync_file(file: IO[bytes]) -> None:
-    """Make what was written durable."""
+    """Flush `file`, and sync it to disk."""
     file.flush()
     os.fsync(file.fileno())
 
 
 def rename(old: Path, new: Path) -> None:
-    """Give a file another name in one step, durably."""
+    """Rename a file atomically, and sync the rename to disk."""
     old.replace(new)
     sync_folder(new.parent)
 
 
 def sync_folder(folder: Path) -> None:
-    """Make the names in `folder` durable, where the file system has a way to."""
+    """Sync the entries of `folder` to disk, if the file system supports that."""
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:

@@ -1,35 +1,30 @@
-"""Optional abilities of a storage: being far away, and being written from several machines."""
+"""Optional storage protocols: remote storage, and writing from several machines."""
 
 from typing import IO, Any, BinaryIO, Protocol, runtime_checkable
 
 
 @runtime_checkable
 class RemoteFileSystem(Protocol):
-    """A storage that `check` may ask nothing, and whose files cannot be appended to."""
+    """A remote storage. Offline checks never contact it, and its files cannot be appended to."""
 
     def is_folder(self, path: str) -> bool:
-        """Whether it is one; an error if the system cannot be reached."""
-        ...
+        """Whether `path` is a folder. Raise an error if the system cannot be reached."""
 
     def guarantee(self, *, folder: bool, append: bool) -> str:
-        """What a crash during publication can leave."""
-        ...
+        """Tell users what a crash during the commit can leave behind."""
 
 
 class StagedPiece(Protocol):
-    """Files that one worker writes. They count only if the run's stage adopts their receipt."""
+    """The files that one worker writes. They are published only if the stage adopts them."""
 
     def create(self, path: str) -> BinaryIO:
-        """Start the file at `path` within the folder; or with no path, the single file."""
-        ...
+        """Create the file at `path` within the folder. An empty `path` is a single-file output."""
 
     def scratch(self) -> IO[bytes]:
-        """A temporary file."""
-        ...
+        """Open a temporary file."""
 
     def receipt(self) -> Any:
-        """Once the files are closed: a plain value by which another process can take them."""
-        ...
+        """Once the files are closed, return a plain value by which the stage can adopt them."""
 
 
 @runtime_checkable
@@ -40,5 +35,4 @@ class PieceFileSystem(Protocol):
     """
 
     def stage_piece(self, path: str, run: str) -> StagedPiece:
-        """Start on files for the stage that `run` has open for `path`."""
-        ...
+        """Start a worker's files for the stage that `run` has open for `path`."""
