@@ -1,4 +1,4 @@
-"""ETLRelay's core: what plugins have to agree on, and the frame of the command line."""
+"""ETLRelay's core: the interfaces that plugins share, and the command line's entry point."""
 
 import logging
 import sys

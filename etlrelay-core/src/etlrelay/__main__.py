@@ -5,7 +5,7 @@ import sys
 
 
 def run_process() -> int:
-    """Run the command line with settings that a library has no right to make."""
+    """Run the command line with process-wide settings that a library should not change."""
     # Start-up makes many objects and no garbage; collecting then costs a tenth of its time.
     gc.set_threshold(100_000)
     # Once glibc has seen a large block freed, it keeps smaller ones for reuse. Otherwise it hands

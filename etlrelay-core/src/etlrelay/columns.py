@@ -1,4 +1,4 @@
-"""Finding columns by name, and saying how two sets of columns differ."""
+"""Helpers for Arrow columns: finding them by name, comparing schemas, and list layouts."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -33,9 +33,8 @@ def schema_difference(expected: pa.Schema, actual: pa.Schema) -> str | None:
         return None
     if expected.names != actual.names:
         return f"its columns are {actual.names}, not {expected.names}"
-    want, have = next(
-        pair for pair in zip(expected, actual, strict=True) if not pair[0].equals(pair[1])
-    )
+    pairs = zip(expected, actual, strict=True)
+    want, have = next((want, have) for want, have in pairs if not want.equals(have))
     return f"column {quoted(have.name)} is {_declared(have)}, not {_declared(want)}"
 
 
@@ -44,19 +43,19 @@ def _declared(field: pa.Field) -> str:
 
 
 def as_array(column: pa.ChunkedArray) -> pa.Array:
-    """`column` in one piece, which takes no copy if it is in one already."""
+    """`column` as a single array. A column with one chunk is not copied."""
     if column.num_chunks == 0:
         return pa.nulls(0, column.type)
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def empty_table(schema: pa.Schema) -> pa.Table:
-    """A table with no rows. Arrow's own way fails for json or a UUID inside a list or a record."""
+    """A table with no rows. `Schema.empty_table` fails on nested json and UUID types."""
     return pa.Table.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema)
 
 
 def with_column(table: pa.Table, field: pa.Field, values: pa.Array | pa.ChunkedArray) -> pa.Table:
-    """`table` with `field` in place of the column of its name, or else at the end."""
+    """Replace the column that has `field`'s name with `values`, or append it if there is none."""
     if field.name in table.column_names:
         return table.set_column(table.column_names.index(field.name), field, values)
     return table.append_column(field, values)
@@ -71,7 +70,7 @@ def null_where(values: pa.Array, mask: pa.Array) -> pa.Array:
 
 
 def without_views(table: pa.Table) -> pa.Table:
-    """`table` with plain text and bytes in place of the view layouts, which few kernels take."""
+    """Cast string and binary view columns to the plain types, since few kernels accept views."""
     plain = {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}
     for index, field in enumerate(table.schema):
         if pa.types.is_string_view(field.type) or pa.types.is_binary_view(field.type):
@@ -94,18 +93,18 @@ def common_type(one: pa.DataType, other: pa.DataType) -> pa.DataType | None:
 
 
 def joined(values: pa.Array, separator: str = "") -> memoryview:
-    """Text or bytes with no nulls, end to end."""
+    """Concatenate text or binary values, none of them null, into one buffer."""
     whole = pa.ListArray.from_arrays(pa.array([0, len(values)], pa.int32()), values)
     return memoryview(pc.binary_join(whole, pa.scalar(separator, values.type))[0].as_buffer())
 
 
 def list_offsets(lengths: pa.Array) -> pa.Array:
-    """The offsets of lists with these lengths. A null length counts as none."""
+    """The offsets of lists with these lengths. A null length counts as zero."""
     counts = lengths.cast(pa.int32()).fill_null(pa.scalar(0, pa.int32()))
     return pa.concat_arrays([pa.array([0], pa.int32()), pc.cumulative_sum(counts)])
 
 
 def list_items(lists: pa.Array) -> pa.Array:
-    """The items of all the lists. Where there are none, Arrow's `flatten` fails on json."""
+    """The items of all the lists. Unlike Arrow's `flatten`, it works on empty lists of json."""
     has_items = pc.max(pc.list_value_length(lists)).as_py()
     return lists.flatten() if has_items else pa.nulls(0, lists.type.value_type)

@@ -1,4 +1,4 @@
-"""A contract as a plain value."""
+"""Contracts as plain data: their fields, types and constraints."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -27,38 +27,37 @@ class Field:
     type: pa.DataType
     optional: bool = False
     constraints: Mapping[str, object] = field(default_factory=dict)
-    """By their YAML names. Bounds are Arrow scalars of the field's type, and `enum` an array."""
+    """Keyed by YAML name. Bounds are Arrow scalars of the field's type; `enum` is an array."""
     unique: bool = False
     sensitive: bool = False
     parts: tuple["Field", ...] = ()
     """The fields of a record, or the one item of a list."""
     description: str = field(default="", repr=False)
     mixed: bool = field(default=False, repr=False)
-    """Whether its `json` was inferred from values of several kinds."""
+    """Whether the type is `json` only because the column held values of several types."""
     provisional: bool = field(default=False, repr=False)
-    """Whether it is text only because it has no values."""
+    """Whether the type is text only because the column had no values to infer it from."""
     physical_name: str | None = field(default=None, repr=False)
-    """What files, tables and messages call it, if not `name`."""
+    """The field's name in files, tables and messages, if that differs from `name`."""
 
     @classmethod
     def of(cls, name: str, dtype: pa.DataType) -> "Field":
-        """An optional field that asks for nothing but `dtype`."""
+        """An optional field of type `dtype`, with no constraints."""
         if pa.types.is_struct(dtype):
-            return cls(
-                name, dtype, True, parts=tuple(cls.of(field.name, field.type) for field in dtype)
-            )
+            parts = tuple(cls.of(part.name, part.type) for part in dtype)
+            return cls(name, dtype, True, parts=parts)
         if pa.types.is_list(dtype):
             return cls(name, dtype, True, parts=(cls.of("item", dtype.value_type),))
         return cls(name, dtype, True)
 
     @property
     def hidden(self) -> bool:
-        """Whether it, or any part of it, is sensitive."""
+        """Whether the field, or any field nested in it, is sensitive."""
         return self.sensitive or any(part.hidden for part in self.parts)
 
     @property
     def arrow(self) -> pa.Field:
-        """The column. It is nullable: that a required field has no nulls is checked on the rows."""
+        """The Arrow field. It is always nullable: required fields are checked on the rows."""
         column = pa.field(self.name, self.type)
         column = mixed(column) if self.mixed else column
         column = provisional(column) if self.provisional else column
@@ -67,7 +66,7 @@ class Field:
 
 @dataclass(frozen=True)
 class Contract:
-    """Some fields, in order."""
+    """A named, ordered list of the fields that rows must have."""
 
     name: str
     fields: tuple[Field, ...]
@@ -76,7 +75,7 @@ class Contract:
     judge: Callable[[pa.Table, pa.Array | None], Sequence["Violation"]] | None = field(
         default=None, repr=False
     )
-    """Finds what constraints cannot say, in the rows that the mask does not already call bad."""
+    """Custom validation. It gets the table, and a mask of the bad rows to skip (or None)."""
 
     @property
     def names(self) -> list[str]:
@@ -85,7 +84,7 @@ class Contract:
 
     @property
     def schema(self) -> pa.Schema:
-        """The columns of a table that meets it."""
+        """The Arrow schema of a table that meets the contract."""
         return pa.schema(field.arrow for field in self.fields)
 
 
@@ -94,29 +93,28 @@ class Spelling:
     """How a system writes values as text."""
 
     null_values: tuple[str, ...] = ()
-    """What means null in a field that is not text."""
+    """The strings that mean null in a field that is not text."""
     base64: bool = False
-    """Whether bytes are written in base 64, rather than being the text's UTF-8."""
+    """Whether binary values are written in base64. If not, they are the text's UTF-8 bytes."""
 
 
 def match_names(wanted: Iterable[str], available: Sequence[str]) -> dict[str, str]:
-    """For each wanted name that can be found, its column.
+    """Map each wanted name to its column, leaving out the names that have none.
 
-    That is the column of that very name, or else the only one that differs from it just in case,
-    spaces and underscores.
+    An exact match wins, or else the only column that differs just in case, spaces and underscores.
     """
     wanted = list(wanted)
-    spare: dict[str, list[str]] = {}
+    candidates: dict[str, list[str]] = {}
     for name in set(available) - set(wanted):
-        spare.setdefault(_loose(name), []).append(name)
+        candidates.setdefault(_normalized(name), []).append(name)
     found = {name: name for name in wanted if name in available}
-    unplaced = [_loose(name) for name in wanted if name not in found]
+    unmatched = [_normalized(name) for name in wanted if name not in found]
     for name in wanted:
-        key = _loose(name)
-        if name not in found and len(spare.get(key, ())) == unplaced.count(key) == 1:
-            found[name] = spare[key][0]
+        key = _normalized(name)
+        if name not in found and len(candidates.get(key, ())) == unmatched.count(key) == 1:
+            found[name] = candidates[key][0]
     return found
 
 
-def _loose(name: str) -> str:
+def _normalized(name: str) -> str:
     return re.sub(r"[\s_]+", "", name).casefold()

@@ -1,4 +1,4 @@
-"""What is wrong, where it is, and the wording that all messages share."""
+"""Errors and warnings with their locations, and helpers for wording messages."""
 
 import json
 import re
@@ -10,16 +10,16 @@ from typing import Literal
 from etlrelay.security.redaction import mask_credentials
 
 KeyPath = tuple[str | int, ...]
-"""The way from a document's root to one value: keys and list positions."""
+"""The keys and list indexes that lead from a document's root to one value."""
 
 _LONGEST_QUOTE = 80
 _MOST_CHOICES = 20
 MOST_ERRORS = 200
-"""No more are reported for one file, since placing each takes time."""
+"""The most errors reported for one file, since finding each one's line takes time."""
 
 
 class ExitStatus(IntEnum):
-    """How the command ends."""
+    """The command's exit status."""
 
     OK = 0
     UNEXPECTED = 1
@@ -41,7 +41,7 @@ class Problem:
     """The column that was not found, if that is the mistake."""
 
     def under(self, *parents: str | int) -> "Problem":
-        """The same problem, seen from further up the document."""
+        """The same problem, with `parents` put in front of its path."""
         return replace(self, path=(*parents, *self.path))
 
     def __str__(self) -> str:
@@ -50,7 +50,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class Diagnostic:
-    """A message for the user, with as much of its place as is known."""
+    """A message for the user, with its location as far as that is known."""
 
     message: str
     code: str | None = None
@@ -61,9 +61,9 @@ class Diagnostic:
     excerpt: str | None = None
     """The line of the file, to print underneath."""
     path: KeyPath = field(default=(), compare=False)
-    """The value in the file that it is about."""
+    """The path of the value in the file that the message is about."""
     output: str | None = None
-    """The identity of the output that it is about, as `name@version#output`."""
+    """The output that the message is about, as `name@version#output`."""
 
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.file, self.line, self.column) if part)
@@ -90,7 +90,7 @@ def dotted(path: KeyPath) -> str:
 
 
 def quoted(text: object) -> str:
-    """Users' text as it appears in a message: in quotes, on one line, short, with no password."""
+    """Quote a user's text for a message: on one line, truncated, with passwords masked."""
     shown = mask_credentials(str(text))
     if len(shown) > _LONGEST_QUOTE:
         shown = shown[:_LONGEST_QUOTE] + "..."
@@ -98,7 +98,7 @@ def quoted(text: object) -> str:
 
 
 def printable(text: str) -> str:
-    """`text` with what would steer a terminal spelt out. Line breaks and tabs stay."""
+    """Escape the control characters in `text`, except line breaks and tabs."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: f"\\x{ord(found[0]):02x}", text)
 
 
@@ -124,5 +124,5 @@ def no_such(what: str, name: object, choices: Iterable[str], word: str = "unknow
 
 
 def plural(count: int, noun: str) -> str:
-    """`1 row`, `2,000 rows`."""
+    """A count with its noun, such as `1 row` or `2,000 rows`."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

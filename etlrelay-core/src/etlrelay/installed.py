@@ -8,7 +8,7 @@ from importlib import metadata
 logger = logging.getLogger(__name__)
 
 API_VERSION = 1
-"""The version of the plugin interface that this release speaks."""
+"""The version of the plugin API that this release implements."""
 
 GROUPS = {
     "source": "etlrelay.sources",
@@ -48,7 +48,7 @@ KNOWN = {
     ("format", "excel"): "etlrelay-excel",
     ("format", "xlsx"): "etlrelay-excel",
 }
-"""Where each of our components comes from. Listings keep this order, which starts as 1.0's."""
+"""The distribution of each first-party component. Listings use this order, 1.0's first."""
 
 KNOWN_FROM_HOOKS = {
     ("engine", "sql"): "etlrelay-duckdb",
@@ -67,7 +67,7 @@ _PREINSTALLED = {
 
 
 class PluginError(Exception):
-    """A component is unknown, not installed, or broken. `code` is a diagnostic's code."""
+    """A component is unknown, not installed, or broken. `code` is a diagnostic code."""
 
     def __init__(self, message: str, code: str = "missing-plugin") -> None:
         super().__init__(message)
@@ -101,9 +101,8 @@ class Offer:
 
     def broken(self, cause: str) -> "BrokenPluginError":
         """The error to raise when this offer cannot be used."""
-        return BrokenPluginError(
-            f'the {self.kind} "{self.name}" of {self.distribution} {self.version} is broken', cause
-        )
+        subject = f'the {self.kind} "{self.name}" of {self.distribution} {self.version} is broken'
+        return BrokenPluginError(subject, cause)
 
 
 class BrokenPluginError(PluginError):
@@ -144,14 +143,14 @@ def _scan() -> Iterator[Offer]:
 
 
 def distribution_of(module: str) -> str:
-    """The name of the plugin that `module` is part of; failing that, the module's own."""
+    """The name of the plugin that `module` belongs to, or else the module's own name."""
     package = module.partition(".")[0]
     owners = (offer for offer in _scan() if offer.entry_point.module.partition(".")[0] == package)
     return next((owner.distribution for owner in owners), module)
 
 
 def install_hint(distribution: str) -> str:
-    """The end of a sentence about something that is not installed."""
+    """Say how to install `distribution`. The caller puts the sentence's subject in front."""
     return (
         f"needs {distribution}, which is not installed; "
         f"in the ETLRelay checkout, run: pip install ./{distribution}"

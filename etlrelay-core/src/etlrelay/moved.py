@@ -86,7 +86,7 @@ def moved_name(module: str, name: str) -> object:
 
 
 class OldPaths:
-    """A finder and loader, for `sys.meta_path`."""
+    """The `sys.meta_path` finder and loader that resolves the old import paths."""
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None

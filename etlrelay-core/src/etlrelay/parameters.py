@@ -13,16 +13,13 @@ _SQL_TOKEN = re.compile(rf"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|{REFERENCE.patte
 def require_declared(name: str, declared: Collection[str]) -> None:
     """Raise OptionsError if there is no parameter `name`."""
     if name not in declared:
-        message = (
-            no_such("parameter", name, declared, "no")
-            if declared
-            else (f"{no_such('parameter', name, (), 'no')}; declare it under params")
-        )
+        hint = "" if declared else "; declare it under params"
+        message = no_such("parameter", name, declared, "no") + hint
         raise OptionsError([Problem((), message, "unknown-name")])
 
 
 def bind_in_sql(sql: str, declared: Collection[str], placeholder: Callable[[str], str]) -> str:
-    """`sql` with a placeholder for each reference. The values never become part of the text."""
+    """Replace each `${name}` in `sql` with a placeholder. Values never become SQL text."""
 
     def replace(token: re.Match[str]) -> str:
         if token[1] is not None:

@@ -1,4 +1,4 @@
-"""What a command is asked to do with a pipeline file, and what came of it."""
+"""A command's request to run or validate a pipeline file, and the run's report."""
 
 from __future__ import annotations
 
@@ -33,6 +33,6 @@ class Request:
     """Whether a full refresh may empty the destinations that are appended to."""
     until_caught_up: bool = False
     backend: Mapping[str, Any] = field(default_factory=dict)
-    """Its `type` and options, in so far as flags give them."""
+    """The back end's `type` and options, as far as command-line flags set them."""
     job: Mapping[str, Any] = field(default_factory=dict)
-    """What the scheduler tells a run: the day that it is for, and which files are complete."""
+    """From the scheduler: the day that the run is for, and which files are complete."""

@@ -25,7 +25,7 @@ class Session:
         self.diagnostics: list[Diagnostic] = []
         """The warnings and notices so far."""
         self.stopping = threading.Event()
-        """Set it, from any thread, to have a flow stop at its next batch."""
+        """Set it, from any thread, to stop a flow at its next batch."""
         self._logger = logging.getLogger("etlrelay")
         self._handler = _Handler(self)
 
@@ -55,7 +55,7 @@ class Session:
         return self._handler.level == logging.DEBUG
 
     def set_log_level(self, name: str) -> None:
-        """Apply `--log-level`. It opens up our loggers only: SQLAlchemy's would print queries."""
+        """Apply `--log-level` to our own loggers only, since SQLAlchemy's would print queries."""
         self._logger.setLevel(name)
         self._handler.setLevel(name)
 
@@ -64,14 +64,14 @@ class Session:
         print(printable(self.secrets.redact(str(text))), file=sys.stderr)
 
     def notify(self, diagnostic: Diagnostic) -> None:
-        """Print a warning or a notice, once however often a run comes across it."""
+        """Record and print a warning or a notice. A repeat of an earlier one is ignored."""
         if diagnostic not in self.diagnostics:
             self.diagnostics.append(diagnostic)
             if self._handler.level <= logging.WARNING:
                 self.say(diagnostic)
 
     def redacted(self, diagnostic: Diagnostic) -> Diagnostic:
-        """`diagnostic`, fit to leave this session."""
+        """A copy of `diagnostic` with the secrets in its message masked."""
         return replace(diagnostic, message=self.secrets.redact(diagnostic.message))
 
     def record(self, diagnostic: Diagnostic) -> dict[str, object]:
@@ -93,16 +93,16 @@ class Session:
             self.say(diagnostic)
 
     def consult(self, component: object) -> None:
-        """From now on let `component` word exceptions, if it is one that `ExplainsErrors`."""
+        """Use `component` to word exceptions from now on, if it implements `ExplainsErrors`."""
         if callable(explain := getattr(component, "explain", None)):
             self._explainers.append(explain)
 
     def knows(self, error: BaseException) -> bool:
-        """Whether a component that was consulted has words for `error`."""
+        """Whether a component passed to `consult` can explain `error`."""
         return any(explain(error) for explain in self._explainers)
 
     def explain(self, error: BaseException) -> str:
-        """One exception, in words that are fit to print."""
+        """A printable message for `error`, with secrets masked."""
         text = next(filter(None, (explain(error) for explain in self._explainers)), None)
         if text is None and isinstance(error, OSError) and error.strerror:
             text = error.strerror + (f": {error.filename}" if error.filename else "")
@@ -111,7 +111,7 @@ class Session:
         return self.secrets.redact(text or str(error))
 
     def traceback(self, error: BaseException) -> str:
-        """The frames of `error` and of its causes. Only the last message is shown, explained."""
+        """The traceback of `error` and its causes. Only `error`'s own message is included."""
         import traceback
 
         lines = [f"{type(error).__name__}: {self.explain(error)}"]
@@ -127,14 +127,14 @@ class Session:
 
 
 class QuietSession(Session):
-    """That of a program or a worker, which logs what the command line would print."""
+    """The session of a Python program or a worker. It logs what the command line would print."""
 
     def say(self, text: object) -> None:
-        """Log it as information."""
+        """Log `text` at the level INFO, with secrets masked."""
         _logger.info("%s", self.secrets.redact(str(text)))
 
     def notify(self, diagnostic: Diagnostic) -> None:
-        """Keep it, and log it once."""
+        """Record and log a warning or a notice. A repeat of an earlier one is ignored."""
         if diagnostic not in self.diagnostics:
             self.diagnostics.append(diagnostic)
             level = logging.WARNING if diagnostic.severity == "warning" else logging.INFO

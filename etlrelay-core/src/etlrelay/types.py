@@ -75,7 +75,7 @@ def type_name(dtype: pa.DataType) -> str:
 
 
 def value_type(dtype: pa.DataType) -> pa.DataType:
-    """That of the values, whether or not they are in a dictionary."""
+    """The type of the values if `dtype` is a dictionary type, or else `dtype` itself."""
     return dtype.value_type if pa.types.is_dictionary(dtype) else dtype
 
 
@@ -92,9 +92,8 @@ def is_binary(dtype: pa.DataType) -> bool:
 
 def is_number(dtype: pa.DataType) -> bool:
     """Whether `dtype` is an integer, a float or a decimal."""
-    return any(
-        is_a(dtype) for is_a in (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
-    )
+    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+    return any(is_a(dtype) for is_a in kinds)
 
 
 def is_list(dtype: pa.DataType) -> bool:
@@ -109,30 +108,30 @@ def sensitive(field: pa.Field) -> pa.Field:
 
 
 def is_sensitive(field: pa.Field) -> bool:
-    """Whether `field` has that mark."""
+    """Whether `field` was marked by `sensitive`."""
     return _SENSITIVE in (field.metadata or {})
 
 
 def mixed(field: pa.Field) -> pa.Field:
-    """`field`, marked as one whose `json` values were inferred from values of several kinds."""
+    """`field`, marked as `json` only because the column held values of several types."""
     return field.with_metadata((field.metadata or {}) | {_MIXED: b"true"})
 
 
 def is_mixed(field: pa.Field) -> bool:
-    """Whether `field` has that mark."""
+    """Whether `field` was marked by `mixed`."""
     return _MIXED in (field.metadata or {})
 
 
 def provisional(field: pa.Field) -> pa.Field:
-    """`field`, marked as one whose type may be another in the next run.
+    """`field`, marked as having a type that may change in the next run.
 
-    Such is a number of no declared size, and a column that is text only because it has no values.
+    Examples are a number with no declared size, and a column that is text because it is all null.
     """
     return field.with_metadata((field.metadata or {}) | {_PROVISIONAL: b"true"})
 
 
 def is_provisional(field: pa.Field) -> bool:
-    """Whether `field` has that mark."""
+    """Whether `field` was marked by `provisional`."""
     return _PROVISIONAL in (field.metadata or {})
 
 

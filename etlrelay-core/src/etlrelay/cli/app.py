@@ -1,6 +1,6 @@
-"""The frame of the command line: global flags, help, and how a command ends.
+"""The command line's entry point: global flags, help and exit statuses.
 
-Everything imported here is paid for by `--help`, so commands import what they need when they run.
+Every import here slows `--help` down, so commands import what they need when they run.
 """
 
 import logging
@@ -50,7 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def create_app(session: Session) -> typer.Typer:
-    """The commands of every installed plugin, core included."""
+    """Build the app from the commands of every installed plugin, core included."""
     app = typer.Typer(
         # Rich's help would take three times as long to appear.
         rich_markup_mode=None,
@@ -60,30 +60,30 @@ def create_app(session: Session) -> typer.Typer:
     app.callback(invoke_without_command=True)(_root)
     owners = dict.fromkeys(("version", "help"), "etlrelay-core")
     for offer, add_commands in session.hooks.each("etlrelay_commands"):
-        # Apart at first, so that a plugin that fails halfway, or takes a name, adds nothing.
-        own = typer.Typer()
-        if add_commands(app=own) is None:
+        # Collected separately, so a plugin that fails halfway or reuses a name adds nothing.
+        plugin_app = typer.Typer()
+        if add_commands(app=plugin_app) is None:
             continue
         if offer.distribution in OURS:
-            _join_groups(app, own)
-        names = _command_names(own)
+            _join_groups(app, plugin_app)
+        names = _command_names(plugin_app)
         if taken := [name for name in names if name in owners]:
             message = "%s: its commands are left out, since %s has the command %s"
             logger.warning(message, offer.distribution, owners[taken[0]], taken[0])
             continue
         owners |= dict.fromkeys(names, offer.distribution)
-        app.registered_commands += own.registered_commands
-        app.registered_groups += own.registered_groups
+        app.registered_commands += plugin_app.registered_commands
+        app.registered_groups += plugin_app.registered_groups
     app.command("version")(_version)
     app.command("help")(_help)
     return app
 
 
-def _join_groups(app: typer.Typer, own: typer.Typer) -> None:
-    """One of our plugins may add commands to a group of core's, as `plugins new` is added."""
+def _join_groups(app: typer.Typer, plugin_app: typer.Typer) -> None:
+    """Let a first-party plugin add commands to a group of core's, such as `plugins new`."""
     known = {group.name: group for group in app.registered_groups}
-    for group in [group for group in own.registered_groups if group.name in known]:
-        own.registered_groups.remove(group)
+    for group in [group for group in plugin_app.registered_groups if group.name in known]:
+        plugin_app.registered_groups.remove(group)
         base, more = known[group.name].typer_instance, group.typer_instance
         if base and more:
             base.registered_commands += more.registered_commands
@@ -94,17 +94,14 @@ def _command_names(app: typer.Typer) -> list[str]:
         command.name or getattr(command.callback, "__name__", "").lower().replace("_", "-")
         for command in app.registered_commands
     )
-    return [
-        *commands,
-        *(group.name for group in app.registered_groups if isinstance(group.name, str)),
-    ]
+    groups = (group.name for group in app.registered_groups if isinstance(group.name, str))
+    return [*commands, *groups]
 
 
 def _root(
     context: typer.Context,
     log_level: Annotated[
-        LogLevel,
-        typer.Option(case_sensitive=False, help="How much to log. debug adds tracebacks."),
+        LogLevel, typer.Option(case_sensitive=False, help="How much to log. debug adds tracebacks.")
     ] = LogLevel.WARNING,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:

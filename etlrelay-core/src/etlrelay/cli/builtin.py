@@ -1,4 +1,4 @@
-"""Core's own hooks: its commands and YAML version 1 arrive as any plugin's would."""
+"""Core's own hooks, which register its commands and YAML version 1 as any plugin would."""
 
 import typer
 
@@ -19,7 +19,7 @@ def etlrelay_commands(app: typer.Typer) -> None:
 
 @hookimpl
 def etlrelay_config_version(version: int) -> ConfigVersion | None:
-    """Take on version 1."""
+    """Handle files of version 1."""
     if version != 1:
         return None
     from etlrelay.v1 import commands as version1

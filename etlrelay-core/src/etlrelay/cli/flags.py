@@ -29,14 +29,14 @@ Workers = Annotated[
 def backend_options(
     name: str | None, scheduler: str | None = None, workers: int | None = None
 ) -> dict[str, object]:
-    """What those three flags say."""
+    """The back end's options, from whichever of --backend, --scheduler and --workers are set."""
     given = {"type": name, "scheduler": scheduler, "workers": workers}
     return {key: value for key, value in given.items() if value is not None}
 
 
 def parse_parameters(given: list[str] | None, flag: str = "--param") -> dict[str, str]:
     """The `NAME=VALUE` pairs of a repeated flag."""
-    pairs = [one.partition("=") for one in given or ()]
+    pairs = [pair.partition("=") for pair in given or ()]
     if not all(name and equals for name, equals, _ in pairs):
         raise typer.BadParameter("write it as NAME=VALUE", param_hint=flag)
     return {name: value for name, _, value in pairs}

@@ -10,18 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from etlrelay.cli.flags import (
-    AsJson,
-    Backend,
-    File,
-    Parameters,
-    Profile,
-    Scheduler,
-    StateDir,
-    Workers,
-    backend_options,
-    parse_parameters,
-)
+from etlrelay.cli import flags
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
 from etlrelay.installed import install_hint
 from etlrelay.report import Report, Request
@@ -36,10 +25,10 @@ __all__ = ["open_pipeline", "outcome"]
 
 def run(
     context: typer.Context,
-    file: File,
-    profile: Profile = None,
-    parameters: Parameters = None,
-    state_dir: StateDir = None,
+    file: flags.File,
+    profile: flags.Profile = None,
+    parameters: flags.Parameters = None,
+    state_dir: flags.StateDir = None,
     memory_limit: Annotated[
         str | None,
         typer.Option(metavar="SIZE", help="What a whole-input step may hold, such as 512MB."),
@@ -53,10 +42,10 @@ def run(
     until_caught_up: Annotated[
         bool, typer.Option("--until-caught-up", help="Stop a stream at what is there now.")
     ] = False,
-    backend: Backend = None,
-    scheduler: Scheduler = None,
-    workers: Workers = None,
-    as_json: AsJson = False,
+    backend: flags.Backend = None,
+    scheduler: flags.Scheduler = None,
+    workers: flags.Workers = None,
+    as_json: flags.AsJson = False,
     job_file: Annotated[
         typer.FileText | None,
         typer.Option(hidden=True, metavar="FILE", help="Internal: what `schedule` tells its runs."),
@@ -65,13 +54,13 @@ def run(
     """Run a pipeline."""
     if may_empty and not full_refresh:
         raise typer.BadParameter("it goes with --full-refresh", param_hint="--replace")
-    given, report = parse_parameters(parameters), Report()
+    given, report = flags.parse_parameters(parameters), Report()
     with outcome(context.obj, as_json, vars(report)):
         document, version = open_pipeline(file, context.obj)
         request = Request(
             document, profile, given, state_dir, memory_limit, report, full_refresh, may_empty
         )
-        chosen = backend_options(backend, scheduler, workers)
+        chosen = flags.backend_options(backend, scheduler, workers)
         job = json.load(job_file) if job_file else {}
         request = replace(request, until_caught_up=until_caught_up, backend=chosen, job=job)
         _prefer_jemalloc()
@@ -85,16 +74,20 @@ def run(
 
 
 def validate(
-    context: typer.Context, file: File, profile: Profile = None, parameters: Parameters = None
+    context: typer.Context,
+    file: flags.File,
+    profile: flags.Profile = None,
+    parameters: flags.Parameters = None,
 ) -> None:
     """Check a pipeline file, touching no data and no variable."""
     document, version = open_pipeline(file, context.obj)
-    version.validate(Request(document, profile, parse_parameters(parameters)), context.obj)
+    request = Request(document, profile, flags.parse_parameters(parameters))
+    version.validate(request, context.obj)
     typer.echo(f"Pipeline configuration is valid: {file}")
 
 
 def _prefer_jemalloc() -> None:
-    """With batches made on one thread and freed on another, Arrow's default holds 100 MB more."""
+    """Arrow's default allocator holds 100 MB more when one thread frees another's batches."""
     import pyarrow as pa
 
     with suppress(NotImplementedError):
@@ -103,15 +96,13 @@ def _prefer_jemalloc() -> None:
 
 @contextmanager
 def outcome(session: Session, as_json: bool, more: dict[str, Any]) -> Iterator[None]:
-    """With `as_json`, print one object when the block ends, however it ends."""
+    """If `as_json`, print the status, `more` and the diagnostics as JSON, even on failure."""
     errors: tuple[Diagnostic, ...] = ()
     try:
         yield
     except CommandError as error:
         usual = "invalid-option" if error.status is ExitStatus.CONFIGURATION else "io-failure"
-        errors = tuple(
-            replace(diagnostic, code=diagnostic.code or usual) for diagnostic in error.diagnostics
-        )
+        errors = tuple(replace(fault, code=fault.code or usual) for fault in error.diagnostics)
         raise
     except Exception as error:
         message = f"unexpected {type(error).__name__}: {session.explain(error)}"
@@ -119,15 +110,13 @@ def outcome(session: Session, as_json: bool, more: dict[str, Any]) -> Iterator[N
         raise
     finally:
         if as_json:
-            diagnostics = [
-                session.record(diagnostic) for diagnostic in (*session.diagnostics, *errors)
-            ]
+            diagnostics = list(map(session.record, (*session.diagnostics, *errors)))
             status = "failed" if errors else "succeeded"
             typer.echo(json.dumps({"status": status, **more, "diagnostics": diagnostics}, indent=2))
 
 
 def open_pipeline(file: str, session: Session) -> tuple[Document, ConfigVersion]:
-    """Read `file`, and find what handles its version."""
+    """Read `file`, and find the handler for its `version`."""
     from etlrelay.documents import read_document
 
     openers = session.hooks.call("etlrelay_pipeline_opener", name=file)

@@ -19,10 +19,7 @@ if TYPE_CHECKING:
 _COLUMNS = ("kind", "name", "distribution", "version", "status")
 
 
-def list_plugins(
-    context: typer.Context,
-    as_json: AsJson = False,
-) -> None:
+def list_plugins(context: typer.Context, as_json: AsJson = False) -> None:
     """List every installed component, and whether it loads."""
     session: Session = context.obj
     rows = [

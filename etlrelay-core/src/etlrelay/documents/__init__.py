@@ -1,4 +1,4 @@
-"""YAML files, read within limits and with the place of every value."""
+"""Reading YAML files within size limits, keeping the line and column of every value."""
 
 from etlrelay.documents.document import Document, read_document
 from etlrelay.documents.parsing import parse

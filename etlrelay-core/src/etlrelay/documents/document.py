@@ -1,4 +1,4 @@
-"""A configuration file that can point at its own lines."""
+"""A parsed configuration file that can find the line and column of each value."""
 
 import re
 from collections.abc import Mapping
@@ -28,7 +28,7 @@ class Document:
 
     @cached_property
     def folder(self) -> Path:
-        """Where its relative paths start, also for a process with another working directory."""
+        """The absolute folder where relative paths start, so other processes can use it too."""
         return Path(self.file).parent.resolve()
 
     def locate(self, path: KeyPath, *, in_key: bool = False) -> tuple[int, int]:
@@ -53,7 +53,7 @@ class Document:
         return str(node.value) if isinstance(node, yaml.ScalarNode) else None
 
     def error(self, message: str, code: str | None = None) -> Diagnostic:
-        """Place a message that starts with a dotted path, as validators write them."""
+        """Make a diagnostic, located by the dotted path that starts a validator's `message`."""
         path, colon, rest = message.partition(": ")
         parts = tuple(re.findall(r"[^.\[\]]+", path)) if colon else ()
         if not parts or parts[0] not in self.data:
@@ -76,17 +76,13 @@ def root_mapping(data: object) -> Mapping[str, Any]:
         found = "the file is empty" if data is None else "the root is not a mapping"
         raise YamlDocumentError(f"{found}; expected a mapping of keys, such as version: 1")
     if not all(isinstance(key, str) for key in data):
-        raise YamlDocumentError(
-            "every root key must be text (a string); quote keys such as 1 or on"
-        )
+        message = "every root key must be text (a string); quote keys such as 1 or on"
+        raise YamlDocumentError(message)
     return data
 
 
 def read_document(file: str, *, modern: bool | None = None) -> Document:
-    """Read a configuration file from local disk; CommandError if that cannot be done.
-
-    `modern` is as for `parse`.
-    """
+    """Read a local configuration file, or raise CommandError. `modern` is as for `parse`."""
     text = ""
     try:
         with Path(file).open("rb") as stream:

@@ -14,7 +14,7 @@ MAX_DEPTH = 64
 MAX_VALUES = 100_000
 """Counted with every alias expanded, which is what defeats an alias bomb."""
 _BYTES_PER_VALUE = 100
-"""Long text counts as a value for each this many characters."""
+"""A long string counts as one more value for every this many characters."""
 _LONGEST_NUMBER = 1000
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels; flatten it, or close a bracket"
 
@@ -43,9 +43,9 @@ def read_text(stream: BinaryIO) -> str:
 
 
 def parse(text: str, *, modern: bool | None = False) -> tuple[Any, yaml.Node | None]:
-    """The document's value, and its syntax tree. Every failure is a `yaml.MarkedYAMLError`.
+    """Return the document's value and syntax tree, or raise `yaml.MarkedYAMLError`.
 
-    Scalars follow YAML 1.2 if `modern`, or else 1.1. None leaves that to the file's `version`.
+    Scalars follow YAML 1.2 if `modern`, or else 1.1. With None, the file's `version` decides.
     """
     try:
         _check_limits(text)
@@ -71,7 +71,7 @@ def _has_later_version(root: yaml.Node | None) -> bool:
 
 
 def _check_limits(text: str) -> None:
-    """Walk the parser's events, which takes no recursion and expands nothing."""
+    """Check depth and size on the parser's events, without recursing or expanding aliases."""
     count = 0
     opened: list[tuple[str | None, int]] = []  # each open collection's anchor and first count
     deepest = [0]  # the greatest depth reached in the document, and in each open collection
@@ -98,11 +98,8 @@ def _check_limits(text: str) -> None:
         if deepest[-1] > MAX_DEPTH:
             raise _error(_TOO_DEEP, event.start_mark)
         if count > MAX_VALUES:
-            raise _error(
-                f"more values than the limit of {MAX_VALUES:,}, counting aliases in full; "
-                "split the file",
-                event.start_mark,
-            )
+            limit = f"the limit of {MAX_VALUES:,}, counting aliases in full"
+            raise _error(f"more values than {limit}; split the file", event.start_mark)
 
 
 class _Loader(_SafeLoader):
@@ -122,16 +119,12 @@ class _Loader(_SafeLoader):
         for node in keys:
             key = "<<" if node.tag.endswith(":merge") else self.construct_object(node, deep=True)
             if not isinstance(key, Hashable):
-                raise _error(
-                    "unhashable key: a list or mapping cannot be a key; "
-                    "if this is text such as {{name}}, quote it",
-                    node.start_mark,
-                )
+                fault = "unhashable key: a list or mapping cannot be a key"
+                fix = "if this is text such as {{name}}, quote it"
+                raise _error(f"{fault}; {fix}", node.start_mark)
             if key in lines:
-                raise _error(
-                    f"duplicate key {key!r}, first given on line {lines[key]}; remove one",
-                    node.start_mark,
-                )
+                fault = f"duplicate key {key!r}, first given on line {lines[key]}"
+                raise _error(f"{fault}; remove one", node.start_mark)
             lines[key] = node.start_mark.line + 1
 
     def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
@@ -154,26 +147,20 @@ class _ModernLoader(_Loader):
 
     def flatten_mapping(self, node: yaml.MappingNode) -> None:
         for key, value in node.value if node.flow_style else ():
-            # `{type: decimal(12,2)}` is sound YAML for the two keys `type` and `2)`.
+            # `{type: decimal(12,2)}` is valid YAML for the two keys `type` and `2)`.
             if value.value == "" and value.tag.endswith(":null"):
-                raise _error(
-                    "this key has no value; if it is the rest of a value with a comma in it, "
-                    "quote the value",
-                    key.start_mark,
-                )
+                fix = "if it is the rest of a value with a comma in it, quote the value"
+                raise _error(f"this key has no value; {fix}", key.start_mark)
         super().flatten_mapping(node)
 
     def construct_yaml_int(self, node: yaml.ScalarNode) -> int:
         return int(node.value, 0 if node.value.startswith(("0o", "0x")) else 10)
 
     def construct_yaml_float(self, node: yaml.ScalarNode) -> Any:
-        """A number with more digits than a float keeps stays text, for its user to read exactly."""
+        """Keep a number as text if a float would lose digits, so that it can be read exactly."""
         number = super().construct_yaml_float(node)
-        return (
-            number
-            if not isfinite(number) or Decimal(repr(number)) == Decimal(node.value)
-            else node.value
-        )
+        is_exact = not isfinite(number) or Decimal(repr(number)) == Decimal(node.value)
+        return number if is_exact else node.value
 
 
 _ModernLoader.add_constructor("tag:yaml.org,2002:float", _ModernLoader.construct_yaml_float)
@@ -186,9 +173,8 @@ for _kind, _pattern in {
     r"|\.(nan|NaN|NAN)",
     "merge": r"<<",
 }.items():
-    _ModernLoader.add_implicit_resolver(
-        f"tag:yaml.org,2002:{_kind}", re.compile(rf"(?:{_pattern})\Z"), None
-    )
+    _regex = re.compile(rf"(?:{_pattern})\Z")
+    _ModernLoader.add_implicit_resolver(f"tag:yaml.org,2002:{_kind}", _regex, None)
 
 
 def _start_of(line: int) -> yaml.Mark:

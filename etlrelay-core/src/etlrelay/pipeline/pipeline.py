@@ -14,7 +14,7 @@ logger = logging.getLogger(__name__)
 class Pipeline:
     """Pulls batches from `source`, through `processors` in order, into `sink`.
 
-    Everything runs on the caller's thread, a batch at a time. The components are borrowed.
+    Everything runs on the caller's thread, a batch at a time. The caller owns the components.
     """
 
     def __init__(self, source: Source, processors: Sequence[Processor], sink: Sink) -> None:
@@ -26,13 +26,11 @@ class Pipeline:
                 raise ValueError(f"processors[{index}] needs the whole input; use it in a flow")
 
     def run(self) -> None:
-        """Move the data. With no batch from the source, the sink is left alone.
+        """Move the data. If the source yields no batch, the sink is not called.
 
-        A component's exception comes through as it was raised. However the run ends, the
-        iterators are closed; a failure to close is raised only when nothing failed before it.
-
-        Raises:
-            ValueError: A processed batch has other columns than the first one had.
+        A component's exception propagates unchanged. A processed batch whose schema differs from
+        the first one's is a ValueError. The iterators are always closed; a failure to close is
+        raised only if nothing failed before it.
         """
         logger.info("Pipeline started with %d processor(s)", len(self.processors))
         iterators: list[object] = []
@@ -62,9 +60,8 @@ class Pipeline:
             if expected is None:
                 expected = batch.table.schema
             elif difference := schema_difference(expected, batch.table.schema):
-                raise ValueError(
-                    f"batch {number} has a schema incompatible with the first batch: {difference}"
-                )
+                message = f"batch {number} has a schema incompatible with the first batch"
+                raise ValueError(f"{message}: {difference}")
             logger.debug("Batch %d has %d row(s)", number, batch.table.num_rows)
             yield batch
 
@@ -76,7 +73,7 @@ def _prepend(first: Batch, rest: Iterator[Batch]) -> Iterator[Batch]:
 
 
 def _close(iterators: list[object], *, failing: bool) -> None:
-    """Close the iterators, newest first, trying every one."""
+    """Close the iterators, newest first, continuing past any that fail."""
     first_error: Exception | None = None
     for iterator in reversed(iterators):
         try:

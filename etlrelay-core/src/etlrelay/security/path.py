@@ -4,14 +4,13 @@ from pathlib import Path
 
 
 class PathValidationError(Exception):
-    """A path leads out of the folder it has to stay in."""
+    """A path is outside the base folder."""
 
 
 class PathValidator:
     """Confines paths to `base_path`, by default the working directory.
 
-    Links and `..` are followed first. The answer is true when given: nothing stops another
-    process from changing a link afterwards.
+    Links and `..` are resolved first. Another process can still change a link after the check.
     """
 
     def __init__(self, base_path: Path | None = None) -> None:

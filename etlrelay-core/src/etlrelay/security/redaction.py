@@ -28,7 +28,7 @@ def is_variable_name(text: str) -> bool:
 
 
 class Secrets:
-    """Reads environment variables, and can then take their values out of any text."""
+    """Reads secrets from environment variables, and masks their values in any text."""
 
     def __init__(self) -> None:
         self._values: set[str] = set()

@@ -1,6 +1,6 @@
-"""SQLAlchemy engines for connection URLs that are named by environment variable.
+"""SQLAlchemy engines for connection URLs that are held in environment variables.
 
-No error from here holds a URL, or has as its cause an exception that might.
+No error raised here contains a URL, or is chained to an exception that might.
 """
 
 from __future__ import annotations
@@ -34,7 +34,6 @@ class SqlEngineProvider(Protocol):
 
     def create(self, variable_name: str) -> Engine:
         """The engine for a variable that has passed preflight."""
-        ...
 
 
 class SqlEngineFactory:
@@ -55,9 +54,8 @@ class SqlEngineFactory:
         forgotten whether this one succeeds or not.
         """
         if self._engines:
-            raise SqlEngineFactoryError(
-                "preflight is refused while engines are active; close first"
-            )
+            message = "preflight is refused while engines are active; close first"
+            raise SqlEngineFactoryError(message)
         self._urls = {}
         for path, name in references.items():
             if not isinstance(path, str) or not path.strip():
@@ -126,7 +124,7 @@ _DRIVER_ADVICE = {
 
 
 def _reason(error: Exception) -> str:
-    """The exception's own words may quote the URL."""
+    """Explain `error` without using its message, which may quote the URL."""
     if isinstance(error, ImportError):
         advice = _DRIVER_ADVICE.get(error.name or "", "install the database's driver")
         return f"{error.name or 'its driver'} is not installed; {advice}"

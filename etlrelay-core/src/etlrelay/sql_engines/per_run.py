@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class Engines:
-    """One for each variable, made on demand: a journal may name one that no flow does."""
+    """One engine per variable, made on demand: a journal may name a variable that no flow does."""
 
     def __init__(self, getenv: Callable[[str], str | None] | None = None) -> None:
         self._getenv = getenv
@@ -28,7 +28,7 @@ class Engines:
         return self._factories[variable_name].create(variable_name)
 
     def close(self) -> None:
-        """Dispose of them. The run's outcome is decided by now, and this cannot change it."""
+        """Dispose of the engines, ignoring errors, since the run's outcome is already decided."""
         factories, self._factories = self._factories, {}
         for factory in factories.values():
             with suppress(SqlEngineFactoryError):

@@ -1,4 +1,4 @@
-"""From a URL as people write it to an engine that does not wait for ever."""
+"""Making an engine from a URL, with a default driver and connection timeouts."""
 
 import socket
 from importlib.util import find_spec
@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 CONNECT_SECONDS = 10
 
-# For a URL that names no driver: the first that is installed, or else the one that our extra has.
+# For a URL with no driver: use the first one installed, or else the one that our extra installs.
 _DRIVERS = {
     "postgresql": {"psycopg": "psycopg", "psycopg2": "psycopg2"},
     "mysql": {"pymysql": "pymysql", "mysqldb": "MySQLdb"},
@@ -28,20 +28,18 @@ _DEFAULTS: dict[str, dict[str, object]] = {
 
 
 def create_engine(text: str) -> sa.Engine:
-    """Whatever the URL itself sets is kept."""
+    """Make an engine for the URL `text`. Settings in the URL override the defaults."""
     url = sa.make_url(text.strip())
     backend, _, driver = url.drivername.partition("+")
     backend = "postgresql" if backend == "postgres" else backend
     if backend not in _DRIVERS:
         in_a_file = backend == "sqlite" and url.database not in (None, "", ":memory:")
-        return sa.create_engine(
-            url, **({"poolclass": sa.QueuePool, "max_overflow": -1} if in_a_file else {})
-        )
+        pool = {"poolclass": sa.QueuePool, "max_overflow": -1} if in_a_file else {}
+        return sa.create_engine(url, **pool)
     installed = (name for name, module in _DRIVERS[backend].items() if find_spec(module))
     driver = driver or next(installed, next(iter(_DRIVERS[backend])))
-    defaults = {
-        key: value for key, value in _DEFAULTS.get(driver, {}).items() if key not in url.query
-    }
+    settings = _DEFAULTS.get(driver, {})
+    defaults = {key: value for key, value in settings.items() if key not in url.query}
     # Each source of a flow holds a connection, so a limit on their number could only deadlock.
     engine = sa.create_engine(
         url.set(drivername=f"{backend}+{driver}"), connect_args=defaults, max_overflow=-1
@@ -52,7 +50,7 @@ def create_engine(text: str) -> sa.Engine:
 
 
 def _connect_within_timeout(dialect: Any, _record: object, args: Any, options: Any) -> Any:
-    """PyMySQL's own limit does not cover a server that accepts a connection and says nothing."""
+    """PyMySQL's connect timeout does not cover a server that accepts but never answers."""
     connection = dialect.connect(*args, **options, read_timeout=options["connect_timeout"])
     connection._read_timeout = None
     if hasattr(socket, "TCP_KEEPIDLE") and not connection.unix_socket:

@@ -66,15 +66,14 @@ def create_default_component_catalog(
 
 def _registry(kind: str, context: Context) -> ComponentRegistry[Any]:
     lazy = {name: _LazyComponent(kind, name, context) for name in context.plugins.names(kind)}
-    return ComponentRegistry({name: ComponentRegistration(one, one) for name, one in lazy.items()})
+    return ComponentRegistry(
+        {name: ComponentRegistration(item, item) for name, item in lazy.items()}
+    )
 
 
 @dataclass(eq=False)
 class _LazyComponent:
-    """A plugin's options model, as both a validator and a factory.
-
-    It is not frozen, because users' tests patch its methods.
-    """
+    """A plugin's options model as a validator and a factory. Not frozen: users' tests patch it."""
 
     kind: str
     name: str
@@ -97,7 +96,7 @@ class _LazyComponent:
         return self.context.parse(self.kind, self._typed(config)).build(self.context)
 
     def _validate_storage(self, config: Any, path: str) -> list[str]:
-        """A file's storage is checked here, where the path that its validator takes is known."""
+        """Validate a file's storage here, where the path to pass to its validator is known."""
         is_file = self.name == "file" and self.kind in ("source", "sink")
         storage = config.get("storage") if is_file and isinstance(config, Mapping) else None
         if not isinstance(storage, Mapping) or not isinstance(self.context, CatalogContext):
@@ -111,7 +110,7 @@ class _LazyComponent:
 
 
 class _LazyFormats(TabularFileFormatRegistry[TabularReader, TabularWriter]):
-    """Only importing a format tells whether it reads or writes, so that waits for the question."""
+    """Imports a format only when asked whether it reads or writes, as only its class can tell."""
 
     def __init__(self, context: Context) -> None:
         self._context, self._plugins = context, context.plugins

@@ -11,7 +11,7 @@ from etlrelay.v1.registry import ComponentRegistry
 
 @dataclass(frozen=True, kw_only=True)
 class CatalogContext(Context):
-    """Files go through these registries, so that a test which patches one is obeyed."""
+    """Files are opened through these registries, so a test that patches one takes effect."""
 
     storage_registry: ComponentRegistry[FileSystem]
     format_registry: TabularFileFormatRegistry[TabularReader, TabularWriter]

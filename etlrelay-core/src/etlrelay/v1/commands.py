@@ -48,7 +48,7 @@ def run(request: Request, session: Session) -> None:
     session.hooks.emit(Event("run_started", document.file))
     try:
         with _releasing(builder), show_progress(watch.counts):
-            _run_quickly(pipeline, watch)
+            _run_with_guessing(pipeline, watch)
     except BaseException as error:
         message = watch.blame(error)
         session.hooks.emit(Event("run_failed", document.file, {"message": message}))
@@ -63,19 +63,17 @@ def run(request: Request, session: Session) -> None:
     counts = {"rows_read": read, "rows_written": written}
     session.hooks.emit(Event("run_succeeded", document.file, counts))
     if not watch.read.batches:
-        logger.warning(
-            "the source has no rows, so nothing was written: any old output is unchanged"
-        )
+        message = "the source has no rows, so nothing was written: any old output is unchanged"
+        logger.warning(message)
     elapsed = time.monotonic() - started
     session.say(f"{plural(read, 'row')} read, {plural(written, 'row')} written in {elapsed:.1f} s")
 
 
-def _run_quickly(pipeline: Pipeline, watch: Watch) -> None:
-    """Let the source guess if the rest can be repeated, and start over if that run fails."""
+def _run_with_guessing(pipeline: Pipeline, watch: Watch) -> None:
+    """Let the source guess types if the other components are repeatable; restart on failure."""
     source, rest = pipeline.source, [*pipeline.processors, pipeline.sink]
-    if isinstance(source, Guesses) and all(
-        isinstance(c, Repeatable) and c.repeatable for c in rest
-    ):
+    repeatable = (isinstance(part, Repeatable) and part.repeatable for part in rest)
+    if isinstance(source, Guesses) and all(repeatable):
         guessed = threading.Event()
         try:
             watch.run(Pipeline(source.guessing(guessed.set), pipeline.processors, pipeline.sink))
@@ -93,10 +91,9 @@ def _validated_catalog(request: Request, session: Session) -> ComponentCatalog:
     if request.profile or request.parameters or request.full_refresh or request.backend:
         message = "version: --profile, --param, --full-refresh and --backend need a version 2 file"
         raise CommandError(ExitStatus.CONFIGURATION, document.error(message))
-    engines = SqlEngineFactory(session.secrets.getenv)
-    catalog = create_default_component_catalog(
-        sql_engine_factory=engines, getenv=session.secrets.getenv
-    )
+    getenv = session.secrets.getenv
+    engines = SqlEngineFactory(getenv)
+    catalog = create_default_component_catalog(sql_engine_factory=engines, getenv=getenv)
     try:
         catalog.config_validator.validate(document.data)
     except ConfigurationError as error:

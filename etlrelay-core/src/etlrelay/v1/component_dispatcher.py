@@ -16,7 +16,7 @@ class ComponentConfigDispatcher:
         self._kind = component_kind
 
     def validate(self, config: object, path: str) -> list[str]:
-        """Why no validator could be chosen for `config`, or else what the chosen one says."""
+        """The errors from the validator for `config`'s type, or why there is no such validator."""
         try:
             name, _ = split_type(config)
         except OptionsError as error:

@@ -1,4 +1,4 @@
-"""The building half of a registration."""
+"""The protocol of component factories."""
 
 from collections.abc import Mapping
 from typing import Any, Protocol, TypeVar, runtime_checkable
@@ -12,4 +12,3 @@ class ComponentFactory(Protocol[ComponentT_co]):
 
     def build(self, config: Mapping[str, Any]) -> ComponentT_co:
         """Make a component from a block that its validator has passed."""
-        ...

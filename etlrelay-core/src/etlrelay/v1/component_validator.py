@@ -1,4 +1,4 @@
-"""The checking half of a registration."""
+"""The protocol of component validators."""
 
 from typing import Any, Protocol, runtime_checkable
 
@@ -9,4 +9,3 @@ class ComponentConfigValidator(Protocol):
 
     def validate(self, config: Any, path: str) -> list[str]:
         """One message for each mistake in `config`, which stands at `path` in the document."""
-        ...

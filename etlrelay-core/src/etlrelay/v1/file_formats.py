@@ -21,11 +21,9 @@ class TabularFileFormatRegistry(Generic[ReaderT, WriterT]):
         self._writers = dict(writers)
 
     def supports_reading(self, name: str) -> bool:
-        """Whether `create_reader(name)` has a factory to call."""
         return name in self._readers
 
     def supports_writing(self, name: str) -> bool:
-        """Whether `create_writer(name)` has a factory to call."""
         return name in self._writers
 
     def readable_formats(self) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""From a path to a valid configuration."""
+"""Loading and validating a configuration file."""
 
 import logging
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""From a valid configuration to a pipeline."""
+"""Building a pipeline from a valid configuration."""
 
 import logging
 from collections.abc import Mapping
@@ -23,12 +23,9 @@ class SqlEnginePreflighter(Protocol):
     """The part of `SqlEngineFactory` that the builder uses."""
 
     def preflight(self, references: Mapping[str, str]) -> None:
-        """Look up the variables, given by the paths that name them."""
-        ...
+        """Look up the variables. `references` maps configuration paths to variable names."""
 
-    def close(self) -> None:
-        """Release the engines."""
-        ...
+    def close(self) -> None: ...
 
 
 class PipelineBuilder:
@@ -66,10 +63,8 @@ class PipelineBuilder:
         if references:
             self._preflight(references)
         try:
-            source, *processors, sink = (
-                factory.build(block)
-                for factory, (_, _, block) in zip(factories, blocks, strict=True)
-            )
+            jobs = zip(factories, blocks, strict=True)
+            source, *processors, sink = (factory.build(block) for factory, (_, _, block) in jobs)
             return Pipeline(source, processors, sink)
         except BaseException:
             if references:
@@ -127,11 +122,9 @@ def _blocks(config: Mapping[str, object]) -> list[tuple[str, str, Any]]:
 def _connection_references(blocks: list[tuple[str, str, Any]]) -> dict[str, str]:
     references = {}
     for kind, path, block in blocks:
-        name = block.get("connection_url_env")
+        name, option = block.get("connection_url_env"), f"{path}.connection_url_env"
         if name is not None or (kind != "processor" and block["type"] == "sql"):
             if not isinstance(name, str) or not name.strip():
-                raise PipelineBuildError(
-                    f"{path}.connection_url_env: must name an environment variable"
-                )
-            references[f"{path}.connection_url_env"] = name
+                raise PipelineBuildError(f"{option}: must name an environment variable")
+            references[option] = name
     return references

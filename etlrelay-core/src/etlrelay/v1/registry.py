@@ -19,7 +19,7 @@ class ComponentRegistration(Generic[T]):
 
 
 class ComponentRegistry(Generic[T]):
-    """A fixed copy of some registrations. A blank name is a ValueError."""
+    """A read-only copy of some registrations. A blank name is a ValueError."""
 
     def __init__(self, registration: Mapping[str, ComponentRegistration[T]]) -> None:
         if not all(name.strip() for name in registration):
@@ -31,5 +31,4 @@ class ComponentRegistry(Generic[T]):
         return self._registration[name]
 
     def names(self) -> tuple[str, ...]:
-        """Every name, in the order given."""
         return tuple(self._registration)

@@ -34,18 +34,16 @@ class ConfigValidator:
             raise ConfigurationError(["root: every key must be text (a string)"])
 
         keys = ["version", *self._sections]
-        errors = [
-            f"{dotted((key,))}: {no_such('key', key, keys)}" for key in config if key not in keys
-        ]
+        unknown = [key for key in config if key not in keys]
+        errors = [f"{dotted((key,))}: {no_such('key', key, keys)}" for key in unknown]
         for key in keys:
             if key not in config:
                 hint = "; for none, write processors: []" if key == "processors" else ""
                 errors.append(f"{key}: is required but missing{hint}")
         version = config.get("version", self.SUPPORTED_VERSION)
         if type(version) is not int or version != self.SUPPORTED_VERSION:
-            errors.append(
-                f"version: unsupported; it must be the integer {self.SUPPORTED_VERSION}, unquoted"
-            )
+            fix = f"it must be the integer {self.SUPPORTED_VERSION}, unquoted"
+            errors.append(f"version: unsupported; {fix}")
         for key, validator in self._sections.items():
             if key in config:
                 errors += validator.validate(config[key], key)
@@ -60,7 +58,6 @@ class SequenceValidator:
         self._item_validator = item_validator
 
     def validate(self, config: Any, path: str) -> list[str]:
-        """The mistakes of all the items, in order."""
         if not isinstance(config, list | tuple):
             return [f"{path}: {must_be('a list', config)}; for none, write {path}: []"]
         return [

@@ -12,14 +12,14 @@ from etlrelay.session import Session
 
 @dataclass
 class Counter:
-    """What has passed one point of a run."""
+    """The rows and batches that have passed one point of a run."""
 
     rows: int = 0
     batches: int = 0
 
 
 class Watch:
-    """Runs pipelines through stand-ins for their components. Exceptions pass unchanged."""
+    """Runs a pipeline with wrappers around its components. Exceptions pass through unchanged."""
 
     def __init__(self, session: Session) -> None:
         self.read, self.written = Counter(), Counter()
@@ -31,17 +31,12 @@ class Watch:
         for counter in (self.read, self.written):
             counter.rows = counter.batches = 0
         self._raised.clear()
-        Pipeline(
-            self._wrap("source", pipeline.source),
-            [
-                self._wrap(f"processors[{n}]", processor)
-                for n, processor in enumerate(pipeline.processors)
-            ],
-            self._wrap("sink", pipeline.sink),
-        ).run()
+        source = self._wrap("source", pipeline.source)
+        numbered = enumerate(pipeline.processors)
+        processors = [self._wrap(f"processors[{n}]", processor) for n, processor in numbered]
+        Pipeline(source, processors, self._wrap("sink", pipeline.sink)).run()
 
     def counts(self) -> list[tuple[str, int]]:
-        """The rows so far."""
         return [("read", self.read.rows), ("written", self.written.rows)]
 
     def _wrap(self, path: str, component: Any) -> "_Watched":
@@ -65,8 +60,6 @@ class Watch:
 
 
 class _Watched:
-    """Stands in for a source, a processor or a sink."""
-
     def __init__(self, watch: Watch, place: str, component: Any) -> None:
         self._watch, self._place, self._component = watch, place, component
 

@@ -15,9 +15,8 @@ class YamlReader:
     def read(self, stream: BinaryIO) -> Mapping[str, Any]:
         """Decode `stream`, leaving it open.
 
-        Raises:
-            YamlDocumentError: The root is some other kind of value.
-            yaml.YAMLError: Bad syntax, a repeated key, a second document, or a limit exceeded.
+        Raises YamlDocumentError if the root is not such a mapping, and yaml.YAMLError for bad
+        syntax, a repeated key, a second document or an exceeded limit.
         """
         data, _ = parse(read_text(stream))
         return root_mapping(data)
