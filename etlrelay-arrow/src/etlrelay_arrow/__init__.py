@@ -1,1 +1,1 @@
-"""What computes on Arrow for several plugins. Import each name from its module."""
+"""Arrow computations that several plugins share. Import each name from its module."""

@@ -52,7 +52,7 @@ def ordered_map(work: Callable[[T], R], items: Iterable[T]) -> Generator[R, None
 
 
 def ahead(items: Iterator[T]) -> Generator[T, None, None]:
-    """`items`, none of which is None, with the next being made on a thread meanwhile."""
+    """Yield `items`, computing the next one on a thread meanwhile. No item may be None."""
     with ThreadPoolExecutor(1, thread_name_prefix="etlrelay") as pool:
         coming = pool.submit(next, items, None)
         while (item := coming.result()) is not None:
@@ -68,7 +68,7 @@ class Background:
         self._running: Future[object] | None = None
 
     def submit(self, call: Callable[[], object]) -> None:
-        """Wait for the call before, raising its error if it had one, then start `call`."""
+        """Wait for the previous call and raise its error, if any; then start `call`."""
         self._wait()
         self._running = self._pool.submit(call)
 
@@ -97,7 +97,7 @@ class Pump(Generic[T]):
         self._changed = threading.Condition()
 
     def put(self, item: T) -> None:
-        """Hand over `item` once there is room. Raises the function's error, if it has failed."""
+        """Queue `item` once there is room. If the function has failed, raise its error."""
         if self._running is None:
             self._running = self._pool.submit(self._consume, self._pull())
             self._running.add_done_callback(lambda _: self._end())
@@ -118,7 +118,7 @@ class Pump(Generic[T]):
             raise RuntimeError("the writer returned before it had taken every row")
 
     def cancel(self) -> None:
-        """Make the iterable raise, and wait for the function, whatever comes of it."""
+        """Make the iterable raise, and wait for the function to end, ignoring its outcome."""
         self._cancelled = True
         self._end()
         self._pool.shutdown()

@@ -1,8 +1,9 @@
-"""Reading only the rows that no earlier run has.
+"""Incremental reads: using a cursor column to read only the rows that no earlier run has read.
 
-Going on from just after the greatest value would skip rows that tie with it, or that commit late.
-So each run reads the last stretch again, and knows the rows that it has had there by their hashes.
-With a key a row has two: one of its key and cursor value, and one of all its values.
+Resuming just after the greatest value would skip rows that tie with it, or that commit late. So
+each run reads the last stretch again, and recognizes the rows that it has seen there by their
+hashes. With a key, a row has two hashes: one of its key and cursor value, and one of all its
+values.
 """
 
 import base64
@@ -68,7 +69,7 @@ class Cursor:
     lookback: timedelta | Decimal | None
     key: Sequence[str]
     source: str
-    """A hash of what is read. A position that was stored with no identity has one to compare."""
+    """A hash of what is read, compared with that in positions that were saved with no identity."""
     values: Sequence[tuple[str, str]]
     """The query's parameters that are not secret, as text."""
     wording: str
@@ -78,7 +79,7 @@ class Cursor:
 
 
 class Progress:
-    """One run's way through the rows, starting from `position`."""
+    """Tracks one run's cursor, starting from the saved `position`."""
 
     def __init__(self, cursor: Cursor, position: Mapping[str, Any] | None) -> None:
         self._cursor, stored = cursor, dict(position or {})
@@ -97,28 +98,27 @@ class Progress:
             _PARSERS[self._kind](stored[name]) if self._kind else None for name in ("since", "last")
         )
         self._last, self._reached = self._last_before, self._kind is None
-        self._known_by: list[str] = stored.get("identity", [])
+        self._saved_identity: list[str] = stored.get("identity", [])
         self.compared: list[str] = stored.get("compared", [])
         """The columns of each row's second hash, if it has one."""
         seen, contents = (_hashes_in(stored.get(name, "")) for name in ("seen", "contents"))
-        self._had = Counter(map(b"".join, zip_longest(seen, contents, fillvalue=b"")))
-        self._identity, self._contents = self._known_by, self.compared
+        self._seen = Counter(map(b"".join, zip_longest(seen, contents, fillvalue=b"")))
+        self._identity, self._contents = self._saved_identity, self.compared
         self._recent: list[tuple[pa.Array, pa.Array]] = []
 
     def fresh(self, table: pa.Table) -> pa.Array:
-        """The mask of the rows that have not been read before. One with no value is read once."""
+        """A mask of the rows that no run has read. A row with a null cursor is read only once."""
         cursor, values = self._cursor, self._ordered(as_array(table[self._cursor.column]))
         self._identity = [*cursor.key, cursor.column] if cursor.key else table.column_names
         self._contents = table.column_names if cursor.key and not cursor.volatile else []
         if self.compared and (self.reworded or not set(self.compared) <= set(self._contents)):
-            self._had = Counter(element[:_HASH_BYTES] for element in self._had.elements())
-            self.compared = []  # This once, the rows are known by their keys alone.
-        fresh = _from(values, self.since)
-        if self._had:
-            again = pc.and_(fresh, _from(values, self._last_before, comparison="less_equal"))
-            new = map(
-                self._is_new, self._known_as(table.filter(again), self._known_by, self.compared)
-            )
+            self._seen = Counter(element[:_HASH_BYTES] for element in self._seen.elements())
+            self.compared = []  # For this run only, rows are recognized by their keys alone.
+        fresh = _within(values, self.since)
+        if self._seen:
+            again = pc.and_(fresh, _within(values, self._last_before, comparison="less_equal"))
+            hashes = self._row_hashes(table.filter(again), self._saved_identity, self.compared)
+            new = map(self._is_new, hashes)
             fresh = pc.replace_with_mask(fresh, again, pa.array(new, pa.bool_()))
         if (greatest := pc.max(values).as_py() if self._kind else None) is not None:
             greatest = Decimal(str(greatest)) if self._kind == "number" else greatest
@@ -128,7 +128,7 @@ class Progress:
         return fresh
 
     def shortfall(self) -> str | None:
-        """After the last row: a warning, if the source no longer goes as far as the position."""
+        """After the last row: a warning if the source now ends before the saved position."""
         if self._reached:
             return None
         return (
@@ -137,15 +137,15 @@ class Progress:
         )
 
     def position(self) -> dict[str, Any]:
-        """Where the next run is to start."""
+        """The position from which the next run starts."""
         since, last = self._next_since(), self._last
-        hashes = [one for _, some in self._recent for one in some.to_pylist()]
+        hashes = [digest for _, digests in self._recent for digest in digests.to_pylist()]
         if not self._reached:  # The rows may be back, as on a replica that is catching up.
-            hashes += self._had.elements()
+            hashes += self._seen.elements()
         hashes.sort()
-        # Hashes of two kinds, of this run and the last, can be stored only by what they share.
+        # If this run and the last hashed different columns, only the first hashes can be stored.
         alike = self._reached or self.compared == self._contents
-        contents = b"".join(one[_HASH_BYTES:] for one in hashes) if alike else b""
+        contents = b"".join(digest[_HASH_BYTES:] for digest in hashes) if alike else b""
         second = {"compared": self._contents, "contents": base64.b64encode(contents).decode()}
         place = {} if last is None else {"kind": self._kind, "since": str(since), "last": str(last)}
         return {
@@ -153,24 +153,22 @@ class Progress:
             "wording": self._cursor.wording,
             **place,
             "identity": self._identity if hashes else [],
-            "seen": base64.b64encode(b"".join(one[:_HASH_BYTES] for one in hashes)).decode(),
+            "seen": base64.b64encode(b"".join(digest[:_HASH_BYTES] for digest in hashes)).decode(),
             **(second if contents else {}),
         }
 
     def _is_new(self, digest: bytes) -> bool:
-        self._had[digest] -= 1  # Counted, since rows without a key may be alike.
-        return self._had[digest] < 0
+        self._seen[digest] -= 1  # Counted, since rows without a key may be identical.
+        return self._seen[digest] < 0
 
     def _remember(self, values: pa.Array, table: pa.Table) -> None:
         since, kept = self._next_since(), []
         for earlier, hashes in self._recent:
-            if (still := _from(earlier, since)).true_count:
+            if (still := _within(earlier, since)).true_count:
                 kept.append((earlier.filter(still), hashes.filter(still)))
-        recent = _from(values, since)
-        hashes = pa.array(
-            self._known_as(table.filter(recent), self._identity, self._contents), pa.binary()
-        )
-        self._recent = [*kept, (values.filter(recent), hashes)]
+        recent = _within(values, since)
+        hashes = self._row_hashes(table.filter(recent), self._identity, self._contents)
+        self._recent = [*kept, (values.filter(recent), pa.array(hashes, pa.binary()))]
 
     def _next_since(self) -> Value:
         lookback = self._cursor.lookback
@@ -181,11 +179,11 @@ class Progress:
             whole_days = timedelta(math.ceil(lookback / timedelta(1)))
             back = whole_days if self._kind == "date" else lookback
             since -= min(back, timedelta(since.toordinal() - 1))
-        # Nothing is known of the rows before the last start, so a longer lookback grows into them.
+        # Rows before the last start have no hashes, so a longer lookback takes effect gradually.
         return since if self.since is None else max(since, self.since)
 
     def _ordered(self, values: pa.Array) -> pa.Array:
-        """The cursor's values in a type that Python holds, or null."""
+        """The cursor's values, with null for any that Python cannot represent or order."""
         name, lookback = quoted(self._cursor.column), self._cursor.lookback
         if is_text(values.type) and isinstance(lookback, timedelta):
             naive, zoned = (convert(values, dtype, PLAIN) for dtype in (NAIVE, UTC))
@@ -205,8 +203,8 @@ class Progress:
             return null_where(values.cast(pa.float64()), pc.invert(pc.is_finite(values)))
         return values if kind in ("number", "text") else in_calendar(values)
 
-    def _known_as(self, table: pa.Table, names: Sequence[str], more: Sequence[str]) -> list[bytes]:
-        first = self._hashes(table, names)
+    def _row_hashes(self, table: pa.Table, key: Sequence[str], more: Sequence[str]) -> list[bytes]:
+        first = self._hashes(table, key)
         return list(map(bytes.__add__, first, self._hashes(table, more))) if more else first
 
     def _hashes(self, table: pa.Table, names: Sequence[str]) -> list[bytes]:
@@ -215,7 +213,7 @@ class Progress:
                 f"the cursor knows its last rows by {quoted(gone[0])} too, which is gone; "
                 f"{_START_OVER}, and set a key"
             )
-        rows = pa.table({name: _steady(as_array(table[name])) for name in sorted(set(names))})
+        rows = pa.table({name: _canonical(as_array(table[name])) for name in sorted(set(names))})
         texts = encode_rows(rows, strict=False).cast(pa.binary()).to_pylist()
         return [hashlib.blake2b(text, digest_size=_HASH_BYTES).digest() for text in texts]
 
@@ -225,18 +223,17 @@ def _hashes_in(text: str) -> list[bytes]:
     return [data[at : at + _HASH_BYTES] for at in range(0, len(data), _HASH_BYTES)]
 
 
-def _steady(values: pa.Array) -> pa.Array:
-    """Numbers written alike in any type, since that of an open column may differ between runs."""
+def _canonical(values: pa.Array) -> pa.Array:
+    """Write numbers the same way in any type, since an inferred type may differ between runs."""
     if not is_number(values.type):
         return values
     text = text_of(values)
-    return (
-        pc.ascii_rtrim(pc.ascii_rtrim(text, "0"), ".") if getattr(values.type, "scale", 0) else text
-    )
+    has_fraction = getattr(values.type, "scale", 0)
+    return pc.ascii_rtrim(pc.ascii_rtrim(text, "0"), ".") if has_fraction else text
 
 
-def _from(values: pa.Array, bound: Value, comparison: str = "greater_equal") -> pa.Array:
-    """The mask of `values` that are null, or compare so with `bound`."""
+def _within(values: pa.Array, bound: Value, comparison: str = "greater_equal") -> pa.Array:
+    """A mask of the `values` that are null, or satisfy `comparison` with `bound`."""
     dtype = values.type
     if bound is None or pa.types.is_null(dtype):
         return pa.repeat(pa.scalar(True), len(values))

@@ -13,15 +13,15 @@ _PER_DAY = {"s": 86_400, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_40
 
 
 def is_distant(values: Any) -> bool:
-    """Whether a column holds such a date or timestamp."""
+    """Whether a column holds a date or timestamp too distant for Arrow to format."""
     if not (pa.types.is_date32(values.type) or pa.types.is_timestamp(values.type)):
         return False
-    extremes = (one.value or 0 for one in pc.min_max(values).values())
+    extremes = (extreme.value or 0 for extreme in pc.min_max(values).values())
     return max(map(abs, extremes)) > 70 * _cycle(values.type)
 
 
 def with_any_year(values: pa.Array, name: str) -> pa.Array:
-    """The values as text. WriterError for the largest integer, which is DuckDB's infinity."""
+    """Format dates of any year as text. WriterError for DuckDB's infinity, the largest integer."""
     dtype = values.type
     utc = pa.timestamp(dtype.unit, dtype.tz and "UTC") if pa.types.is_timestamp(dtype) else dtype
 
@@ -34,7 +34,7 @@ def with_any_year(values: pa.Array, name: str) -> pa.Array:
         near = str(pa.scalar(rest, utc).cast(pa.string()))
         return f"{int(near[:4]) + 400 * cycles:04}{near[4:]}"
 
-    return pa.array((text(one.value) if one.is_valid else None for one in values), pa.string())
+    return pa.array((text(day.value) if day.is_valid else None for day in values), pa.string())
 
 
 def _cycle(dtype: pa.DataType) -> int:

@@ -13,7 +13,7 @@ _DASHES = (20, 16, 12, 8)
 
 
 def to_hex(values: pa.Array) -> pa.Array:
-    """Two digits for each byte."""
+    """Encode binary values as hexadecimal text, with two digits for each byte."""
     return _recoded(values, binascii.hexlify, pc.multiply).cast(pa.string())
 
 
@@ -23,7 +23,7 @@ def from_hex(text: pa.Array) -> pa.Array:
 
 
 def uuids_as_text(values: pa.Array) -> pa.Array:
-    """In the usual five groups."""
+    """Format UUIDs as text, in the usual five groups with dashes."""
     text = to_hex(values.storage)
     for place in _DASHES:
         text = pc.binary_replace_slice(text, place, place, "-")
@@ -31,7 +31,7 @@ def uuids_as_text(values: pa.Array) -> pa.Array:
 
 
 def uuids_from_text(text: pa.Array) -> pa.Array:
-    """With null for each text that is not one."""
+    """Parse text as UUIDs, with null for each value that is not one."""
     text = null_where(text, pc.invert(pc.match_substring_regex(text, _UUID)))
     return from_hex(pc.replace_substring(text, "-", "")).cast(pa.binary(16)).cast(pa.uuid())
 

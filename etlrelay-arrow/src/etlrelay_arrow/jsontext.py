@@ -44,11 +44,11 @@ DECODER = json.JSONDecoder(
 
 
 def loads(text: str) -> Any:
-    """Parse strictly, with each number as a `Number`; ValueError otherwise."""
+    """Parse JSON strictly, with each number as a `Number`; ValueError if it is invalid."""
     try:
         value = DECODER.decode(text)
         if "\\u" in text:
-            dumps(value).encode()  # Half of a surrogate pair is no text.
+            dumps(value).encode()  # This raises on half of a surrogate pair.
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
     return value
@@ -117,7 +117,7 @@ def flatten(table: pa.Table) -> pa.Table:
 
 
 def encode_rows(table: pa.Table, *, strict: bool = True) -> pa.Array:
-    """Each row as an object."""
+    """Encode each row as a JSON object. `strict` is as in `encode`."""
     if strict:
         for name, column in zip(table.column_names, table.columns, strict=True):
             _require_finite(as_array(column), name)
@@ -141,9 +141,8 @@ def _require_finite(values: pa.Array, name: str) -> None:
     elif pa.types.is_nested(values.type):
         _require_finite(list_items(values) if is_list(values.type) else values.values, name)
     elif pa.types.is_floating(values.type) and pc.is_finite(values).false_count:
-        raise WriterError(
-            f"column {quoted(name)} holds NaN or infinity, which JSON cannot; make them null"
-        )
+        message = f"column {quoted(name)} holds NaN or infinity, which JSON cannot; make them null"
+        raise WriterError(message)
 
 
 def _encode(values: pa.Array) -> pa.Array:
@@ -172,9 +171,9 @@ def _flat(values: pa.Array) -> pa.Array:
     if is_text(dtype):
         return _strings(values.cast(pa.string()))
     if is_binary(dtype):
-        return _strings(_in_python(values, lambda one: base64.b64encode(one).decode()))
+        return _strings(_in_python(values, lambda data: base64.b64encode(data).decode()))
     if pa.types.is_interval(dtype):
-        return _strings(_in_python(values, lambda one: f"P{one[0]}M{one[1]}DT{one[2] / 1e9}S"))
+        return _strings(_in_python(values, lambda gap: f"P{gap[0]}M{gap[1]}DT{gap[2] / 1e9}S"))
     if pa.types.is_floating(dtype):
         text = values.cast(pa.string())
         if (finite := pc.is_finite(values)).false_count:
@@ -231,7 +230,8 @@ def _joined(lists: pa.Array, items: pa.Array, brackets: str) -> pa.Array:
 
 
 def _in_python(values: pa.Array, show: Any) -> pa.Array:
-    return pa.array((None if one is None else show(one) for one in values.to_pylist()), pa.string())
+    texts = (None if value is None else show(value) for value in values.to_pylist())
+    return pa.array(texts, pa.string())
 
 
 def _or_null(text: pa.Array) -> pa.Array:

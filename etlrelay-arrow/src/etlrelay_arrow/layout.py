@@ -1,4 +1,4 @@
-"""Tables as people lay them out, in CSV and in workbooks: titles above, and untidy names."""
+"""Finding the header of a CSV file or a worksheet, below any titles, and tidying its names."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ SAMPLE_ROWS = 200
 _MOST_TITLE_ROWS = 30
 _VALUE = re.compile(r"[-+(]?[$€£]?\d[\d\s.,:/'T%)+-]*Z?|(?i:true|false)")
 _YEAR = re.compile(r"(19|20)\d\d")
-_TELLING_ROWS = 20
+_COMPARED_ROWS = 20
 _KINDS = {
     "year": r"(19|20)\d\d",
     "date": r"\d{4}-\d\d-\d\d.*|\d\d?[./]\d\d?[./]\d{4}.*",
@@ -23,7 +23,7 @@ Row = Sequence[str]
 
 
 def find_header(rows: Sequence[Row]) -> int:
-    """Which of the first rows is the header. In any doubt, the first that is not blank.
+    """The index of the header among the first rows. In doubt, the first row that is not blank.
 
     Rows count as a title only if they are sparse, and what follows is plainly a header: words with
     no number among them, set off by a blank row or standing over columns of values.
@@ -32,14 +32,13 @@ def find_header(rows: Sequence[Row]) -> int:
     first = next((index for index, count in enumerate(filled) if count), 0)
     for index in range(first + 1, min(len(rows) - 1, _MOST_TITLE_ROWS)):
         below = [row for row in rows[index + 1 :] if any(row)]
-        if filled[index] > max(filled[:index]) and _is_titled(
-            rows[first:index], rows[index], below
-        ):
+        is_widest = filled[index] > max(filled[:index])
+        if is_widest and _is_header_under_title(rows[first:index], rows[index], below):
             return index
     return first
 
 
-def _is_titled(above: Sequence[Row], header: Row, below: Sequence[Row]) -> bool:
+def _is_header_under_title(above: Sequence[Row], header: Row, below: Sequence[Row]) -> bool:
     names, widest = _filled(header), max(len(_filled(row)) for row in above)
     set_off = not _filled(above[-1])
     # Years are the one kind of number that people head columns with.
@@ -47,12 +46,8 @@ def _is_titled(above: Sequence[Row], header: Row, below: Sequence[Row]) -> bool:
         return False
     fitting = sum(len(row) == len(header) for row in below)
     whole = len(names) * 2 > len(header) or all(len(_filled(row)) <= len(names) for row in below)
-    if (
-        _is_value(names[0])
-        or not whole
-        or fitting * 2 <= len(below)
-        or widest > max(2, len(names) // 2)
-    ):
+    title_is_wide = widest > max(2, len(names) // 2)
+    if _is_value(names[0]) or not whole or fitting * 2 <= len(below) or title_is_wide:
         return False
     if set_off:
         return True
@@ -82,9 +77,9 @@ def _are_notes(rows: Sequence[Row]) -> bool:
 
 
 def value_among_names(header: Sequence[str], below: Sequence[Sequence[str]]) -> str | None:
-    """A name that is a value of the same kind as those in its column, if there is one.
+    """The first header cell that looks like the values below it, which suggests it is data.
 
-    So years or dates over columns of amounts are names. So is a numbering of the columns.
+    Years or dates over columns of amounts still count as names, and so do column numbers.
     """
     names = [name.strip() for name in header]
     if _is_numbering(names):
@@ -92,7 +87,7 @@ def value_among_names(header: Sequence[str], below: Sequence[Sequence[str]]) -> 
     for index, name in enumerate(names):
         if (kind := _kind(name)) is None:
             continue
-        cells = (row[index].strip() for row in below[:_TELLING_ROWS] if index < len(row))
+        cells = (row[index].strip() for row in below[:_COMPARED_ROWS] if index < len(row))
         kinds = [_kind(cell) for cell in cells if cell]
         alike = kinds.count(kind) + kinds.count("year") * (kind == "number")
         if alike * 2 > len(kinds) or (not below and kind != "year"):
@@ -105,7 +100,7 @@ def _kind(cell: str) -> str | None:
 
 
 def _is_numbering(names: Sequence[str]) -> bool:
-    """From 0, as pandas does it; or from 1, after a name."""
+    """Whether the names number the columns: from 0, as pandas does, or from 1 after a name."""
     numbers = [name for name in names if _kind(name)]
     starts = (0,) if _kind(names[0]) else (0, 1)
     counted = ([str(n) for n in range(start, start + len(numbers))] for start in starts)

@@ -13,7 +13,7 @@ from etlrelay.types import is_mixed
 
 
 def as_text_if_mixed(field: pa.Field, values: pa.Array) -> pa.Array:
-    """The values of a column, on their way to a place that holds text."""
+    """Unquote the strings of a mixed column, for a text destination. Leave others unchanged."""
     return _unquoted(values.storage) if is_mixed(field) and values.type == pa.json_() else values
 
 

@@ -1,4 +1,4 @@
-"""How rows join those of a table, and what that asks of their columns."""
+"""The write modes of table sinks, and the columns that each mode needs."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ VALID_TO = "valid_to"
 
 @dataclass(frozen=True)
 class Mode:
-    """A sink's options of these names."""
+    """A sink's write mode, and the options that go with it."""
 
     name: ModeName = "append"
     key: Sequence[str] = ()
@@ -33,16 +33,16 @@ class Mode:
 
     @property
     def merges(self) -> bool:
-        """Whether rows find their place by key."""
+        """Whether rows are matched to existing rows by key."""
         return self.name in ("upsert", "scd2")
 
     @property
     def history(self) -> pa.Schema:
-        """The columns that the table has besides those of the rows."""
+        """The columns that the mode adds to the table: `valid_from` and `valid_to` for scd2."""
         return pa.schema({VALID_FROM: UTC, VALID_TO: UTC} if self.name == "scd2" else {})
 
     def stored(self, schema: pa.Schema) -> pa.Schema:
-        """The columns of the rows that go into the table."""
+        """The columns of `schema` that are stored: all but the `delete_when` flag."""
         return pa.schema(field for field in schema if field.name != self.delete_when)
 
     def slice(self, schema: pa.Schema) -> dict[str, pa.Array]:
@@ -53,15 +53,15 @@ class Mode:
         }
 
     def refusals(self, schema: pa.Schema) -> list[str]:
-        """Why rows with these columns cannot be written so, to any table."""
-        if not (found := list(self._misfits(schema))):
+        """The reasons why rows with `schema` cannot be written in this mode, to any table."""
+        if not (found := list(self._column_problems(schema))):
             try:
                 self.slice(schema)
             except ValueError as error:
                 found.append(str(error))
         return found
 
-    def _misfits(self, schema: pa.Schema) -> Iterator[str]:
+    def _column_problems(self, schema: pa.Schema) -> Iterator[str]:
         roles = {
             "key": (self.key, _is_flat, "a plain value"),
             "replace_where": (self.replace_where, _is_flat, "a plain value"),
@@ -78,7 +78,7 @@ class Mode:
             yield f"scd2 fills {quoted(name)} itself; rename that column"
 
     def violations(self, rows: pa.Table, within: Mapping[str, pa.Array]) -> Iterator[Violation]:
-        """The rows that have no place: with no key, no version, or outside the slice."""
+        """Find the rows with a null key, a null `newer_by`, or a value outside the slice."""
         for name in (*self.key, *filter(None, [self.newer_by])):
             if rows[name].null_count:
                 role = "part of the key" if name in self.key else "what newer_by goes by"

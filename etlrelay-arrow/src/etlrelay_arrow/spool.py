@@ -1,4 +1,4 @@
-"""Holding tables back in bounded memory."""
+"""Buffering tables in bounded memory."""
 
 import tempfile
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ _LENGTH_BYTES = 8
 
 
 class Spool:
-    """Tables in the order added, whatever their schemas.
+    """A buffer of tables, in the order added, whatever their schemas.
 
     Past a few megabytes they go to a file in `folder`. It has no name, so it cannot be left behind.
     """
@@ -27,24 +27,24 @@ class Spool:
         return tempfile.SpooledTemporaryFile(_IN_MEMORY, dir=self._folder)
 
     def add(self, table: pa.Table) -> None:
-        """Keep `table`."""
+        """Append `table` to the buffer."""
         write_table(self._file, table)
         self.rows += table.num_rows
 
     def replay(self) -> Iterator[pa.Table]:
-        """Give the tables back, and keep them."""
+        """Yield the tables in order, and keep them."""
         self._file.seek(0)
         yield from read_tables(self._file)
 
     def drain(self) -> Iterator[pa.Table]:
-        """Give the tables back, and be empty again."""
+        """Yield the tables in order, and then empty the buffer."""
         yield from self.replay()
         self._file.seek(0)
         self._file.truncate()
         self.rows = 0
 
     def close(self) -> None:
-        """Drop whatever is held."""
+        """Discard the tables, and delete the file."""
         self._file.close()
 
 

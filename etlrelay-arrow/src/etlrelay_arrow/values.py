@@ -13,7 +13,7 @@ from etlrelay_arrow import jsontext
 from etlrelay_arrow.contracts import convert, each_distinct
 
 PLAIN = Spelling()
-"""Text that is taken as it is: no word stands for null."""
+"""The spelling in which no string means null."""
 WIDEST_PRECISION = 76
 """The most digits that a decimal has in Arrow."""
 NAIVE = pa.timestamp("us")
@@ -21,7 +21,7 @@ UTC = pa.timestamp("us", "UTC")
 
 
 def text_of(values: pa.Array) -> pa.Array:
-    """Each value written out in full. Nested ones become JSON, and bytes are taken for UTF-8."""
+    """Format each value as text, in full. Nested values become JSON; bytes are read as UTF-8."""
     dtype = values.type
     if dtype == pa.json_():
         return values.storage
@@ -33,13 +33,13 @@ def text_of(values: pa.Array) -> pa.Array:
         return concat(text_of(without_zone(values)), "Z")  # Arrow's own way is ten times slower.
     text = convert(values, pa.string(), PLAIN)
     if pa.types.is_decimal(dtype) and (tiny := pc.match_substring(text, "E")).true_count:
-        spelt = each_distinct(text.filter(tiny), pa.string(), lambda one: f"{Decimal(one):f}")
+        spelt = each_distinct(text.filter(tiny), pa.string(), lambda value: f"{Decimal(value):f}")
         return pc.replace_with_mask(text, tiny.fill_null(False), spelt)
     return text
 
 
 def without_zone(values: pa.Array) -> pa.Array:
-    """Timestamps as what a clock in UTC shows. Other values stay as they are."""
+    """Convert zoned timestamps to naive ones in UTC. Other values stay as they are."""
     zoned = pa.types.is_timestamp(values.type) and values.type.tz
     return values.cast(pa.timestamp(values.type.unit)) if zoned else values
 
@@ -53,7 +53,7 @@ def concat(*pieces: str | bytes | pa.Array, separator: str = "") -> pa.Array:
 
 
 def with_items(lists: pa.Array, items: pa.Array) -> pa.Array:
-    """`lists` holding `items`, which were converted from its own. Null where one was lost."""
+    """Rebuild `lists` from their converted `items`. A list is null if an item failed to convert."""
     offsets = list_offsets(pc.list_value_length(lists))
     rebuilt = pa.ListArray.from_arrays(offsets, items, mask=lists.is_null())
     owners = pc.list_parent_indices(rebuilt).filter(lost(list_items(lists), items))
@@ -68,10 +68,10 @@ def lost(given: pa.Array, converted: pa.Array) -> pa.Array:
 def in_calendar(values: pa.Array) -> pa.Array:
     """Dates or timestamps, with null outside the years 1 to 9999 that all databases share."""
     per_day = 1 if values.type == pa.date32() else 86_400 * 10**6
-    days = ((one - date(1970, 1, 1)).days for one in (date.min, date.max))
+    days = ((day - date(1970, 1, 1)).days for day in (date.min, date.max))
     first, last = next(days) * per_day, (next(days) + 1) * per_day - 1
     numbers = values.view(pa.int32() if per_day == 1 else pa.int64())
-    least, most = (one.as_py() or 0 for one in pc.min_max(numbers).values())
+    least, most = (extreme.as_py() or 0 for extreme in pc.min_max(numbers).values())
     if first <= least and most <= last:
         return values
     return null_where(values, pc.or_(pc.less(numbers, first), pc.greater(numbers, last)))

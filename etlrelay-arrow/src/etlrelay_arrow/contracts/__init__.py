@@ -1,4 +1,4 @@
-"""Reading contracts from YAML, and holding rows to them."""
+"""Reading contracts from YAML, and validating rows against them."""
 
 from etlrelay_arrow.contracts.comparison import mismatches
 from etlrelay_arrow.contracts.conformance import cast_plainly, conform, without_nulls

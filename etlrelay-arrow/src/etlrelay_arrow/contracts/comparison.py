@@ -1,4 +1,4 @@
-"""Comparing a contract with the columns that it is to get, before there are rows."""
+"""Comparing a contract with a schema, before any rows are read."""
 
 from collections.abc import Callable, Iterable, Iterator
 
@@ -13,7 +13,7 @@ def mismatches(
     columns: Iterable[pa.Field],
     fits: Callable[[pa.DataType, pa.DataType], bool] = assignable,
 ) -> Iterator[tuple[Field, pa.Field | None]]:
-    """Each field that has no column, with None; or whose column does not fit, with that."""
+    """Yield (field, column) where the types do not fit, and (field, None) if it is missing."""
     by_name = {column.name: column for column in columns}
     for field in fields:
         found = by_name.get(field.name)

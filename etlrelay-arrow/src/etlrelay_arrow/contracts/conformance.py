@@ -1,4 +1,4 @@
-"""Holding a table to a contract."""
+"""Converting a table to a contract's types, and checking its constraints."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -36,10 +36,10 @@ def conform(
     spelling: Spelling | None = None,
     known: Sequence[Violation] = (),
 ) -> tuple[pa.Table, list[Violation]]:
-    """The contract's fields of `table` in their types, and every violation but those of `unique`.
+    """Convert `table` to the contract's fields, and find every violation except `unique`.
 
-    What is `known` to be wrong comes first, and hides the faults that merely follow from it. This
-    keeps no state, so threads may call it at once.
+    The `known` violations come first, and hide any others on the same cells. This keeps no state,
+    so it is thread-safe.
     """
     columns, violations = [], list(known)
     for field in contract.fields:
@@ -57,10 +57,9 @@ def conform(
     conformed = pa.Table.from_arrays(columns, schema=contract.schema)
     if contract.judge is not None:
         hidden = {column.name for column in table.schema if is_sensitive(column)}
-        marked = pa.schema(
-            sensitive(column) if column.name in hidden else column for column in contract.schema
-        )
-        violations += contract.judge(pa.table(columns, schema=marked), bad_rows(violations))
+        marked = [sensitive(field) if field.name in hidden else field for field in contract.schema]
+        judged = pa.table(columns, schema=pa.schema(marked))
+        violations += contract.judge(judged, bad_rows(violations))
     return conformed, violations
 
 
@@ -86,7 +85,7 @@ def _conform(
 
 
 def _flat(given: pa.Array, dtype: pa.DataType, spelling: Spelling) -> tuple[pa.Array, pa.Array]:
-    """What was given, with its spellings of null made null, and the same converted."""
+    """Return `given` with its null markers made null, and that array converted to `dtype`."""
     if dtype == pa.json_() and pa.types.is_nested(given.type):
         return given, jsontext.encode(given).cast(dtype)
     if not (is_text(dtype) or is_binary(dtype) or dtype == pa.json_()):
@@ -95,22 +94,22 @@ def _flat(given: pa.Array, dtype: pa.DataType, spelling: Spelling) -> tuple[pa.A
 
 
 def cast_plainly(text: pa.Array, dtype: pa.DataType, spelling: Spelling) -> pa.Array:
-    """Text in which every value is plain or null, as `dtype`; ArrowInvalid for any other."""
-    if not _could_be_values(spelling, dtype):
+    """Cast text that holds only plain values and null markers; ArrowInvalid for anything else."""
+    if not _null_marker_is_castable(spelling, dtype):
         with suppress(pa.ArrowInvalid):
-            return cast_text(text, dtype)  # So it has no spelling of null to look for.
+            return cast_text(text, dtype)  # The cast worked, so there are no null markers.
     return cast_text(without_nulls(text, spelling), dtype)
 
 
 @cache
-def _could_be_values(spelling: Spelling, dtype: pa.DataType) -> bool:
-    """Whether a spelling of null, such as NaN or -999, is a value of `dtype` too."""
+def _null_marker_is_castable(spelling: Spelling, dtype: pa.DataType) -> bool:
+    """Whether a null marker, such as NaN or -999, is also a valid value of `dtype`."""
     spelt = pa.array(spelling.null_values, pa.string())
     return bool(convert(spelt, dtype, _PLAIN).null_count < len(spelt))
 
 
 def without_nulls(given: pa.Array, spelling: Spelling | None) -> pa.Array:
-    """Text with its spellings of null made null."""
+    """Replace the strings in `spelling.null_values` with null."""
     if spelling and spelling.null_values and given.type == pa.string():
         absent = pc.is_in(given, pa.array(spelling.null_values, pa.string()))
         if absent.true_count:
@@ -124,9 +123,9 @@ def _nested(
     if pa.types.is_null(given.type):
         return pa.nulls(len(given), field.type), []
     if is_text(given.type) or given.type == pa.json_():
-        given, spelling = _unpacked(given, field), Spelling(base64=True)
+        given, spelling = _parse_one_level(given, field), Spelling(base64=True)
     if pa.types.is_struct(field.type):
-        children = dict(zip((one.name for one in given.type), given.flatten(), strict=True))
+        children = dict(zip((child.name for child in given.type), given.flatten(), strict=True))
         arrays, violations = [], []
         for part in field.parts:
             child = children.get(part.name, pa.nulls(len(given)))
@@ -143,19 +142,17 @@ def _nested(
     offsets = list_offsets(pc.list_value_length(given))
     lists = pa.ListArray.from_arrays(offsets, items, field.type, mask=given.is_null())
     owners, rows = pc.list_parent_indices(lists), pa.arange(0, len(lists))
-    return lists, [
-        replace(violation, rows=pc.is_in(rows, owners.filter(violation.rows)))
-        for violation in found
-    ]
+    found = [replace(bad, rows=pc.is_in(rows, owners.filter(bad.rows))) for bad in found]
+    return lists, found
 
 
-def _unpacked(text: pa.Array, field: Field) -> pa.Array:
-    """JSON text opened by one level, with null where it is not the list or record expected."""
+def _parse_one_level(text: pa.Array, field: Field) -> pa.Array:
+    """Parse the top level of JSON text. A value that is not the expected list or record is null."""
     is_record = pa.types.is_struct(field.type)
 
-    def unpack(one: str | None) -> Any:
+    def unpack(document: str | None) -> Any:
         try:
-            value = None if one is None else jsontext.loads(one)
+            value = None if document is None else jsontext.loads(document)
             if is_record and isinstance(value, dict):
                 return {p.name: jsontext.as_text(value.get(p.name), p.type) for p in field.parts}
             if not is_record and isinstance(value, list):

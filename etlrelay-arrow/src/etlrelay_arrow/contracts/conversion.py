@@ -37,8 +37,8 @@ def assignable(actual: pa.DataType, wanted: pa.DataType) -> bool:
     if actual == wanted or pa.types.is_null(actual) or pa.types.is_null(wanted):
         return True
     if pa.types.is_struct(actual) and pa.types.is_struct(wanted):
-        return {one.name for one in actual} == {one.name for one in wanted} and all(
-            assignable(actual.field(one.name).type, one.type) for one in wanted
+        return {part.name for part in actual} == {part.name for part in wanted} and all(
+            assignable(actual.field(part.name).type, part.type) for part in wanted
         )
     if is_list(actual) and is_list(wanted):
         return assignable(actual.value_type, wanted.value_type)
@@ -55,12 +55,12 @@ def assignable(actual: pa.DataType, wanted: pa.DataType) -> bool:
 
 
 def readable(actual: pa.DataType, wanted: pa.DataType) -> bool:
-    """As `assignable`, allowing for what typed systems use in place of a type that they lack."""
+    """Like `assignable`, but allow stand-ins for missing types, such as an integer for a bool."""
     if is_text(actual) or actual == pa.json_():
         return not is_number(wanted) or bool(pa.types.is_decimal(wanted))
     if pa.types.is_struct(actual) and pa.types.is_struct(wanted):
-        types = {one.name: one.type for one in actual}
-        return all(one.name in types and readable(types[one.name], one.type) for one in wanted)
+        types = {part.name: part.type for part in actual}
+        return all(part.name in types and readable(types[part.name], part.type) for part in wanted)
     if is_list(actual) and is_list(wanted):
         return readable(actual.value_type, wanted.value_type)
     if pa.types.is_integer(actual) and pa.types.is_boolean(wanted):
@@ -69,9 +69,9 @@ def readable(actual: pa.DataType, wanted: pa.DataType) -> bool:
 
 
 def survives_as_float(text: str) -> bool:
-    """Whether the number `text` means the same, to its last digit, once it is a float."""
+    """Whether the number in `text` converts to a float without losing a digit."""
     if text.lstrip("+-").isdigit():
-        # With a plus it is a telephone number, and past 2**53 an id.
+        # A leading plus suggests a telephone number, and a value past 2**53 an id.
         return text[0] != "+" and abs(decimal.Decimal(text)) <= LARGEST_EXACT_INTEGER
     if len(text.lower().partition("e")[2]) > len("-308"):
         return False
@@ -93,15 +93,13 @@ def convert(values: pa.Array, dtype: pa.DataType, spelling: Spelling) -> pa.Arra
         return convert(values.storage, dtype, spelling)
     if values.type == pa.uuid():
         return convert(uuids_as_text(values), dtype, spelling)
-    if is_text(values.type):
+    if is_text(values.type) or pa.types.is_boolean(dtype):
         return _from_text(values.cast(pa.string()), dtype, spelling)
-    if pa.types.is_boolean(dtype):
-        return _from_text(values.cast(pa.string()), dtype, spelling)
-    return _where_possible(values, dtype, lambda some: _exactly(some, dtype))
+    return _cast_or_null(values, dtype, lambda part: _cast_exactly(part, dtype))
 
 
 def convert_option(given: object, dtype: pa.DataType, option: str) -> pa.Array:
-    """A value from YAML as an array of one; ValueError if it is not of type `dtype`."""
+    """Convert a YAML value to an array of length one; ValueError if it is not a valid `dtype`."""
     written = str(given).lower() if isinstance(given, bool) else str(given)
     text = pa.array([None if given is None else written], pa.string())
     value = convert(text, pa.string() if dtype == pa.null() else value_type(dtype), Spelling())
@@ -110,8 +108,8 @@ def convert_option(given: object, dtype: pa.DataType, option: str) -> pa.Array:
     return value
 
 
-def _exactly(values: pa.Array, dtype: pa.DataType) -> pa.Array:
-    """Arrow's safe cast, made safe where it rounds between floats and decimals."""
+def _cast_exactly(values: pa.Array, dtype: pa.DataType) -> pa.Array:
+    """Arrow's safe cast, which here also refuses to round between floats and decimals."""
     if pa.types.is_decimal(values.type) and pa.types.is_decimal(dtype):
         spare = dtype.scale - values.type.scale
         if 0 <= spare <= dtype.precision - values.type.precision:
@@ -139,36 +137,32 @@ def _from_text(text: pa.Array, dtype: pa.DataType, spelling: Spelling) -> pa.Arr
     if pa.types.is_binary(dtype):
         return each_distinct(text, dtype, _from_base64) if spelling.base64 else text.cast(dtype)
     if pa.types.is_boolean(dtype):
-        return _TRUTH_VALUES.take(pc.index_in(pc.ascii_lower(_trimmed(text)), _TRUTH_WORDS))
+        words = pc.ascii_lower(pc.utf8_trim_whitespace(text))
+        return _TRUTH_VALUES.take(pc.index_in(words, _TRUTH_WORDS))
     if pa.types.is_time(dtype):
-        return _where_possible(_trimmed(text), dtype, lambda some: _times(some, dtype))
+        return _cast_or_null(pc.utf8_trim_whitespace(text), dtype, lambda part: _times(part, dtype))
     with suppress(pa.ArrowInvalid):
         return cast_text(text, dtype)
-    text = _trimmed(text)
-    text = pc.if_else(
-        pc.match_substring_regex(text, _NUMBER if is_number(dtype) else r"^\d{4}-"), text, _NULL
-    )
+    text = pc.utf8_trim_whitespace(text)
+    pattern = _NUMBER if is_number(dtype) else r"^\d{4}-"
+    text = pc.if_else(pc.match_substring_regex(text, pattern), text, _NULL)
     if pa.types.is_integer(dtype):
         text = pc.replace_substring_regex(text, r"^\+?(-?\d+)(\.0*)?$", r"\1")
-    return _where_possible(text, dtype, lambda some: cast_text(some, dtype))
+    return _cast_or_null(text, dtype, lambda part: cast_text(part, dtype))
 
 
 def cast_text(text: pa.Array, dtype: pa.DataType) -> pa.Array:
-    """Text in which every value is written plainly, as `dtype`; ArrowInvalid for any other."""
+    """Cast text in which every value is in plain form; ArrowInvalid for anything else."""
     if pa.types.is_time(dtype):
         return _times(text, dtype)
+    if pa.types.is_decimal(dtype):
+        return _decimals(text, dtype)
     # Arrow's cast does not stop at the first bad value, so a few are tried alone first.
-    if len(text) > _TRIAL_ROWS and not pa.types.is_decimal(dtype):
+    if len(text) > _TRIAL_ROWS:
         text[:_TRIAL_ROWS].cast(dtype)
-    return next((cast for applies, cast in _CASTS if applies(dtype)), _cast)(text, dtype)
-
-
-def _trimmed(text: pa.Array) -> pa.Array:
-    return pc.utf8_trim_whitespace(text)
-
-
-def _cast(text: pa.Array, dtype: pa.DataType) -> pa.Array:
-    return text.cast(dtype)
+    if pa.types.is_integer(dtype):
+        return _integers(text, dtype)
+    return _floats(text, dtype) if pa.types.is_floating(dtype) else text.cast(dtype)
 
 
 def _integers(text: pa.Array, dtype: pa.DataType) -> pa.Array:
@@ -181,35 +175,26 @@ def _integers(text: pa.Array, dtype: pa.DataType) -> pa.Array:
 
 def _floats(text: pa.Array, dtype: pa.DataType) -> pa.Array:
     numbers = text.cast(dtype)
-    if (infinite := pc.is_inf(numbers)).true_count:  # As 1e999 would be.
+    if (infinite := pc.is_inf(numbers)).true_count:  # An overflow, such as 1e999, is refused.
         _require(pc.match_substring(text.filter(infinite), "inf", ignore_case=True))
     return numbers
 
 
 def _decimals(text: pa.Array, dtype: pa.DataType) -> pa.Array:
-    # Arrow overflows without a word on more digits, or a larger exponent, than it has room for.
+    # Arrow overflows silently on more digits, or a larger exponent, than it has room for.
     plain = pc.match_substring_regex(text, r"^[-+]?\d{0,18}(\.\d{0,18})?$")
     if not plain.false_count and dtype.scale <= 18:
         return text.cast(dtype)
     _require(pc.match_substring_regex(text, r"^[-+]?\d*\.?\d*([eE][-+]?\d{1,2})?$"))
-    return pa.array(
-        [None if one is None else _decimal(one, dtype) for one in text.to_pylist()], dtype
-    )
-
-
-_CASTS = (
-    (pa.types.is_integer, _integers),
-    (pa.types.is_floating, _floats),
-    (pa.types.is_decimal, _decimals),
-)
+    numbers = [None if value is None else _decimal(value, dtype) for value in text.to_pylist()]
+    return pa.array(numbers, dtype)
 
 
 def _decimal(text: str, dtype: pa.DataType) -> Any:
     exact = decimal.Context(prec=dtype.precision, traps=[decimal.Inexact, decimal.InvalidOperation])
     try:
-        return decimal.Decimal(text).quantize(
-            decimal.Decimal(1).scaleb(-dtype.scale), context=exact
-        )
+        step = decimal.Decimal(1).scaleb(-dtype.scale)
+        return decimal.Decimal(text).quantize(step, context=exact)
     except decimal.DecimalException as error:
         raise pa.ArrowInvalid("a value would change") from error
 
@@ -234,22 +219,22 @@ def _require(mask: pa.Array) -> None:
         raise pa.ArrowInvalid("a value would change")
 
 
-def _where_possible(values: pa.Array, dtype: pa.DataType, cast: Cast) -> pa.Array:
-    """Apply `cast`, halving the distinct values until those that make it fail stand alone."""
+def _cast_or_null(values: pa.Array, dtype: pa.DataType, cast: Cast) -> pa.Array:
+    """Apply `cast`, with null for each value that fails. Bisecting finds those values."""
 
-    def halving(some: pa.Array) -> list[pa.Array]:
+    def bisect(part: pa.Array) -> list[pa.Array]:
         try:
-            return [cast(some)]
+            return [cast(part)]
         except pa.ArrowInvalid:
-            if len(some) == 1:
+            if len(part) == 1:
                 return [pa.nulls(1, dtype)]
-            return halving(some[: len(some) // 2]) + halving(some[len(some) // 2 :])
+            return bisect(part[: len(part) // 2]) + bisect(part[len(part) // 2 :])
 
     try:
         return cast(values)
     except pa.ArrowInvalid:
         encoded = values.dictionary_encode()
-        return pa.concat_arrays(halving(encoded.dictionary)).take(encoded.indices)
+        return pa.concat_arrays(bisect(encoded.dictionary)).take(encoded.indices)
 
 
 def each_distinct(values: pa.Array, dtype: pa.DataType, work: Callable[[Any], Any]) -> pa.Array:

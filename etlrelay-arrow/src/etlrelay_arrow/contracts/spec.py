@@ -40,11 +40,11 @@ class FieldSpec(Options):
 
 
 def parse_contracts(specs: Mapping[str, object]) -> tuple[dict[str, Contract], list[Problem]]:
-    """Every contract, and the mistakes in them by path. A faulty field gets the null type.
+    """Parse the contracts, and list their problems by path. An invalid field gets the null type.
 
-    One that is a `Contract` already is taken as it is, and the others may nest it.
+    A spec that is already a `Contract` is used as it is, and the others may nest it.
     """
-    contracts = {name: one for name, one in specs.items() if isinstance(one, Contract)}
+    contracts = {name: spec for name, spec in specs.items() if isinstance(spec, Contract)}
     problems: list[Problem] = []
 
     def build(name: str, within: tuple[str, ...]) -> Contract:
@@ -71,9 +71,8 @@ def parse_contracts(specs: Mapping[str, object]) -> tuple[dict[str, Contract], l
         for key, value in spec.items():
             try:
                 if not isinstance(key, str):
-                    raise OptionsError(
-                        [Problem((), f"this key {must_be('text', key)}", in_key=True)]
-                    )
+                    problem = Problem((), f"this key {must_be('text', key)}", in_key=True)
+                    raise OptionsError([problem])
                 fields.append(_field(key, value, record))
             except OptionsError as error:
                 problems.extend(problem.under(name, key) for problem in error.problems)
@@ -87,7 +86,7 @@ def parse_contracts(specs: Mapping[str, object]) -> tuple[dict[str, Contract], l
 
 
 def _too_large(fields: tuple[Field, ...]) -> bool:
-    """Contracts that are listed innermost first may pass `_DEEPEST`, until Python's stack ends."""
+    """Contracts listed innermost first can nest past `_DEEPEST`; this protects Python's stack."""
     return _depth(fields) > _DEEPEST_IN_ANY_ORDER or _size(fields) > _MOST_PARTS
 
 
@@ -109,7 +108,7 @@ def _field(name: str, value: object, record: Callable[[str], Contract]) -> Field
 
 
 def constrain(field: Field, limits: Mapping[str, object]) -> Field:
-    """`field` with the constraints that YAML would give as `limits`; OptionsError otherwise."""
+    """Add the constraints in `limits`, written as in YAML; OptionsError if they are invalid."""
     return _constrained(field, FieldSpec.parse({"type": "", **limits}))
 
 
@@ -165,7 +164,7 @@ def _constraint(key: str, given: Any, dtype: pa.DataType) -> object:
 
 
 def _values(given: list[Any], dtype: pa.DataType) -> pa.Array:
-    if is_text(dtype) and not all(isinstance(one, str) for one in given):
+    if is_text(dtype) and not all(isinstance(value, str) for value in given):
         raise ValueError("must be text, as the field is; put it in quotes")
     with suppress(pa.ArrowInvalid):
         values = convert(pa.array(map(str, given), pa.string()), dtype, Spelling())

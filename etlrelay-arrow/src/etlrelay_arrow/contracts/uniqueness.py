@@ -12,13 +12,13 @@ from etlrelay.plugins import Violation, bad_rows
 
 
 class Uniqueness:
-    """Finds repeats across the tables of one run. The first good row with a value keeps it."""
+    """Finds duplicates across the batches of one run. The first valid row with a value is kept."""
 
     def __init__(self, contract: Contract) -> None:
         self._seen = {field.name: _Seen() for field in contract.fields if field.unique}
 
     def check(self, table: pa.Table, violations: Sequence[Violation]) -> list[Violation]:
-        """`violations`, and after them the repeats. Nulls are never repeats."""
+        """Return `violations`, followed by those for duplicates. Nulls are never duplicates."""
         if not self._seen or not table.num_rows:
             return list(violations)
         bad = bad_rows(violations)
@@ -46,7 +46,7 @@ class Uniqueness:
 
 
 class _Seen:
-    """Values that only ever rise, as ids do, cannot repeat, and so can stay in Arrow's memory."""
+    """A column's values so far. While they only increase, as ids do, they stay in Arrow arrays."""
 
     def __init__(self) -> None:
         self.runs: list[pa.Array] = []
@@ -65,7 +65,7 @@ class _Seen:
 
 
 def _comparable(values: pa.Array) -> pa.Array:
-    """Times as integers, which are far cheaper to make in Python."""
+    """View times as integers, which are far cheaper to convert to Python objects."""
     if pa.types.is_temporal(values.type):
         return values.view(pa.int64() if values.type.bit_width == 64 else pa.int32())
     return values

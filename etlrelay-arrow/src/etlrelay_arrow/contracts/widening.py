@@ -1,4 +1,4 @@
-"""Choosing columns that hold the rows of several tables, and bringing rows to them."""
+"""Finding a schema that fits several tables, and converting tables to it."""
 
 from collections.abc import Callable, Iterable
 
@@ -17,9 +17,9 @@ def merged_types(
     otherwise: Callable[[str, pa.DataType, pa.DataType], pa.DataType],
     wider: Callable[[pa.DataType, pa.DataType], pa.DataType | None] = common_type,
 ) -> Types:
-    """Every column of any part, in a type that holds its values in each.
+    """Map every column of any part to a type that holds its values in all the parts.
 
-    Where `wider` has none, `otherwise` is given the column's name, its type so far and the new one.
+    If `wider` finds no such type, call `otherwise(name, type so far, new type)`.
     """
     types: Types = {}
     for name, dtype in (column for part in parts for column in part.items()):
@@ -30,20 +30,17 @@ def merged_types(
 
 
 def widened(table: pa.Table, schema: pa.Schema) -> tuple[pa.Table, list[Violation]]:
-    """`table` under `schema`, with null in the columns that it lacks, and the rows that do not fit.
+    """Convert `table` to `schema`, filling missing columns with null, and report rows that fail.
 
-    Those are rare, such as a whole number of 17 digits in a column of floats.
+    Failures are rare: one example is a 17-digit integer in a column of floats.
     """
     if table.schema.equals(schema):
         return table, []
     table = without_views(table)
     columns = dict(zip(table.column_names, table.columns, strict=True))
-    differing = [
-        field
-        for field in schema
-        if field.name in columns and columns[field.name].type != field.type
-    ]
-    contract = Contract("", tuple(Field.of(one.name, one.type) for one in differing))
+    present = [field for field in schema if field.name in columns]
+    differing = [field for field in present if columns[field.name].type != field.type]
+    contract = Contract("", tuple(Field.of(field.name, field.type) for field in differing))
     converted, violations = conform(table, contract)
     columns.update(zip(converted.column_names, converted.columns, strict=True))
     arrays = [

@@ -37,7 +37,7 @@ _YEAR_LAST = r"^\s*(?P<a>\d\d?)(?P<mark>[-/.])(?P<b>\d\d?)[-/.]\d{4}"
 
 
 def orders_shown(values: pa.Array) -> set[str]:
-    """The orders that some value proves; and the mark, such as "/", of any with two readings."""
+    """The orders that the dates prove, plus the separator, such as "/", of any ambiguous date."""
     parts = pc.extract_regex(values, _YEAR_LAST).drop_null().flatten()
     shown = set()
     for a, mark, b in set(zip(*(part.to_pylist() for part in parts), strict=True)):
@@ -49,9 +49,9 @@ def orders_shown(values: pa.Array) -> set[str]:
 def date_order(
     name: str, shown: set[str], notify: Callable[[str], None], *, has_plain_dates: bool = False
 ) -> Order | None:
-    """The order of column `name`, from its `orders_shown`; ReaderError if that is in doubt.
+    """Choose column `name`'s date order from `orders_shown`; ReaderError if it is ambiguous.
 
-    In a column that `has_plain_dates` too, those in doubt are strays, and are left to be bad rows.
+    If the column `has_plain_dates` too, ambiguous dates are outliers, and become bad rows instead.
     """
     fix = 'give its format, as in fields: {NAME: {format: "%d/%m/%Y"}}'
     if {"day", "month"} <= shown:
@@ -71,7 +71,7 @@ def date_order(
 
 
 def iso_dates(values: pa.Array, dtype: pa.DataType, order: Order | None) -> pa.Array:
-    """The values in ISO form for `dtype`. One without exactly one reading stays as it is."""
+    """Rewrite the values in ISO form for `dtype`. Ambiguous or unreadable ones stay as they are."""
 
     def rewrite(text: str) -> str:
         tidy = " ".join(text.lower().split())
@@ -82,9 +82,8 @@ def iso_dates(values: pa.Array, dtype: pa.DataType, order: Order | None) -> pa.A
             return text
         clock = _clock(found.groupdict()) if found["h"] else ""
         # A spreadsheet gives a date a time of midnight.
-        return (
-            day if pa.types.is_date(dtype) and not clock.strip("0:.") else f"{day} {clock}".strip()
-        )
+        is_whole_day = pa.types.is_date(dtype) and not clock.strip("0:.")
+        return day if is_whole_day else f"{day} {clock}".strip()
 
     return each_distinct(values, pa.string(), rewrite)
 

@@ -20,7 +20,7 @@ _FALSE = pa.scalar(False, pa.bool_())
 
 @dataclass(frozen=True)
 class Conventions:
-    """A file's decimal mark, if it has shown one, and the order of each column of dates."""
+    """A file's decimal mark, if known, and the day and month order of each date column."""
 
     spelling: Spelling
     decimal: str | None
@@ -29,7 +29,7 @@ class Conventions:
     def decode(
         self, table: pa.Table, types: Mapping[str, pa.DataType]
     ) -> tuple[pa.Table, list[Violation]]:
-        """Give the columns in `types` their types, or failing that rewrite them plainly."""
+        """Cast number and time columns to `types`, or else rewrite their text in plain form."""
         columns, violations = [], []
         for name, values in zip(table.column_names, table.columns, strict=True):
             dtype = types.get(name, pa.string())
@@ -49,16 +49,14 @@ class Conventions:
                 return cast_plainly(given, dtype, self.spelling), []
         text = without_nulls(given, self.spelling)
         if not is_number(dtype):
-            as_it_is = convert(text, dtype, self.spelling).is_valid()
-            odd = pc.if_else(as_it_is, pa.scalar(None, pa.string()), text)
+            is_plain = convert(text, dtype, self.spelling).is_valid()
+            odd = pc.if_else(is_plain, pa.scalar(None, pa.string()), text)
             return pc.coalesce(iso_dates(odd, dtype, self.orders.get(name)), text), []
         plain = plain_numbers(text, self.decimal)
         refused = pc.and_(pc.equal(plain, "?"), pc.not_equal(text, "?")).fill_null(_FALSE)
         if self.decimal is None and ambiguous(text).true_count:
-            message = (
-                f"{name} could have a decimal point or a decimal comma; set the option decimal"
-            )
+            reason = "could have a decimal point or a decimal comma; set the option decimal"
         else:
-            message = f"{name} is not a number with a decimal comma"
-        violation = Violation(refused, "type", message, name, (name,))
+            reason = "is not a number with a decimal comma"
+        violation = Violation(refused, "type", f"{name} {reason}", name, (name,))
         return pc.if_else(refused, text, plain), [violation] if refused.true_count else []

@@ -18,36 +18,35 @@ _UNREADABLE = pa.scalar("?", pa.string())
 
 
 def marks_shown(values: Any) -> set[str]:
-    """The decimal marks that some value proves; and "?" if some, like 1.234, could have either."""
+    """The decimal marks that the values prove, plus "?" if any is ambiguous, like 1.234."""
     text = _tidy(values)
     either = pc.match_substring_regex(text, _EITHER)
     clear = text.filter(pc.invert(either))
-    comma = pc.and_(*(pc.match_substring_regex(clear, one) for one in (_ONLY_COMMA, _WITH_COMMA)))
+    comma = pc.and_(*(pc.match_substring_regex(clear, form) for form in (_ONLY_COMMA, _WITH_COMMA)))
     shown = {"?": either, ",": comma, ".": pc.match_substring_regex(clear, _ONLY_DOT)}
     return {mark for mark, mask in shown.items() if pc.any(mask).as_py()}
 
 
 def ambiguous(values: Any) -> Any:
-    """Where a value is one number with a decimal point, and another with a decimal comma."""
+    """A mask of the values that read differently with a decimal point and a decimal comma."""
     return pc.match_substring_regex(_tidy(values), _EITHER)
 
 
 def plain_numbers(values: Any, mark: str | None) -> Any:
-    """The values as Arrow reads numbers. One that goes against the decimal `mark` becomes "?".
+    """Rewrite numbers in the form that Arrow parses. One that contradicts `mark` becomes "?".
 
-    If the mark is not known, each value has to show its own.
+    If the decimal `mark` is None, each value has to be unambiguous by itself.
     """
     text = _tidy(values)
     grouped = pc.match_substring_regex(text, _GROUPED_WITH_DOT)
     with_dot = pc.if_else(grouped, pc.replace_substring_regex(text, f"[,{_GAPS}]", ""), text)
     if mark == ".":
         return with_dot
-    fits = pc.and_not(*(pc.match_substring_regex(text, one) for one in (_WITH_COMMA, _ADDRESS)))
+    fits = pc.and_not(*(pc.match_substring_regex(text, form) for form in (_WITH_COMMA, _ADDRESS)))
     with_comma = pc.replace_substring(pc.replace_substring_regex(text, f"[.{_GAPS}]", ""), ",", ".")
     if mark == ",":
-        return pc.if_else(
-            fits, with_comma, pc.if_else(pc.match_substring(text, "."), _UNREADABLE, text)
-        )
+        otherwise = pc.if_else(pc.match_substring(text, "."), _UNREADABLE, text)
+        return pc.if_else(fits, with_comma, otherwise)
     return pc.if_else(ambiguous(text), _UNREADABLE, pc.if_else(fits, with_comma, with_dot))
 
 

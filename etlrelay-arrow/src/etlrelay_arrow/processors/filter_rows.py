@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import time
 from decimal import Decimal
 from math import isfinite
@@ -137,10 +138,8 @@ def _operand(value: Any, dtype: pa.DataType) -> pa.Scalar:
 def _timestamp(text: str, zone: str | None) -> pa.Scalar:
     # Comparing in a finer unit than needed would overflow on dates such as 9999-12-31.
     for unit in ("s", "us"):
-        try:
+        with suppress(pa.ArrowInvalid):
             return pa.scalar(text).cast(pa.timestamp(unit, zone))
-        except pa.ArrowInvalid:
-            continue
     return pa.scalar(text).cast(pa.timestamp("ns", zone))
 
 
@@ -165,11 +164,9 @@ class FilterRowsOptions(Step):
     """A number, text, true or false, or a date or time in ISO form."""
 
     def needs(self, wanted: frozenset[str] | None) -> frozenset[str] | None:
-        """Its own column too."""
         return None if wanted is None else wanted | {self.column}
 
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
-        """The column has to be there, and comparable with the value."""
         processor = FilterRows(self.column, self.operator, self.value)
         column = setting.column(inputs[MAIN], self.column, "column")
         try:
@@ -179,5 +176,4 @@ class FilterRowsOptions(Step):
         return Transform(inputs, lambda rows: [Output(processor.process(Batch(rows)).table)])
 
     def build(self, context: Context) -> FilterRows:
-        """Make the processor."""
         return FilterRows(self.column, self.operator, self.value)

@@ -56,22 +56,18 @@ class RenameColumnsOptions(Step):
         return mapping
 
     def needs(self, wanted: frozenset[str] | None) -> frozenset[str] | None:
-        """Under their old names."""
         return None if wanted is None else wanted - {*self.mapping.values()} | {*self.mapping}
 
     def origin(self, inputs: Mapping[str, Shape], output: str, column: str) -> Origin:
-        """The column under its old name."""
         return Origin.copy({new: old for old, new in self.mapping.items()}.get(column, column))
 
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
-        """Every old name has to be there, and no new one may be taken."""
         shape, fields = inputs[MAIN], {}
         for field in shape.schema:
             name = self.mapping.get(field.name, field.name)
             if name in fields:
-                setting.report(
-                    ("mapping",), f'two columns would be named "{name}"', "invalid-option"
-                )
+                message = f'two columns would be named "{name}"'
+                setting.report(("mapping",), message, "invalid-option")
             fields[name] = field.with_name(name)
         for old, new in self.mapping.items():
             fields.setdefault(new, setting.column(shape, old, "mapping", old).with_name(new))
@@ -81,5 +77,4 @@ class RenameColumnsOptions(Step):
         return Transform({MAIN: renamed}, lambda rows: [Output(rows.rename_columns(list(fields)))])
 
     def build(self, context: Context) -> RenameColumns:
-        """Make the processor."""
         return RenameColumns(self.mapping)

@@ -38,17 +38,13 @@ class SelectColumnsOptions(Step):
         return SelectColumns(columns).columns
 
     def needs(self, wanted: frozenset[str] | None) -> frozenset[str] | None:
-        """Those that it names."""
         return frozenset(self.columns)
 
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
-        """Every column has to be there."""
         shape = inputs[MAIN]
         fields = [setting.column(shape, name, "columns", n) for n, name in enumerate(self.columns)]
-        return Transform(
-            {MAIN: shape.having(fields)}, lambda rows: [Output(rows.select(self.columns))]
-        )
+        selected = shape.having(fields)
+        return Transform({MAIN: selected}, lambda rows: [Output(rows.select(self.columns))])
 
     def build(self, context: Context) -> SelectColumns:
-        """Make the processor."""
         return SelectColumns(self.columns)
