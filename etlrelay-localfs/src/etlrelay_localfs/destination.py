@@ -30,12 +30,12 @@ _COPY_BYTES = 1024 * 1024
 
 
 def keeps_files_inside(target: Path) -> bool:
-    """Whether it is a folder that is a mount point, here or where it was last written."""
+    """Whether `target` is a folder that is a mount point, or was one when it was last written."""
     return target.is_dir() and ((target / INSIDE).is_dir() or is_mount_point(target))
 
 
-def make_room(target: Path) -> None:
-    """Make the folder for `target`'s hidden siblings."""
+def make_sibling_folder(target: Path) -> None:
+    """Create the folder that holds `target`'s hidden siblings."""
     folder = sibling(target, "").parent
     if not folder.is_dir():
         folder.mkdir(parents=True, exist_ok=True)
@@ -44,13 +44,13 @@ def make_room(target: Path) -> None:
 
 
 def tidy(target: Path) -> None:
-    """Remove that folder, if it is inside `target` and empty."""
+    """Remove the folder of hidden siblings, if it is inside `target` and empty."""
     with suppress(OSError):
         (target / INSIDE).rmdir()
 
 
 def sibling(target: Path, ending: str) -> Path:
-    """One of `target`'s hidden siblings. Its own name may be as long as a name can be."""
+    """A hidden sibling's path. It uses a hash, since `target`'s name may be of maximum length."""
     if keeps_files_inside(target):
         return target / INSIDE / f".etlrelay-folder.{ending}"
     digest = hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]
@@ -79,7 +79,7 @@ def keep_access(old: Path, new: Path) -> None:
 
 
 class Destination:
-    """The right to write `target`, until `close`. BlockingIOError if another run has it."""
+    """The lock on `target`, held until `close`. BlockingIOError if another run holds it."""
 
     def __init__(self, target: Path) -> None:
         if target.exists() and not os.access(target, os.W_OK):
@@ -98,13 +98,13 @@ class Destination:
             raise
 
     def start(self) -> BinaryIO:
-        """Open `part`, no more readable than the file that it is for."""
+        """Create and open `part`, with the same permissions as the target."""
         stream = self.part.open("xb")
         keep_access(self.target, self.part)
         return stream
 
     def publish(self, content: Path, *, append: bool) -> None:
-        """Make `content` the file, or its end. If that fails, both are left as they were."""
+        """Replace the target with `content`, or append it. On failure, both stay as they were."""
         if not (append and self.target.exists()):
             rename(content, self.target)
             return
@@ -120,7 +120,7 @@ class Destination:
             raise
 
     def close(self) -> None:
-        """Remove `part` and the lock."""
+        """Delete `part`, and release the lock."""
         try:
             remove(self.part)
             with suppress(OSError):  # Windows cannot remove an open file; there it stays.
@@ -132,7 +132,7 @@ class Destination:
     def _finish_adding(self, adding: Path, length: int, candidates: list[Path]) -> None:
         for path in filter(Path.is_file, candidates):
             with adding.open("rb") as new, path.open("r+b") as file:
-                if not _continues(file, length, new):
+                if not _tail_matches(file, length, new):
                     continue
                 file.seek(length)
                 new.seek(0)
@@ -140,7 +140,7 @@ class Destination:
                 sync_file(file)
             adding.unlink()
             return
-        self.target.touch()  # Or once that file is removed, its rows would pass for unpublished.
+        self.target.touch()  # Otherwise the rows would look unpublished once `adding` is removed.
         reason = (
             "it was moved or changed after an append was cut short; the rows of that append are in "
             "a hidden file beside it: add any that are missing, and then remove that file"
@@ -149,12 +149,12 @@ class Destination:
 
 
 def _with_inode(target: Path, inode: list[int]) -> list[Path]:
-    """Where the file may be that `target` was: a rotated log stays in its folder."""
+    """The files that may be `target` under a new name: a rotated log stays in its folder."""
     visible = (path for path in target.parent.iterdir() if not path.name.startswith("."))
     return [*(path for path in visible if path.lstat().st_ino in inode), target]
 
 
-def _continues(file: BinaryIO, length: int, new: BinaryIO) -> bool:
+def _tail_matches(file: BinaryIO, length: int, new: BinaryIO) -> bool:
     """Whether all that `file` has past `length` is the start of `new`."""
     if file.seek(0, os.SEEK_END) < length:
         return False
@@ -176,7 +176,7 @@ def _acquire(path: Path, target: Path) -> BinaryIO:
             path.unlink()
         try:
             if path.parent.name == INSIDE:
-                make_room(target)
+                make_sibling_folder(target)
             lock = path.open("ab")
         except PermissionError as error:
             reason = "no new file can be made beside it, which writing it atomically takes"

@@ -19,7 +19,7 @@ from etlrelay_files import copy_when_complete
 from etlrelay_localfs.destination import (
     Destination,
     keeps_files_inside,
-    make_room,
+    make_sibling_folder,
     remove,
     sibling,
     tidy,
@@ -38,7 +38,6 @@ class LocalFileSystem:
         self.path_validator = path_validator
 
     def open_read(self, path: str) -> BinaryIO:
-        """Open `path` at its start; FileSystemError if it is not there."""
         file = self.path_validator.validate(path)
         logger.debug("Opening a local file for reading")
         try:
@@ -47,7 +46,6 @@ class LocalFileSystem:
             raise FileSystemError(_missing(file)) from error
 
     def open_write(self, path: str) -> BinaryIO:
-        """Create or empty `path`. Its folder must exist."""
         file = self.path_validator.validate(path)
         logger.debug("Opening a local file for writing")
         _require_folder(file)
@@ -71,11 +69,9 @@ class LocalFileSystem:
             staged.commit()
 
     def locate(self, path: str) -> str:
-        """The absolute path, with links followed."""
         return str(self.path_validator.validate(path))
 
     def stage(self, path: str, run: str, *, append: bool) -> LocalStagedFile:
-        """Lock `path`, and start `run`'s content for it."""
         file = self.path_validator.validate(path)
         _refuse_folder(file)
         if file.exists() and not file.is_file():
@@ -85,13 +81,11 @@ class LocalFileSystem:
         return LocalStagedFile(file, run, append=append)
 
     def is_published(self, path: str, run: str) -> bool:
-        """Whether `path` exists, or did, and the content that `run` sealed no longer waits."""
         file = self.path_validator.validate(path)
         traces = chain([file, _note(file, run)], file.parent.glob(sibling(file, "*.adding").name))
         return any(map(Path.exists, traces)) and not is_waiting(file, run)
 
     def complete(self, path: str, run: str, *, append: bool) -> None:
-        """Publish what `run` sealed, or finish doing so."""
         file = self.path_validator.validate(path)
         if file.parent.exists():
             with closing(Destination(file)) as destination:
@@ -99,37 +93,35 @@ class LocalFileSystem:
                     destination.publish(ready(file, run), append=append)
 
     def discard(self, path: str, run: str) -> None:
-        """Remove what `run` staged."""
         file = self.path_validator.validate(path)
         if file.parent.is_dir():
             remove(ready(file, run))
             shutil.rmtree(pieces(file, run), ignore_errors=True)
             remove(sibling(file, f"{run}.moving"))
-            # Taking the lock clears up after a killed run. If it is held, its holder has done so.
+            # Taking the lock cleans up after a killed run. If it is held, its holder has done so.
             if sibling(file, "lock").exists() or sibling(file, "old").exists():
                 with suppress(BlockingIOError):
                     Destination(file).close()
             tidy(file)
 
     def note_names(self, path: str) -> list[str]:
-        """Those of the hidden files that the sink keeps beside `path`."""
+        """The names of the notes: hidden files that the sink keeps beside `path`."""
         start = _note(self.path_validator.validate(path), "")
         return [note.name.removeprefix(start.name) for note in start.parent.glob(f"{start.name}*")]
 
     def read_note(self, path: str, name: str) -> bytes | None:
-        """None if there is none."""
         with suppress(FileNotFoundError, NotADirectoryError):
             return _note(self.path_validator.validate(path), name).read_bytes()
         return None
 
     def write_note(self, path: str, name: str, content: bytes | None) -> None:
-        """Replace it in one step; or with None, remove it."""
+        """Replace the note atomically, or delete it if `content` is None."""
         file = self.path_validator.validate(path)
         new, note = sibling(file, f"new.{name}"), _note(file, name)
         for old in filter(os.path.lexists, [new, note] if content is None else [new]):
             old.unlink()
         if content is not None:
-            make_room(file)
+            make_sibling_folder(file)
             with new.open("xb") as stream:
                 stream.write(content)
                 sync_file(stream)
@@ -137,15 +129,12 @@ class LocalFileSystem:
         tidy(file)
 
     def is_folder(self, path: str) -> bool:
-        """Whether `path` is a folder now."""
         return self.path_validator.validate(path).is_dir()
 
     def is_mount_point(self, path: str) -> bool:
-        """Whether the folder is one, and so is published file by file."""
         return keeps_files_inside(self.path_validator.validate(path))
 
     def list_files(self, pattern: str) -> list[Listed]:
-        """The file of that very name; or else those under that folder, or that match that glob."""
         base, exact = self.path_validator.base_path, self.path_validator.validate(pattern)
         if exact.exists():
             pattern = glob.escape(pattern.rstrip("/")) + ("/**" if exact.is_dir() else "")
@@ -159,11 +148,9 @@ class LocalFileSystem:
         return found
 
     def all_files(self, path: str) -> list[str]:
-        """Every file under the folder, hidden or not, by its path within it."""
         return files_under(self.path_validator.validate(path))
 
     def stage_folder(self, path: str, run: str) -> LocalStagedFolder:
-        """Lock the folder, and start `run`'s files for it."""
         folder = self.path_validator.validate(path)
         if folder.exists() and not folder.is_dir():
             raise NotADirectoryError(errno.ENOTDIR, "this is a file; name a folder", str(folder))
@@ -172,11 +159,9 @@ class LocalFileSystem:
         return LocalStagedFolder(folder, run)
 
     def stage_piece(self, path: str, run: str) -> LocalPiece:
-        """Start on a worker's files, beside `path`."""
         return LocalPiece(self.path_validator.validate(path), run)
 
     def complete_folder(self, path: str, run: str, replaced: Replaced) -> None:
-        """Publish the folder that `run` sealed, or finish doing so."""
         folder = self.path_validator.validate(path)
         if folder.parent.exists():
             with closing(Destination(folder)) as destination:
@@ -190,12 +175,11 @@ class LocalStorage(Component):
     """The folder that paths start from and may not leave."""
 
     def build(self, context: Context) -> LocalFileSystem:
-        """Make the file system."""
         return LocalFileSystem(PathValidator(context.folder / self.base_path))
 
 
 def _require_readable(base: Path, pattern: str) -> None:
-    """PermissionError for a folder that the pattern goes through, which `glob` would pass over."""
+    """Raise PermissionError for an unreadable folder in the pattern, which `glob` would skip."""
     *folders, name = pattern.split("/")
     parts = [*folders, name, *["*"] * (name == "**")]
     for depth, part in enumerate(parts):

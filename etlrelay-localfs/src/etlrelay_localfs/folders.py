@@ -43,7 +43,7 @@ def files_under(folder: Path) -> list[str]:
 
 
 def is_waiting(target: Path, run: str) -> bool:
-    """Whether `run` has a file or a folder ready for `target`, of which nothing shows yet."""
+    """Whether `run` has sealed a file or a folder for `target`, and published none of it yet."""
     content = ready(target, run)
     return content.is_file() or (content / f".{run}").exists()
 
@@ -57,15 +57,12 @@ class LocalStagedFolder(Staging):
         self._ending = staged_ending(target)
 
     def create(self, path: str) -> BinaryIO:
-        """Start a file."""
         return self._place(path + self._ending).open("xb")
 
     def scratch(self) -> IO[bytes]:
-        """A file with no name, on the same disk."""
         return tempfile.TemporaryFile(dir=self._part.parent, prefix=self._part.name)
 
     def adopt(self, receipt: str) -> None:
-        """Take a worker's files."""
         piece = pieces(self.destination.target, self._run) / receipt
         if not (paths := files_under(piece)):
             raise FileNotFoundError(errno.ENOENT, "a worker's files are gone", str(piece))
@@ -73,7 +70,6 @@ class LocalStagedFolder(Staging):
             (piece / path).replace(self._place(path))
 
     def seal(self) -> None:
-        """Make every file durable."""
         self._place(f".{self._run}").mkdir()  # A file would be taken for a part after the swap.
         for path in (*self._part.rglob("*"), self._part):
             if path.is_dir():
@@ -84,7 +80,6 @@ class LocalStagedFolder(Staging):
         rename(self._part, ready(self.destination.target, self._run))
 
     def commit(self, replaced: Replaced) -> None:
-        """Put the sealed files in place."""
         publish_folder(self.destination, self._run, replaced)
 
     def _place(self, path: str) -> Path:
@@ -96,7 +91,7 @@ class LocalStagedFolder(Staging):
 
 
 def publish_folder(destination: Destination, run: str, replaced: Replaced) -> None:
-    """Publish what `run` has ready. If this is cut short, it can be done again."""
+    """Publish the files that `run` sealed. It is safe to repeat after an interruption."""
     target = destination.target
     content, moving = ready(target, run), sibling(target, f"{run}.moving")
     if is_waiting(target, run):
@@ -106,9 +101,9 @@ def publish_folder(destination: Destination, run: str, replaced: Replaced) -> No
             _list_replaced(target, content, replaced)
             rename(content, moving)
         else:
-            _keep_others(target, content, replaced)
+            _link_kept_files(target, content, replaced)
             _swap(content, target)
-    for path in (one for one in files_under(moving) if one != _REPLACED):
+    for path in (name for name in files_under(moving) if name != _REPLACED):
         (target / path).parent.mkdir(parents=True, exist_ok=True)
         rename(moving / path, target / path.removesuffix(STAGED))
     _remove_replaced(target, moving / _REPLACED)
@@ -118,7 +113,7 @@ def publish_folder(destination: Destination, run: str, replaced: Replaced) -> No
 
 
 def _list_replaced(old: Path, new: Path, replaced: Replaced) -> None:
-    """Once the new files are among the old, the two could not be told apart."""
+    """Record which old files to delete, since they cannot be told from the new ones later."""
     if replaced is not None:
         fresh = {path.removesuffix(STAGED) for path in files_under(new)}
         paths = [path for path in files_under(old) if replaced(path) and path not in fresh]
@@ -138,7 +133,7 @@ def _remove_replaced(target: Path, listing: Path) -> None:
             sync_folder(target / folder)
 
 
-def _keep_others(old: Path, new: Path, replaced: Replaced) -> None:
+def _link_kept_files(old: Path, new: Path, replaced: Replaced) -> None:
     """Link the files that stay into the new folder, so that they are not even copied."""
     for path in files_under(old):
         if replaced and not replaced(path) and not os.path.lexists(new / path):
@@ -149,7 +144,7 @@ def _keep_others(old: Path, new: Path, replaced: Replaced) -> None:
                 shutil.copy2(old / path, new / path, follow_symlinks=False)
                 with (new / path).open("rb") as copy:
                     sync_file(copy)
-    for folder in (new, *(one for one in new.rglob("*") if one.is_dir())):
+    for folder in (new, *(entry for entry in new.rglob("*") if entry.is_dir())):
         keep_access(old / folder.relative_to(new), folder)
         sync_folder(folder)
 
@@ -163,14 +158,13 @@ def _swap(new: Path, target: Path) -> None:
     remove(sibling(target, "old"))
 
 
-def _exchange(one: bytes, other: bytes) -> bool:
+def _exchange(first: bytes, second: bytes) -> bool:
     """Swap two names in one step, if the system and the file system can."""
-    if sys.platform != "linux" or not hasattr(
-        libc := ctypes.CDLL(None, use_errno=True), "renameat2"
-    ):
+    libc = ctypes.CDLL(None, use_errno=True) if sys.platform == "linux" else None
+    if libc is None or not hasattr(libc, "renameat2"):
         return False
-    if libc.renameat2(_AT_FDCWD, one, _AT_FDCWD, other, _RENAME_EXCHANGE) == 0:
+    if libc.renameat2(_AT_FDCWD, first, _AT_FDCWD, second, _RENAME_EXCHANGE) == 0:
         return True
     if (code := ctypes.get_errno()) in (errno.EINVAL, errno.ENOSYS, errno.EOPNOTSUPP):
         return False
-    raise OSError(code, os.strerror(code), os.fsdecode(other))
+    raise OSError(code, os.strerror(code), os.fsdecode(second))

@@ -1,4 +1,4 @@
-"""Telling mount points, which cannot be renamed."""
+"""Detecting mount points, which cannot be renamed."""
 
 import os
 import re
@@ -8,7 +8,7 @@ _MOUNTS = Path("/proc/self/mountinfo")
 
 
 def is_mount_point(path: Path) -> bool:
-    """Also for a bind mount from the same disk, which `os.path.ismount` misses."""
+    """Like `os.path.ismount`, but it also detects a bind mount from the same disk."""
     if not _MOUNTS.exists():
         return os.path.ismount(path)
     escaped = re.sub(rb"[ \t\n\\]", lambda found: b"\\%03o" % found[0][0], os.fsencode(path))

@@ -17,7 +17,7 @@ STAGED = ".staged"
 
 
 def ready(target: Path, run: str) -> Path:
-    """Where the complete content that `run` has for `target` waits."""
+    """The path where `run`'s sealed content for `target` waits to be committed."""
     return sibling(target, f"{run}.ready")
 
 
@@ -27,7 +27,7 @@ def pieces(target: Path, run: str) -> Path:
 
 
 def staged_ending(target: Path) -> str:
-    """Inside a folder, files that are not published yet must not pass for its parts."""
+    """The suffix that keeps files staged inside a folder from being read as its data."""
     return STAGED if keeps_files_inside(target) else ""
 
 
@@ -44,17 +44,15 @@ class LocalPiece:
         self._ending = staged_ending(target)
 
     def create(self, path: str) -> BinaryIO:
-        """Start a file."""
         file = self._folder / (path + self._ending if path else _SINGLE)
         file.parent.mkdir(parents=True, exist_ok=True)
         return file.open("xb")
 
     def scratch(self) -> IO[bytes]:
-        """A file with no name, on the worker's own disk."""
         return tempfile.TemporaryFile()
 
     def receipt(self) -> str:
-        """The folder's name, once its files are on the disk that the coordinator sees."""
+        """Sync the files, so that the coordinator sees them, and return their folder's name."""
         for file in filter(Path.is_file, self._folder.rglob("*")):
             with file.open("rb+") as stream:
                 sync_file(stream)
@@ -62,7 +60,7 @@ class LocalPiece:
 
 
 class Staging:
-    """The lock on `target`, whose folder is made if need be."""
+    """The lock on `target`. Missing parent folders are created."""
 
     def __init__(self, target: Path) -> None:
         self._made = list(takewhile(lambda folder: not folder.exists(), target.parents))
@@ -72,7 +70,7 @@ class Staging:
         self.destination = Destination(target)
 
     def close(self) -> None:
-        """Release the lock, and remove any folder that was made in vain."""
+        """Release the lock, and remove the folders that were created if they are still empty."""
         self.destination.close()
         with suppress(OSError):
             for folder in self._made:
@@ -93,7 +91,6 @@ class LocalStagedFile(Staging):
             raise
 
     def adopt(self, receipt: str) -> None:
-        """Take a worker's file as the content."""
         part, piece = self.destination.part, pieces(self.destination.target, self._run) / receipt
         self.stream.close()
         shutil.copymode(part, piece / _SINGLE)
@@ -101,18 +98,15 @@ class LocalStagedFile(Staging):
         self.stream = part.open("ab")
 
     def seal(self) -> None:
-        """Make the content durable."""
         sync_file(self.stream)
         self.stream.close()
         if self._content != self.destination.part:
             rename(self.destination.part, self._content)
 
     def commit(self) -> None:
-        """Put the sealed content in place."""
         self.destination.publish(self._content, append=self._append)
 
     def close(self) -> None:
-        """Drop the content, unless it was sealed."""
         # On a full disk the last flush fails again, and would hide the first error.
         with suppress(OSError):
             self.stream.close()
