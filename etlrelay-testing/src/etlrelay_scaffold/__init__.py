@@ -1,4 +1,4 @@
-"""The command `plugins new`. It is apart from the suites, which need pytest."""
+"""The command `plugins new`. It is a separate package because the suites need pytest."""
 
 from enum import StrEnum
 from pathlib import Path

@@ -37,16 +37,15 @@ def check_name(name: str, kind: str, offers: list[Offer]) -> None:
     if (kind, name) in owners:
         raise ValueError(f"{owners[kind, name]} has a {kind} {quoted(name)}; choose another name")
     distribution = f"etlrelay-{name}".replace("_", "-")
-    if distribution in {
-        one.lower().replace("_", "-") for one in (*owners.values(), *OURS, "etlrelay-suite")
-    }:
+    taken = (*owners.values(), *OURS, "etlrelay-suite")
+    if distribution in {owner.lower().replace("_", "-") for owner in taken}:
         raise ValueError(f"installing it would replace {distribution}; choose another name")
     if name in _NOT_TEXT_IN_YAML or (kind == "processor" and name in _STEP_KEYS):
         raise ValueError(f"{quoted(name)} has a meaning in a pipeline file; choose another name")
 
 
 def write_plugin(name: str, kind: str, parent: Path) -> Path:
-    """Make the folder, and give it; FileExistsError if it is there already."""
+    """Write the plugin's folder and return its path; FileExistsError if it already exists."""
     word = name.replace("-", "_")
     values = {
         "name": name,
@@ -57,10 +56,8 @@ def write_plugin(name: str, kind: str, parent: Path) -> Path:
         "group": GROUPS[kind],
         "api_version": API_VERSION,
     }
-    templates, folder = (
-        resources.files("etlrelay_scaffold") / "templates",
-        parent / f"etlrelay-{name}",
-    )
+    templates = resources.files("etlrelay_scaffold") / "templates"
+    folder = parent / f"etlrelay-{name}"
     folder.mkdir()
     for template, path in _FILES.items():
         own, shared = templates / kind / f"{template}.in", templates / f"{template}.in"

@@ -16,38 +16,38 @@ from etlrelay_testing.suite import FEW, MANY, Suite, UpstreamError, failing, in_
 
 
 class FormatSuite(Suite):
-    """Define `name`; and `encode` for a format that only reads, or `decode` if it only writes."""
+    """Tests a format. Define `name`, and `encode` if it is read-only or `decode` if write-only."""
 
     kind = "format"
 
     def build(self) -> Any:
-        """The format, with its options."""
+        """Build the format from its options."""
         return self.context.plugins.format(self.name).parse(self.options(), self.context)
 
     def encode(self, rows: pa.Table) -> bytes:
-        """A file with these rows. By default the format's own writer makes it."""
+        """Return a file that holds `rows`. By default the format's own writer makes it."""
         return self._written([Batch(rows)])
 
     def decode(self, data: bytes, schema: pa.Schema) -> pa.Table:
-        """The rows of a file. By default the format's own reader gives them."""
+        """Return the rows of a file. By default the format's own reader decodes it."""
         with chunks_of(self._records(io.BytesIO(data), schema)) as chunks:
             return rows_of(chunks, schema)
 
     @pytest.mark.parametrize("ids", [FEW, MANY, range(0)], ids=["types", "many", "none"])
     def test_rows_come_back_unchanged(self, ids: range) -> None:
-        """With their nulls, in every one of `types`."""
+        """Values and nulls of every type in `types` survive a write and a read."""
         rows = self.rows(ids)
         self._expect(self.encode(rows), rows)
 
     def test_where_batches_are_cut_makes_no_difference(self) -> None:
-        """Even if the first is empty, or has only nulls in a column."""
+        """Batch boundaries do not matter, even with an empty first batch or an all-null column."""
         self._require("writer")
         rows = self.rows(FEW)
         self._expect(self._written([Batch(rows[:0]), *in_batches(rows, 1)]), rows)
 
     @pytest.mark.parametrize("fails", [False, True], ids=["ends", "fails"])
     def test_the_writer_leaves_the_stream_to_its_owner(self, fails: bool) -> None:
-        """However its input ends. If that fails, so does the writer."""
+        """The writer never closes the stream, and passes on an error from its input."""
         self._require("writer")
         batches = [Batch(self.rows(FEW))]
 
@@ -65,7 +65,7 @@ class FormatSuite(Suite):
 
     @pytest.mark.parametrize("early", [False, True], ids=["ends", "closed early"])
     def test_the_reader_leaves_the_stream_to_its_owner(self, early: bool) -> None:
-        """Whether or not all the rows are taken."""
+        """The reader never closes the stream, whether or not all the rows are read."""
         self._require("reader")
         rows = self.rows(MANY)
         data = self.encode(rows)
@@ -79,7 +79,7 @@ class FormatSuite(Suite):
         assert_releases(read)
 
     def test_appended_rows_follow_the_old_ones(self) -> None:
-        """With no second header between them."""
+        """Appending to a file adds rows, and no second header."""
         require(self.build().appendable, "append")
         old, new = self.rows(FEW), self.rows(MANY)
         data = self.encode(old)

@@ -13,7 +13,7 @@ _MOST_DESCRIPTORS = 1024
 def assert_releases(work: Callable[[], object]) -> None:
     """Fail if `work` leaves something open, or leaves its closing to the garbage collector.
 
-    It is called twice: libraries may open things for good on their first use. What it returns is
+    It is called twice, since libraries may open things permanently on first use. What it returns is
     kept until the check is over.
     """
     __tracebackhide__ = True

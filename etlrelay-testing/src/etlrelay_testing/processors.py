@@ -26,39 +26,39 @@ from etlrelay_testing.suite import FEW, Suite, in_batches, require
 
 
 class ProcessorSuite(Suite):
-    """Define `name`, `options`, and an example: `given` and `expected`."""
+    """Tests a processor. Define `name`, `options`, and an example: `given` and `expected`."""
 
     kind = "processor"
     given: ClassVar[pa.Table]
-    """Some input."""
+    """The example's input rows."""
     expected: ClassVar[pa.Table]
-    """The main output for it."""
+    """The main output that is expected for `given`."""
     other_inputs: ClassVar[Mapping[str, pa.Table]] = {}
     """For a step with further inputs: their rows, by the option that names each."""
     passes_other_columns: ClassVar[bool] = True
-    """Whether columns that it is not told of come through."""
+    """Whether columns that the options do not name pass through unchanged."""
 
     def test_it_gives_what_is_expected(self) -> None:
-        """In the same types, too."""
+        """The output for `given` has the values and types of `expected`."""
         self._expect(self._run([self.given]))
 
     def test_where_batches_are_cut_makes_no_difference(self) -> None:
-        """Down to one row at a time, with an empty batch first."""
+        """The output is the same with one row per batch and an empty batch first."""
         self._expect(self._run([self.given[:0], *(b.table for b in in_batches(self.given, 1))]))
 
     def test_no_rows_give_the_same_columns(self) -> None:
-        """An output with no rows is published too."""
+        """Empty input gives the same schema, since an empty output is published too."""
         found = self._run([self.given[:0]])
         assert schema_difference(self.expected.schema, found.schema) is None
 
     def test_a_row_of_nulls_is_dealt_with(self) -> None:
-        """It may be passed on, dropped or rejected, but not be a crash."""
+        """A row of nulls may be passed on, dropped or rejected, but must not cause a crash."""
         nulls = self.given.take(pa.nulls(1, pa.int64()))
         found = self._run([self.given, nulls])
         assert schema_difference(self.expected.schema, found.schema) is None
 
     def test_other_columns_come_through_unchanged(self) -> None:
-        """In every one of `types`."""
+        """Extra columns of every type in `types` keep their values and types."""
         require(self.passes_other_columns, "pass other columns on")
         extra = self.rows(FEW).drop_columns(["id"])
         for row in range(0, extra.num_rows, 5):
@@ -70,7 +70,7 @@ class ProcessorSuite(Suite):
             assert found.select(extra.column_names).schema.types == extra.schema.types
 
     def test_it_lets_go_when_closed_early(self) -> None:
-        """As when another step fails. It may be closed twice."""
+        """Closing early, as when another step fails, releases everything. Closing twice is safe."""
 
         def abandon() -> object:
             with closing(operator := self._operator(self.given.schema)):
@@ -81,7 +81,7 @@ class ProcessorSuite(Suite):
         assert_releases(abandon)
 
     def test_its_state_carries_over_to_another_run(self) -> None:
-        """Stopping after any row, and going on from a snapshot, changes nothing."""
+        """Stopping after any row and restoring a snapshot gives the same output."""
         require(isinstance(self._operator(self.given.schema), KeepsState), "keep state")
         for stop in range(self.given.num_rows):
             first, second = (self._operator(self.given.schema) for _ in range(2))
@@ -118,7 +118,7 @@ class ProcessorSuite(Suite):
             return self._main(operator, outputs, sum(map(len, tables)))
 
     def _main(self, operator: Operator, outputs: list[Output], rows_in: int) -> pa.Table:
-        """The main output, once all are seen to be as the step has declared."""
+        """Check that the outputs match the step's declarations, and return the main one."""
         by_name = defaultdict(list)
         for output in outputs:
             by_name[output.name].append(output.table)
@@ -130,7 +130,7 @@ class ProcessorSuite(Suite):
         for name, tables in by_name.items():
             for table in tables:
                 assert schema_difference(operator.shapes[name].schema, table.schema) is None, name
-        rows_out = sum(len(one.table) for one in outputs if one.name not in step.summaries)
+        rows_out = sum(len(output.table) for output in outputs if output.name not in step.summaries)
         assert step.rows != "kept" or rows_out == rows_in, "it says that it keeps every row"
         assert step.rows != "filtered" or rows_out <= rows_in, "it says that it only drops rows"
         return pa.concat_tables([empty_table(operator.shapes[MAIN].schema), *by_name[MAIN]])

@@ -14,7 +14,7 @@ from etlrelay_testing.rows import decoded
 
 @contextmanager
 def chunks_of(given: Iterable[Chunk | Batch]) -> Iterator[Iterator[Chunk]]:
-    """Each as a chunk. The iterator is closed afterwards, if it can be."""
+    """Yield the batches or chunks as chunks, and close their iterator afterwards if possible."""
     items = iter(given)
     try:
         yield (chunk if isinstance(chunk, Chunk) else Chunk(chunk.table) for chunk in items)
@@ -24,12 +24,12 @@ def chunks_of(given: Iterable[Chunk | Batch]) -> Iterator[Iterator[Chunk]]:
 
 
 def rows_of(chunks: Iterable[Chunk], schema: pa.Schema) -> pa.Table:
-    """All the rows, none of which may be bad, under a contract for `schema`."""
+    """Decode all the chunks to `schema`, and fail if any row is bad."""
     __tracebackhide__ = True
     tables = [empty_table(schema)]
-    for chunk in (one for one in chunks if one.table.num_rows):
-        for violation in (one for one in chunk.violations if one.rows.true_count):
-            raise AssertionError(f"a good row was rejected: {violation.message}")
+    for chunk in filter(lambda chunk: chunk.table.num_rows, chunks):
+        if messages := [bad.message for bad in chunk.violations if bad.rows.true_count]:
+            raise AssertionError(f"a good row was rejected: {messages[0]}")
         tables.append(decoded(chunk.table, schema, chunk.spelling))
         for field in schema if chunk.spelling is None else ():
             if not readable(found := chunk.table[field.name].type, field.type):

@@ -1,4 +1,4 @@
-"""Rows that tend to come back changed, and the check that they have not."""
+"""Sample rows with values that connectors often corrupt, and a check that rows are unchanged."""
 
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, time
@@ -37,18 +37,18 @@ def sample_rows(ids: range, types: Iterable[str] = SAMPLE_TYPES) -> pa.Table:
     columns = {"id": pa.array(ids, pa.int64())}
     for name in types:
         dtype, values = _SAMPLES[name]
-        turns = pa.array((one % (len(values) + 1) for one in ids), pa.int64())
+        turns = pa.array((row_id % (len(values) + 1) for row_id in ids), pa.int64())
         columns[f"a_{name}"] = pa.array([*values, None], dtype).take(turns)
     return pa.table(columns)
 
 
 def contract_of(schema: pa.Schema) -> Contract:
-    """One that asks for just these types."""
+    """A contract with the types of `schema`, and no constraints."""
     return Contract("Rows", tuple(Field.of(field.name, field.type) for field in schema))
 
 
 def decoded(table: pa.Table, schema: pa.Schema, spelling: Spelling | None = None) -> pa.Table:
-    """`table` as a flow with a contract for `schema` would have it."""
+    """Convert `table` as a flow with a contract for `schema` would, and fail on a bad row."""
     __tracebackhide__ = True
     if missing := [name for name in schema.names if name not in table.column_names]:
         raise AssertionError(f"the columns {missing} are missing from {table.column_names}")
@@ -60,13 +60,13 @@ def decoded(table: pa.Table, schema: pa.Schema, spelling: Spelling | None = None
 
 
 def assert_same_rows(actual: pa.Table | None, expected: pa.Table, *, ordered: bool = True) -> None:
-    """Fail unless `actual`, read as the types of `expected`, has its values. None has no rows."""
+    """Fail unless `actual`, in the types of `expected`, has the same values. None means no rows."""
     __tracebackhide__ = True
     if (count := 0 if actual is None else actual.num_rows) != expected.num_rows:
         raise AssertionError(f"expected {expected.num_rows} rows, but there are {count}")
     if not count:
         return
-    both = [_comparable(one) for one in (decoded(actual, expected.schema), expected)]
+    both = [_comparable(table) for table in (decoded(actual, expected.schema), expected)]
     found, wanted = both if ordered else (sorted(rows, key=repr) for rows in both)
     for index, (row, other) in enumerate(zip(found, wanted, strict=True)):
         for name, value, right in zip(expected.column_names, row, other, strict=True):

@@ -24,34 +24,34 @@ from etlrelay_testing.suite import FEW, MANY, Suite, UpstreamError, failing, in_
 
 
 class SinkSuite(Suite):
-    """Define `name`, `options` and `read_back`."""
+    """Tests a sink. Define `name`, `options` and `read_back`."""
 
     kind = "sink"
 
     def read_back(self) -> pa.Table | None:
-        """All that the destination holds, read without the sink's help; None if it is not there."""
+        """Read the destination's rows without using the sink. Return None if it does not exist."""
         raise NotImplementedError("define read_back(self)")
 
     def test_values_and_nulls_are_stored_unchanged(self) -> None:
-        """In every one of `types`."""
+        """Values and nulls of every type in `types` are stored unchanged."""
         self._expect(self._load(FEW))
 
     def test_every_batch_is_stored(self) -> None:
-        """Whatever its size, an empty one included."""
+        """Batches of any size are stored, and an empty one does no harm."""
         rows = self.rows(MANY)
         self._write(self.build(), [Batch(rows[:1]), Batch(rows[:0]), *in_batches(rows[1:], 1000)])
         self._expect(rows)
 
     def test_no_rows_store_nothing(self) -> None:
-        """And give no error."""
+        """Writing no rows stores nothing, and raises no error."""
         self._expect(self._load(range(0)))
 
     def test_a_second_load_does_what_its_traits_say(self) -> None:
-        """It takes the place of the first only if the sink says that it replaces."""
+        """A second load replaces the first if `Traits.replaces_all` is set, and else adds to it."""
         self._expect(self._after(self._load(FEW), self._load(MANY)))
 
     def test_it_closes_what_it_opens(self) -> None:
-        """Once it has written."""
+        """No file, socket or thread stays open after a write."""
         loads = iter([FEW, MANY])
 
         def write() -> object:
@@ -62,7 +62,7 @@ class SinkSuite(Suite):
         assert_releases(write)
 
     def test_it_lets_go_and_fails_when_its_input_does(self) -> None:
-        """Swallowing the error would pass part of the rows off as all of them."""
+        """The sink releases everything and re-raises, so a partial load cannot look complete."""
         loads = iter([FEW, MANY])
 
         def fail() -> object:
@@ -75,7 +75,7 @@ class SinkSuite(Suite):
 
     @pytest.mark.parametrize("prepared", [False, True], ids=["writing", "prepared"])
     def test_an_aborted_stage_leaves_nothing(self, prepared: bool) -> None:
-        """No rows, no files in `folder`, and no lock."""
+        """An aborted stage leaves no rows, no files in `folder`, and no lock."""
         require(isinstance(sink := self.build(), Stages), "stage")
         old, files, publication = self._load(FEW), self._files(), _publication()
         with self._staging(sink, publication, [Batch(self.rows(MANY))]) as stage:
@@ -89,7 +89,7 @@ class SinkSuite(Suite):
         self._expect(self._after(old, self._load(MANY)))
 
     def test_nothing_shows_before_the_commit(self) -> None:
-        """And afterwards a new sink can tell that it was made."""
+        """Rows are invisible until the commit, after which a new sink reports them as published."""
         require(isinstance(sink := self.build(), Stages), "stage")
         old, new, publication = self._load(MANY), self.rows(FEW), _publication()
         with self._staging(sink, publication, [Batch(new)]) as stage:
@@ -101,7 +101,7 @@ class SinkSuite(Suite):
         self._expect(self._after(old, new))
 
     def test_a_prepared_stage_can_be_finished_by_another_run(self) -> None:
-        """Twice, too, since recovery may itself be cut short."""
+        """`complete` commits a prepared stage, and can be repeated if recovery is interrupted."""
         require(isinstance(sink := self.build(), Stages), "stage")
         old, new, publication = self._load(FEW), self.rows(MANY), _publication()
         with self._staging(sink, publication, [Batch(new)]) as stage:
@@ -115,7 +115,7 @@ class SinkSuite(Suite):
         self._expect(self._after(old, new))
 
     def test_positions_commit_with_the_rows(self) -> None:
-        """Never ahead of them, and apart for each pipeline."""
+        """Positions are never stored ahead of the rows, and each pipeline has its own."""
         require(isinstance(sink := self.build(), KeepsPositions), "keep positions")
         for number, ids in enumerate([FEW, MANY]):
             publication = _publication(source=number)
@@ -128,7 +128,7 @@ class SinkSuite(Suite):
         assert sink.positions("test") == {}
 
     def test_asking_about_columns_writes_nothing(self) -> None:
-        """And those that it can store are accepted."""
+        """`refusals` writes nothing, and accepts the columns that the sink can store."""
         require(isinstance(sink := self.build(), ChecksSchema), "check columns")
         files, none = self._files(), self.rows(range(0))
         assert not sink.refusals(none.schema)
@@ -166,11 +166,8 @@ class SinkSuite(Suite):
         with closing(sink.stage(publication)) as stage:
             stage.begin(WriteRequest(self.rows(range(0)).schema))
             for batch in batches:
-                refused = [
-                    violation.message
-                    for violation in stage.write(batch.table)
-                    if violation.rows.true_count
-                ]
+                violations = stage.write(batch.table)
+                refused = [bad.message for bad in violations if bad.rows.true_count]
                 assert not refused, "good rows were refused"
             yield stage
 

@@ -15,50 +15,50 @@ from etlrelay_testing.reading import chunks_of, rows_of
 from etlrelay_testing.rows import assert_same_rows, contract_of
 from etlrelay_testing.suite import FEW, MANY, Suite, require
 
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 _MOST_MARKS = 20
 
 
 class SourceSuite(Suite):
-    """Define `name`, `options` and `add`."""
+    """Tests a source. Define `name`, `options` and `add`."""
 
     kind = "source"
 
     def add(self, rows: pa.Table) -> None:
-        """Put `rows`, of which there may be none, where the source will find them.
+        """Put `rows`, which may be empty, where the source will read them.
 
-        It is called more than once in a test only for a source that resumes.
+        A test calls it more than once only for a source that resumes.
         """
         raise NotImplementedError("define add(self, rows)")
 
     def test_values_and_nulls_arrive_unchanged(self) -> None:
-        """In every one of `types`."""
+        """Values and nulls of every type in `types` are read unchanged."""
         self._expect(self._added(FEW))
 
     def test_many_rows_arrive_and_reading_uses_none_up(self) -> None:
-        """A run that fails has to be able to read them again."""
+        """Reading twice gives the same rows, so that a failed run can be retried."""
         rows = self._added(MANY)
         self._expect(rows)
         self._expect(rows)
 
     def test_nothing_to_read_gives_no_rows(self) -> None:
-        """And no error."""
+        """An empty source gives no rows, and raises no error."""
         self._expect(self._added(range(0)))
 
     def test_it_closes_what_it_opens(self) -> None:
-        """After the last row."""
+        """No file, socket or thread stays open after the last row."""
         due = self._added(FEW).num_rows
         self._assert_releases(lambda chunks: self._taken(chunks, due))
 
     def test_it_lets_go_when_closed_early(self) -> None:
-        """As after a `limit`, or a failure downstream."""
+        """Closing early, as after a `limit` or a failure downstream, releases everything."""
         self._added(MANY)
         self._assert_releases(
             lambda chunks: next(chunk for chunk in chunks if chunk.table.num_rows)
         )
 
     def test_resuming_skips_and_repeats_nothing(self) -> None:
-        """Over several runs, one with nothing new; and then from the positions on the way."""
+        """Each row is read once across several runs, and when resuming from an earlier position."""
         require(self._extent is not Extent.FINITE, "resume")
         added = taken = self.rows(range(0))
         position, marks = None, []
@@ -76,34 +76,35 @@ class SourceSuite(Suite):
             assert_same_rows(both, added, ordered=self.ordered)
 
     def test_the_metadata_that_it_offers_comes_with_the_rows(self) -> None:
-        """In the types that its traits give."""
+        """Each metadata column has the type that `Traits.metadata` declares."""
         offered = self.component().traits(self.context).metadata
         require(offered and self.version > 1, "offer metadata")
         for chunk in self._read(self.build(), self._added(FEW).num_rows):
             # A flow can make `raw` itself.
-            for fact in (one for one in offered if one != "raw" or one in chunk.origin):
+            for fact in (name for name in offered if name != "raw" or name in chunk.origin):
                 values = chunk.origin[fact]()
                 assert (values.type, len(values)) == (offered[fact], chunk.table.num_rows), fact
 
     def test_the_columns_that_it_declares_are_those_of_its_rows(self) -> None:
-        """Apart from those that it leaves as the null type."""
+        """`declared_schema` matches the rows, except for columns that have the null type."""
         rows = self._added(FEW)
         source = self.build()
         require(isinstance(source, DeclaresSchema), "declare its columns")
         require((declared := source.declared_schema()) is not None, "know its columns")
         for chunk in self._read(source, rows.num_rows):
             assert chunk.table.column_names == declared.names
-            for field in (one for one in declared if not pa.types.is_null(one.type)):
+            for field in (column for column in declared if not pa.types.is_null(column.type)):
                 assert chunk.table[field.name].type == field.type, field.name
 
     def test_its_parts_make_up_the_whole(self) -> None:
-        """With no row in two of them."""
+        """The parts together give every row exactly once."""
         rows = self._added(MANY)
         require(isinstance(source := self.build(), Splits), "split into parts")
         require(self._extent is not Extent.ENDLESS, "end")
         request = ReadRequest(contract_of(rows.schema))
         parts = pickle.loads(pickle.dumps(source.parts(request, 3)))
-        chunks = [one for part in parts for one in self.build().scan(replace(request, part=part))]
+        scans = (self.build().scan(replace(request, part=part)) for part in parts)
+        chunks = [chunk for scan in scans for chunk in scan]
         assert_same_rows(rows_of(chunks, rows.schema), rows, ordered=self.ordered)
 
     @property
@@ -132,7 +133,7 @@ class SourceSuite(Suite):
         return list(_until_idle(chunks, due) if self._extent is Extent.ENDLESS else chunks)
 
     def _assert_releases(self, take: Callable[[Iterator[Chunk]], object]) -> None:
-        """Through `scan`, which flows use, and through `read`, which version 1 does."""
+        """Check for leaks in both `scan`, which flows use, and `read`, which version 1 uses."""
         __tracebackhide__ = True
 
         def work() -> object:
@@ -148,8 +149,8 @@ class SourceSuite(Suite):
 
 
 def _until_idle(chunks: Iterator[Chunk], due: int) -> Iterator[Chunk]:
-    """A stream's chunks, until it waits after giving the rows that are `due`."""
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+    """Yield a stream's chunks until it goes idle after `due` rows, or times out."""
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
     for chunk in chunks:
         yield chunk
         due -= chunk.table.num_rows

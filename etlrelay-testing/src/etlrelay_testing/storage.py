@@ -20,30 +20,30 @@ _EVERY_BYTE = bytes(range(256))
 
 
 class StorageSuite(Suite):
-    """Define `name`, and `options` that give an empty place."""
+    """Tests a storage. Define `name`, and `options` that point to an empty location."""
 
     kind = "storage"
 
     @pytest.mark.parametrize("repeats", [0, 1, 50_000], ids=["empty", "small", "large"])
     def test_bytes_come_back_unchanged(self, repeats: int) -> None:
-        """Through another instance, and under a name that needs escaping in a URL."""
+        """Another instance reads the same bytes, even under a name that needs URL escaping."""
         self._put("é 50%+x.bin", _EVERY_BYTE * repeats)
         unchanged = self._get("é 50%+x.bin") == _EVERY_BYTE * repeats
         assert unchanged
 
     def test_writing_again_replaces_the_file_and_no_other(self) -> None:
-        """Nothing is left of a longer one."""
+        """Overwriting a longer file leaves none of its old content."""
         for path, data in (("a", b"a long one"), ("b", b"other"), ("a", b"short")):
             self._put(path, data)
         assert (self._get("a"), self._get("b")) == (b"short", b"other")
 
     def test_a_missing_file_is_a_file_system_error(self) -> None:
-        """Callers tell it from other faults by that."""
+        """Callers rely on FileSystemError to tell a missing file from other failures."""
         with pytest.raises(FileSystemError):
             self.build().open_read("missing").close()
 
     def test_closing_a_stream_releases_everything(self) -> None:
-        """Even one that was read only in part."""
+        """Nothing stays open after a stream is closed, even if it was only partly read."""
 
         def use() -> object:
             storage = self.build()
@@ -56,7 +56,7 @@ class StorageSuite(Suite):
         assert_releases(use)
 
     def test_an_atomic_write_shows_only_once_it_has_succeeded(self) -> None:
-        """Until then, and after a failure, the old file stands."""
+        """The old content stays visible during an atomic write, and after a failed one."""
         require(isinstance(storage := self.build(), AtomicFileSystem), "write atomically")
         self._put("a", b"old")
 
@@ -75,7 +75,7 @@ class StorageSuite(Suite):
 
     @pytest.mark.parametrize("ending", ["abort", "discard", "commit", "complete"])
     def test_staged_content_shows_only_once_it_is_published(self, ending: str) -> None:
-        """By the run that staged it, or by a later one. Otherwise nothing is left of it."""
+        """Staged content appears on `commit` or `complete`. Otherwise it leaves nothing behind."""
         require(isinstance(storage := self.build(), StagingFileSystem), "stage")
         self._put("a", b"old")
         with closing(storage.stage("a", _RUN, append=False)) as staged:
@@ -95,12 +95,12 @@ class StorageSuite(Suite):
             assert list(storage.all_files(".")) == ["a"]
 
     def test_files_are_listed_in_order_with_a_version_that_follows_them(self) -> None:
-        """By name or by glob."""
+        """Files can be listed by name or by glob, and a rewrite changes the size or version."""
         require(isinstance(storage := self.build(), ListingFileSystem), "list files")
         for path in ("b.csv", "a.csv", "c.txt", ".hidden.csv"):
             self._put(path, b"old")
         before = storage.list_files("*.csv")
-        assert [(one.path, one.size) for one in before] == [("a.csv", 3), ("b.csv", 3)]
+        assert [(file.path, file.size) for file in before] == [("a.csv", 3), ("b.csv", 3)]
         self._put("a.csv", b"newer")
         [after] = storage.list_files("a.csv")
         assert (after.size, after.version) != (before[0].size, before[0].version)
@@ -108,7 +108,7 @@ class StorageSuite(Suite):
 
     @pytest.mark.parametrize("ending", ["discard", "commit", "complete"])
     def test_a_staged_folder_replaces_only_what_it_is_told_to(self, ending: str) -> None:
-        """And nothing unless it is published."""
+        """A commit replaces only the selected files, and a discarded stage replaces none."""
         require(isinstance(storage := self.build(), FolderFileSystem), "stage folders")
         self._stage_folder(storage, "first", ["x/old", "y/old"], "commit")
         self._stage_folder(storage, _RUN, ["x/new"], ending)

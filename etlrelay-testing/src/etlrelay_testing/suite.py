@@ -23,13 +23,13 @@ class Suite:
     name: ClassVar[str]
     """The name of the entry point."""
     types: ClassVar[Sequence[str]] = SAMPLE_TYPES
-    """Those of `SAMPLE_TYPES` that the component has to carry."""
+    """The types from `SAMPLE_TYPES` that the component has to support."""
     ordered: ClassVar[bool] = True
     """Whether rows have to come back in their order."""
     version: ClassVar[int] = 2
-    """Of the YAML that the component is built for."""
+    """The YAML version that the component is built for."""
     folder: Path
-    """Empty at the start of each test. Relative paths in options start here."""
+    """A folder that is empty at the start of each test. Relative paths in options start here."""
     context: Context
 
     @pytest.fixture(autouse=True)
@@ -49,15 +49,15 @@ class Suite:
         return sample_rows(ids, self.types)
 
     def component(self) -> Component:
-        """The options, validated."""
+        """Validate the options, and return the component."""
         return self.context.parse(self.kind, {"type": self.name, **self.options()})
 
     def build(self) -> Any:
-        """A new object that does the work."""
+        """Build a new instance of the source, sink, processor or storage."""
         return self.component().build(self.context)
 
     def test_it_is_installed_and_describes_itself(self) -> None:
-        """`plugins show` has something to say of it, and of each option."""
+        """The component and each of its options have a docstring for `plugins show`."""
         model = self.context.plugins.model(self.kind, self.name)
         if not model.__doc__:
             raise AssertionError(f"{model.__name__} needs a docstring")
@@ -65,7 +65,7 @@ class Suite:
             raise AssertionError(f"these options need a docstring beneath them: {silent}")
 
     def test_an_unknown_option_is_refused(self) -> None:
-        """A misspelling does not pass in silence."""
+        """A misspelt option is an error, and is not silently ignored."""
         model = self.context.plugins.model(self.kind, self.name)
         with pytest.raises(OptionsError, match="no_such_option"):
             model.parse({**self.options(), "no_such_option": 1}, self.context)
@@ -83,7 +83,7 @@ def in_batches(table: pa.Table, size: int) -> list[Batch]:
 
 
 class UpstreamError(Exception):
-    """The failure of whatever was giving the rows."""
+    """A simulated failure in whatever supplies the rows."""
 
 
 def failing(batches: Sequence[Batch]) -> Iterator[Batch]:
