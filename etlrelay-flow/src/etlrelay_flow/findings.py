@@ -36,29 +36,29 @@ class CodeDocument(Document):
 
 @dataclass(frozen=True)
 class Place:
-    """A value in a file. With no document, something that was named on the command line."""
+    """A value in a file; or with no document, something named on the command line."""
 
     document: Document | None = None
     path: KeyPath = ()
 
     def at(self, *parts: str | int) -> "Place":
-        """A value inside this one."""
+        """The place of a value nested inside this one."""
         return Place(self.document, (*self.path, *parts))
 
     @property
     def line(self) -> int | None:
-        """Where it starts."""
+        """The line on which the value starts."""
         return self.document.locate(self.path)[0] if self.document else None
 
     @property
     def in_python(self) -> bool:
-        """Whether it is in a class, so that advice on YAML would not help."""
+        """Whether the value is in a Python class, so that advice on YAML would not help."""
         return isinstance(self.document, CodeDocument)
 
     def diagnostic(
         self, message: str, code: str | None, severity: Severity = "error", *, in_key: bool = False
     ) -> Diagnostic:
-        """`message`, placed here. An error shows the line too, unless that might hold a secret."""
+        """A diagnostic at this place. An error quotes the line, unless it may hold a secret."""
         if self.document is None:
             return Diagnostic(message, code, severity)
         line, column = self.document.locate(self.path, in_key=in_key)
@@ -86,7 +86,7 @@ class Findings:
         *,
         in_key: bool = False,
     ) -> None:
-        """Note one."""
+        """Record a mistake, a warning or a notice. Too many errors end the command."""
         diagnostic = place.diagnostic(message, code, severity, in_key=in_key)
         if diagnostic not in self.diagnostics:
             self.diagnostics.append(diagnostic)
@@ -98,7 +98,7 @@ class Findings:
         self.add(place.at(*problem.path), worded(problem), problem.code, in_key=problem.in_key)
 
     def unknown(self, place: Place, what: str, name: object, choices: Iterable[str]) -> None:
-        """Note a name that nothing has. A connection string is not repeated."""
+        """Report a name that is not among `choices`. A connection string is not quoted."""
         if looks_like_a_connection(name):
             message = (
                 f"this is a connection string, where the id of a {what} belongs; put it in an "
@@ -114,13 +114,13 @@ class Findings:
         return sorted(errors, key=lambda one: (one.file or "", one.line or 0, one.column or 0))
 
     def drop_errors(self) -> None:
-        """Forget them, before checking again with other columns."""
+        """Forget the errors, before checking again with other columns."""
         self.diagnostics[:] = [
             diagnostic for diagnostic in self.diagnostics if diagnostic.severity != "error"
         ]
 
     def failure(self) -> CommandError:
-        """What ends the command with the errors."""
+        """The CommandError that ends the command with these errors."""
         errors = self.errors()
         if len(errors) >= MOST_ERRORS:
             message = f"checking stopped at {MOST_ERRORS} errors; there may be more"
@@ -136,7 +136,7 @@ class Findings:
 
 
 def worded(problem: Problem) -> str:
-    """A message such as `must be text` needs the option's name in front of it."""
+    """The problem's message, after the option's name where it needs one, as `must be text` does."""
     named = problem.code == "invalid-option" and not problem.message.startswith("unknown key")
     return (
         f"{dotted(problem.path)}: {problem.message}" if named and problem.path else problem.message
@@ -163,7 +163,7 @@ def blame(session: Session, place: Place, subject: str, component: object = None
 
 
 def describe_failure(error: Exception, session: Session) -> tuple[str, str]:
-    """The code and the words for an exception that ends a run."""
+    """The diagnostic code and the message for an exception that ends a run."""
     if not isinstance(error, _SIGNS_OF_A_BUG) or session.knows(error):
         return "io-failure", session.explain(error)
     kind = type(error).__name__
@@ -173,7 +173,7 @@ def describe_failure(error: Exception, session: Session) -> tuple[str, str]:
 
 
 def titled(title: str, message: str) -> str:
-    """`message` about a step or a dataset, with a path that both have given only once."""
+    """Put a step's or a dataset's title before `message`, without repeating a path in both."""
     if message.startswith(f"{title}:"):  # In a copy, the title is the path.
         return message
     located = re.fullmatch(r"(.+?) \((.*[./].*)\)", title)

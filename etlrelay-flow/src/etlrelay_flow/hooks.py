@@ -33,7 +33,7 @@ Sources = Annotated[
 
 @hookimpl
 def etlrelay_pipeline_opener(name: str) -> "Callable[[str], Document] | None":
-    """Take on `module:FlowClass`."""
+    """Give the opener for a FILE argument of the form `module:FlowClass`."""
     if not names_a_class(name):
         return None
     from etlrelay_flow.typed.opening import open_flow
@@ -51,13 +51,13 @@ def etlrelay_engines() -> dict[str, str]:
 
 @hookimpl
 def etlrelay_plan_formats() -> dict[str, str]:
-    """Text and JSON."""
+    """Register the plan formats `text` and `json`."""
     return {name: f"etlrelay_flow.reporting.plan_formats:as_{name}" for name in ("text", "json")}
 
 
 @hookimpl
 def etlrelay_config_version(version: int) -> ConfigVersion | None:
-    """Take on version 2."""
+    """Handle YAML version 2."""
     if version != 2:
         return None
     from etlrelay_flow.commands import version2

@@ -28,18 +28,18 @@ class Binding:
 
 @dataclass(frozen=True)
 class External:
-    """How the system knows a field."""
+    """A field's name and format in the source or the sink."""
 
     name: str
     format: str | None = None
-    """Of a date or time that the system keeps as text."""
+    """The strptime format of a date or time that the system keeps as text."""
     nested: Field | None = None
-    """The field, if the system has other names for what is nested in it, with those names."""
+    """The field with the system's names for its nested fields, if any of those differ."""
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """An id, bound to a system. A binding is None if it is unused, or has a mistake."""
+    """A dataset, bound to a system. Its source or sink is None if unused or if it has an error."""
 
     id: str
     place: Place
@@ -58,17 +58,17 @@ class Dataset:
 
     @property
     def appends(self) -> bool:
-        """Whether it would hold twice the rows that it is given twice."""
+        """Whether its sink appends, so that rows written twice are there twice."""
         return self.sink is not None and self.sink.traits.appends
 
     @property
     def hides_records(self) -> bool:
-        """Whether a record as it arrived is sensitive, as it is if any of its fields is."""
+        """Whether its raw records are sensitive, as they are if any field of its contract is."""
         return self.contract is not None and any(field.hidden for field in self.contract.fields)
 
     @property
     def title(self) -> str:
-        """How messages call it."""
+        """The dataset's name in messages."""
         label = next((binding.traits.label for binding in (self.source, self.sink) if binding), "")
         if self.place.document is None:
             return label
@@ -102,12 +102,12 @@ class Node:
     """One step."""
 
     id: str
-    """Its own, or else its flow and position, as in `clean[2]`."""
+    """The step's `id`, or else its flow and position, as in `clean[2]`."""
     kind: str
     """`read`, `write`, `from`, or the name of a processor."""
     flow: str
     place: Place
-    """Of the step's value."""
+    """The place of the step's value."""
     inputs: Mapping[str, Edge | None] = field(default_factory=dict)
     """By port, in the order that they are consumed. None where a name was not found."""
     dataset: Dataset | None = None
@@ -121,13 +121,13 @@ class Node:
     consumed: frozenset[str] = frozenset()
     """The outputs that some step takes."""
     options: Mapping[str, Any] = field(default_factory=dict)
-    """As they were declared, with `${name}` left in."""
+    """The options as they were declared, with `${name}` left in."""
     contract: Contract | None = None
-    """The one that its option `contract` names."""
+    """The contract that the step's option `contract` names."""
 
     @property
     def title(self) -> str:
-        """How messages call it."""
+        """The step's name in messages."""
         return self.dataset.title if self.dataset else f'step "{self.id}" ({self.kind})'
 
     @property
@@ -137,7 +137,7 @@ class Node:
 
     @property
     def outputs(self) -> tuple[str, ...] | None:
-        """The main one first; or None if a mistake keeps them from being known."""
+        """The names of its outputs, the main one first; None if a mistake leaves them unknown."""
         if self.kind in (READ, WRITE, FROM):
             return (MAIN,) if self.kind == FROM else (MAIN, REJECTED)
         if self.model is None or not issubclass(self.model, Step):
@@ -148,7 +148,7 @@ class Node:
 
     @property
     def edge(self) -> Edge:
-        """Its main output, which its flow goes on with."""
+        """Its main output, which the next step of its flow takes."""
         return Edge(self.id, next(iter(self.outputs or ()), MAIN))
 
     def gives_reasons(self, output: str) -> bool:
@@ -166,10 +166,10 @@ class Plan:
     nodes: tuple[Node, ...]
     flows: Mapping[str, Edge]
     parameters: Mapping[str, str]
-    """The values of those that are not secret."""
+    """The values of the parameters that are not secret."""
     memory_limit: int
     sensitive: frozenset[str] = frozenset()
-    """The names that any contract marks so."""
+    """The names of the fields that any contract marks as sensitive."""
     checkpoint_every: float = 5
     """In seconds."""
 
@@ -210,7 +210,7 @@ class Plan:
         return sources_among(self.upstream(dataset))
 
     def datasets(self, kind: str) -> list[Dataset]:
-        """Those that steps of `kind` read or write, each once."""
+        """The datasets that steps of `kind` read or write, each once."""
         used = (node.dataset for node in self.nodes if node.kind == kind)
         return list({dataset.id: dataset for dataset in used if dataset}.values())
 

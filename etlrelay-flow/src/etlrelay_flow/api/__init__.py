@@ -1,1 +1,1 @@
-"""What the command line, the Python classes and the scheduler all call."""
+"""The operations that the command line, the Python classes and the scheduler share."""

@@ -19,7 +19,7 @@ _MOST_EDGES = 10
 
 
 def checked(loader: Loader, plan: Plan, scratch: Path | None = None) -> Checker:
-    """Check as much as can be without connecting. What is found goes to the loader's findings."""
+    """Run every check that needs no connection. Mistakes go to the loader's findings."""
     check_graph(plan, loader.findings)
     if backend := choose_backend(loader):
         backend.check(plan, loader.findings)
@@ -52,7 +52,7 @@ def checked_plan(request: Request, session: Session) -> CheckedPlan:
 
 
 def conclude(checker: Checker, session: Session) -> None:
-    """Add what the steps foresee, and list where knowledge of the columns ends."""
+    """Add the steps' predicted problems and a notice of unchecked edges; raise any errors."""
     for node in checker.plan.nodes:
         for problem in node.component.foresee() if isinstance(node.component, Step) else ():
             note_problem(node, problem, checker.findings)

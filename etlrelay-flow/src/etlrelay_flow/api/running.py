@@ -49,7 +49,7 @@ class Outcome:
 
 
 def run_flow(request: Request, session: Session) -> Outcome:
-    """Load, check, run and publish. Every front door comes through here."""
+    """Load, check, run and publish. The command line and the classes both run through this."""
     run = None
     try:
         request = with_profile(request)
@@ -67,7 +67,7 @@ def run_flow(request: Request, session: Session) -> Outcome:
 
 
 def _execute(run: Run, document: Document, session: Session) -> None:
-    """A class's callbacks hear of what has failed."""
+    """Execute the run, and then tell a Flow class's callbacks which outputs have failed."""
     errors: tuple[Diagnostic, ...] = ()
     try:
         run.execute()
@@ -82,7 +82,7 @@ def _execute(run: Run, document: Document, session: Session) -> None:
 def _ready_to_connect(
     request: Request, context: Context, session: Session, scratch: Path | None = None
 ) -> tuple[Loader, Checker, Plan]:
-    """The plan is the file's own. That of the checker differs from it in a full refresh."""
+    """Load and check. Also gives the file's own plan, which a full refresh does not run."""
     loader = Loader.open(request, context, to_run=True)
     checker = checked(loader, usual := loader.plan(), scratch)
     if request.full_refresh:

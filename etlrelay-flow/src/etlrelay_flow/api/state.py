@@ -28,7 +28,7 @@ _LOCAL = "the state folder"
 
 
 def positions(request: Request, session: Session) -> list[tuple[str, str | None, list[str]]]:
-    """Each source's position in words, and where it is stored; once for each different one."""
+    """For each source and distinct position: its id, the position in words, and its stores."""
     request = with_profile(request)
     with _opened(request, session) as (_, plan, sinks):
         ledger = Ledger(plan, sinks, Store.of(request), session)
@@ -68,7 +68,7 @@ def reset(request: Request, session: Session, only: Sequence[str] = ()) -> None:
 
 
 def adopt(request: Request, session: Session, only: Sequence[str] = ()) -> None:
-    """Make the saved positions this pipeline's, and those of the sources that it reads now."""
+    """Take over saved positions for this pipeline, and for the sources that it reads now."""
     request = with_profile(request)
     store = Store.of(request)
     opened = _opened(request, session, only, to_run=True)
@@ -122,7 +122,7 @@ def _locked(store: Store, session: Session) -> Iterator[None]:
 def _opened(
     request: Request, session: Session, only: Sequence[str] = (), *, to_run: bool = False
 ) -> Iterator[tuple[Loader, Plan, dict[str, Any]]]:
-    """With the sinks that follow a source with a position. `to_run`, with all that a run needs."""
+    """Load the plan, and build the sinks of resuming sources; or `to_run`, all the sinks."""
     with flow_context(session) as context:
         loader = Loader.open(request, context, to_run=to_run)
         plan = loader.plan()

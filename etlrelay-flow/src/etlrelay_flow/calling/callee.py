@@ -1,4 +1,4 @@
-"""A function that a step calls, and what has to hold of it."""
+"""The function that a step calls, and the checks on its parameters and its results."""
 
 import ast
 import inspect
@@ -26,7 +26,7 @@ class Callee:
     engine: type[FrameEngine]
     inputs: Mapping[str, Contract | None]
     outputs: Mapping[str, Contract | None]
-    """The first of each is the main one."""
+    """In both `inputs` and `outputs`, the first entry is the main one."""
     per_batch: bool
     lineage: Lineage
     interface: Interface | None = None
@@ -34,12 +34,12 @@ class Callee:
 
     @property
     def ports(self) -> dict[str, str]:
-        """The input at each port."""
+        """The name of the input at each port."""
         first, *others = self.inputs
         return {MAIN: first} | {name: name for name in others}
 
     def title(self, output: str) -> str:
-        """How messages call an output."""
+        """The name of an output in messages."""
         if self.interface is None:
             return "its result"
         return f'output "{output}" ({self.interface.identity(output)})'
@@ -56,7 +56,7 @@ class Callee:
                 yield no_such("parameter", name, parameters, f"{self._name} has no")
 
     def call(self, frames: Mapping[str, Any]) -> Mapping[str, Any]:
-        """Each output's frame; OutputError unless they are just the declared ones."""
+        """Call the function and give each output's frame; OutputError unless all are declared."""
         parameters = _parameters(self.function)
         given = {**frames, **self.arguments}
         in_order = [n for n, one in parameters.items() if one.kind is one.POSITIONAL_ONLY]
@@ -84,7 +84,7 @@ class Callee:
         return {name: returned[name] for name in self.outputs}
 
     def foreseen(self) -> Iterator[OutputError]:
-        """The faults of each `return TransformationOutputs(...)` whose names are spelt out."""
+        """Missing and undeclared outputs in the source's `return TransformationOutputs(...)`."""
         with suppress(OSError, TypeError, SyntaxError):
             definition = ast.parse(textwrap.dedent(inspect.getsource(self.function))).body[0]
             wrapped = hasattr(self.function, "__wrapped__")  # A decorator may add outputs.

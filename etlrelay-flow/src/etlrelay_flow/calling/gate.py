@@ -1,4 +1,4 @@
-"""Holding what goes into a transformation, or comes out, to its contract."""
+"""Checking a transformation's inputs and outputs against their contracts."""
 
 from collections import Counter
 
@@ -20,7 +20,7 @@ class UnfitError(ValueError):
 
 
 class Gate:
-    """Holds the rows of one input or output to its contract. `marked` tells what is sensitive."""
+    """Checks one input or output against its contract. `marked` says what is sensitive."""
 
     def __init__(self, contract: Contract, marked: pa.Schema) -> None:
         self._contract, self._uniqueness, self._rows = contract, Uniqueness(contract), 0
@@ -28,7 +28,7 @@ class Gate:
         self._hidden = hidden | {field.name for field in contract.fields if field.hidden}
 
     def matched(self, table: pa.Table) -> pa.Table:
-        """`table`, if it has just the contract's columns. One with no value may be of any type."""
+        """Require exactly the contract's columns. A column of only nulls may be of any type."""
         contract, names = self._contract, table.column_names
         wants, extra = f'contract "{contract.name}"', [n for n in names if n not in contract.names]
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
@@ -47,7 +47,7 @@ class Gate:
         return table
 
     def admit(self, table: pa.Table) -> pa.Table:
-        """The contract's fields, in its types."""
+        """Convert the rows to the contract's fields and types; raise at the first bad row."""
         fields = (
             sensitive(field) if field.name in self._hidden else field for field in table.schema
         )

@@ -24,7 +24,6 @@ class Gathered:
         self._writing, self._folder = ExitStack(), ExitStack()
 
     def add(self, table: pa.Table) -> None:
-        """Keep `table`."""
         self._tables.append(table)
         if self._file is None and sum(one.nbytes for one in self._tables) > _IN_MEMORY:
             folder = tempfile.TemporaryDirectory(prefix="input-", dir=self._scratch)
@@ -49,7 +48,6 @@ class Gathered:
         return pa.ipc.open_file(pa.memory_map(str(self._file))).read_all()
 
     def close(self) -> None:
-        """Drop the rows."""
         self._tables.clear()
         with self._folder:
             self._writing.close()

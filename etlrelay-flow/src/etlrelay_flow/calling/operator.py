@@ -27,7 +27,7 @@ _GROUP = "etlrelay.group."
 
 
 class Calling(Operator):
-    """Holds the inputs to their contracts, calls the function, and holds the outputs to theirs."""
+    """Calls the function, and checks its inputs and outputs against their contracts."""
 
     def __init__(self, callee: Callee, inputs: Mapping[str, Shape], setting: Setting) -> None:
         self._callee, self._setting, main = callee, setting, inputs[MAIN]
@@ -85,12 +85,11 @@ class Calling(Operator):
             yield from (Output(output.table.slice(0, 0)) for output in found)
 
     def close(self) -> None:
-        """Drop the inputs."""
         for gathered in self._gathered.values():
             gathered.close()
 
     def _columns(self, output: str, schema: pa.Schema) -> list[pa.Field]:
-        """The window's, and then its own. What may come from a sensitive column is sensitive."""
+        """The group columns, then the output's. Those made from sensitive ones are sensitive."""
 
         def hidden(column: str) -> bool:
             declared = self._callee.lineage.get(output, {}).get(column)
@@ -160,7 +159,7 @@ def _marked(schema: pa.Schema, contract: Contract | None) -> pa.Schema:
 
 
 def _json_as_text(table: pa.Table) -> pa.Table:
-    """Not every library knows Arrow's JSON type. Marks on the columns are dropped too."""
+    """Cast JSON to text, since not every library knows Arrow's type. Drops column metadata."""
 
     def plain(dtype: pa.DataType) -> pa.DataType:
         if pa.types.is_struct(dtype):

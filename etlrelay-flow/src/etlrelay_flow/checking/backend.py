@@ -23,11 +23,11 @@ class Mover(Protocol):
     name: str
 
     def identify(self, dataset: Dataset) -> Identity | None:
-        """Ask a source what it is."""
+        """Ask a source for its identity."""
         ...
 
     def connect(self, positions: Mapping[str, Any]) -> Mapping[str, "Reading"]:
-        """Ask the sources for their columns, and tell those to the checker."""
+        """Ask the sources for their columns, and pass those to the checker."""
         ...
 
     def move(
@@ -38,13 +38,13 @@ class Mover(Protocol):
 
 
 class Backend(Options):
-    """A back end, in the shape of its options. The hook `etlrelay_backends` registers one."""
+    """A back end, as the model of its options. The hook `etlrelay_backends` registers one."""
 
     def check(self, plan: Plan, findings: Findings) -> None:
-        """Note what it cannot run."""
+        """Add a finding for each part of the plan that this back end cannot run."""
 
     def places(self, checker: Checker) -> Mapping[str, str]:
-        """By step, where it runs, in words that follow "runs"."""
+        """Where each step runs, by step id, in words that follow "runs"."""
         raise NotImplementedError
 
     def start(
@@ -55,7 +55,7 @@ class Backend(Options):
 
 
 def choose_backend(loader: Loader) -> Backend | None:
-    """That of the flags or else of the profile. None for `local`, or after noting a mistake."""
+    """The back end that the flags name, or else the profile. None for `local` or a mistake."""
     declared, flags = loader.project.backend, loader.request.backend
     place = declared.place if declared and not flags else Place()
     config = declared.value if declared else {}

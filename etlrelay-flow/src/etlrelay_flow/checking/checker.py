@@ -25,8 +25,8 @@ _CAST, _DROP = "; cast it with derive", "; leave it out with select_columns"
 class Checker:
     """Prepares each step once the shapes of its inputs are known.
 
-    Those of a source with no contract, or of a processor that declares none, are learnt later and
-    given to `learn`. So the run is held to the same checks, by the same code.
+    The shapes of a source with no contract, or of a processor that declares none, are given to
+    `learn` during the run. So the run is held to the same checks, by the same code.
     """
 
     plan: Plan
@@ -43,7 +43,7 @@ class Checker:
         self._nodes = {node.id: node for node in self.plan.nodes}
 
     def check(self) -> None:
-        """Go as far as what is known allows."""
+        """Check and prepare every step whose input shapes are known by now."""
         for node in self.plan.nodes:
             inputs = {port: edge and self.shapes.get(edge) for port, edge in node.inputs.items()}
             known = {port: shape for port, shape in inputs.items() if shape}
@@ -135,7 +135,7 @@ class Checker:
             self.shapes[Edge(node.id, output)] = shape.having(fields)
 
     def _normal(self, column: pa.Field) -> pa.Field:
-        """Nullable, and sensitive if any contract says so of a field of that name."""
+        """The column made nullable, and sensitive if any contract marks a field of its name."""
         plain = inferred_like(pa.field(column.name, column.type), column)
         return (
             sensitive(plain)

@@ -10,26 +10,26 @@ from etlrelay_flow.plan import FROM, READ, WRITE, Edge, Node, Plan
 
 @dataclass(frozen=True)
 class Reach:
-    """What an edge carries."""
+    """Whether an edge ends, and which streams and windows its rows come from."""
 
     extent: Extent = Extent.FINITE
     sources: frozenset[str] = frozenset()
     """The endless datasets that flow on it."""
     windows: frozenset[str] = frozenset()
-    """The steps that release its rows a whole window at a time. Empty unless all come so."""
+    """The steps that release its rows a window at a time. Empty unless all its rows come so."""
     delayed: bool = False
     """Whether any of its rows have waited in a window."""
     remembers: bool = False
-    """Whether a source behind it goes on from its position."""
+    """Whether a source upstream resumes from a saved position."""
 
 
 class Extents:
-    """The reach of each edge of a plan."""
+    """For each edge of a plan: whether it is finite, partial or endless, and from which streams."""
 
     def __init__(self, plan: Plan, *, streaming: bool = True) -> None:
         self._plan, self._streaming, self._edges = plan, streaming, dict[Edge, Reach]()
         self.refusals: dict[str, str] = {}
-        """Why a step cannot work on the extent that it is given."""
+        """By step id, why the step cannot work on the extent that it is given."""
         for node in plan.nodes:
             self._visit(node)
         reads = (self.of(node.edge).sources for node in plan.nodes if node.kind == READ)
@@ -38,24 +38,24 @@ class Extents:
         self.live = frozenset[str]().union(*(self.of(node.edge).sources for node in ends))
         """The endless datasets that are read until the run is stopped, with checkpoints."""
         self.snapshots = self.endless - self.live
-        """The others, which a limit ends. They are read from their start in each run."""
+        """The endless datasets that a limit ends. They are read from their start in each run."""
         groups = [{node.id} for node in plan.nodes if self.of(node.edge).windows == {node.id}]
         for node in filter(self.by_window, plan.nodes):
             met = [group for group in groups if group & self._joined(node).windows]
             groups = [group for group in groups if group not in met] + [set().union(*met)]
         self.closing_together = [sorted(group) for group in groups]
-        """The steps that cut windows, grouped by whose rows meet in a whole-input step."""
+        """The window steps, grouped by the whole-input steps in which their rows meet."""
 
     def of(self, edge: Edge | None) -> Reach:
-        """That of an edge with a mistake in it is finite."""
+        """What an edge carries. An edge with a mistake in it counts as finite."""
         return self._edges.get(edge, Reach()) if edge else Reach()
 
     def endless_ports(self, node: Node) -> list[str]:
-        """The step's inputs that are."""
+        """The ports of the step whose inputs are endless."""
         return [port for port, edge in node.inputs.items() if self.of(edge).sources]
 
     def by_window(self, node: Node) -> bool:
-        """Whether it needs all of an endless input, and gets that a window at a time."""
+        """Whether the step needs all of an endless input, and gets it a window at a time."""
         whole = node.component.whole_inputs() if isinstance(node.component, Step) else ()
         return bool(set(whole) & set(self.endless_ports(node)) and self._joined(node).windows)
 

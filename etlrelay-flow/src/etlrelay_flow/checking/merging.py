@@ -14,7 +14,6 @@ class Merging(Operator):
     """Gives all the rows of its first input, then those of the next."""
 
     def push(self, table: pa.Table, port: str) -> Iterator[Output]:
-        """Match the columns by name."""
         schema = self.shapes[MAIN].schema
         ordered = table.select(schema.names)
         yield Output(ordered if ordered.schema.equals(schema) else ordered.cast(schema))
@@ -47,7 +46,7 @@ def merged_shape(node: Node, inputs: Mapping[str, Shape], findings: Findings) ->
 
 
 def _common(one: pa.DataType, other: pa.DataType) -> pa.DataType | None:
-    """Types that users know by one name count as equal, and so do all whole numbers."""
+    """The type for both, if any. All integers match, as do types that users know by one name."""
     if pa.null() in (one, other) or one == other:
         return other if one == pa.null() else one
     if pa.types.is_integer(one) and pa.types.is_integer(other):

@@ -29,12 +29,11 @@ class PerRelease(Operator):
         }
 
     def push(self, table: pa.Table, port: str) -> tuple[()]:
-        """Keep the rows until their windows are all here."""
         self._held[port].add(table)
         return ()
 
     def flush(self, checkpoint: bool) -> Iterator[Output]:
-        """Run the step, if any window has come."""
+        """Run the step, if the rows of any window have arrived."""
         if not any(self._held[port].rows for port in self._endless):
             return
         with closing(self._make()) as operator:
@@ -46,10 +45,9 @@ class PerRelease(Operator):
             yield from operator.finish()
 
     def finish(self) -> Iterator[Output]:
-        """The last windows of a stream that a limit ends."""
+        """Run the step on the last windows of a stream that a limit ends."""
         return self.flush(False)
 
     def close(self) -> None:
-        """Drop what is held."""
         for held in self._held.values():
             held.close()

@@ -1,4 +1,4 @@
-"""What has to hold of a graph whatever its columns are."""
+"""The rules that a graph has to follow, whatever its columns are."""
 
 import json
 from pathlib import PurePath
@@ -67,7 +67,10 @@ def _check_feedback(plan: Plan, findings: Findings) -> None:
 
 
 def _check_stale_reads(plan: Plan, findings: Findings) -> None:
-    """Nothing is published until the end. A flow that feeds the write means to see the old rows."""
+    """Warn of reading what this run writes, unless the read feeds that write and so means to.
+
+    Nothing is published until the run ends, so such a read sees the old rows.
+    """
     for output in plan.datasets(WRITE):
         written = output.sink.traits.destination if output.sink else None
         for node in plan.nodes:

@@ -1,1 +1,1 @@
-"""The command line's front door: the work behind the commands in `etlrelay_flow.hooks`."""
+"""The implementations of the commands in `etlrelay_flow.hooks`."""

@@ -61,7 +61,7 @@ def infer(
 
 
 def _read_by_flows(loader: Loader) -> list[str]:
-    """The rest of the file may well be unfinished, so its mistakes are not reported here."""
+    """The datasets that the flows read. The file may be unfinished, so mistakes are ignored."""
     draft = replace(loader, findings=Findings())
     if names := [dataset.id for dataset in draft.plan().datasets(READ)]:
         return names

@@ -136,7 +136,7 @@ def _render(rows: pa.Table) -> str:
 
 
 def _cells(field: pa.Field, values: pa.Array) -> Iterator[str]:
-    """As JSON, in which null, empty text and the number 7 are all told from "7"."""
+    """Each value as JSON, in which null, empty text, 7 and "7" all look different."""
     for text in encode(values, strict=False).to_pylist():
         shown = (text or "null").strip('"') if pa.types.is_temporal(field.type) else text or "null"
         yield "***" if is_sensitive(field) else _fit(shown)

@@ -73,7 +73,7 @@ def _format_of_folder(file: str, context: Context) -> str | None:
 
 
 def refuse_name(file: str, name: str | None) -> None:
-    """A data file has no flows or datasets to name."""
+    """CommandError if a name is given, since a data file has no flows or datasets."""
     if name is not None:
         message = f'"{name}" can only be looked up in a pipeline file, and this is data'
         raise CommandError(ExitStatus.USAGE, Diagnostic(message, file=file))

@@ -14,9 +14,7 @@ class ArrowEngine(FrameEngine):
     returns = (pa.Table, pa.RecordBatch)
 
     def frame(self, name: str, rows: pa.Table) -> pa.Table:
-        """The rows as they are."""
         return rows
 
     def tables(self, outputs: Mapping[str, Any]) -> Iterator[tuple[str, pa.Table]]:
-        """They are computed already."""
         return ((name, pa.table(rows)) for name, rows in outputs.items())

@@ -15,12 +15,12 @@ class PandasEngine(FrameEngine):
     returns = (pd.DataFrame,)
 
     def frame(self, name: str, rows: pa.Table) -> pd.DataFrame:
-        """With Arrow's types, since NumPy's would make floats of whole numbers beside a null."""
+        """Use Arrow's types, since NumPy's turn a column of integers with a null into floats."""
         frame: pd.DataFrame = rows.to_pandas(types_mapper=pd.ArrowDtype)
         return frame
 
     def tables(self, outputs: Mapping[str, Any]) -> Iterator[tuple[str, pa.Table]]:
-        """An index with a name, as `groupby` makes, gives columns. Any other is dropped."""
+        """A named index, such as `groupby` makes, becomes columns. Any other is dropped."""
         for name, frame in outputs.items():
             named = [one for one in frame.index.names if one is not None and one not in frame]
             flat = frame.reset_index(named) if named else frame

@@ -21,11 +21,9 @@ class PolarsEngine(FrameEngine):
     _large = False
 
     def frame(self, name: str, rows: pa.Table) -> pl.LazyFrame:
-        """Over the rows in memory."""
         return cast(pl.DataFrame, pl.from_arrow(rows, rechunk=False)).lazy()
 
     def scan(self, name: str, file: Path) -> pl.LazyFrame:
-        """Over the file, which Polars streams."""
         self._large = True
         return pl.scan_ipc(file, glob=False, hive_partitioning=False)
 
@@ -40,7 +38,7 @@ class PolarsEngine(FrameEngine):
         )
 
     def _through_files(self, frames: Mapping[str, pl.LazyFrame]) -> Iterator[tuple[str, pa.Table]]:
-        """Polars does not wait for a slow taker of its batches: it would keep them in memory."""
+        """Write the outputs to files, since Polars keeps in memory what a slow consumer leaves."""
         with ExitStack() as stack:
             folder = tempfile.TemporaryDirectory(prefix="outputs-", dir=self.setting.scratch)
             stack.enter_context(folder)
@@ -52,7 +50,7 @@ class PolarsEngine(FrameEngine):
             pairs = zip(frames.values(), files, strict=True)
             _collect([frame.sink_ipc(file, lazy=True, **plain) for frame, file in pairs])
             readers = [pa.ipc.open_file(stack.enter_context(pa.OSFile(str(f)))) for f in files]
-            # In turns, so that their sinks work side by side.
+            # Take a batch of each output in turn, so that their sinks work side by side.
             for tables in zip_longest(*map(_tables, readers)):
                 yield from (
                     (n, one) for n, one in zip(frames, tables, strict=True) if one is not None

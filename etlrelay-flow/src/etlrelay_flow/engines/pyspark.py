@@ -37,7 +37,7 @@ class SparkEngine(FrameEngine):
         return session.createDataFrame(rows, from_arrow_schema(rows.schema, True))
 
     def tables(self, outputs: Mapping[str, Any]) -> Iterator[tuple[str, pa.Table]]:
-        """Wherever the outputs' plans fork, the rows are cached."""
+        """Cache the rows wherever the outputs' plans fork, so that they are computed once."""
         with ExitStack() as cached:
             for shared in _forks(list(outputs.values())):
                 if not shared.storageLevel.useMemory and not shared.storageLevel.useDisk:
@@ -48,7 +48,7 @@ class SparkEngine(FrameEngine):
 
 
 def _forks(frames: list[Any]) -> Iterator[DataFrame]:
-    """Spark has no public way to walk a plan, and Connect's plans are other objects."""
+    """The shared frames. Spark has no public way to walk a plan, and Connect's plans differ."""
     session = frames[0].sparkSession
     if hasattr(frames[0], "_plan"):
         for plan in _used_twice([frame._plan for frame in frames], id, _connect_children):

@@ -39,7 +39,7 @@ AS_TYPED = Spelling(base64=True)
 
 
 class _Given(Component):
-    """A source of rows that are at hand."""
+    """A source of the rows that a test gives."""
 
     chunk: object
 
@@ -65,7 +65,7 @@ class _Detached(Loader):
             about_the_type = absent and str(kind) in diagnostic.message
             if diagnostic.code != "missing-plugin" and not about_the_type:
                 self.findings.diagnostics.append(diagnostic)
-        # A test speaks of columns as the flows do, and has few rows.
+        # A test uses the flows' column names, not the system's, and has too few rows for min_rows.
         return replace(dataset, fields={}, min_rows=0)
 
 
@@ -136,7 +136,7 @@ def _fed(dataset: Dataset, test: TestSpec, place: Place) -> Dataset:
 
 
 def _part(plan: Plan, fed: Mapping[str, Dataset]) -> Plan:
-    """The steps that need no other sources than those."""
+    """The plan with only the steps that need no source other than those in `fed`."""
     kept: dict[str, Node] = {}
     for node in plan.nodes:
         if node.kind == READ and node.dataset and node.dataset.id in fed:

@@ -20,7 +20,7 @@ _JSON_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?")
 
 
 class TestSpec(Options):
-    """One test."""
+    """One entry of `tests`."""
 
     given: Mapping[str, Rows] = Field(min_length=1)
     """The rows of each dataset that is read. A column that a row leaves out is null."""
@@ -53,7 +53,7 @@ def load_tests(document: Document, findings: Findings) -> dict[str, TestSpec]:
 
 
 def named_columns(rows: Rows) -> list[str]:
-    """Those that any row has, in the order of their first mention."""
+    """The names of the columns that any row has, in the order of their first mention."""
     return list(dict.fromkeys(name for row in rows for name in row))
 
 
@@ -100,7 +100,7 @@ def _typed(value: Any, dtype: pa.DataType, place: Place) -> Any:
 
 
 def by_their_values(rows: Rows) -> pa.Table:
-    """The rows of a dataset that has no contract."""
+    """The rows of a dataset that has no contract, with types inferred from the values."""
     if not (names := named_columns(rows)):
         raise OptionsError(
             [Problem((), "with no rows its columns are unknown; give it a contract")]

@@ -14,19 +14,19 @@ from etlrelay_flow.plan import Plan
 
 @runtime_checkable
 class CompiledFlow(Protocol):
-    """A document with the data that its YAML would have."""
+    """A Flow class, as a document with the data that its YAML would have."""
 
     def with_profile(self, request: Request) -> Request:
-        """`request`, once the profile that it names has been found."""
+        """`request`, with the profile that it names looked up."""
 
     def project(self, profile: str | None, findings: Findings, *, to_run: bool) -> Project:
-        """Its declarations. With no profile, assets need binding only `to_run`."""
+        """The flow's declarations. With no profile, unbound assets are errors only if `to_run`."""
 
     def home(self) -> tuple[Path, str, Path | None]:
         """Its project's folder, the key of its state there, and the file that defines it."""
 
     def has_callbacks(self) -> bool:
-        """Whether `call_back` has any to call."""
+        """Whether the flow has any failure callbacks."""
 
     def call_back(
         self, plan: Plan, diagnostics: Sequence[Diagnostic], attempt: int, session: Session
@@ -34,7 +34,7 @@ class CompiledFlow(Protocol):
         """Tell its callbacks which outputs have failed."""
 
     def without_callbacks(self) -> Self:
-        """For sending to another process."""
+        """A copy with no callbacks, which can be sent to another process."""
 
 
 def with_profile(request: Request) -> Request:

@@ -18,7 +18,7 @@ _FILE = re.compile(r"(.+\.(?:ya?ml|json))(?:#(.+))?", re.IGNORECASE)
 
 
 def load_contracts(project: Project, plugins: Plugins, findings: Findings) -> dict[str, Contract]:
-    """By name. A file or a class that a dataset names in place of a contract goes by that text."""
+    """The contracts by name. One given as a file or a class in a dataset is named by that text."""
     declared = dict(project.contracts)
     for dataset in project.datasets.values():
         name = dataset.value.get("contract") if isinstance(dataset.value, Mapping) else None

@@ -44,7 +44,7 @@ class Common(Options):
     """The keys that every dataset may have."""
 
     contract: Text | None = None
-    """The name of one."""
+    """The name of the dataset's contract."""
     critical: bool = True
     """If false, a failure to write it is only a warning."""
     min_rows: int = Field(default=0, ge=0)
@@ -155,7 +155,7 @@ def _bind(kind: str, value: object, context: Context, parameters: Parameters | N
 def _pattern(
     kind: str, binding: Binding, declared: Mapping[str, Any], context: Context
 ) -> str | None:
-    """A dataset such as `out/${day}.csv` is the same one each night, though its file is not."""
+    """The destination with `${name}` left in: `out/${day}.csv` is one dataset on every night."""
 
     def unfilled(value: Any, filled: Any) -> Any:
         if isinstance(value, Mapping):
@@ -172,7 +172,7 @@ def _pattern(
 
 
 def _variables(config: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    """An option whose name ends in `_env` names a variable, or maps things to variables."""
+    """The environment variables that options ending in `_env` name, each with its option."""
     for key, value in config.items():
         if key.endswith("_env") and value is not None:
             yield from (

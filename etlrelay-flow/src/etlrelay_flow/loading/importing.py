@@ -20,7 +20,7 @@ _imported: dict[str, Path] = {}
 
 
 class ImportProblemError(ValueError):
-    """The object cannot be had."""
+    """The module cannot be imported, or has no such object."""
 
 
 def import_object(reference: object, folder: Path) -> Any:
@@ -35,7 +35,7 @@ def import_object(reference: object, folder: Path) -> Any:
 
 
 def forget_modules(folder: Path) -> None:
-    """Have the modules that were imported from `folder` read again."""
+    """Unload the modules that came from `folder`, so that the next import reads them again."""
     for name, module in list(sys.modules.items()):
         top = name.partition(".")[0]
         file = getattr(module, "__dict__", {}).get("__file__") or ""

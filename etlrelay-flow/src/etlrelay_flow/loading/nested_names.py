@@ -23,7 +23,7 @@ def with_physical_parts(field: Field) -> Field:
 
 
 def renamed(values: pa.Array, dtype: pa.DataType) -> pa.Array:
-    """`values` in a type that differs only in its names. A cast would match the fields by name."""
+    """Rename the nested fields of `values` to those of `dtype`. A cast would match them by name."""
     if values.type == dtype:
         return values
     if pa.types.is_struct(dtype):

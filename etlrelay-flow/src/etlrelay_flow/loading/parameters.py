@@ -37,11 +37,11 @@ class Parameters:
 
     values: dict[str, pa.Scalar] = field(default_factory=dict)
     texts: dict[str, str] = field(default_factory=dict)
-    """Of those that have a value, and are not secret."""
+    """The values as text, for the parameters that have one and are not secret."""
     secret: set[str] = field(default_factory=set)
 
     def fill(self, options: Mapping[str, Any], skip: frozenset[str]) -> dict[str, Any]:
-        """`options` with the values in place, but for the keys to `skip`; or OptionsError."""
+        """Substitute each `${name}` in `options`, but not under `skip` keys; or OptionsError."""
         problems: list[Problem] = []
 
         def visit(value: Any, path: KeyPath) -> Any:

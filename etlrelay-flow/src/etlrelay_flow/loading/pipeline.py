@@ -31,7 +31,7 @@ _KINDS = {READ: "source", WRITE: "sink"}
 
 @contextmanager
 def flow_context(session: Session) -> Iterator[Context]:
-    """What the components of one command are given. Its engines are released afterwards."""
+    """The context for the components of one command. Its SQL engines are released afterwards."""
     with closing(Engines(session.secrets.getenv)) as engines:
         yield Context(Plugins(session.offers), engines, version=2, getenv=session.secrets.getenv)
 
@@ -48,7 +48,7 @@ class Loader:
 
     @classmethod
     def open(cls, request: Request, context: Context, *, to_run: bool) -> "Loader":
-        """Read the project. Only `to_run` does it look at the environment."""
+        """Read the project. Environment variables are looked up only if `to_run`."""
         request = with_profile(request)
         document, findings = request.document, Findings()
         if document.data.get("version") != 2:
@@ -71,7 +71,7 @@ class Loader:
         *,
         to_run: bool,
     ) -> "Loader":
-        """From declarations that have been read."""
+        """A loader for a project that has been read already."""
         document, getenv = request.document, context.getenv if to_run else None
         today = request.job.get("today")
         parameters = load_parameters(project.params, request.parameters, getenv, findings, today)
@@ -98,7 +98,7 @@ class Loader:
                 self.findings.add(place, message, "missing-env")
 
     def plan(self) -> Plan:
-        """The plan. It is whole only if no error was found."""
+        """Build the plan. It is complete only if no error was found."""
         document = self.request.document
         nodes, ends = link(self._with_datasets(self._flows()), self.findings)
         name = document.data.get("name", Path(document.file).stem)

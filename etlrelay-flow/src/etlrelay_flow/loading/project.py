@@ -35,7 +35,7 @@ class Declaration:
 
 @dataclass(frozen=True)
 class Project:
-    """What a pipeline can name."""
+    """The parameters, contracts and datasets that a pipeline can refer to."""
 
     params: Mapping[str, Declaration]
     contracts: Mapping[str, Declaration]
@@ -77,7 +77,7 @@ def load_project(document: Document, profile: str | None, findings: Findings) ->
 
 
 def entries(value: object, place: Place, findings: Findings) -> dict[str, Any]:
-    """`value` if it is a mapping of names, and otherwise as much of it as is."""
+    """The entries of the mapping `value` whose keys are valid names. Others are reported."""
     if not isinstance(value, Mapping):
         findings.add(place, f"{place.path[-1]}: {must_be('a mapping', value)}")
         return {}

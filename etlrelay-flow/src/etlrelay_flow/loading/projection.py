@@ -8,7 +8,7 @@ Names = frozenset[str] | None
 
 
 def needed_columns(plan: Plan) -> dict[str, Names]:
-    """For each dataset that is read. SQL's names may differ from the columns' in case."""
+    """The columns needed of each dataset that is read. Names from SQL may differ in case."""
     wanted: dict[str, Names] = {}  # Of each step's main output.
     datasets: dict[str, Names] = {}
     for node in reversed(plan.nodes):

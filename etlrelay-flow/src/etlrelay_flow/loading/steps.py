@@ -56,7 +56,7 @@ def load_step(
 def note_problem(
     node: Node, problem: Problem, findings: Findings, severity: Severity = "error"
 ) -> None:
-    """Place a problem with one of the step's options."""
+    """Report a problem with one of the step's options, at that option's place."""
     if node.bare is not None and problem.path[:1] == (node.bare,):
         problem = replace(problem, path=problem.path[1:])
     message = worded(problem.under(node.kind))

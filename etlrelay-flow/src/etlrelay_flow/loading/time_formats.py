@@ -11,7 +11,7 @@ from etlrelay_arrow.contracts import each_distinct
 
 
 def is_format(pattern: str) -> bool:
-    """Whether what `pattern` writes can be read by it."""
+    """Whether strptime can parse what strftime writes with `pattern`."""
     try:
         datetime.strptime(datetime(2001, 2, 3, tzinfo=UTC).strftime(pattern), pattern)
     except (ValueError, re.error):

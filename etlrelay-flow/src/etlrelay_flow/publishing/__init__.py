@@ -1,1 +1,1 @@
-"""Making a run's outputs visible, and mending what an interrupted run left."""
+"""Committing a run's outputs, and recovering from an interrupted run."""

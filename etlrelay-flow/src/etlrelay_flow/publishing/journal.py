@@ -36,7 +36,7 @@ class Journal:
     entries: Sequence[Entry]
     publishing: bool = False
     fingerprint: str | None = None
-    """Of the run's input, by which its rerun is recognised: a hash, and then any back end."""
+    """Identifies the run's input, so that a retry is recognised: a hash, and then any back end."""
     positions: dict[str, Any] = field(default_factory=dict)
     hashes: int = 1
     """The format version of the fingerprint and the recipes."""
@@ -45,7 +45,7 @@ class Journal:
 
     @classmethod
     def load(cls, store: Store) -> "Journal | None":
-        """That of a run that was cut short."""
+        """The journal of an interrupted run, if there is one."""
         if not (
             stored := load(store.journal, FORMAT_VERSION) or load(store.clearing, FORMAT_VERSION)
         ):
@@ -55,7 +55,6 @@ class Journal:
         return cls(**stored)
 
     def save(self, store: Store) -> None:
-        """Write it down durably."""
         save(store.journal, asdict(self), FORMAT_VERSION)
 
     def fill(self, outlet: Outlet, store: Store) -> None:
@@ -84,9 +83,9 @@ class State:
     With them are the other sinks of that run, some of which hold the rows that those refused."""
     fingerprint: str | None = None
     hashes: int = 1
-    """As in the journal."""
+    """The format version of the fingerprint and the recipes, as in the journal."""
     decided: dict[str, str] = field(default_factory=dict)
-    """By source, when `state adopt` or `state reset` said where it stands, as the id of a run."""
+    """By source, when `state adopt` or `state reset` last set its position, as a run id."""
 
     @classmethod
     def load(cls, store: Store) -> "State":
@@ -94,11 +93,10 @@ class State:
         return cls(**load(store.state, FORMAT_VERSION))
 
     def save(self, store: Store) -> None:
-        """Write it down durably."""
         save(store.state, asdict(self), FORMAT_VERSION)
 
     def after(self, journal: Journal, published: Sequence[Outlet]) -> "State":
-        """The state once the outputs of `journal` are out."""
+        """The state once the outputs of `journal` are published."""
         loads = {outlet.entry.dataset: outlet.entry.load for outlet in published}
         earlier = {} if ABOUT in journal.positions else self.positions
         state = self.delivering(loads, journal.fingerprint, journal.hashes)
@@ -106,7 +104,7 @@ class State:
         return replace(state, positions=earlier | journal.positions, decided=decided)
 
     def delivering(self, loads: dict[str, Any], fingerprint: str | None, hashes: int) -> "State":
-        """The state once these loads of that input are out."""
+        """The state once `loads` are published for the input with this fingerprint."""
         same_input = self.delivered if self.fingerprint == fingerprint else {}
         delivered = same_input | loads if fingerprint else {}
         return replace(self, delivered=delivered, fingerprint=fingerprint, hashes=hashes)
@@ -147,7 +145,7 @@ def tolerating(outlet: Outlet, session: Session, failed: Callable[[], None]) -> 
 
 
 def any_published(outlets: Sequence[Outlet]) -> bool:
-    """Whether the publication has begun to show."""
+    """Whether any critical output is committed. True also if none is critical."""
     critical = [outlet for outlet in outlets if outlet.entry.critical]
     return not critical or any(outlet.published() for outlet in critical)
 

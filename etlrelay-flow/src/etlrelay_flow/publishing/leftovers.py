@@ -16,18 +16,18 @@ from etlrelay_flow.publishing.positions.saved import Saved
 
 @dataclass(frozen=True)
 class Leftovers:
-    """Of one publication."""
+    """What one unfinished publication has left in the outputs."""
 
     by_output: Mapping[str, Publication]
-    """As each output that has any tells it."""
+    """The publication as each output with leftovers reports it."""
     outputs: list[Dataset]
-    """All that could have some."""
+    """All the outputs that could have leftovers."""
     sinks: Mapping[str, Any]
     session: Session
 
     @classmethod
     def find(cls, plan: Plan, sinks: Mapping[str, Any], session: Session) -> list["Leftovers"]:
-        """Those of every pipeline, oldest first."""
+        """The leftovers of every pipeline in the plan's outputs, oldest first."""
         critical = (output for output in plan.datasets(WRITE) if output.critical)
         outputs = [output for output in critical if isinstance(sinks[output.id], StoresState)]
         found = defaultdict[str, dict[str, Publication]](dict)
@@ -44,17 +44,17 @@ class Leftovers:
 
     @property
     def run(self) -> str:
-        """Its id."""
+        """The id of the run that left them."""
         return str(self.journal.get("run", self._bare.id))
 
     @property
     def owner(self) -> Owner:
-        """The pipeline of that run."""
+        """The pipeline that left them."""
         return Owner(**self.journal.get("owner", {"name": self._bare.pipeline}))
 
     @property
     def has_positions(self) -> bool:
-        """Whether any output is waiting to store some."""
+        """Whether any output is waiting to store positions."""
         return any(publication.positions for publication in self.by_output.values())
 
     def shown(self) -> list[Dataset]:
@@ -62,13 +62,13 @@ class Leftovers:
         return list(filter(self._shows, self.outputs))
 
     def complete(self, outputs: Iterable[Dataset]) -> None:
-        """Commit these."""
+        """Finish the commits of `outputs`."""
         for output in outputs:
             with self._sink(output) as sink:
                 sink.complete(self.by_output.get(output.id, self._bare))
 
     def forget(self) -> None:
-        """Remove them."""
+        """Remove the leftovers from every output."""
         for output in self.outputs:
             with self._sink(output) as sink:
                 sink.forget(self._bare)

@@ -37,7 +37,7 @@ class Entry:
     title: str
     config: dict[str, Any]
     recipe: str
-    """Tells a retry from a run of a flow that has been edited."""
+    """A hash of the steps upstream, which tells a retry from a run of an edited flow."""
     folder: str
     """Relative to the project, which may have been moved since."""
     publication: str
@@ -48,7 +48,7 @@ class Entry:
     keeps: Sequence[str] | None = None
     """The keys of the run's positions that are this output's. In format version 1, all were."""
     also_keeps: Mapping[str, Any] = field(default_factory=dict)
-    """Those that it has with values of its own."""
+    """Further entries of the positions, whose values are this output's own."""
 
     def share_of(self, positions: Mapping[str, Any]) -> dict[str, Any]:
         """What its sink is given of the run's `positions`."""
@@ -86,7 +86,6 @@ class Outlet:
         self._kept_path = copy.with_suffix(".kept")
 
     def blaming(self) -> AbstractContextManager[None]:
-        """Report failures under this output's name."""
         return blame(self._session, self.place, self.entry.title, self._component)
 
     def published(self) -> bool:
@@ -95,7 +94,6 @@ class Outlet:
             return self.sink.published(self.publication)
 
     def open(self) -> None:
-        """Claim the destination."""
         self.stage = self.sink.stage(self.publication)
 
     def keep_copy(self) -> None:
@@ -103,7 +101,6 @@ class Outlet:
         self._copy = self._copy_path.open("wb")
 
     def begin(self, request: WriteRequest) -> None:
-        """Learn the columns."""
         self.request = request
         if self.stage is not None:
             self.stage.begin(request)
@@ -111,7 +108,7 @@ class Outlet:
             write_table(self._copy, empty_table(request.schema))
 
     def write(self, table: pa.Table) -> Sequence[Violation]:
-        """Take the rows, apart from those that the violations name."""
+        """Write the rows. Gives the violations of any rows that the sink refused."""
         refused = () if self.stage is None else self.stage.write(table)
         if (bad := bad_rows(refused)) is not None:
             table = table.filter(pc.invert(bad))
@@ -121,7 +118,7 @@ class Outlet:
         return refused
 
     def keep(self, keys: pa.Table | None) -> None:
-        """As `KeepsKeys.keep`. Beside a copy of the rows, None is a table with no columns."""
+        """As `KeepsKeys.keep`. In the copy on disk, None is stored as a table with no columns."""
         if isinstance(self.stage, KeepsKeys):
             self.stage.keep(keys)
         if self._copy is not None:
@@ -133,7 +130,7 @@ class Outlet:
         return self._copy is None and isinstance(self.stage, Adopts) and self.stage.can_adopt()
 
     def adopt(self, pieces: Sequence[tuple[int, Any]]) -> None:
-        """Take pieces in place of rows. A receipt may be the failure of its piece."""
+        """Adopt pieces that workers have staged. A receipt that is an exception is raised."""
         assert isinstance(self.stage, Adopts)
         for failure in (receipt for _, receipt in pieces if isinstance(receipt, Exception)):
             raise failure
@@ -141,7 +138,6 @@ class Outlet:
         self.rows += sum(rows for rows, _ in pieces)
 
     def sync_copy(self) -> None:
-        """Make the copy durable."""
         for file in filter(None, (self._copy, self._kept)):
             sync_file(file)
 
@@ -167,12 +163,11 @@ class Outlet:
             self.rows -= self.changes.get("skipped", 0)
 
     def commit(self) -> None:
-        """Publish."""
         assert self.stage is not None
         self.stage.commit()
 
     def close(self) -> None:
-        """Let go. Whatever was not prepared is dropped."""
+        """Release the stage and the files. Whatever was not prepared is dropped."""
         stage, files = self.stage, (self._copy, self._kept)
         self.stage = self._copy = self._kept = None
         try:
@@ -203,19 +198,19 @@ class _Unstaged:
         return self._written.exists()
 
     def complete(self, publication: Publication) -> None:
-        """Nothing: the copy is written again."""
+        """Nothing to do: recovery writes the copy to the sink again."""
 
     def forget(self, publication: Publication) -> None:
-        """Nothing: the copy goes with the work folder."""
+        """Nothing to do: the copy is removed with the work folder."""
 
     def begin(self, request: WriteRequest) -> None:
-        """Nothing: the copy starts with the columns."""
+        """Nothing to do: the copy starts with the columns."""
 
     def write(self, table: pa.Table) -> Sequence[Violation]:
         return self._sink.screen(table) if isinstance(self._sink, Screens) else ()
 
     def prepare(self) -> None:
-        """Nothing can be done ahead."""
+        """Nothing to do: such a sink cannot prepare a commit."""
 
     def commit(self) -> None:
         self._sink.write(self._batches())
@@ -223,7 +218,7 @@ class _Unstaged:
             sync_file(mark)
 
     def close(self) -> None:
-        """Nothing is held."""
+        """Nothing to release."""
 
     def _batches(self) -> Iterator[Batch]:
         """The rows; or if there are none, one batch with the columns."""

@@ -15,12 +15,12 @@ _PROFILE = " --profile "
 
 
 def pipeline_name(key: str, profile: str | None) -> str:
-    """What positions are filed under."""
+    """The name that a pipeline's positions are stored under."""
     return key if profile is None else f"{key}{_PROFILE}{profile}"
 
 
 def split_name(name: str) -> tuple[str, str | None]:
-    """The key and the profile."""
+    """Split a `pipeline_name` into the key and the profile."""
     key, marked, profile = name.partition(_PROFILE)
     return key, profile if marked else None
 
@@ -42,7 +42,7 @@ class Owner:
     """Its state folder."""
 
     def standing(self, other: "Owner") -> Standing:
-        """How `other` stands to this pipeline."""
+        """How `other` relates to this pipeline."""
         (key, profile), (theirs, their_profile) = split_name(self.name), split_name(other.name)
         flow = class_in(theirs)
         same_file = bool(other.file) and other.file == self.file and flow == class_in(key)

@@ -63,14 +63,14 @@ class Publisher:
         )
         self.outlets = {outlet.entry.dataset: outlet for outlet in outlets}
         self.outcomes: dict[str, str] = {}
-        """By dataset: `published`, `failed`, or `skipped` if there was no need to."""
+        """By dataset: `published`, `failed`, or `skipped` if it did not need publishing."""
         self._journal = Journal(run, [outlet.entry for outlet in outlets])
         self._finished = False
         self.retry = RetryCheck(plan, self.outlets, state, bookmarks.resuming, backend, live=live)
 
     @property
     def state(self) -> State:
-        """As it is stored."""
+        """The pipeline's state, as it is stored now."""
         return self._state
 
     def open(self) -> None:
@@ -115,7 +115,7 @@ class Publisher:
         return None
 
     def adopt(self, dataset: str, pieces: Sequence[tuple[int, Any]]) -> None:
-        """Take what workers have staged: of each piece, its number of rows and its receipt."""
+        """Adopt the pieces that workers have staged, each as its number of rows and its receipt."""
         self._each([self.outlets[dataset]], lambda outlet: outlet.adopt(pieces))
 
     def skip_if_empty_slice(self, dataset: str) -> None:
@@ -125,7 +125,7 @@ class Publisher:
             self._skip(dataset, "nothing new was read, so it was left as it is")
 
     def publish(self, positions: Mapping[str, Any]) -> None:
-        """Check every output and get it ready; and only then commit them, in order."""
+        """Check and prepare every output; and only then commit them, in order."""
         fingerprint = self.retry.fingerprint(positions)
         self._each(self._live(), Outlet.sync_copy)
         self._skip_delivered(fingerprint, positions)
@@ -158,7 +158,7 @@ class Publisher:
             self._state.with_nothing_to_retry().save(self._store)
 
     def close(self) -> None:
-        """Release everything. Unless some outputs are out and others not, leave no trace."""
+        """Release everything, and remove what was staged unless the publication is half done."""
         outlets = list(self.outlets.values())
         with ExitStack() as stack:
             for outlet in outlets:

@@ -26,14 +26,14 @@ _MAYBE_OURS: set[Standing] = {"same", "gone", "profile"}
 
 @dataclass(frozen=True)
 class Recovery:
-    """For a run that has the lock on `store`."""
+    """Recovers interrupted runs. The caller holds the lock on `store`."""
 
     plan: Plan
     store: Store
     context: Context
     session: Session
     finished: Callable[[Store, str], None] = lambda *_: None
-    """Hears of each run whose publication is finished."""
+    """Called for each run whose publication has been finished."""
 
     def from_journal(self, store: Store) -> None:
         """Recover the run in that store's journal, if there is one."""
@@ -81,7 +81,7 @@ class Recovery:
         )
 
     def _take_on(self, store: Store) -> None:
-        """Recover from its journal, and be its retry."""
+        """Recover from another store's journal, and take over what it delivered, as its retry."""
         with ExitStack() as stack:
             try:
                 stack.enter_context(store.locked())
@@ -96,7 +96,7 @@ class Recovery:
                 theirs.with_nothing_to_retry().save(store)
 
     def _store_of(self, left: Leftovers) -> Store | None:
-        """The one whose journal knows them, if that can be reached."""
+        """The other store whose journal knows these leftovers, if it can be reached."""
         if left.owner.state in ("", self.store.owner.state):
             return None
         store = self.store.other(Path(left.owner.state), Path(left.owner.project))
@@ -108,7 +108,7 @@ class Recovery:
 
     def _recover(self, left: Leftovers) -> None:
         shown = left.shown()
-        # With the run's record at hand the folder was not lost, so its journal was done with.
+        # With the run's record here the folder was not lost, so its journal was removed on purpose.
         finishing = bool(shown) and not self.store.run_folder(left.run).exists()
         left.complete(left.outputs if finishing else shown)
         if finishing and left.journal.get("fingerprint"):
@@ -118,7 +118,7 @@ class Recovery:
             self._announce(left.run, finished=finishing)
 
     def _note_delivery(self, left: Leftovers, shown: list[Dataset]) -> None:
-        """So that a retry appends only to the outputs that are behind."""
+        """Record what was delivered, so that a retry appends only to outputs that are behind."""
         loads = {
             publication.journal["dataset"]: publication.journal["load"]
             for publication in left.by_output.values()

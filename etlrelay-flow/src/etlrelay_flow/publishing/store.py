@@ -45,12 +45,12 @@ _RECORD = {
 
 
 def new_run_id() -> str:
-    """Unique, and in the order of time."""
+    """A unique id. Ids sort by time."""
     return f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{secrets.token_hex(3)}"
 
 
 def publication_id(run: str, checkpoint: int) -> str:
-    """That of a finite run's only one is the run's own."""
+    """The id of a run's publication at `checkpoint`. A finite run's only one has the run's id."""
     return f"{run}-c{checkpoint:09}" if checkpoint else run
 
 
@@ -82,7 +82,7 @@ class Store:
     def of_file(
         cls, file: str, profile: str | None, state_dir: str | None, request: Request | None = None
     ) -> "Store":
-        """That of a YAML file, which goes by its path in its project."""
+        """The store of a YAML file, whose key is its path in its project."""
         pipeline = Path(file).absolute()
         pipeline = pipeline.parent.resolve() / pipeline.name
         project = project_folder(pipeline.parent)
@@ -91,7 +91,7 @@ class Store:
 
     @classmethod
     def of(cls, request: Request) -> "Store":
-        """That of a file or a class."""
+        """The store of the request's YAML file or Flow class."""
         document, rest = request.document, (request.profile, request.state_dir)
         if not isinstance(document, CompiledFlow):
             return cls.of_file(document.file, *rest, request)
@@ -99,7 +99,7 @@ class Store:
         return cls(project, key, *rest, file, request)
 
     def other(self, folder: Path, project: Path | None = None) -> "Store":
-        """The one in `folder`. Under a --state-dir, only `project` tells where its pipeline is."""
+        """The store in `folder`. Under --state-dir, only `project` tells where its pipeline is."""
         root, key = folder.parents[1].resolve(), unquote(folder.parent.name)
         profile = None if folder.name == "default" else unquote(folder.name.partition("-")[2])
         project = project or (root.parent if self._is_default else None)
@@ -107,7 +107,7 @@ class Store:
         return Store(project or self.project, key, profile, str(root), file)
 
     def nearby(self, holding: str) -> list["Store"]:
-        """The others with such a file, wherever ours could have been under another project file."""
+        """Other stores with a file like `holding`, wherever another project file could put ours."""
         start = Path(self.owner.file).parent if not class_in(self.key) else Path.cwd()
         above = (start, *start.parents, self.project) if self._is_default else ()
         roots = {self.root.resolve(), *(folder / STATE_FOLDER for folder in above)}
@@ -118,7 +118,7 @@ class Store:
         return [self.other(folder) for folder in sorted(found - {Path(self.owner.state)})]
 
     def command(self, verb: str, sources: Sequence[str]) -> str:
-        """How the user has `state adopt` or `state reset` done, for a message."""
+        """The command or call that does `state adopt` or `state reset`, to show in a message."""
         request, flow = self._request, class_in(self.key)
         assert request is not None
         words = [self.key if flow else request.document.file]
@@ -134,7 +134,7 @@ class Store:
 
     @contextmanager
     def locked(self, holder: str = "run of this pipeline") -> Iterator[None]:
-        """Be the only run of this pipeline; BlockingIOError if there is another."""
+        """Hold the pipeline's lock during the block; BlockingIOError if another run has it."""
         if not self.root.exists():
             self.root.mkdir(parents=True, exist_ok=True)
             (self.root / ".gitignore").write_text("*\n")
@@ -147,7 +147,7 @@ class Store:
 
     @contextmanager
     def scratching(self) -> Iterator[None]:
-        """Have an empty `scratch` during the block."""
+        """Provide an empty `scratch` folder during the block, and remove it afterwards."""
         shutil.rmtree(self.scratch, ignore_errors=True)
         self.scratch.mkdir()
         try:
@@ -156,15 +156,14 @@ class Store:
             shutil.rmtree(self.scratch, ignore_errors=True)
 
     def run_folder(self, run: str) -> Path:
-        """Where the record of `run` is."""
         return self.folder / "runs" / run
 
     def run_folders(self) -> list[Path]:
-        """Those of all the recorded runs, oldest first."""
+        """The folders of the recorded runs, oldest first."""
         return sorted((self.folder / "runs").glob("*"))
 
     def records(self, notify: Callable[[Diagnostic], None]) -> Iterator[dict[str, Any]]:
-        """Those of the recorded runs, newest first."""
+        """The records of the runs, newest first."""
         files = (folder / "record.json" for folder in reversed(self.run_folders()))
         return read_records(files, notify)
 
@@ -175,7 +174,7 @@ class Store:
 
 
 def save(file: Path, content: dict[str, Any], version: int = 1) -> None:
-    """Replace `file` in one step."""
+    """Replace `file` atomically and durably."""
     file.parent.mkdir(parents=True, exist_ok=True)
     new = file.with_suffix(".new")
     try:
@@ -206,7 +205,7 @@ def load(file: Path, latest: int = 1) -> dict[str, Any]:
 def read_records(
     files: Iterable[Path], notify: Callable[[Diagnostic], None]
 ) -> Iterator[dict[str, Any]]:
-    """Those that can be read. History never stops a command, so any other is a warning."""
+    """The records that can be read. Any other is a warning, since history never stops a command."""
     for file in files:
         record = None
         with suppress(CommandError, OSError, RecursionError):

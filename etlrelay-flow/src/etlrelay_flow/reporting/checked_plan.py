@@ -12,28 +12,28 @@ from etlrelay_flow.plan import Dataset, Edge, Plan
 
 @dataclass(frozen=True)
 class CheckedPlan:
-    """As text, it is what `etlrelay plan` prints."""
+    """A plan with the columns of its edges. As text, it is what `etlrelay plan` prints."""
 
     plan: Plan
     shapes: Mapping[Edge, Shape]
-    """Of the edges whose columns are known."""
+    """The shapes of the edges whose columns are known."""
     context: Context = field(repr=False)
     last_run: Mapping[str, Any] | None = None
     """The record of the latest run that ended, as `etlrelay runs --json` gives it."""
 
     places: Mapping[str, str] = field(default_factory=dict)
-    """Under a back end: by step, where it runs."""
+    """Under a back end: where each step runs, by step id."""
 
     def __str__(self) -> str:
         return self.render("text")
 
     def render(self, style: str) -> str:
-        """In a format of `plan --format`; PluginError if none of that name is installed."""
+        """The plan in a format of `plan --format`; PluginError if that is not installed."""
         text: str = self.context.plugins.provided("plan format", style)(self)
         return text
 
     def write_html(self, path: str | os.PathLike[str], *, self_contained: bool = True) -> Path:
-        """Write the page. It needs no other file, whatever `self_contained` says."""
+        """Write the plan as one HTML page. It needs no other file, whatever `self_contained` is."""
         return self.write(path, "html")
 
     def write_mermaid(self, path: str | os.PathLike[str]) -> Path:
@@ -41,7 +41,7 @@ class CheckedPlan:
         return self.write(path, "mermaid")
 
     def write(self, path: str | os.PathLike[str], style: str) -> Path:
-        """Write it in any format. Folders are created."""
+        """Write the plan in the format `style`, creating any missing folders."""
         text, file = self.render(style), Path(path)
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(text + "\n", encoding="utf-8")

@@ -11,12 +11,12 @@ from etlrelay_flow.reporting.checked_plan import CheckedPlan, guarantee
 
 
 def as_text(checked: CheckedPlan) -> str:
-    """For a terminal."""
+    """The plan as text, for a terminal."""
     return "\n".join(_lines(_describe(checked)))
 
 
 def as_json(checked: CheckedPlan) -> str:
-    """For a program."""
+    """The plan as JSON, for a program."""
     return json.dumps(_describe(checked), indent=2)
 
 

@@ -29,7 +29,7 @@ from etlrelay_flow.streaming.fitting import LAYOUT, WAY_OUT, layout, step_key, w
 
 
 class Checkpoints:
-    """`open`, `open_output` and `restore`, then `publish`; in a stream, `go_on` and again."""
+    """A run's publications: `open`, `open_output`, `restore`, `publish`; in a stream, `go_on`."""
 
     def __init__(
         self,
@@ -61,13 +61,13 @@ class Checkpoints:
 
     @property
     def due(self) -> bool:
-        """Whether anything has been written, or any source has moved, since the last one."""
+        """Whether any row was written, or any source has moved, since the last checkpoint."""
         stored = self._state.positions
         moved = any(stored.get(name) != position for name, position in self._sources().items())
         return self._publisher is not None or moved
 
     def open(self) -> Publisher:
-        """Claim the destinations, unless that is done. A quiet stream holds none."""
+        """Claim the destinations, unless they are claimed already. An idle stream claims none."""
         if self._publisher is None:
             sinks = [
                 (dataset, self._sinks[dataset.id])
@@ -91,7 +91,7 @@ class Checkpoints:
         return lambda table: self.open().write(dataset.id, table)
 
     def restore(self, node: Node, operator: Operator) -> None:
-        """Give an operator back its state."""
+        """Restore an operator's saved state, and include the operator in later checkpoints."""
         key = window_key(node) if isinstance(operator, HoldsWindows) else step_key(node)
         if not isinstance(operator, KeepsState) or self._is_of_a_snapshot(node, operator):
             return
@@ -105,7 +105,7 @@ class Checkpoints:
             raise ValueError(f"{error}; {WAY_OUT}") from error
 
     def digest(self, dataset: str) -> Digest | None:
-        """Where a source's rows have to be hashed, if a retry has to be recognised."""
+        """The running hash for a source's rows; None unless a retry has to be recognised."""
         return self._publisher.retry.digests.get(dataset) if self._publisher else None
 
     def keep(self, dataset: str, keys: pa.Table | None) -> None:
@@ -113,7 +113,7 @@ class Checkpoints:
         self.open().keep(dataset, keys)
 
     def positions(self) -> dict[str, Any]:
-        """Where the sources stand, and the state of the steps."""
+        """The positions of the sources, and the state of the steps."""
         states = {key: operator.snapshot() for key, operator in self._stateful.items()}
         return self._sources() | states | self._layout
 
@@ -167,7 +167,7 @@ class Checkpoints:
         return outcomes
 
     def acknowledge(self) -> None:
-        """Success is about to be reported."""
+        """Record that success is about to be reported, so that the next run is not a retry."""
         if self._publisher is not None and not self._extents.live:
             self._publisher.acknowledge()
 

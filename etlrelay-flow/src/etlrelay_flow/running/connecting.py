@@ -31,7 +31,7 @@ from etlrelay_flow.running.reading import Feed, NoColumnsError
 
 
 def build(dataset: Dataset, binding: Binding | None, context: Context, session: Session) -> Any:
-    """The dataset's source or sink. What goes wrong here is a mistake of configuration."""
+    """Build the dataset's source or sink. A failure here is a configuration error."""
     assert binding is not None
     try:
         return binding.component.build(replace(context, folder=dataset.folder))
@@ -42,14 +42,14 @@ def build(dataset: Dataset, binding: Binding | None, context: Context, session: 
 
 
 def identify(dataset: Dataset, context: Context, session: Session) -> Identity | None:
-    """What the dataset's source says that it is, if it can say."""
+    """The identity that the dataset's source reports, if it can report one."""
     source = build(dataset, dataset.source, context, session)
     with blame(session, dataset.place, dataset.title, source):
         return source.identity() if isinstance(source, Identifies) else None
 
 
 def acknowledge(dataset: Dataset, source: Any, position: Any, session: Session) -> None:
-    """Tell a source what is published. That stands whatever it does, so a failure is a warning."""
+    """Tell a source which position is published. A failure undoes nothing, so it only warns."""
     try:
         if isinstance(source, Acknowledges):
             source.acknowledge(position)
@@ -122,7 +122,7 @@ def connect_sources(
 
 
 def connect_feed(feed: Feed, checker: Checker) -> pa.Schema | None:
-    """Its columns, which `checker` learns. None if it is idle, or after noting what is wrong."""
+    """Connect, and give `checker` the columns. None if the feed is idle, or after a mistake."""
     dataset = feed.dataset
     try:
         schema = feed.connect()

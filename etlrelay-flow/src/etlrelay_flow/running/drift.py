@@ -17,12 +17,12 @@ from etlrelay.types import is_binary, type_name, value_type
 from etlrelay_arrow.contracts import merged_types, widened
 
 _MOST_AHEAD = 100
-"""How many batches a failed check waits for the columns that it misses."""
+"""After a failed check, how many batches are searched for the missing columns."""
 
 
 @dataclass(frozen=True)
 class Seen:
-    """What a reading of the source has shown, earlier in this run."""
+    """The columns and the number of rows that an earlier read in this run has found."""
 
     schema: pa.Schema
     rows: int

@@ -10,14 +10,14 @@ _SECONDS = 5
 
 
 class Pace:
-    """Of some feeds together, over the last few seconds."""
+    """The rate and the lag of some feeds together, over the last few seconds."""
 
     def __init__(self, feeds: Iterable[Reading]) -> None:
         self._feeds = list(feeds)
         self._samples = deque([(time.monotonic(), 0)])
 
     def describe(self) -> str:
-        """The end of a line; nothing if there are no feeds."""
+        """The rate and the lag, to end a progress line; empty if there are no feeds."""
         now, rows = time.monotonic(), sum(feed.rows for feed in self._feeds)
         while len(self._samples) > 1 and now - self._samples[0][0] > _SECONDS:
             self._samples.popleft()

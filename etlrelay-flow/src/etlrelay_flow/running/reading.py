@@ -51,7 +51,7 @@ class ReadRejects(Output):
     """The bad rows of a read."""
 
     decoded: pa.Table
-    """As much of them as could be read. The rest is null."""
+    """The values of the bad rows that could be decoded. The rest are null."""
 
 
 class NoColumnsError(OptionsError):
@@ -68,7 +68,7 @@ class _Decoded:
 
 
 def require_min_rows(dataset: Dataset, rows: int) -> None:
-    """CommandError if a source gave too few good ones."""
+    """CommandError if a source gave fewer good rows than its `min_rows`."""
     if rows < (least := dataset.min_rows):
         message = f"{dataset.title} gave {plural(rows, 'row')}, below its min_rows of {least:,}"
         raise CommandError(ExitStatus.RUN, dataset.place.diagnostic(message, "contract-violation"))
@@ -103,12 +103,12 @@ class Feed(Reading):
         self.drift = Drift(dataset.id, request.notify)
 
     def parts(self, wanted: int) -> Sequence[Any]:
-        """As `Splits.parts`. A source that cannot split has one."""
+        """As `Splits.parts`. A source that cannot split has a single part."""
         splits = isinstance(self.source, Splits)
         return (self.source.parts(self._request, wanted) if splits else ()) or [None]
 
     def narrow(self, part: Any) -> None:
-        """Before `connect`: read only that one of the parts."""
+        """Read only this one of the `parts`. Call it before `connect`."""
         self._request = replace(self._request, part=part)
 
     def connect(self) -> pa.Schema:
@@ -168,7 +168,7 @@ class Feed(Reading):
             self._request.warn(f"no batch had the column {quoted(name)}, so it is null")
 
     def look_ahead(self) -> None:
-        """After a check has failed: ColumnsGrew, if later batches might mend that."""
+        """After a failed check, raise ColumnsGrew if later batches have further columns."""
         if self._inferred is not None and not isinstance(self.source, Scans):
             self.drift.look_ahead(chain(self._peeked, self._chunks), self._inferred)
 
@@ -207,7 +207,7 @@ class Feed(Reading):
         return Contract(self.dataset.contract.name, tuple(fields))
 
     def _with_awaited(self, found: pa.Schema) -> pa.Schema:
-        """An optional column may come in a later batch, unless it seems to be here misspelt."""
+        """Add absent optional columns, which a later batch may bring, unless they seem misspelt."""
         theirs = {external.name: field for field, external in self._stored()}
         matched = match_names(theirs, found.names)
         spare = [name for name in found.names if name not in matched.values()]
@@ -343,7 +343,7 @@ class Feed(Reading):
 
 
 def _what_was_read(table: pa.Table, violations: Sequence[Violation]) -> pa.Table:
-    """Nothing can be trusted of a record that is malformed as a whole."""
+    """Set every column to null in the rows whose record is malformed as a whole."""
     if (
         malformed := bad_rows([violation for violation in violations if violation.field is None])
     ) is None:

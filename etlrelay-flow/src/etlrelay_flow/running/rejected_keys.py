@@ -28,7 +28,6 @@ class RejectedKeys:
         self._taken = Counter[str]()
 
     def take(self, node: Node, rejected: Output) -> None:
-        """Note rows that a step has rejected."""
         if self._writes:
             self._taken[node.id] += rejected.table.num_rows
             self._waiting.append((node, rejected))
@@ -37,7 +36,7 @@ class RejectedKeys:
             self._hand_on()
 
     def finish(self, tasks: Mapping[str, Task]) -> None:
-        """After the last row. The keys of those that were rejected on workers are not known."""
+        """Call after the last row. The keys of rows that were rejected on workers are unknown."""
         self._hand_on()
         for write in self._writes:
             steps = {step for step, _ in self._traced(write)}

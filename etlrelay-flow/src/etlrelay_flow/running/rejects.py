@@ -47,20 +47,20 @@ class Rejects:
         return table
 
     def finish(self, rows_in: int) -> None:
-        """A share can be judged only now."""
+        """Check a `max_rejected` percentage, which is possible only once `rows_in` is final."""
         most = self._node.max_rejected
         if most and most.percent and self._count * 100 > most.amount * rows_in:
             raise self._too_many(f"{self._count:,} of {plural(rows_in, 'row')}")
 
     def judge(self, count: int, rows_in: int) -> None:
-        """Of rows that were rejected elsewhere, and so are in no file."""
+        """Check `max_rejected` for rows that were rejected on workers, and so are in no file."""
         self._count, self._file = count, None
         if (most := self._node.max_rejected) and not most.percent and count > most.amount:
             raise self._too_many(plural(count, "row"))
         self.finish(rows_in)
 
     def checkpoint(self, rows_in: int) -> None:
-        """Judge the share so far. The rows are about to be published, so their copy can go."""
+        """Check the percentage so far, and drop the copy of rows that are about to be published."""
         self.finish(rows_in)
         self.close()
         self._copy = None

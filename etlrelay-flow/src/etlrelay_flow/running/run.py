@@ -80,7 +80,7 @@ class Run:
 
     @property
     def plan(self) -> CheckedPlan:
-        """With the columns that are known by now."""
+        """The plan, with the columns that are known by now."""
         return CheckedPlan(self._plan, self._checker.shapes, self._context)
 
     @property
@@ -124,7 +124,10 @@ class Run:
                 self._save(file, record | {"status": status})
 
     def _attempts(self) -> Checkpoints | None:
-        """A run starts again when it finds that it has assumed wrongly. Nothing shows by then."""
+        """Run, and start again if a guess about a retry or the columns proves wrong.
+
+        Nothing has been published by then.
+        """
         seen: dict[str, Seen] = {}
         while True:
             try:
@@ -279,7 +282,7 @@ class Run:
         self._save(self._store.run_folder(self.id) / "record.json", record)
 
     def _save(self, file: Path, record: dict[str, Any]) -> None:
-        """History never stops a load."""
+        """Save a run's record. A failure is only a warning, since history never stops a load."""
         try:
             save(file, record)
         except OSError as error:

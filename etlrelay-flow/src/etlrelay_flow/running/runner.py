@@ -55,21 +55,21 @@ _DECLARE = "give every batch the same columns, or declare them in a contract"
 
 @dataclass(frozen=True)
 class Wiring:
-    """All that a runner calls outside its steps. By default, nothing."""
+    """The callbacks by which a runner reaches outside its steps. By default they do nothing."""
 
     open_output: OpenOutput | None = None
-    """With none, as in a preview, rows that are written go nowhere."""
+    """Opens an output. With None, as in a preview, written rows are dropped."""
     started: Callable[[Node, Operator], None] = lambda *_: None
-    """Hears of each operator before it gets a row."""
+    """Called with each operator before it gets a row."""
     on_rejected: Callable[[Node, Output], None] = lambda *_: None
     tell: Callable[..., None] = lambda *_, **__: None
     """Emits an event."""
     taps: Mapping[Edge, Callable[[pa.Table], None]] = field(default_factory=dict)
-    """Each is shown the rows of an edge."""
+    """By edge, a function that is called with each batch on that edge."""
     digest: Callable[[str], Digest | None] = lambda _: None
-    """Where the rows of a dataset are hashed as they are read."""
+    """Gives the running hash, if any, for the rows of a dataset."""
     record_folder: Path | None = None
-    """Where rows go that an error about `max_rejected` points to."""
+    """The folder for the rejected rows that an error about `max_rejected` points to."""
 
 
 class Runner:
@@ -101,7 +101,7 @@ class Runner:
                     self.tasks[edge.node].consumers[edge.output].append((task, port))
 
     def columns(self, step: str, port: str) -> pa.Schema:
-        """Those of a step's input."""
+        """The columns of a step's input at `port`."""
         edge = self.tasks[step].node.inputs[port]
         assert edge is not None
         return self._checker.shapes[edge].schema
@@ -128,7 +128,7 @@ class Runner:
         self._heed_stop()
 
     def turns(self, feeds: Iterable[Feed]) -> Iterator[None]:
-        """Take a chunk from each feed in turn, and stop after each has gone through every step."""
+        """Read a chunk from each feed in turn, and yield once it has gone through every step."""
         digest = self._wiring.digest
         reading = deque(
             (feed, feed.read(digest(feed.dataset.id)), self._readers(feed)) for feed in feeds
@@ -148,7 +148,7 @@ class Runner:
                 reading.append(turn)
 
     def ready_for_checkpoint(self) -> bool:
-        """Bring out the rows that wait in steps. False if some step's columns are yet unknown."""
+        """Flush the rows that wait in steps. False if some step's columns are still unknown."""
         if any(task.operator is None for task in self.tasks.values()):
             return False
         for task in (task for task in self.tasks.values() if not task.finished):

@@ -37,17 +37,17 @@ class Task:
         self.rows_in = 0
         self.rows_out = Counter(dict.fromkeys(node.outputs or (), 0))
         self.sole_rows: dict[str, pa.Table] = {}
-        """Of the outputs that have had just one."""
+        """The row of each output that has had exactly one."""
 
     @property
     def open_ports(self) -> list[str]:
-        """Those that take rows now: the first that waits, or at last all the endless ones."""
+        """The ports that take rows now: the first that waits, or in the end all endless ones."""
         if self.operator is None or not self.waiting:
             return []
         return self.waiting if self.waiting[0] in self.endless else self.waiting[:1]
 
     def require_balance(self) -> None:
-        """Raise AssertionError if its rows do not add up as it has declared."""
+        """Raise AssertionError if the rows in and out do not add up as the step has declared."""
         lost = 0 if self.cut_short or isinstance(self.operator, HoldsWindows) else self.unaccounted
         if (self.rows == "kept" and lost) or (self.rows == "filtered" and lost < 0):
             left = self.rows_in - lost
@@ -55,7 +55,7 @@ class Task:
 
     @property
     def rows(self) -> str:
-        """What it does to rows, as `Step.rows` says it."""
+        """What the step does to rows, in the terms of `Step.rows`."""
         if isinstance(self.node.component, Step):
             return self.node.component.rows
         return "kept" if self.node.kind in (READ, WRITE, FROM) else "reshaped"
@@ -69,14 +69,14 @@ class Task:
     def add(
         self, rows_in: int, rows_out: Mapping[str, int], sole_rows: Mapping[str, pa.Table]
     ) -> None:
-        """Count in a share of the step that ran elsewhere."""
+        """Add the counts of a part of the step that ran on a worker."""
         self.rows_in += rows_in
         self.rows_out.update(rows_out)
         known = {**self.sole_rows, **sole_rows}
         self.sole_rows = {name: row for name, row in known.items() if self.rows_out[name] == 1}
 
     def announce(self, tell: Callable[..., None]) -> None:
-        """Tell that it has finished."""
+        """Emit the events for the step's outputs, and for its end."""
         node, interface = self.node, self.node.interface
         for name in interface.outputs if interface else ():
             identity = interface and interface.identity(name)
@@ -84,7 +84,7 @@ class Task:
         tell("step_finished", step=node.id, **self.counts())
 
     def counts(self) -> dict[str, Any]:
-        """Its entry in the report."""
+        """The step's entry in the report."""
         filtered = {"rows_filtered": self.unaccounted} if self.rows == "filtered" else {}
         interface = self.node.interface
         named = interface and {name: interface.identity(name) for name in interface.outputs}

@@ -27,13 +27,13 @@ from etlrelay_flow.loading.time_formats import format_times
 from etlrelay_flow.plan import Dataset, External, Node
 
 Write = Callable[[pa.Table], Sequence[Violation]]
-"""Takes rows, apart from those that the violations name."""
+"""Writes rows, and gives the violations of any that the sink refused."""
 OpenOutput = Callable[[Dataset, WriteRequest], Write]
-"""Tells an output its columns, and gives where its rows go."""
+"""Gives an output its columns, and returns the function that writes its rows."""
 
 
 class Writing(Operator):
-    """Holds rows to the dataset's contract, writes them, and passes on those accepted."""
+    """Checks rows against the dataset's contract, writes them, and passes on those accepted."""
 
     def __init__(self, dataset: Dataset, shape: Shape, open_output: Callable[[], Write]) -> None:
         super().__init__({MAIN: shape, REJECTED: shape})
@@ -41,11 +41,11 @@ class Writing(Operator):
         self._uniqueness = Uniqueness(dataset.contract or Contract("", ()))
 
     def begin(self) -> None:
-        """Before the first row."""
+        """Open the output, before the first row."""
         self._write = self._open_output()
 
     def push(self, table: pa.Table, port: str) -> Iterable[Output]:
-        """The contract judges first, and then the system."""
+        """Rows that break the contract are rejected first, and then those that the sink refuses."""
         rows, violations = table, list[Violation]()
         if self.dataset.contract is not None:
             rows, violations = conform(table, self.dataset.contract)
@@ -74,7 +74,7 @@ class Writing(Operator):
 
 
 def write_request(node: Node, shape: Shape) -> WriteRequest:
-    """What the output of a `write` step is to get, when the step's input has `shape`."""
+    """The request that opens the output of a `write` step whose input has `shape`."""
     assert node.dataset is not None
     sensitive = any(map(is_sensitive, shape.schema))
     return WriteRequest(written_schema(node.dataset, shape), REJECTED in node.consumed, sensitive)

@@ -1,6 +1,6 @@
 """When a cron expression is next due, also where the clocks change.
 
-cronsim is asked only about times on the wall, with no zone. Given a zone, it can answer with a time
+cronsim is asked only about wall-clock times, with no zone. Given a zone, it can answer with a time
 that has passed, and it treats five fields and six differently.
 """
 
@@ -20,9 +20,9 @@ class Due:
     """One run of a job."""
 
     at: datetime
-    """With a fixed offset, since Python compares two times of one zone by the wall."""
+    """Has a fixed offset, since Python compares two times of one zone by their wall clocks."""
     day: date
-    """The day that it is for. A skipped 23:30 is made up for on the next one."""
+    """The day that the run is for. A 23:30 that the clocks skip runs on the next day."""
 
 
 def next_due(expression: str, zone: ZoneInfo, now: datetime) -> Due:

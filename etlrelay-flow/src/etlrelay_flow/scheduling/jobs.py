@@ -39,7 +39,7 @@ class Job(Options):
     cron: Annotated[str, AfterValidator(_cron)] | None = None
     """Five fields; or six, of which the first is seconds."""
     timezone: Zone | None = None
-    """Of `cron`, and of dates such as `yesterday`; by default UTC."""
+    """The time zone of `cron`, and of dates such as `yesterday`; by default UTC."""
     trigger: Text | None = None
     """In place of `cron`: a dataset whose new messages or files start a run."""
     stable_for: Duration | None = None
@@ -59,7 +59,6 @@ class Job(Options):
 
     @property
     def zone(self) -> ZoneInfo:
-        """That of its times and dates."""
         return ZoneInfo(self.timezone or "UTC")
 
     def next_after(self, moment: datetime) -> datetime:
@@ -68,7 +67,7 @@ class Job(Options):
 
 
 def load_jobs(project: Document, findings: Findings) -> dict[str, Job]:
-    """Those that have no mistake."""
+    """The project's jobs by name. Those with a mistake are left out."""
     section, jobs = Place(project, ("jobs",)), {}
     for name, value in entries(project.data.get("jobs") or {}, section, findings).items():
         try:

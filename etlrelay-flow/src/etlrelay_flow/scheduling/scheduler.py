@@ -20,27 +20,27 @@ from etlrelay_flow.scheduling.jobs import Job
 from etlrelay_flow.scheduling.triggers import Trigger
 
 _GLANCE = 0.2
-"""The seconds between two looks at the clock, or at a run."""
+"""The seconds between two checks of the clock, or of a running process."""
 _GRACE = 300
 """The seconds that a run has to stop in, before it is killed."""
 
 
 @dataclass
 class Worker:
-    """One job. It waits for its run to end, so two of those never overlap."""
+    """Runs one job. It waits for each run to end, so two runs of a job never overlap."""
 
     name: str
     job: Job
     trigger: Trigger | None
     poll: float
-    """The seconds between two looks at the trigger."""
+    """The seconds between two polls of the trigger."""
     pipeline: threading.Lock
     """Shared by the jobs that run the same pipeline under the same profile."""
     flags: list[str]
     session: Session
 
     def work(self) -> None:
-        """Until the session is stopping."""
+        """Run the job whenever it is due, until the session is stopping."""
         for told in self._on_time() if self.trigger is None else self._on_news(self.trigger):
             try:
                 with self.pipeline, TemporaryDirectory(prefix="etlrelay-") as folder:
@@ -87,7 +87,7 @@ class Worker:
             status = self._run(job_file)
             self._say(f"failed with exit status {status}" if status else "succeeded")
             if status in (ExitStatus.OK, ExitStatus.USAGE, ExitStatus.CONFIGURATION):
-                # A stream that was stopped early exits with 0, but has not had all the news.
+                # A stream that was stopped early exits with 0, but has not read every new message.
                 return not status and not self.session.stopping.is_set()
         return False
 

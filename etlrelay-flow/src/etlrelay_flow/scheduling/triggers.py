@@ -27,11 +27,11 @@ class _Look:
     content: dict[str, str]
     extent: Extent
     selective: bool
-    """Whether the run can be told to read only some of it."""
+    """Whether the run can be told to read only some of the files."""
 
 
 class Trigger:
-    """The dataset of a job. What the last successful run had is kept in `folder`."""
+    """The dataset that triggers a job. What the last successful run loaded is kept in `folder`."""
 
     def __init__(
         self, name: str, job: Job, project: Document, folder: Path, poll: float, session: Session
@@ -72,7 +72,7 @@ class Trigger:
         return {"today": str(today), "files": files if look.selective else {}}
 
     def dealt_with(self, *, succeeded: bool) -> None:
-        """After a failure the same news start no other run, until the scheduler is restarted."""
+        """Record a run's outcome. Input that failed starts no further run until a restart."""
         if succeeded:
             self._loaded, self._failed = self._stable, {}
             save(self._file, {"seen": self._loaded})
@@ -80,7 +80,7 @@ class Trigger:
             self._failed = self._stable
 
     def _look(self, today: date) -> _Look:
-        """It is loaded each time, since a parameter such as today may be in its path."""
+        """List the dataset. It is loaded anew, since its path may use a parameter like today."""
         job, session, name = self._job, self._session, str(self._job.trigger)
         document, _ = open_pipeline(job.run, session)
         if document.data.get("version") != 2:  # So the dataset is one of the project's.
@@ -107,7 +107,7 @@ class Trigger:
 
 
 def _reads(document: Document, dataset: str) -> bool:
-    """Without making the plan, which would import the pipeline's code into the scheduler."""
+    """Whether a flow reads `dataset`. Making the plan would import the pipeline's code here."""
     flows = document.data.get("flows")
     lists = flows.values() if isinstance(flows, Mapping) else ()
     steps = (step for steps in lists if isinstance(steps, list) for step in steps)

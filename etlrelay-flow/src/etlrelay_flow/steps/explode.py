@@ -22,13 +22,11 @@ class Explode(Step):
     """The column of lists, which becomes the column of items."""
 
     def origin(self, inputs: Mapping[str, Shape], output: str, column: str) -> Origin:
-        """Only the one column changes."""
         if column == self.column:
             return Origin.computed([column], "each item of the list")
         return Origin.copy(column)
 
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
-        """The column has to hold lists."""
         shape = inputs[MAIN]
         found = setting.column(shape, self.column, "column")
         fits = setting.expect(found, is_list(found.type), "a list", "column")

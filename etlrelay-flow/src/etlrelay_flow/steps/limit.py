@@ -17,20 +17,18 @@ class Limit(Step):
     stops_early = True
 
     count: int = Field(ge=0)
-    """How many."""
+    """The number of rows to take."""
 
     def extent(self, given: Extent) -> Extent:
-        """It ends a stream. After a source that resumes, it would skip rows for good."""
+        """A limit ends a stream. After a source that resumes, it would skip rows for good."""
         if given is Extent.PARTIAL:
             raise ValueError("the rows past the limit would count as read, and never come again")
         return Extent.FINITE
 
     def needs(self, wanted: frozenset[str] | None) -> frozenset[str] | None:
-        """No more than are wanted."""
         return wanted
 
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
-        """There is nothing to check."""
         return _Limiting(inputs, self.count)
 
 

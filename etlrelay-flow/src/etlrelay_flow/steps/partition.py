@@ -20,7 +20,6 @@ class Partition(Step):
     """The key, in place of that of any earlier partition. Nulls equal each other."""
 
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
-        """The rows pass as they are."""
         shape = inputs[MAIN]
         for index, name in enumerate(self.columns):
             found = setting.column(shape, name, "columns", index)

@@ -103,19 +103,16 @@ class Python(Step):
         return Callee(target, engine, inputs, outputs, self.per_batch, lineage)
 
     def interface(self) -> Interface | None:
-        """That of a Transformation."""
         return self._callee.interface
 
     def other_inputs(self) -> Mapping[str, str]:
-        """Those under `inputs`."""
         return self.inputs
 
     def whole_inputs(self) -> tuple[str, ...]:
-        """All of them, or with `per_batch` only the further ones."""
         return (*self.inputs,) if self._callee.per_batch else (MAIN, *self.inputs)
 
     def origin(self, inputs: Mapping[str, Shape], output: str, column: str) -> Origin | None:
-        """Only what is declared. Nothing is guessed from names."""
+        """Only declared lineage counts. Nothing is guessed from names."""
         declared = self._callee.lineage.get(output, {}).get(column)
         if declared is not None:
             ports = {name: port for port, name in self._callee.ports.items()}
@@ -127,7 +124,7 @@ class Python(Step):
         return Origin.copy(column) if added else None
 
     def spread_by(self, inputs: Mapping[str, Shape]) -> Mapping[str, Sequence[str]] | None:
-        """By batch or by group, unless it has further inputs or has to see every value."""
+        """Workers can share it by batch or group, unless it has further inputs or unique fields."""
         callee, main = self._callee, inputs[MAIN]
         contracts = filter(None, (*callee.inputs.values(), *callee.outputs.values()))
         if self.inputs or any(field.unique for contract in contracts for field in contract.fields):
@@ -136,11 +133,10 @@ class Python(Step):
         return {} if callee.per_batch else {MAIN: groups} if groups else None
 
     def foresee(self) -> Iterator[Problem]:
-        """Outputs that the implementation's source is seen to leave out, or to add."""
+        """Report the outputs that the implementation's source code leaves out, or adds."""
         return (Problem(("call",), str(error), error.code) for error in self._callee.foreseen())
 
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
-        """Each input has to have its contract's fields."""
         for port, name in self._callee.ports.items():
             contract, shape = self._callee.inputs[name], inputs[port]
             path = ("call",) if port == MAIN else ("inputs", name)

@@ -53,7 +53,6 @@ class Window(Step):
     """How long a stream waits for a partition that is silent while others are not."""
 
     def windows(self) -> str:
-        """Their length and their zone."""
         return f"{self.size / 1e6:g} s in {self.timezone or 'UTC'}"
 
     def extent(self, given: Extent) -> Extent:
@@ -63,13 +62,11 @@ class Window(Step):
         return given
 
     def origin(self, inputs: Mapping[str, Shape], output: str, column: str) -> Origin:
-        """The columns that it adds come from the row's time."""
         if column in inputs[MAIN].schema.names:
             return Origin.copy(column)
         return Origin.computed([self.column], f"the window of {self.column}")
 
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
-        """The column has to hold times, and the window's own names have to be free."""
         shape = inputs[MAIN]
         found = setting.column(shape, self.column, "column")
         zoned = bool(getattr(found.type, "tz", None))

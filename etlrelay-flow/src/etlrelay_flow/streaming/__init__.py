@@ -1,1 +1,1 @@
-"""What only a stream needs: event time, open windows, and stopping well."""
+"""What only a stream needs: event time, open windows, and graceful stopping."""

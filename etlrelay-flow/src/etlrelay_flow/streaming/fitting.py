@@ -9,7 +9,7 @@ from etlrelay_flow.checking.extents import Extents
 from etlrelay_flow.plan import Node, Plan, sources_among
 
 LAYOUT = "stream=layout"
-"""The entry of a checkpoint that says what it is of. No dataset's id has an "="."""
+"""The key of a checkpoint's sources and windows. It cannot clash, since no dataset's id has "="."""
 FORMAT_VERSION = 1
 
 START_OVER = (
@@ -20,17 +20,17 @@ WAY_OUT = f"undo the change; or {START_OVER}"
 
 
 def step_key(node: Node) -> str:
-    """That of any state but a window's."""
+    """The key of a step's state in a checkpoint, for any step but a window."""
     return f"step={node.id}"
 
 
 def window_key(node: Node) -> str:
-    """By its flow, which has no other, so that steps may be put in before it."""
+    """The key of a window: its flow, which has only one, so that steps may be put before it."""
     return f"window={node.flow}"
 
 
 def layout(plan: Plan) -> dict[str, Any]:
-    """The live sources, and the windows behind them."""
+    """The live sources, and the windows downstream of them."""
     extents = Extents(plan)
     windows = (plan.node(name) for group in extents.closing_together for name in group)
     live = (node for node in windows if extents.of(node.edge).sources & extents.live)
@@ -55,7 +55,7 @@ def step_keys(plan: Plan) -> dict[str, set[str]]:
 def states_of_steps(
     plan: Plan, start: Mapping[str, Any], stored: Sequence[Mapping[str, Any]]
 ) -> dict[str, Any]:
-    """Each from a checkpoint at which the step's sources stood where they now `start`.
+    """Each step's state, from a checkpoint at which its sources stood where they now `start`.
 
     CommandError if the checkpoint is of other sources or windows.
     """

@@ -26,7 +26,7 @@ class OpenWindows:
     """Rows by the end of their window, under `home`."""
 
     def __init__(self, home: Path) -> None:
-        # A fresh start has a folder of its own, since the old checkpoint holds until it has one.
+        # A fresh start gets its own folder: the old checkpoint is valid until there is a new one.
         self._folder = home / secrets.token_hex(4)
         self._lengths: dict[int, int] = {}
         self._unsynced: set[int] = set()
@@ -36,7 +36,6 @@ class OpenWindows:
         self._tidied = False
 
     def add(self, table: pa.Table) -> None:
-        """Keep the rows."""
         if table.num_rows:
             earliest = pc.min(_ends(table)).as_py()
             self._earliest_new = min(self._earliest_new, earliest) if self._new else earliest
@@ -45,7 +44,7 @@ class OpenWindows:
             self._spill()
 
     def release(self, until: int) -> Iterator[pa.Table]:
-        """Give up the windows that end by then. The rows of each keep their order."""
+        """Yield and forget the windows that end by `until`. The rows of each keep their order."""
         for end in sorted(end for end in self._lengths if end <= until):
             with self._file(end).open("rb") as stream:
                 yield from _coalesced(read_tables(stream))
@@ -111,7 +110,7 @@ def _ends(table: pa.Table) -> pa.ChunkedArray:
 
 
 def _coalesced(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
-    """A quiet stream leaves a small table for each checkpoint, and steps pay for each."""
+    """Join small tables: a quiet stream leaves one per checkpoint, and steps pay for each table."""
     some: list[pa.Table] = []
     rows = 0
     for table in tables:

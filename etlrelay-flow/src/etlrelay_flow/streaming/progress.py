@@ -1,4 +1,4 @@
-"""The marks of several streams, as one."""
+"""Combining the marks of several streams into one."""
 
 from collections.abc import Iterable
 
@@ -6,14 +6,14 @@ from etlrelay.plugins import Mark
 
 
 class Progress:
-    """The last mark of each endless source, with its partitions named after it."""
+    """The last mark of each endless source, with the source's id before each partition's name."""
 
     def __init__(self) -> None:
         self._marks: dict[str, Mark] = {}
         self._latest = ""
 
     def note(self, source: str, mark: Mark | None) -> None:
-        """A source with no marks, or no partitions, has one partition."""
+        """Record a source's mark. A source with no marks, or no partitions, has one partition."""
         mark = mark or Mark()
         active, waiting = (
             frozenset(f"{source}/{p}" for p in ps) for ps in (mark.active, mark.waiting)
@@ -22,7 +22,7 @@ class Progress:
         self._marks[source] = Mark(None, self._latest, active, waiting)
 
     def over(self, sources: Iterable[str]) -> Mark:
-        """For the chunk noted last. A source that has not been heard from is waited for."""
+        """One mark for the latest chunk, over all `sources`. One with no mark yet is waited for."""
         marks = [
             self._marks.get(source, Mark(active=frozenset([f"{source}/"]))) for source in sources
         ]

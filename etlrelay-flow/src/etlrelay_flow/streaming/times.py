@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 
 
 def as_microseconds(times: pa.Array) -> pa.Array:
-    """Dates or timestamps, since the epoch."""
+    """Dates or timestamps as microseconds since the epoch."""
     if pa.types.is_timestamp(times.type) and times.type.unit == "ns":
         times = floor(times.cast(pa.int64()), 1000).cast(pa.timestamp("ns"))
     return times.cast(pa.timestamp("us")).cast(pa.int64())

@@ -16,11 +16,11 @@ _SAME_MOMENT = 0.1
 
 
 class Watermark:
-    """The least of the latest times of the partitions that count, less the lateness.
+    """The minimum, over the partitions that count, of their latest event time, less the lateness.
 
-    One counts while it has unread rows, and for `idle_after` seconds after its last row. So do all
-    when rows begin to come after a silence. The last to have had a row always counts, so when all
-    are idle, time stands still.
+    A partition counts while it has unread rows, and for `idle_after` seconds after its last row.
+    All count when rows begin to come after a silence. The last to have had a row always counts, so
+    when all are idle, the watermark stands still.
     """
 
     def __init__(self, lateness: int, idle_after: float) -> None:
@@ -32,7 +32,7 @@ class Watermark:
         self._began, self._behind = time.time(), True
 
     def advance(self, mark: Mark, times: pa.Array) -> pa.Array:
-        """Take the times of one partition's rows, and give the watermark that each row met."""
+        """Advance by one partition's event times, and give the watermark as each row arrived."""
         now, own = time.time(), str(mark.partition)
         met, self._behind = pa.array([], pa.int64()), bool(mark.active)
         if len(times):
@@ -59,12 +59,10 @@ class Watermark:
         return seconds / max(self._idle_after, 1e-6)
 
     def snapshot(self) -> dict[str, Any]:
-        """As JSON."""
         times = {"latest": dict(self._latest), "heard": dict(self._heard), "began": self._began}
         return {"value": self.value, **times}
 
     def restore(self, state: dict[str, Any]) -> None:
-        """Go on from a snapshot."""
         self._began = state["began"]
         self.value, self._latest, self._heard = (
             state["value"],
@@ -85,7 +83,7 @@ class Watermark:
 
 
 def closed_until(sides: Sequence[HoldsWindows]) -> int | None:
-    """The least watermark of windows that close together, but for those on an idle stream."""
+    """The lowest watermark of windows that close together, leaving out those on an idle stream."""
     silences = [side.silence() for side in sides]
     longest = max(1, min(silences) + _SAME_MOMENT)
     times = [one.watermark() for one, s in zip(sides, silences, strict=True) if s <= longest]

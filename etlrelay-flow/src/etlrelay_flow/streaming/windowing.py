@@ -38,12 +38,11 @@ class Windowing(Operator):
 
     @cached_property
     def _open(self) -> OpenWindows:
-        """Unless `open` is called, nothing outlasts the run."""
+        """A temporary store for the rows, unless `open` gives a folder that outlasts the run."""
         folder = tempfile.TemporaryDirectory(dir=self._scratch)
         return OpenWindows(Path(self._resources.enter_context(folder)))
 
     def open(self, folder: Path) -> None:
-        """Keep the rows there."""
         self._open = OpenWindows(folder)
 
     def push(self, table: pa.Table, port: str) -> Iterator[Output]:
@@ -55,7 +54,7 @@ class Windowing(Operator):
                 yield output
 
     def advance(self, mark: Mark) -> Iterator[Output]:
-        """Each row meets the watermark of those before it, wherever the chunks are cut."""
+        """Judge each row by the watermark of the rows before it, wherever the chunks are cut."""
         if not self._arrived:
             self._clock.advance(mark, pa.array([], pa.int64()))
             return
@@ -69,7 +68,7 @@ class Windowing(Operator):
             yield Output(rows, LATE, fault=f"{mark.partition}: {describe_row(rows, [fault], 0)}")
 
     def flush(self, checkpoint: bool) -> Iterable[Output]:
-        """Rows that came with no mark, as a step's metrics do, count as a partition of theirs."""
+        """Rows that came with no mark, as a step's metrics do, count as their own partition."""
         return self.advance(Mark(partition="")) if self._arrived else ()
 
     def watermark(self) -> int | None:
@@ -77,22 +76,21 @@ class Windowing(Operator):
         return None if self._clock.value <= BEGINNING else self._clock.value
 
     def silence(self) -> float:
-        """In units of `idle_after`."""
         return self._clock.silence()
 
     def release(self, until: int) -> Iterator[Output]:
-        """The rows of the windows that end by then. Any more for those are late."""
+        """Release the windows that end by `until`. Any later rows for them are late."""
         self._clock.value = max(self._clock.value, until)
         return map(Output, self._open.release(until))
 
     def finish(self) -> Iterator[Output]:
-        """A stream that has ended has no open window."""
+        """Release every window, since the stream has ended."""
         for table in self._arrived:
             self._open.add(table)
         return self.release(-BEGINNING)
 
     def snapshot(self) -> dict[str, Any]:
-        """The rows stay in their files."""
+        """The state for a checkpoint. The rows stay in their files."""
         return {"holds": self._holds, "time": self._clock.snapshot(), "rows": self._open.snapshot()}
 
     def restore(self, state: dict[str, Any]) -> None:
@@ -109,7 +107,6 @@ class Windowing(Operator):
         self._clock.restore(state["time"])
 
     def settle(self) -> None:
-        """Remove the files of released windows."""
         self._open.settle()
 
     def close(self) -> None:

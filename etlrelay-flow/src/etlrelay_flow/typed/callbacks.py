@@ -16,7 +16,7 @@ class FailureContext:
     step: str
     """The id of the step that the output belongs to."""
     output: str
-    """Its identity, as `name@version#output`; or for a Load with no transformation, its name."""
+    """The output as `name@version#output`; or for a Load with no transformation, its name."""
     sink: str | None
     """The asset that could not be written, if that is the failure."""
     category: str
@@ -27,7 +27,7 @@ class FailureContext:
 
 
 Callback = tuple[str | None, Callable[[FailureContext], object]]
-"""The output that it is for, or None for all, and the function."""
+"""The name of the output that a callback is for, or None for all; and the function."""
 
 
 def call_back(
@@ -37,7 +37,7 @@ def call_back(
     attempt: int,
     session: Session,
 ) -> None:
-    """Call each for the outputs that `diagnostics` are about. One that raises gives a warning."""
+    """Call the callbacks for each output that has failed. One that raises gives a warning."""
     found: dict[tuple[Edge, str | None], list[Diagnostic]] = {}
     for diagnostic in diagnostics:
         if diagnostic.severity == "error" or (
@@ -61,7 +61,7 @@ def call_back(
 
 
 def _outputs_of(diagnostic: Diagnostic, plan: Plan) -> Iterator[tuple[Edge, str | None]]:
-    """Each output that it is about, with the step that writes it if that is what failed."""
+    """The outputs that `diagnostic` is about, each with its write step if the write failed."""
     for node in plan.nodes:
         here = diagnostic.path[:3] == node.place.path[:3]
         if node.kind == WRITE and node.dataset:

@@ -19,7 +19,7 @@ class Graph:
     flows: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     contracts: dict[str, type[DataContract]] = field(default_factory=dict)
     assets: dict[str, str | None] = field(default_factory=dict)
-    """The name of each one's contract."""
+    """The name of each asset's contract."""
     spots: dict[KeyPath, Spot] = field(default_factory=dict)
 
 
@@ -33,7 +33,7 @@ class Compiler:
         self._title, self._names, self._members = title, dict(names), dict(members)
         self._added: set[str] = set()
         self._ends: dict[str, str] = {}
-        """The flow that each reference would go on with."""
+        """For the last output of each flow so far, the flow that a step taking it would extend."""
 
     def add(self, name: str, contracts: Mapping[str, type[DataContract] | None]) -> None:
         """Add the member `name`. `contracts` has those that annotations give."""

@@ -17,9 +17,9 @@ _JUDGES_VALUES = ("str_min_length", "str_max_length", "allow_inf_nan")
 class DataContract(BaseModel):
     """The fields of a table. Annotations and constraints are checked on whole columns.
 
-    A model with validators is also made of each row, which is far slower. What cannot be honoured
-    is a TypeError when the class is defined. `class C(DataContract, version="1.1.0")` gives a
-    version.
+    If the class has validators, it is also instantiated for each row, which is far slower. What
+    cannot be honoured is a TypeError when the class is defined. To give a version, write
+    `class C(DataContract, version="1.1.0")`.
     """
 
     __contract__: ClassVar[Contract]
@@ -49,7 +49,7 @@ class DataContract(BaseModel):
 
 
 def _has_validators(model: type[BaseModel]) -> bool:
-    """Whether it says more of a row than its fields do; TypeError for what cannot be honoured."""
+    """Whether the model has checks that need an instance per row; TypeError if unsupported."""
     found, config = model.__pydantic_decorators__, model.model_config
     validators: dict[str, Any] = {
         **found.validators,

@@ -29,9 +29,9 @@ class FlowDocument(PythonDocument):
     """A `CompiledFlow`. Its assets are bound by a Profile, or else by the project file."""
 
     key: str = ""
-    """What its state is kept under."""
+    """The key that the flow's state is kept under."""
     assets: Mapping[str, str | None] = field(default_factory=dict)
-    """The name of each one's contract."""
+    """The name of each asset's contract."""
     profile: Profile | None = None
     callbacks: Sequence[Callback] = ()
     module: str | None = None
@@ -116,7 +116,7 @@ def _find_profile(request: Request, document: FlowDocument) -> Request:
 
 
 def import_named(reference: str) -> object:
-    """What `module:name` stands for; CommandError if nothing."""
+    """Import `module:name`; CommandError if that fails."""
     try:
         return import_object(reference, Path())
     except ImportProblemError as error:

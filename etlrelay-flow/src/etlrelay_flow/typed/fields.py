@@ -61,7 +61,7 @@ class Column:
 
 
 def compile_field(name: str, info: FieldInfo) -> tuple[Field, bool]:
-    """The field, and whether it takes pydantic to judge a row; ValueError if it cannot be one."""
+    """The contract's field, and whether it needs pydantic to check each row; or ValueError."""
     column = info.validation_alias or info.alias or name
     if not isinstance(column, str):
         raise ValueError("an alias has to be one name, which is then the column's")

@@ -166,7 +166,7 @@ class Flow:
 
 
 def _names_of_members(flow: type[Flow]) -> dict[Member, str]:
-    """Those of its bases too; TypeError for one that would go unnoticed."""
+    """The name of each member of `flow` and its bases; TypeError for one that would be ignored."""
     names: dict[Member, str] = {}
     for key, value in (one for base in reversed(flow.__mro__) for one in vars(base).items()):
         where = f"{flow.__name__}.{key}"
@@ -181,7 +181,7 @@ def _names_of_members(flow: type[Flow]) -> dict[Member, str]:
 
 
 def document_of(flow: type[Flow], profile: Profile | None) -> FlowDocument:
-    """What the loader reads."""
+    """The flow as the document that the loader reads."""
     if _names_of_members(flow).keys() != flow._members:
         raise TypeError(f"{flow.__name__} has changed; declare its steps in the class's body")
     graph, spot = flow._graph, flow._graph.spots[()]

@@ -27,7 +27,7 @@ class Rows(Generic[C]):
 
     member: Member | None = None
     name: str = ""
-    """That of the output; empty for the main one."""
+    """The name of the output; empty for the main one."""
 
 
 class Input(Generic[C]):

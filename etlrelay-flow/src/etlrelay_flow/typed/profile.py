@@ -20,7 +20,7 @@ class Profile:
     dataframe_engine: str | None = None
     """With none, each transformation runs its first implementation."""
     assets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """Each as a dataset is in YAML, but with no `contract`. A path may be absolute."""
+    """Each asset, like a dataset in YAML but with no `contract`. A path may be absolute."""
     base_path: str | os.PathLike[str] | None = None
     """Where relative paths start and the state is kept; by default the working directory."""
     backend: str | Mapping[str, Any] = "local"
@@ -41,7 +41,7 @@ class Profile:
 
 
 def added_assets(profile: Profile) -> set[str]:
-    """Those that `with_bindings` has added, perhaps by a slip of the pen."""
+    """The names of the assets that `with_bindings` has added, which may be typos."""
     return set(vars(profile).get("_added", ()))
 
 
@@ -64,7 +64,7 @@ def _plain(value: Any) -> Any:
 
 
 def _reachable(binding: Any) -> Any:
-    """An absolute path is given a storage that holds it."""
+    """Give a file with an absolute path a local storage at its root, so that it can be reached."""
     if not isinstance(binding, dict) or binding.get("type") != "file" or "storage" in binding:
         return binding
     anchor = Path(str(binding.get("path"))).anchor

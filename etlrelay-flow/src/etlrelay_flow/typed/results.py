@@ -1,4 +1,4 @@
-"""What a flow's methods give."""
+"""The results and the errors of a flow's methods."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,18 +15,18 @@ class _Diagnosed:
     """Errors, warnings and notices, with no secrets."""
 
     def has_diagnostic(self, code: str) -> bool:
-        """Whether one has `code`, such as `missing-output`."""
+        """Whether any diagnostic has `code`, such as `missing-output`."""
         return any(diagnostic.code == code for diagnostic in self.diagnostics)
 
     @property
     def errors(self) -> tuple[Diagnostic, ...]:
-        """The diagnostics that are."""
+        """The diagnostics whose severity is `error`."""
         return tuple(
             diagnostic for diagnostic in self.diagnostics if diagnostic.severity == "error"
         )
 
     def raise_for_errors(self) -> None:
-        """Raise FlowError if there are any."""
+        """Raise FlowError if there are errors."""
         if self.errors:
             raise FlowError(self)
 
@@ -41,7 +41,7 @@ class FlowError(Exception):
 
 @dataclass(frozen=True)
 class ValidationReport(_Diagnosed):
-    """What checking found."""
+    """The diagnostics that checking a flow has found."""
 
     @property
     def valid(self) -> bool:
@@ -51,7 +51,7 @@ class ValidationReport(_Diagnosed):
 
 @dataclass(frozen=True)
 class OutputResult:
-    """What one output gave."""
+    """The identity and the row count of one output of a run."""
 
     identity: str
     row_count: int
@@ -68,11 +68,11 @@ class OutputResult:
 
 @dataclass(frozen=True)
 class RunResult(_Diagnosed):
-    """What came of a run."""
+    """The diagnostics, the row counts and the outputs of a run."""
 
     datasets: Mapping[str, Mapping[str, Any]]
     steps: Mapping[str, Mapping[str, Any]]
-    """These two are as in `etlrelay run --json`."""
+    """Both `datasets` and `steps` are as in `etlrelay run --json`."""
     _outputs: Mapping[str, OutputResult] = field(repr=False)
     """By `step.output`, or for a Load or an Extract by its name."""
 
@@ -82,7 +82,7 @@ class RunResult(_Diagnosed):
         return not self.errors
 
     def output(self, name: str) -> OutputResult:
-        """By its name, `step.name` or identity, or the name of its Load; KeyError otherwise."""
+        """Find an output by name, `step.name`, identity or its Load's name; or KeyError."""
         found = [
             key
             for key, one in self._outputs.items()

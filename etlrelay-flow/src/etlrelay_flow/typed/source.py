@@ -1,4 +1,4 @@
-"""Python source as a document, so that classes are loaded, and blamed, as YAML is."""
+"""Python source as a document, so that classes are loaded, and errors located, as in YAML."""
 
 import inspect
 import linecache

@@ -45,7 +45,7 @@ class Transformation(Member):
     """
 
     name: ClassVar[str]
-    """By default that of the class, as in `clean-customers`."""
+    """By default the class's name in kebab case, as in `clean-customers`."""
     version: ClassVar[str] = "1.0.0"
     per_batch: ClassVar[bool] = False
     """Whether it is called on each batch of its first input. Other inputs still come whole."""
@@ -130,12 +130,12 @@ class Transformation(Member):
 
     @classmethod
     def engines(cls) -> list[str]:
-        """Those that it has an implementation for, its bases' included."""
+        """The engines for which it, or a base class, has an implementation."""
         return list(cls._implemented())
 
     @classmethod
     def step(cls, **inputs: Rows[Any]) -> Self:
-        """A use of it in a flow. The result has each output as an attribute."""
+        """Make a step of a flow from it. The result has each output as an attribute."""
         for name in inputs.keys() - cls._takes.keys():
             raise TypeError(no_such("input", name, cls._takes, f"{cls.__name__} has no"))
         if missing := [name for name in cls._takes if name not in inputs]:

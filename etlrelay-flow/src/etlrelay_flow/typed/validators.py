@@ -16,7 +16,7 @@ from etlrelay.plugins import Violation
 from etlrelay.types import is_sensitive
 
 _MOST_MESSAGES = 20
-"""Each takes a mask of the batch, and a message that quotes its value differs from row to row."""
+"""Limits the distinct messages: each needs a mask of the batch, and may quote its row's value."""
 
 
 def judge(model: Any, table: pa.Table, bad: pa.Array | None) -> Sequence[Violation]:

@@ -1,6 +1,6 @@
 """Where each source resumes, and whose position that is.
 
-A run asks `bookmarks`. That has `ledger` read what is `saved` anywhere, and `resumption` weigh it:
-against the source's `identity`, and against the `claims` of other names. `doubts` words the stops,
-and `adopting` carries out the user's answer.
+A run starts at `bookmarks`. `ledger` reads the `saved` positions from every place. `resumption`
+checks them against the source's `identity`, and against `claims` saved under other names. `doubts`
+words the errors that ask the user, and `adopting` carries out the answer.
 """

@@ -18,19 +18,17 @@ from etlrelay_flow.streaming.fitting import LAYOUT, step_keys
 
 @dataclass(frozen=True)
 class Found:
-    """A position, by where it is and the id that its source has there."""
+    """A saved position: where it is stored, and the id that its source has there."""
 
     saved: Saved
     source: str
 
     @property
     def position(self) -> Any:
-        """As it is stored."""
         return self.saved.position(self.source)
 
     @property
     def identity(self) -> SourceIdentity | None:
-        """As it is stored."""
         return self.saved.identity(self.source)
 
 
@@ -56,7 +54,7 @@ def take_over_own(ledger: Ledger, identities: Mapping[str, SourceIdentity]) -> L
 
 
 class Takeover:
-    """`take` each source, and then `save`.
+    """Moves positions to this pipeline: `take` or `adopt` each source, and then `save`.
 
     The new name gets everything before the old one loses anything, so if this is cut short it can
     be done again.
@@ -82,9 +80,9 @@ class Takeover:
         claims: Sequence[Claim],
         accept: Callable[[Sequence[Any]], Any],
     ) -> Found | None:
-        """Make the positions those of `identity`, and give one to each place that has none.
+        """Assign the positions to `identity`, and give one to each place that has none.
 
-        Outputs that stand at different points go on doing so. Gives the newest position.
+        Outputs that are at different positions stay so. Gives the newest position.
         """
         merged = [Found(one.saved, one.source) for one in claims if one.kind == "merged"]
         claims = [claim for claim in claims if claim.kind != "merged"]
@@ -104,7 +102,6 @@ class Takeover:
         return newest
 
     def save(self) -> None:
-        """Store it all."""
         ledger, ours = self._ledger, list(self._own.values())
         own = {place: self._without_taken(saved) for place, saved in self._own.items()}
         for (place, source), (found, position, identity) in self._given.items():
@@ -130,13 +127,13 @@ class Takeover:
         return [None, *(name for name in outputs if name in self._own)]
 
     def _is_empty_table(self, place: Place, source: str) -> bool:
-        """Such a table has none of the rows, and is to get them all."""
+        """Whether `place` is an empty table, which gets no position so that it gets every row."""
         ledger = self._ledger
         outputs = (output for output in ledger.outputs_of[source] if output.id == place)
         return any(ledger.is_table(output) and ledger.is_empty(output) for output in outputs)
 
     def _newest(self, place: Place, source: str, claims: Sequence[Claim]) -> Found | None:
-        """An output's own position stands, unless this very pipeline has saved a later one."""
+        """The newest position for `place`. An output's own yields only to a `same` claim."""
         own = [found for found in [Found(self._own[place], source)] if found.position is not None]
         rivals = (
             Found(claim.saved, claim.source)
@@ -164,7 +161,7 @@ class Takeover:
         return saved.without([found.source for found in self._taken if found.saved is saved])
 
     def _with_steps(self, own: Saved, source: str, found: Found) -> Saved:
-        """The state of the steps goes with the position that it was saved at."""
+        """Copy in the state of the steps, which belongs to the position that it was saved with."""
         saved, keys = found.saved, step_keys(self._ledger.plan)
         states = {k: v for k, v in saved.positions.items() if source in keys.get(k, ())}
         if layout := own.positions.get(LAYOUT) or saved.positions.get(LAYOUT):
@@ -181,7 +178,7 @@ def _latest(found: Iterable[Found]) -> Found | None:
 
 
 def _absorb(old: Store, new: Store) -> None:
-    """Take the records of its runs, and remove it."""
+    """Move the run records of `old` to `new`, and remove its folder."""
     (new.folder / "runs").mkdir(exist_ok=True)
     for folder in old.run_folders():
         with suppress(OSError):
@@ -200,6 +197,6 @@ def forget(ledger: Ledger, sources: Collection[str]) -> None:
 
 
 def note_decision(store: Store, sources: Collection[str]) -> None:
-    """The user has said where these stand, so the next run asks nothing about them."""
+    """Record that the user has set these positions, so that the next run does not ask again."""
     state = State.load(store)
     replace(state, decided=state.decided | dict.fromkeys(sources, new_run_id())).save(store)

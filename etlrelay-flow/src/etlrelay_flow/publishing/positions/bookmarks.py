@@ -21,7 +21,7 @@ Identify = Callable[[Dataset], Identity | None]
 
 
 class Bookmarks:
-    """The positions of one run. Making it is a CommandError if they are in doubt."""
+    """The positions of one run. Raises CommandError on creation if any is in doubt."""
 
     def __init__(self, ledger: Ledger, identify: Identify, *, from_start: bool) -> None:
         sources = ((ledger.sources[name], outputs) for name, outputs in ledger.outputs_of.items())
@@ -33,7 +33,7 @@ class Bookmarks:
         self._step_keys = step_keys(ledger.plan)
         self.resuming = frozenset(self._identities)
         self.start: dict[str, Any] = {} if from_start else self._start()
-        """By source and by step."""
+        """The position of each source, and the state of each step, when the run starts."""
         self._filled = {
             name
             for name, saved in self._ledger.kept.items()
@@ -42,13 +42,13 @@ class Bookmarks:
 
     @property
     def state(self) -> State:
-        """What the run goes on from."""
+        """The state that the run starts from."""
         return replace(self._ledger.state, positions=self.start)
 
     def for_state(
         self, positions: Mapping[str, Any], publication: tuple[str, int]
     ) -> dict[str, Any]:
-        """What the state folder stores."""
+        """The positions as the state folder stores them."""
         local = self._ledger.local
         if not (self._identities or local.about):
             return dict(positions)

@@ -25,7 +25,7 @@ Kind = Literal["same", "source", "profile", "gone", "copy", "neighbour", "merged
 
 @dataclass(frozen=True)
 class Claim:
-    """The position of `source` in `saved`, which bears on `output`."""
+    """The position of `source` in `saved`, which may account for rows in `output`."""
 
     kind: Kind
     saved: Saved
@@ -39,7 +39,7 @@ class Claim:
 
 
 def find_claims(ledger: Ledger, source: str, identity: SourceIdentity) -> list[Claim]:
-    """Newest first. As a rule there are none where all places have our own position."""
+    """The claims on `source`, newest first. Usually none if every place has our own position."""
     own = [ledger.local, *(ledger.kept.get(output.id) for output in ledger.outputs_of[source])]
     lacking = any(saved.position(source) is None for saved in own if saved)
     claims: list[Claim] = []
@@ -103,7 +103,7 @@ def _may_be_renamed(
 
 
 def _standing(ledger: Ledger, saved: Saved) -> Standing:
-    """With no owner stored, an output's positions go by the state folder of the same name."""
+    """How the owner of `saved` relates to us. With none stored, go by its name's state folder."""
     namesakes = (one for one in ledger.nearby if one.pipeline == saved.pipeline and one.sources)
     owner = saved.owner if "owner" in saved.about or saved.store else next(namesakes, saved).owner
     return ledger.store.owner.standing(owner)
@@ -134,7 +134,10 @@ def _with_identity(
 def _without_identity(
     ledger: Ledger, saved: Saved, standing: Standing, old: str, source: str, output: Dataset
 ) -> Kind | None:
-    """Format version 1 tells only the source's id; and of a state folder, no destination."""
+    """Classify a position of format version 1: it has a source id, but no identity.
+
+    One in a state folder does not say its destination either.
+    """
     if old != source:
         renamed = saved.position(source) is None and old not in ledger.sources
         telling = standing == "same" or (standing == "gone" and saved.output)

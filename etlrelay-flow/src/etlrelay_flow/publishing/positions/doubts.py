@@ -39,7 +39,7 @@ class DoubtError(Exception):
 
 @dataclass(frozen=True)
 class Doubts:
-    """About the position of one source."""
+    """Finds reasons to doubt one source's position, and words the errors that ask the user."""
 
     ledger: Ledger
     source: Dataset
@@ -118,7 +118,7 @@ class Doubts:
         )
 
     def say(self, message: str, severity: Severity = "warning") -> None:
-        """At the source's place."""
+        """Give a warning or a notice, at the source's place in the file."""
         self.ledger.session.notify(self.source.place.diagnostic(message, None, severity))
 
     @property

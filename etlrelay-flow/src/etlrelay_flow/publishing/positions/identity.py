@@ -1,4 +1,4 @@
-"""What a position is of: which source, in which system, delivered to which destinations."""
+"""What a position belongs to: which source, in which system, delivered to which destinations."""
 
 import os
 import re
@@ -21,11 +21,11 @@ class Location:
 
     absolute: str = ""
     relative: str = ""
-    """From the pipeline's folder."""
+    """The location relative to the pipeline's folder."""
 
     @classmethod
     def of(cls, dataset: Dataset, place: str) -> "Location":
-        """For a path, a URL, or the words that name a table."""
+        """The location of `place`: a path, a URL, or the words that name a table."""
         local = PurePath(place).is_absolute()
         return cls(place, os.path.relpath(place, dataset.folder.resolve()) if local else place)
 
@@ -49,14 +49,13 @@ class Location:
 
 @dataclass(frozen=True)
 class Delivery:
-    """One output of a source."""
+    """One output of a source: its destination, and a hash of the steps that lead to it."""
 
     destination: Location
     recipe: str
 
     @classmethod
     def of(cls, plan: Plan, output: Dataset) -> "Delivery":
-        """As the plan has it."""
         assert output.sink is not None
         place = _pattern(output.sink) or str(output.sink.config["type"])
         return cls(Location.of(output, place), recipe(plan, output.id)[:16])
@@ -64,7 +63,7 @@ class Delivery:
 
 @dataclass(frozen=True)
 class SourceIdentity:
-    """That of a source that resumes, as it is stored beside its position."""
+    """The identity of a source that resumes, as it is stored beside its position."""
 
     type: str
     label: str
@@ -75,7 +74,7 @@ class SourceIdentity:
     aliases: Sequence[str] = ()
     succeeds: Sequence[str] = ()
     verified: bool = True
-    """Whether the source itself has said what it is. If not, `selection` is of all its options."""
+    """Whether the source gave its own identity. If not, `selection` hashes all its options."""
     deliveries: Sequence[Delivery] = ()
     filters: Mapping[str, str] = field(default_factory=dict)
     """The parameters, other than dates, by which steps drop its rows."""
@@ -84,7 +83,7 @@ class SourceIdentity:
     def of(
         cls, plan: Plan, source: Dataset, outputs: Sequence[Dataset], own: Identity | None
     ) -> "SourceIdentity":
-        """From the source's `own` word, or else from what its options tell."""
+        """Build it from the identity that the source gives, or else from its options."""
         assert source.source is not None
         binding, pattern = source.source, Location.of(source, _pattern(source.source))
         if own is None:
@@ -114,7 +113,7 @@ class SourceIdentity:
 
     @classmethod
     def load(cls, stored: Mapping[str, Any]) -> "SourceIdentity":
-        """What `dump` gave."""
+        """The inverse of `dump`."""
         deliveries = [
             Delivery(Location(**one["destination"]), one["recipe"]) for one in stored["deliveries"]
         ]
@@ -123,11 +122,10 @@ class SourceIdentity:
         )
 
     def dump(self) -> dict[str, Any]:
-        """As JSON."""
         return asdict(self)
 
     def compare(self, saved: "SourceIdentity") -> Literal["same", "successor", "system", "name"]:
-        """Whether a position of `saved` holds for this; if not, what differs."""
+        """Whether a position saved for `saved` is valid for this source; if not, what differs."""
         if self.type != saved.type:
             return "name"
         if self.verified != saved.verified:  # Its plugin has been upgraded, or downgraded.
@@ -156,13 +154,13 @@ class SourceIdentity:
         return bool(alike) and self.may_be(saved)
 
     def has_reached_into(self, other: "SourceIdentity", was: "SourceIdentity") -> bool:
-        """Whether it covers files of `other` that it did not cover as it `was`."""
+        """Whether it now covers files of `other` that its earlier identity, `was`, did not."""
         if self.system or other.system or not (self.location.absolute and other.location.absolute):
             return False
         return self.location.overlaps(other.location) and not was.location.overlaps(other.location)
 
     def delivery_to(self, destination: Location, *, may_have_moved: bool) -> Delivery | None:
-        """The one to that destination, if it had one."""
+        """The source's delivery to `destination`, if it has one."""
         for delivery in self.deliveries:
             old = delivery.destination
             if destination.absolute in (old.absolute, os.path.realpath(old.absolute)):

@@ -35,21 +35,21 @@ def resuming(plan: Plan) -> dict[str, list[Dataset]]:
 
 
 def resumed_outputs(plan: Plan) -> list[Dataset]:
-    """The datasets that get the rows of any such source, each once."""
+    """The datasets that get the rows of any resuming source, each once."""
     return list(
         {dataset.id: dataset for some in resuming(plan).values() for dataset in some}.values()
     )
 
 
 def keeps_positions(output: Dataset, sink: Any) -> bool:
-    """A file whose path has a parameter in it is another each night, and so cannot."""
+    """Whether the sink stores positions. A file with a parameter in its path changes, so cannot."""
     binding = output.sink
     varies = binding and binding.pattern and not binding.traits.transactional
     return isinstance(sink, KeepsPositions) and not varies
 
 
 class Ledger:
-    """What is stored now. After a change, make a new one."""
+    """The positions as they are stored now. After a change, make a new ledger."""
 
     def __init__(
         self, plan: Plan, sinks: Mapping[str, Any], store: Store, session: Session
@@ -66,10 +66,10 @@ class Ledger:
             for name, output in self._outputs.items()
             if keeps_positions(output, sinks.get(name))
         }
-        """This pipeline's, by dataset."""
+        """This pipeline's positions in each output that stores them, by dataset."""
 
     def anew(self) -> "Ledger":
-        """Read it all again."""
+        """A ledger that reads all the positions again."""
         return Ledger(self.plan, self._sinks, self.store, self.session)
 
     def stores_state(self, output: Dataset) -> bool:
@@ -77,19 +77,19 @@ class Ledger:
         return output.id in self.kept and isinstance(self._sinks[output.id], StoresState)
 
     def is_table(self, output: Dataset) -> bool:
-        """Whether its positions come and go with its rows. A file may be rotated away from its."""
+        """Whether its positions come and go with its rows. A rotated file leaves them behind."""
         transactional = bool(output.sink and output.sink.traits.transactional)
         return output.id in self.kept and (transactional or not self.stores_state(output))
 
     def is_empty(self, output: Dataset) -> bool | None:
-        """None if its sink cannot tell."""
+        """Whether the output has no rows; None if its sink cannot tell."""
         if not isinstance(self._sinks.get(output.id), StoresState):
             return None
         with self._sink(output.id) as sink:
             return bool(sink.is_empty())
 
     def others(self, output: Dataset) -> list[Saved]:
-        """What its sink holds under other names."""
+        """The positions that the output's sink holds under other pipelines' names."""
         if output.id not in self._others and self.stores_state(output):
             with self._sink(output.id) as sink:
                 names = [name for name in sink.pipelines() if name != self.store.name]

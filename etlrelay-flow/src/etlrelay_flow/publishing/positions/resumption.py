@@ -17,7 +17,7 @@ from etlrelay_flow.publishing.positions.ledger import Ledger
 from etlrelay_flow.publishing.positions.saved import Saved
 
 Votes = Mapping[str, Saved | None]
-"""By output, what says how far it has got. None stands for the source's start."""
+"""By output, the saved positions that say how far it has got. None means the source's start."""
 
 
 class Resumption:
@@ -32,7 +32,7 @@ class Resumption:
         self._emptied = [] if self._local else self._emptied_files()
 
     def position(self) -> Any:
-        """None for its start. DoubtError or CommandError if an output might skip or repeat rows."""
+        """Where to resume, or None for the start. Raises if an output might skip or repeat rows."""
         claims = list(filter(self._bears, find_claims(self._ledger, self._source, self._identity)))
         for claim in (claim for claim in claims if claim.may_be_ours):
             raise self._doubts.claimed(claim)
@@ -145,7 +145,7 @@ class Resumption:
                     f"{start}, and {output.title} has rows already; if they came from there, they "
                     f"will be doubled, and the way back is to {RELOAD}"
                 )
-        # Or once an emptied file has rows again, other pipelines would take those for theirs.
+        # Or else other pipelines would take an emptied file's next rows for their own.
         for output in (
             dataset for dataset in self._outputs.values() if not ledger.is_table(dataset)
         ):
@@ -169,5 +169,5 @@ class Resumption:
 
 
 def _age(saved: Saved | None) -> tuple[bool, str, bool]:
-    """With no publication stored, an output's own word is the later."""
+    """Sorts the newest last. With no publication id stored, an output's counts as the newer."""
     return saved is not None, saved.publication if saved else "", bool(saved and saved.output)

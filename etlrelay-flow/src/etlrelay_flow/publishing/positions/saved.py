@@ -16,7 +16,7 @@ from etlrelay_flow.publishing.store import Store, publication_id
 
 @dataclass(frozen=True)
 class Saved:
-    """They are in the sink of the dataset `output`, or else in `store`."""
+    """A pipeline's positions, as stored in the sink of the dataset `output`, or else in `store`."""
 
     pipeline: str
     positions: Mapping[str, Any]
@@ -25,24 +25,23 @@ class Saved:
 
     @property
     def about(self) -> Mapping[str, Any]:
-        """See `ABOUT`."""
         return dict(self.positions.get(ABOUT, {}))
 
     @property
     def publication(self) -> str:
-        """The id of the one that saved them. Ids sort by time."""
+        """The id of the publication that saved them. Ids sort by time."""
         return publication_id(*self.about.get("publication", ("", 0)))
 
     @property
     def owner(self) -> Owner:
-        """As far as it is known. A state folder that has been moved tells where it is now."""
+        """The pipeline that saved them. For a state folder that has moved, where it is now."""
         stored = Owner(**self.about.get("owner", {"name": self.pipeline}))
         moved = self.store and self.store.owner.state != stored.state
         return self.store.owner if self.store and moved else stored
 
     @property
     def sources(self) -> list[str]:
-        """The ids of those that have a position, the retired ones last."""
+        """The ids of the sources that have a position, the retired ones last."""
         return [*(key for key in self.positions if "=" not in key), *self._retired]
 
     @property
@@ -51,21 +50,20 @@ class Saved:
         return bool(self.about.get("filled", True))
 
     def is_retired(self, source: str) -> bool:
-        """Whether the last run did not read it."""
+        """Whether the last run did not read `source`."""
         return source in self._retired
 
     def position(self, source: str) -> Any:
-        """None if it has none."""
+        """The position of `source`, or None if it has none."""
         return self.positions.get(source, self._retired.get(source, {}).get("position"))
 
     def identity(self, source: str) -> SourceIdentity | None:
-        """None if none was stored."""
         retired = self._retired.get(source, {}).get("identity")
         stored = self.about.get("sources", {}).get(source, retired)
         return SourceIdentity.load(stored) if stored else None
 
     def retiring(self, sources: Collection[str]) -> dict[str, Any]:
-        """The `retired` of the next publication, which does not read these."""
+        """The `retired` entry for the next publication, which no longer reads `sources`."""
         identities = {name: self.identity(name) for name in self.sources if name in sources}
         return {
             name: {"position": self.position(name), "identity": identity and identity.dump()}
@@ -73,7 +71,7 @@ class Saved:
         }
 
     def without(self, keys: Collection[str]) -> "Saved":
-        """With nothing of these sources or steps."""
+        """A copy without these sources or steps."""
 
         def rest(mapping: Mapping[str, Any]) -> dict[str, Any]:
             return {key: value for key, value in mapping.items() if key not in keys}
@@ -82,7 +80,7 @@ class Saved:
         return replace(self, positions=rest(self.positions) | {ABOUT: {**self.about, **lists}})
 
     def with_source(self, source: str, position: Any, identity: SourceIdentity | None) -> "Saved":
-        """In place of what it had for `source`."""
+        """A copy with this position and identity for `source`."""
         rest = self.without([source])
         sources = {**rest.about["sources"], **({source: identity.dump()} if identity else {})}
         about = {**rest.about, "sources": sources}

@@ -15,10 +15,10 @@ from etlrelay_arrow.spool import serialize
 
 
 class Digest(Protocol):
-    """A hash that grows."""
+    """A running hash of a source's rows."""
 
     version: ClassVar[int]
-    """Of the stored formats that hold it."""
+    """The version of the stored formats that hold this hash."""
 
     def add(self, chunk: Chunk, outputs: Sequence[Output]) -> None:
         """Take a chunk, and the good and bad rows that were made of it."""
@@ -29,12 +29,12 @@ class Digest(Protocol):
         ...
 
     def value(self) -> bytes:
-        """So far."""
+        """The hash of all that has been added so far."""
         ...
 
 
 class RowDigest:
-    """It follows the values alone, and not how a reader or its options cut them into batches.
+    """A hash of the values alone, however a reader or its options cut them into batches.
 
     Each column is taken apart into streams that a cut does not change, such as the lengths of its
     texts and their bytes, and each stream has a hash of its own.
@@ -47,7 +47,7 @@ class RowDigest:
         self._lengths = defaultdict[str, int](int)
 
     def add(self, chunk: Chunk, outputs: Sequence[Output]) -> None:
-        """Of a bad row, only the record as it came counts."""
+        """Hash the rows. For a bad row, only the raw record counts."""
         for output in outputs:
             table = output.table if output.name == MAIN else output.table.select(["input"])
             for name, column in zip(table.column_names, table.columns, strict=True):
@@ -55,11 +55,10 @@ class RowDigest:
                     self._add(f"{output.name} {name!r}", values)
 
     def merge(self, value: bytes) -> None:
-        """In the order of the parts."""
+        """Parts have to be merged in their order."""
         self._streams["parts"].update(value)
 
     def value(self) -> bytes:
-        """Of all the streams."""
         streams = sorted((name, one.hexdigest()) for name, one in self._streams.items())
         return hashlib.sha256(repr(streams).encode()).digest()
 

@@ -23,7 +23,7 @@ VERSION = 2
 
 
 def hashed(declared: object) -> str:
-    """Of values as YAML gives them; a class or a function goes by its name."""
+    """A hash of values as YAML gives them. A class or a function is hashed by its name."""
     text = json.dumps(declared, default=lambda one: getattr(one, "__qualname__", None) or str(one))
     return hashlib.sha256(text.encode()).hexdigest()
 
@@ -50,7 +50,7 @@ def recipe(plan: Plan, dataset: str, version: int = VERSION) -> str:
 
 
 def parameters_in(plan: Plan, nodes: Iterable[Node]) -> dict[str, str]:
-    """The values of those that the steps use, and that are not secret."""
+    """The values of the parameters that `nodes` use, other than secret ones."""
     used = set(REFERENCE.findall(str([node.options for node in nodes])))
     return {name: plan.parameters[name] for name in sorted(used & plan.parameters.keys())}
 
@@ -83,14 +83,14 @@ def _plain(value: Any) -> Any:
 
 
 def new_digest(version: int) -> Digest:
-    """For one source, or one part of it."""
+    """A new running hash for the rows of one source, or of one part of it."""
     return hashes_v1.ChunkDigest() if version == 1 else RowDigest()
 
 
 class Fingerprint:
-    """Of a run's parameters, and of the sources that it reads whole.
+    """A hash of a run's parameters, and of the rows of the sources that it reads whole.
 
-    One that resumes needs none, since its position keeps it from giving a row twice.
+    A source that resumes is left out, since its position keeps it from giving a row twice.
     """
 
     def __init__(self, plan: Plan, resuming: Collection[str], version: int, backend: str) -> None:
@@ -102,7 +102,7 @@ class Fingerprint:
             for dataset in plan.datasets(READ)
             if self._old or dataset.id not in resuming
         }
-        """By source, where its rows have to be hashed."""
+        """The running hash of each source whose rows have to be hashed."""
 
     def value(self, positions: Mapping[str, Any]) -> str:
         """Once all is read: a hash, and then the back end, since each hashes in its own way."""

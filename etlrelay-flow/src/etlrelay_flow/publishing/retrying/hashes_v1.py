@@ -32,7 +32,7 @@ _CLASSES = {
     "partition": "Partition columns",
     "python": "Python call inputs engine arguments contract per_batch lineage",
 }
-"""By step: the name of its class then, and its attributes."""
+"""By step: the name that its class had in version 1, and its attributes."""
 
 
 class _Spelt(str):
@@ -42,7 +42,7 @@ class _Spelt(str):
 
 
 def recipe(nodes: Sequence[Node]) -> str:
-    """Of the steps that lead to an output."""
+    """A hash of the steps that lead to an output."""
     steps = [
         (
             node.kind,
@@ -89,7 +89,7 @@ def _field(field: Field) -> _Spelt:
 
 
 class ChunkDigest:
-    """Of the chunks as the sources gave them."""
+    """A hash of the chunks as the sources gave them."""
 
     version: ClassVar[int] = 1
 
@@ -97,7 +97,6 @@ class ChunkDigest:
         self._hash = hashlib.sha256(start)
 
     def add(self, chunk: Chunk, outputs: Sequence[Output]) -> None:
-        """Only the chunk counts."""
         table = chunk.table
         for index, field in enumerate(table.schema):
             if is_mixed(field) or is_provisional(field):  # Version 1 had no such marks.
@@ -105,9 +104,7 @@ class ChunkDigest:
         self.merge(hashlib.sha256(serialize(table)).digest())
 
     def merge(self, value: bytes) -> None:
-        """Take more bytes."""
         self._hash.update(value)
 
     def value(self) -> bytes:
-        """So far."""
         return self._hash.digest()

@@ -20,7 +20,7 @@ class RestartRun(Exception):  # noqa: N818
 
 
 def hash_version(state: State) -> int:
-    """The format version of the hashes: a retry uses those that it is compared with."""
+    """The format version of this run's hashes: a retry uses that of the interrupted run."""
     return state.hashes if state.delivered else VERSION
 
 
@@ -57,13 +57,13 @@ class RetryCheck:
         return dataset in self._maybe_delivered or dataset in self._after_those
 
     def fingerprint(self, positions: Mapping[str, Any]) -> str | None:
-        """Of the run's input, if a rerun could double rows."""
+        """A hash of the run's input; None unless a rerun could double rows."""
         return self._fingerprint.value(positions) if self._fingerprint else None
 
     def delivered(
         self, fingerprint: str | None, positions: Mapping[str, Any], pending: Collection[str]
     ) -> list[str]:
-        """Those of the `pending` outputs that have this input already; or RestartRun."""
+        """The `pending` outputs that have the rows of this input already; or RestartRun."""
         before = self._state.positions
         moved = {name for name in self._resuming if positions.get(name) != before.get(name)}
         repeated = {name for name, sources in self._sources.items() if not sources & moved}
@@ -76,7 +76,10 @@ class RetryCheck:
         return [name for name in pending if name in repeated & self._maybe_delivered]
 
     def _has_its_load(self, outlet: Outlet) -> bool:
-        """Not a table that was emptied or dropped after the crash, or is in a new database."""
+        """Whether the output still has the interrupted run's rows.
+
+        A table does not if it was emptied or dropped after the crash, or is in a new database.
+        """
         entry, sink = outlet.entry, outlet.sink
         if entry.load not in self._state.delivered.values():
             return False
@@ -87,7 +90,7 @@ class RetryCheck:
 
 
 def _after_refusals(plan: Plan, held: Collection[str], outputs: Collection[str]) -> set[str]:
-    """A sink that is held back refuses nothing, so the outputs after it get the wrong rows."""
+    """The outputs after a held-back sink's rejects: it rejects no row, so their rows are wrong."""
     routing = {
         node.id
         for node in plan.nodes
