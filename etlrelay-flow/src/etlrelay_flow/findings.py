@@ -110,14 +110,12 @@ class Findings:
 
     def errors(self) -> list[Diagnostic]:
         """The errors, in the order of the files' lines."""
-        errors = (diagnostic for diagnostic in self.diagnostics if diagnostic.severity == "error")
-        return sorted(errors, key=lambda one: (one.file or "", one.line or 0, one.column or 0))
+        errors = (found for found in self.diagnostics if found.severity == "error")
+        return sorted(errors, key=lambda err: (err.file or "", err.line or 0, err.column or 0))
 
     def drop_errors(self) -> None:
         """Forget the errors, before checking again with other columns."""
-        self.diagnostics[:] = [
-            diagnostic for diagnostic in self.diagnostics if diagnostic.severity != "error"
-        ]
+        self.diagnostics[:] = [found for found in self.diagnostics if found.severity != "error"]
 
     def failure(self) -> CommandError:
         """The CommandError that ends the command with these errors."""
@@ -138,9 +136,8 @@ class Findings:
 def worded(problem: Problem) -> str:
     """The problem's message, after the option's name where it needs one, as `must be text` does."""
     named = problem.code == "invalid-option" and not problem.message.startswith("unknown key")
-    return (
-        f"{dotted(problem.path)}: {problem.message}" if named and problem.path else problem.message
-    )
+    prefix = f"{dotted(problem.path)}: " if named and problem.path else ""
+    return prefix + problem.message
 
 
 def looks_like_a_connection(name: object) -> bool:

@@ -71,9 +71,8 @@ def etlrelay_commands(app: typer.Typer) -> None:
     for command in (check, plan, preview, infer, copy, runs, schedule, schema):
         app.command()(command)
     app.command("test")(try_out)
-    state = typer.Typer(
-        help="Look at, reset or take over the positions of sources.", no_args_is_help=True
-    )
+    about = "Look at, reset or take over the positions of sources."
+    state = typer.Typer(help=about, no_args_is_help=True)
     state.command("show")(show_state)
     state.command("reset")(reset_state)
     state.command("adopt")(adopt_state)
@@ -122,9 +121,8 @@ def plan(
     from etlrelay_flow.commands.plan import show_plan
 
     document, _ = open_pipeline(file, context.obj)
-    request = Request(
-        document, profile, parse_parameters(parameters), state_dir, backend=backend_options(backend)
-    )
+    given, options = parse_parameters(parameters), backend_options(backend)
+    request = Request(document, profile, given, state_dir, backend=options)
     show_plan(request, context.obj, style, output)
 
 
@@ -234,11 +232,8 @@ def reset_state(
     from etlrelay_flow.api.state import reset
 
     document, _ = open_pipeline(file, context.obj)
-    reset(
-        Request(document, profile, parse_parameters(parameters), state_dir),
-        context.obj,
-        sources or (),
-    )
+    request = Request(document, profile, parse_parameters(parameters), state_dir)
+    reset(request, context.obj, sources or ())
     typer.echo(f"State reset: {document.file}")
 
 
@@ -254,11 +249,8 @@ def adopt_state(
     from etlrelay_flow.api.state import adopt
 
     document, _ = open_pipeline(file, context.obj)
-    adopt(
-        Request(document, profile, parse_parameters(parameters), state_dir),
-        context.obj,
-        sources or (),
-    )
+    request = Request(document, profile, parse_parameters(parameters), state_dir)
+    adopt(request, context.obj, sources or ())
     typer.echo(f"State adopted: {document.file}")
 
 

@@ -192,9 +192,8 @@ class Plan:
     def upstream(self, dataset: str) -> list[Node]:
         """The step that writes `dataset`, and every step that its rows depend on."""
         writes = (node for node in self.nodes if node.kind == WRITE)
-        return self.feeding(
-            [write.id for write in writes if write.dataset and write.dataset.id == dataset]
-        )
+        ids = [write.id for write in writes if write.dataset and write.dataset.id == dataset]
+        return self.feeding(ids)
 
     def feeding(self, steps: Collection[str]) -> list[Node]:
         """The `steps`, and every step that their rows depend on, last first."""

@@ -42,11 +42,8 @@ def checked_plan(request: Request, session: Session) -> CheckedPlan:
         loader = Loader.open(request, context, to_run=False)
         checker = checked(loader, loader.plan())
     loader.findings.raise_if_errors(session)
-    ended = (
-        record
-        for record in Store.of(loader.request).records(session.notify)
-        if record["status"] != "running"
-    )
+    records = Store.of(loader.request).records(session.notify)
+    ended = (record for record in records if record["status"] != "running")
     places = backend.places(checker) if (backend := choose_backend(loader)) else {}
     return CheckedPlan(checker.plan, checker.shapes, loader.context, next(ended, None), places)
 
@@ -63,7 +60,7 @@ def conclude(checker: Checker, session: Session) -> None:
             for later in unchecked:
                 if any(edge and edge.node in reached for edge in later.inputs.values()):
                     reached.add(later.id)
-            names = [one.id for one in unchecked if one.id in reached]
+            names = [step.id for step in unchecked if step.id in reached]
             edges = ", ".join(names[:_MOST_EDGES])
             edges += f" and {len(names) - _MOST_EDGES} more" if len(names) > _MOST_EDGES else ""
             why = "has no contract" if node.kind == READ else "does not declare its columns"

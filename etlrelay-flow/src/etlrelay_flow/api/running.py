@@ -29,10 +29,7 @@ def check_connected(request: Request, session: Session) -> None:
         try:
             connect_sources(checker, loader.context, session, resources, {})
             written = checker.plan.datasets(WRITE)
-            sinks = {
-                dataset.id: build(dataset, dataset.sink, loader.context, session)
-                for dataset in written
-            }
+            sinks = {out.id: build(out, out.sink, loader.context, session) for out in written}
             check_sinks(checker, sinks, session)
         except CommandError as error:
             raise CommandError(ExitStatus.CONFIGURATION, *error.diagnostics) from error.__cause__

@@ -32,9 +32,10 @@ def positions(request: Request, session: Session) -> list[tuple[str, str | None,
     request = with_profile(request)
     with _opened(request, session) as (_, plan, sinks):
         ledger = Ledger(plan, sinks, Store.of(request), session)
-    stored = {_LOCAL: ledger.local} | {f'dataset "{n}"': one for n, one in ledger.kept.items()}
+    stored = {_LOCAL: ledger.local}
+    stored |= {f'dataset "{name}"': saved for name, saved in ledger.kept.items()}
     entries, sources = [], resuming(plan)
-    for dataset in (one for one in plan.datasets(READ) if one.id in sources):
+    for dataset in (source for source in plan.datasets(READ) if source.id in sources):
         places: dict[str | None, list[str]] = {}
         for place, saved in stored.items():
             if (position := saved.position(dataset.id)) is not None:
@@ -83,9 +84,8 @@ def adopt(request: Request, session: Session, only: Sequence[str] = ()) -> None:
             own = identify(dataset, loader.context, session)
             identity = SourceIdentity.of(plan, dataset, ledger.outputs_of[name], own)
             claims = [claim for claim in find_claims(ledger, name, identity) if claim.may_be_ours]
-            accept = partial(
-                _accepted, dataset, build(dataset, dataset.source, loader.context, session), session
-            )
+            source = build(dataset, dataset.source, loader.context, session)
+            accept = partial(_accepted, dataset, source, session)
             if found := takeover.adopt(name, identity, claims, accept):
                 adopted[name] = found
         if not adopted:
@@ -129,13 +129,10 @@ def _opened(
         outputs, sources = plan.datasets(WRITE) if to_run else resumed_outputs(plan), resuming(plan)
         loader.require_variables(outputs)
         if to_run:
-            loader.require_variables(
-                [dataset for dataset in plan.datasets(READ) if dataset.id in sources]
-            )
+            read = plan.datasets(READ)
+            loader.require_variables([dataset for dataset in read if dataset.id in sources])
         for name in (name for name in only if name not in sources):
             loader.findings.unknown(Place(), "resuming source", name, sources)
         loader.findings.raise_if_errors(session)
-        sinks = {
-            output.id: build(output, output.sink, loader.context, session) for output in outputs
-        }
+        sinks = {out.id: build(out, out.sink, loader.context, session) for out in outputs}
         yield loader, plan, sinks

@@ -47,8 +47,8 @@ class Callee:
     def mismatches(self) -> Iterator[str]:
         """Why the function cannot be called with the inputs and the arguments."""
         given, parameters = [*self.inputs, *self.arguments], _parameters(self.function)
-        for name, one in parameters.items():
-            if name not in given and one.default is one.empty:
+        for name, parameter in parameters.items():
+            if name not in given and parameter.default is parameter.empty:
                 hint = suggestion(name, given) or f"; it is given {', '.join(given)}"
                 yield f'{self._name} takes "{name}", which is no input or argument{hint}'
         for name in self.arguments if not self._takes_any else ():
@@ -59,9 +59,9 @@ class Callee:
         """Call the function and give each output's frame; OutputError unless all are declared."""
         parameters = _parameters(self.function)
         given = {**frames, **self.arguments}
-        in_order = [n for n, one in parameters.items() if one.kind is one.POSITIONAL_ONLY]
+        in_order = [key for key, param in parameters.items() if param.kind is param.POSITIONAL_ONLY]
         leading = [given.pop(name) for name in in_order if name in given]
-        named = {name: one for name, one in given.items() if name in parameters or self._takes_any}
+        named = {key: value for key, value in given.items() if key in parameters or self._takes_any}
         returned = self.function(*leading, **named)
         first = next(iter(self.outputs))
         if self.interface is None or not isinstance(returned, Mapping):
@@ -76,7 +76,7 @@ class Callee:
             raise ExceptionGroup("outputs", faults)
         for name in present:
             if not isinstance(returned[name], self.engine.returns):
-                wanted = " or ".join(one.__name__ for one in self.engine.returns)
+                wanted = " or ".join(cls.__name__ for cls in self.engine.returns)
                 kind = type(returned[name])
                 found = f"{kind.__module__.partition('.')[0]}.{kind.__name__}"
                 message = f"{self.title(name)} is a {found}, and this engine needs a {wanted}"
@@ -128,7 +128,8 @@ def first_parameter(function: Callable[..., Any]) -> str | None:
 
 def _parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     found = inspect.signature(function).parameters.items()
-    return {n: one for n, one in found if one.kind not in (one.VAR_KEYWORD, one.VAR_POSITIONAL)}
+    variadic = (inspect.Parameter.VAR_KEYWORD, inspect.Parameter.VAR_POSITIONAL)
+    return {name: parameter for name, parameter in found if parameter.kind not in variadic}
 
 
 def _returned_calls(node: ast.AST) -> Iterator[ast.Call]:

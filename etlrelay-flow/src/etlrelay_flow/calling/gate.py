@@ -7,10 +7,7 @@ import pyarrow.compute as pc
 
 from etlrelay.contracts import Contract
 from etlrelay.diagnostics import quoted, suggestion
-from etlrelay.plugins import (
-    bad_rows,
-    describe_row,
-)
+from etlrelay.plugins import bad_rows, describe_row
 from etlrelay.types import is_sensitive, sensitive, type_name
 from etlrelay_arrow.contracts import Uniqueness, conform, mismatches
 
@@ -24,7 +21,7 @@ class Gate:
 
     def __init__(self, contract: Contract, marked: pa.Schema) -> None:
         self._contract, self._uniqueness, self._rows = contract, Uniqueness(contract), 0
-        hidden = {one.name for one in marked if is_sensitive(one)}
+        hidden = {field.name for field in marked if is_sensitive(field)}
         self._hidden = hidden | {field.name for field in contract.fields if field.hidden}
 
     def matched(self, table: pa.Table) -> pa.Table:

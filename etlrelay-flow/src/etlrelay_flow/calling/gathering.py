@@ -25,7 +25,7 @@ class Gathered:
 
     def add(self, table: pa.Table) -> None:
         self._tables.append(table)
-        if self._file is None and sum(one.nbytes for one in self._tables) > _IN_MEMORY:
+        if self._file is None and sum(held.nbytes for held in self._tables) > _IN_MEMORY:
             folder = tempfile.TemporaryDirectory(prefix="input-", dir=self._scratch)
             self._file = Path(self._folder.enter_context(folder), "rows.arrow")
             stream = self._writing.enter_context(pa.OSFile(str(self._file), "wb"))

@@ -9,14 +9,7 @@ import pyarrow as pa
 
 from etlrelay.columns import without_views
 from etlrelay.contracts import Contract
-from etlrelay.plugins import (
-    MAIN,
-    Operator,
-    Output,
-    OutputError,
-    Setting,
-    Shape,
-)
+from etlrelay.plugins import MAIN, Operator, Output, OutputError, Setting, Shape
 from etlrelay.types import is_sensitive, sensitive
 from etlrelay_flow.calling.callee import Callee
 from etlrelay_flow.calling.gate import Gate, UnfitError
@@ -37,20 +30,16 @@ class Calling(Operator):
         }
         groups = [] if callee.per_batch else [n for n in main.groups if n in main.schema.names]
         self._groups = [main.schema.field(name) for name in groups]
-        self._discreet = any(is_sensitive(one) for given in self._given.values() for one in given)
-        super().__init__(
-            {
-                name: replace(main.having(self._columns(name, contract.schema)), regrouped=True)
-                for name, contract in callee.outputs.items()
-                if contract is not None
-            }
-        )
+        self._discreet = any(any(map(is_sensitive, schema)) for schema in self._given.values())
+        promised = {name: out for name, out in callee.outputs.items() if out is not None}
+        columns = {name: self._columns(name, out.schema) for name, out in promised.items()}
+        shapes = {name: replace(main.having(columns[name]), regrouped=True) for name in columns}
+        super().__init__(shapes)
         self._gathered = {name: Gathered(setting.scratch) for name in callee.inputs}
-        self._entering = {n: Gate(one, self._given[n]) for n, one in callee.inputs.items() if one}
+        checked = {name: contract for name, contract in callee.inputs.items() if contract}
+        self._entering = {name: Gate(checked[name], self._given[name]) for name in checked}
         self._leaving = {
-            name: Gate(contract, self.shapes[name].schema)
-            for name, contract in callee.outputs.items()
-            if contract is not None
+            name: Gate(out, self.shapes[name].schema) for name, out in promised.items()
         }
 
     def push(self, table: pa.Table, port: str) -> Iterator[Output]:
@@ -95,9 +84,8 @@ class Calling(Operator):
             declared = self._callee.lineage.get(output, {}).get(column)
             if declared is None:
                 return self._discreet
-            return any(
-                is_sensitive(one) for n, c in declared for one in self._given[n] if one.name == c
-            )
+            marked = ((field, source) for name, source in declared for field in self._given[name])
+            return any(is_sensitive(field) for field, source in marked if field.name == source)
 
         own = [sensitive(field) if hidden(field.name) else field for field in schema]
         return [*(group for group in self._groups if group.name not in schema.names), *own]
@@ -110,10 +98,8 @@ class Calling(Operator):
                     rows = self._checked(name, without_views(table.slice(start, _ROWS_AT_A_TIME)))
                     fields = self._columns(name, rows.schema)
                     added = fields[: len(fields) - rows.num_columns]
-                    columns = [pa.repeat(values[one.name], len(rows)) for one in added]
-                    yield Output(
-                        pa.table([*columns, *rows.columns], schema=pa.schema(fields)), name
-                    )
+                    keyed = [pa.repeat(values[field.name], len(rows)) for field in added]
+                    yield Output(pa.table([*keyed, *rows.columns], schema=pa.schema(fields)), name)
 
     def _results(self, main: pa.Table | None) -> Generator[tuple[str, pa.Table]]:
         with self._explained(), closing(self._callee.engine(self._setting)) as engine:
@@ -168,6 +154,5 @@ def _json_as_text(table: pa.Table) -> pa.Table:
             return pa.list_(plain(dtype.value_type))
         return pa.string() if dtype == pa.json_() else dtype
 
-    return pa.table(
-        [column.cast(plain(column.type)) for column in table.columns], names=table.column_names
-    )
+    columns = [column.cast(plain(column.type)) for column in table.columns]
+    return pa.table(columns, names=table.column_names)

@@ -24,17 +24,14 @@ class Mover(Protocol):
 
     def identify(self, dataset: Dataset) -> Identity | None:
         """Ask a source for its identity."""
-        ...
 
     def connect(self, positions: Mapping[str, Any]) -> Mapping[str, "Reading"]:
         """Ask the sources for their columns, and pass those to the checker."""
-        ...
 
     def move(
         self, checkpoints: "Checkpoints", tasks: Mapping[str, "Task"], tell: Callable[..., None]
     ) -> None:
         """Get every output staged, and put the counts in `tasks` and in the readings."""
-        ...
 
 
 class Backend(Options):

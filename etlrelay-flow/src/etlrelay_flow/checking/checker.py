@@ -76,10 +76,8 @@ class Checker:
 
     def _visit(self, node: Node, inputs: Mapping[str, Shape]) -> Mapping[str, Shape]:
         if node.kind == READ:
-            dataset = node.dataset
-            return (
-                _read_shapes(dataset, dataset.contract and read_schema(dataset)) if dataset else {}
-            )
+            schema = node.dataset and node.dataset.contract and read_schema(node.dataset)
+            return _read_shapes(node.dataset, schema) if node.dataset else {}
         if node.kind == FROM:
             self.operators[node.id] = Merging({MAIN: merged_shape(node, inputs, self.findings)})
         elif node.kind == WRITE and node.dataset:
@@ -97,10 +95,9 @@ class Checker:
     def _prepare(self, node: Node, step: Step, inputs: Mapping[str, Shape]) -> None:
         endless = self.extents.endless_ports(node)
         setting = replace(self.setting, problems=[], warnings=[], endless=bool(endless))
+        make = partial(step.prepare, inputs, setting)
         try:
-            self.operators[node.id] = ask(
-                type(step), lambda: step.prepare(inputs, setting), Operator
-            )
+            self.operators[node.id] = ask(type(step), make, Operator)
         except OptionsError as error:
             setting.problems.extend(error.problems)
         if self.extents.by_window(node) and not setting.problems:
@@ -111,7 +108,6 @@ class Checker:
             if not set.intersection(*kept):
                 message = "it runs once per window of a stream, so keep window_start on each input"
                 setting.report((), message, "unbounded")
-            make = partial(step.prepare, inputs, setting)
             self.operators[node.id] = PerRelease(make, inputs, endless, setting.scratch)
         for problem in setting.problems:
             note_problem(node, self._traced(node, problem), self.findings)
@@ -127,21 +123,16 @@ class Checker:
                     fields = [field.with_name(node.prefix + field.name) for field in fields]
                 clashes = [reason.name for reason in reasons if reason.name in shape.schema.names]
                 if clashes and REJECTED in node.consumed:
-                    message = (
-                        f'its input has a column "{clashes[0]}", as rejected rows do; set a prefix'
-                    )
-                    self.findings.add(node.place, message, in_key=True)
+                    clash = f'its input has a column "{clashes[0]}", as rejected rows do'
+                    self.findings.add(node.place, f"{clash}; set a prefix", in_key=True)
                 fields += [reason for reason in reasons if reason.name not in clashes]
             self.shapes[Edge(node.id, output)] = shape.having(fields)
 
     def _normal(self, column: pa.Field) -> pa.Field:
         """The column made nullable, and sensitive if any contract marks a field of its name."""
         plain = inferred_like(pa.field(column.name, column.type), column)
-        return (
-            sensitive(plain)
-            if is_sensitive(column) or column.name in self.plan.sensitive
-            else plain
-        )
+        hidden = is_sensitive(column) or column.name in self.plan.sensitive
+        return sensitive(plain) if hidden else plain
 
     def _check_write(self, node: Node, dataset: Dataset, shape: Shape) -> None:
         def refuse(
@@ -184,16 +175,14 @@ class Checker:
                 renamed = new is not None and getattr(step.model, "rows", "") == "kept"
                 fate = f'renamed it to "{new}"' if renamed and new != name else "dropped it"
                 start = problem.message.partition("; ")[0]
-                return replace(
-                    problem, message=f"{start}; {step.kind} on line {step.place.line} {fate}"
-                )
+                message = f"{start}; {step.kind} on line {step.place.line} {fate}"
+                return replace(problem, message=message)
             edge = before
         return problem
 
 
 def _read_shapes(dataset: Dataset, schema: pa.Schema | None) -> dict[str, Shape]:
     position, raw = READ_REJECTS
-    shapes = {
-        REJECTED: Shape(pa.schema([position, sensitive(raw) if dataset.hides_records else raw]))
-    }
+    raw = sensitive(raw) if dataset.hides_records else raw
+    shapes = {REJECTED: Shape(pa.schema([position, raw]))}
     return shapes if schema is None else shapes | {MAIN: Shape(schema)}

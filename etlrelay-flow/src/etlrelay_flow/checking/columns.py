@@ -11,9 +11,8 @@ READ_REJECTS = pa.schema({"position": pa.string(), "input": pa.string()})
 
 def read_schema(dataset: Dataset, found: pa.Schema | None = None) -> pa.Schema:
     """The contract's fields, or else the columns `found`; and then the metadata."""
-    fields = {
-        one.name: one for one in (dataset.contract.schema if dataset.contract else found or ())
-    }
+    schema = dataset.contract.schema if dataset.contract else found or ()
+    fields = {field.name: field for field in schema}
     offered = dataset.source.traits.metadata if dataset.source else {}
     for name, fact in dataset.metadata.items():
         column = pa.field(name, offered.get(fact, pa.null()))

@@ -120,11 +120,8 @@ def _faults(node: Node, extents: Extents) -> Iterator[tuple[str, Severity]]:
         harm = "each run reads only what is new, so a second run for the same slice erases the rows"
         fix = "set mode: append, or on a table upsert, or read the slice's whole input each time"
         yield f"{harm} of the first; {fix}", "warning"
-    if (
-        node.kind == FROM
-        and live
-        and any(reach.extent is Extent.FINITE for reach in inputs.values())
-    ):
+    finite = any(reach.extent is Extent.FINITE for reach in inputs.values())
+    if node.kind == FROM and live and finite:
         fix = "load them in a pipeline of their own, or make their source incremental"
         yield f"each start of this stream would bring the finite rows again; {fix}", "error"
     if not isinstance(step, Step):

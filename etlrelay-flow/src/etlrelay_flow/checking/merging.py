@@ -38,21 +38,20 @@ def merged_shape(node: Node, inputs: Mapping[str, Shape], findings: Findings) ->
                 )
                 findings.add(place, message, "type-mismatch")
             else:
-                fields[field.name] = (sensitive(ours) if is_sensitive(field) else ours).with_type(
-                    dtype
-                )
+                marked = sensitive(ours) if is_sensitive(field) else ours
+                fields[field.name] = marked.with_type(dtype)
     same_windows = all(shape.groups == first.groups for _, shape in others)
     return first.having(fields.values()) if same_windows else Shape(pa.schema(fields.values()))
 
 
-def _common(one: pa.DataType, other: pa.DataType) -> pa.DataType | None:
+def _common(left: pa.DataType, right: pa.DataType) -> pa.DataType | None:
     """The type for both, if any. All integers match, as do types that users know by one name."""
-    if pa.null() in (one, other) or one == other:
-        return other if one == pa.null() else one
-    if pa.types.is_integer(one) and pa.types.is_integer(other):
+    if pa.null() in (left, right) or left == right:
+        return right if left == pa.null() else left
+    if pa.types.is_integer(left) and pa.types.is_integer(right):
         return pa.int64()
-    if type_name(one) != type_name(other):
+    if type_name(left) != type_name(right):
         return None
-    if pa.types.is_timestamp(one) or pa.types.is_time(one):
-        return max(one, other, key=lambda dtype: ("s", "ms", "us", "ns").index(dtype.unit))
-    return one
+    if pa.types.is_timestamp(left) or pa.types.is_time(left):
+        return max(left, right, key=lambda dtype: ("s", "ms", "us", "ns").index(dtype.unit))
+    return left

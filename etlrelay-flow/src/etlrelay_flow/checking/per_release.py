@@ -24,9 +24,8 @@ class PerRelease(Operator):
         with closing(make()) as sample:
             super().__init__(sample.shapes)
         self._make, self._inputs, self._endless = make, inputs, endless
-        self._held = {
-            port: Spool(scratch) for port in sorted(inputs, key=lambda port: port == MAIN)
-        }
+        main_last = sorted(inputs, key=lambda port: port == MAIN)
+        self._held = {port: Spool(scratch) for port in main_last}
 
     def push(self, table: pa.Table, port: str) -> tuple[()]:
         self._held[port].add(table)

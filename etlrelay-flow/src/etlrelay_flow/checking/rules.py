@@ -19,9 +19,8 @@ def check_graph(plan: Plan, findings: Findings) -> None:
         for name in node.interface.outputs if node.interface else ():
             if name not in node.consumed:
                 fate = "stop the run" if name == REJECTED else "only be counted"
-                message = (
-                    f'no step takes the output "{name}" of {node.title}, so its rows will {fate}'
-                )
+                unused = f'no step takes the output "{name}" of {node.title}'
+                message = f"{unused}, so its rows will {fate}"
                 findings.add(node.place, message, "unused-output", "warning", in_key=True)
         if node.max_rejected is None or (outputs := node.outputs) is None:
             continue
@@ -36,14 +35,12 @@ def _check_destinations(plan: Plan, findings: Findings) -> None:
     writers: dict[str, Node] = {}
     for node in sorted(plan.nodes, key=lambda node: node.place.line or 0):
         if node.kind == WRITE and node.dataset and (sink := node.dataset.sink):
-            destination = sink.traits.destination or json.dumps(
-                sink.config, sort_keys=True, default=str
-            )
+            destination = sink.traits.destination
+            destination = destination or json.dumps(sink.config, sort_keys=True, default=str)
             nested = (
-                writer
-                for writer in writers
-                if f"{writer}/".startswith(f"{destination}/")
-                or destination.startswith(f"{writer}/")
+                path
+                for path in writers
+                if f"{path}/".startswith(f"{destination}/") or destination.startswith(f"{path}/")
             )
             first = writers.setdefault(next(nested, destination), node)
             if first is not node and first.dataset:
@@ -55,9 +52,8 @@ def _check_destinations(plan: Plan, findings: Findings) -> None:
 
 
 def _check_feedback(plan: Plan, findings: Findings) -> None:
-    globs = {
-        one.id: one.source.traits.destination or "" for one in plan.datasets(READ) if one.source
-    }
+    sources = plan.datasets(READ)
+    globs = {read.id: read.source.traits.destination or "" for read in sources if read.source}
     for dataset in plan.datasets(WRITE):
         written = PurePath(dataset.sink.traits.destination or "" if dataset.sink else "")
         for name, glob in globs.items():

@@ -26,9 +26,8 @@ def copy(source: str, destination: str, options: Mapping[str, str], session: Ses
     """Convert `source` into `destination`, which stays as it was if anything fails."""
     report = Report()
     with flow_context(session) as context, tempfile.TemporaryDirectory() as state:
-        given = file_dataset(
-            source, "source", context, session, {k: _value(v) for k, v in options.items()}
-        )
+        parsed = {key: _value(text) for key, text in options.items()}
+        given = file_dataset(source, "source", context, session, parsed)
         made = file_dataset(destination, "sink", context, session)
         nodes = (
             Node("source", READ, "copy", Place(), dataset=given, consumed=frozenset({MAIN})),
@@ -37,9 +36,8 @@ def copy(source: str, destination: str, options: Mapping[str, str], session: Ses
         plan = Plan("copy", source, None, nodes, {}, {}, Setting.memory_limit)
         store = Store.of_file("copy", None, state)
         Run(Checker(plan, Setting(), Findings()), context, store, session, report).execute()
-    session.say(
-        f"{plural(report.datasets[made.id]['rows_written'], 'row')} copied to {destination}"
-    )
+    rows = report.datasets[made.id]["rows_written"]
+    session.say(f"{plural(rows, 'row')} copied to {destination}")
 
 
 def _value(text: str) -> Any:

@@ -39,24 +39,20 @@ def infer(
         if sampling.is_pipeline(file):
             loader = sampling.open_loader(file, profile, parameters, outer, session)
             names = [name] if name else _read_by_flows(loader)
-            context, datasets = (
-                loader.context,
-                [sampling.declared_dataset(loader, n, session) for n in names],
-            )
+            context = loader.context
+            datasets = [sampling.declared_dataset(loader, source, session) for source in names]
         else:
             sampling.refuse_name(file, name)
             context, datasets = outer, [sampling.file_dataset(file, "source", outer, session)]
         for dataset in datasets:
-            renames = {key: replace(one, format=None) for key, one in dataset.fields.items()}
+            renames = {key: replace(field, format=None) for key, field in dataset.fields.items()}
             as_found = replace(dataset, contract=None, fields=renames, metadata={})
             with sampling.reading(as_found, context, session) as (schema, tables):
                 _add(_title(dataset.id), _survey(dataset, schema, tables), contracts)
     lines = ["contracts:"]
     for title, fields in contracts.items():
-        lines += [
-            f"  {title}:",
-            *(f"    {_scalar(key)}: {_scalar(one)}" for key, one in fields.items()),
-        ]
+        lines.append(f"  {title}:")
+        lines += [f"    {_scalar(key)}: {_scalar(kind)}" for key, kind in fields.items()]
     typer.echo("\n".join(lines))
 
 
@@ -65,42 +61,36 @@ def _read_by_flows(loader: Loader) -> list[str]:
     draft = replace(loader, findings=Findings())
     if names := [dataset.id for dataset in draft.plan().datasets(READ)]:
         return names
-    raise CommandError(
-        ExitStatus.USAGE, Diagnostic("no flow reads a dataset; name the one to read")
-    )
+    message = "no flow reads a dataset; name the one to read"
+    raise CommandError(ExitStatus.USAGE, Diagnostic(message))
 
 
 def _survey(dataset: Dataset, schema: pa.Schema, tables: Iterable[pa.Table]) -> list[pa.Field]:
     """Which columns have nulls, and which text columns are all dates or times."""
     nulls, rows = dict.fromkeys(schema.names, 0), 0
-    guesses = {
-        column.name: list(_WRITTEN_AS_TEXT) for column in schema if column.type == pa.string()
-    }
+    guesses = {field.name: list(_WRITTEN_AS_TEXT) for field in schema if field.type == pa.string()}
+    endless = dataset.source and dataset.source.traits.extent is Extent.ENDLESS
     for table in tables:
         rows += table.num_rows
         for name in schema.names:
             values = as_array(table[name])
             nulls[name] += values.null_count
-            guesses[name] = [one for one in guesses.get(name, ()) if _all_fit(values, TYPES[one])]
-        if (
-            dataset.source
-            and dataset.source.traits.extent is Extent.ENDLESS
-            and rows >= _ROWS_OF_A_STREAM
-        ):
+            candidates = guesses.get(name, ())
+            guesses[name] = [kind for kind in candidates if _all_fit(values, TYPES[kind])]
+        if endless and rows >= _ROWS_OF_A_STREAM:
             break
 
-    def field(one: pa.Field) -> pa.Field:
-        guessed = guesses.get(one.name) if nulls[one.name] < rows else None
-        return pa.field(one.name, TYPES[guessed[0]] if guessed else one.type, bool(nulls[one.name]))
+    def inferred(field: pa.Field) -> pa.Field:
+        guessed = guesses.get(field.name) if nulls[field.name] < rows else None
+        dtype = TYPES[guessed[0]] if guessed else field.type
+        return pa.field(field.name, dtype, bool(nulls[field.name]))
 
-    return list(map(field, schema))
+    return list(map(inferred, schema))
 
 
 def _all_fit(values: pa.Array, dtype: pa.DataType) -> bool:
-    return all(
-        convert(some, dtype, Spelling()).null_count == some.null_count
-        for some in (values[:8], values)
-    )
+    parts = (values[:8], values)
+    return all(convert(part, dtype, Spelling()).null_count == part.null_count for part in parts)
 
 
 def _add(title: str, fields: Iterable[pa.Field], contracts: Contracts) -> str:
@@ -137,9 +127,6 @@ def _title(name: str) -> str:
 
 
 def _scalar(text: str) -> str:
-    plain = re.fullmatch(r"[^\W\d][\w ()<>,]*(?<! )", text) and text.lower() not in (
-        "true",
-        "false",
-        "null",
-    )
+    keyword = text.lower() in ("true", "false", "null")
+    plain = re.fullmatch(r"[^\W\d][\w ()<>,]*(?<! )", text) and not keyword
     return text if plain else json.dumps(text, ensure_ascii=False)

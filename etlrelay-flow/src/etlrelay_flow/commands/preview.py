@@ -52,17 +52,17 @@ def preview(
         if name is not None and name not in edges:
             loader.findings.unknown(Place(), "flow", name, [*edges, *loader.project.datasets])
         loader.findings.raise_if_errors(session)
-        chosen = {one: edges[one] for one in (plan.flows if name is None else [name])}
+        chosen = {flow: edges[flow] for flow in (plan.flows if name is None else [name])}
         shown = _first_rows(loader, plan, chosen, rows, session)
     heading = "" if name else "Flow {}\n"
-    typer.echo("\n\n".join(heading.format(one) + _render(shown[one]) for one in chosen))
+    typer.echo("\n\n".join(heading.format(flow) + _render(shown[flow]) for flow in chosen))
 
 
 def _head(dataset: Dataset, rows: int, context: Context, session: Session) -> pa.Table:
     with sampling.reading(dataset, context, session) as (schema, tables):
         kept = [empty_table(schema)]
-        for one in tables:
-            kept.append(pa.table(one.columns, schema=schema))
+        for batch in tables:
+            kept.append(pa.table(batch.columns, schema=schema))
             if sum(map(len, kept)) >= rows:
                 break
     return pa.concat_tables(kept).slice(0, rows)
@@ -70,7 +70,7 @@ def _head(dataset: Dataset, rows: int, context: Context, session: Session) -> pa
 
 def _edges(plan: Plan) -> dict[str, Edge]:
     named = [node for node in plan.nodes if "[" not in node.id]
-    edges = (Edge(node.id, one) for node in named for one in node.outputs or ())
+    edges = (Edge(node.id, output) for node in named for output in node.outputs or ())
     return {**plan.flows, **{node.id: node.edge for node in named}, **{str(e): e for e in edges}}
 
 
@@ -109,12 +109,8 @@ def _first_rows(
     for name, edge in edges.items():
         sample = _Sample(count=rows)
         nodes.append(Node(f"[{name}]", "preview", name, Place(), {MAIN: edge}, component=sample))
-    checker = Checker(
-        replace(plan, nodes=tuple(nodes)),
-        Setting(plan.memory_limit),
-        loader.findings,
-        streaming=False,
-    )
+    partial_plan = replace(plan, nodes=tuple(nodes))
+    checker = Checker(partial_plan, Setting(plan.memory_limit), loader.findings, streaming=False)
     checker.check()
     loader.require_variables(checker.plan.datasets(READ))
     loader.findings.raise_if_errors(session)
@@ -124,7 +120,7 @@ def _first_rows(
         runner = Runner(checker, loader.context, session, Wiring())
         stack.enter_context(closing(runner)).run(feeds)
     samples = {name: checker.operators[f"[{name}]"] for name in edges}
-    return {name: one.kept for name, one in samples.items() if isinstance(one, _Sampling)}
+    return {name: op.kept for name, op in samples.items() if isinstance(op, _Sampling)}
 
 
 def _render(rows: pa.Table) -> str:
@@ -143,5 +139,5 @@ def _cells(field: pa.Field, values: pa.Array) -> Iterator[str]:
 
 
 def _fit(text: str) -> str:
-    text = "".join(one if one.isprintable() else repr(one)[1:-1] for one in text)
+    text = "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
     return text if len(text) <= _WIDEST_CELL else f"{text[: _WIDEST_CELL - 3]}..."

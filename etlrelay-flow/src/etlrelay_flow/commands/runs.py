@@ -27,23 +27,21 @@ def list_runs(file: str | None, state_dir: str | None, session: Session, *, as_j
             request = Request(open_pipeline(file, session)[0], state_dir=state_dir)
             store = Store.of(with_profile(request))
         files = store.pipeline_folder.glob("*/runs/*/record.json")
-    records = sorted(
-        read_records(files, session.notify), key=lambda record: record["id"], reverse=True
-    )
+    records = list(read_records(files, session.notify))
+    records.sort(key=lambda record: record["id"], reverse=True)
     if as_json:
         typer.echo(json.dumps(records, indent=2))
     elif records:
         heading = ("RUN", "PIPELINE", "PROFILE", "STATUS", "STARTED", "SECONDS", "READ", "WRITTEN")
         typer.echo(table([heading, *map(_row, records)]))
     else:
-        typer.echo(
-            "No runs are recorded here. Name the pipeline's file, or give --state-dir.", err=True
-        )
+        message = "No runs are recorded here. Name the pipeline's file, or give --state-dir."
+        typer.echo(message, err=True)
 
 
 def _row(record: dict[str, Any]) -> tuple[str, ...]:
     counts = (
-        f"{sum(one.get(key, 0) for one in record['datasets'].values()):,}"
+        f"{sum(dataset.get(key, 0) for dataset in record['datasets'].values()):,}"
         for key in ("rows_read", "rows_written")
     )
     named = (record["id"], record["pipeline"], record["profile"] or "-", record["status"])

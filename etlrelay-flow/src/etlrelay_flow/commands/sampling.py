@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -50,12 +51,9 @@ def file_dataset(
     local = local or "://" in file  # Its storage goes by its scheme.
     path = file if local else os.path.join(Path.cwd(), file)  # noqa: PTH118
     given = {key: value for key, value in options.items() if key != "format"}
-    value = {
-        "type": "file",
-        "path": path,
-        "options": given,
-        **({} if local else {"storage": storage}),
-    }
+    value: dict[str, Any] = {"type": "file", "path": path, "options": given}
+    if not local:
+        value["storage"] = storage
     if name := options.get("format") or _format_of_folder(file, context):
         value["format"] = name
     findings, title = Findings(), Path(file).name.partition(".")[0] if kind == "source" else "/"
@@ -99,7 +97,7 @@ def reading(
 
     def tables() -> Iterator[pa.Table]:
         nonlocal rejected, first
-        for output in (one for outputs, _ in feed.read() for one in outputs):
+        for output in chain.from_iterable(outputs for outputs, _ in feed.read()):
             if output.name == MAIN:
                 yield output.table
             else:

@@ -32,26 +32,22 @@ def schedule(
         if not project.data.get("jobs"):
             findings.add(Place(project), "there is nothing to schedule; add the key jobs")
         findings.raise_if_errors(session)
-        typer.echo(
-            table([("JOB", "RUNS", "NEXT"), *((n, j.run, _next(j)) for n, j in jobs.items())])
-        )
+        rows = [(name, job.run, _next(job)) for name, job in jobs.items()]
+        typer.echo(table([("JOB", "RUNS", "NEXT"), *rows]))
         if only_list:
             return
-        store, flags = Store(folder, "(jobs)", None, state_dir), [f"--state-dir={state_dir}"]
+        store = Store(folder, "(jobs)", None, state_dir)
+        flags = [f"--state-dir={state_dir}"] if state_dir else []
         locks = defaultdict[object, threading.Lock](threading.Lock)
         with blame(session, Place(), "the scheduler"), store.locked("scheduler of this project"):
             workers = []
             for name, job in jobs.items():
-                trigger = (
-                    Trigger(name, job, project, store.folder, poll, session)
-                    if job.trigger
-                    else None
-                )
-                _require_sound(trigger)
+                trigger = None
+                if job.trigger:
+                    trigger = Trigger(name, job, project, store.folder, poll, session)
+                    _require_sound(trigger)
                 pipeline = locks[Path(job.run).resolve(), job.profile]
-                workers.append(
-                    Worker(name, job, trigger, poll, pipeline, flags * bool(state_dir), session)
-                )
+                workers.append(Worker(name, job, trigger, poll, pipeline, flags, session))
             threads = [threading.Thread(target=worker.work, daemon=True) for worker in workers]
             with stopping_gently(session, "Stopping the runs."):
                 for thread in threads:
@@ -66,11 +62,10 @@ def _next(job: Job) -> str:
     return job.next_after(datetime.now(UTC)).isoformat(" ")
 
 
-def _require_sound(trigger: Trigger | None) -> None:
+def _require_sound(trigger: Trigger) -> None:
     """A mistake in the job ends the command. Any other fault is left to its worker."""
     try:
-        if trigger is not None:
-            trigger.news()
+        trigger.news()
     except CommandError as error:
         own = all(diagnostic.path[:1] == ("jobs",) for diagnostic in error.diagnostics)
         if own and error.status is ExitStatus.CONFIGURATION:

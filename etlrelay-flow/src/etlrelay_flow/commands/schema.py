@@ -54,21 +54,17 @@ def _shared(schemas: Schemas, definitions: Schema) -> Schema:
     # Any type is allowed, since a dataset that a profile replaces needs no plugin.
     definitions["dataset"] = by_type(types, _TEXT | {"examples": list(types)})
     dataset = {"$ref": "#/$defs/dataset"}
-    every_key = {key: True for one in types.values() for key in one["properties"]}
+    every_key = {key: True for schema in types.values() for key in schema["properties"]}
     override = {"if": {"required": ["type"]}, "then": dataset, "else": closed(every_key)}
+    backend = {"type": ["string", "object"]}
+    profile = {"datasets": _named(override), "backend": backend, "dataframe_engine": _TEXT}
     sections: dict[str, dict[str, Any]] = {
         "params": {"anyOf": [_TEXT, schemas.options(ParameterSpec)]},
         "contracts": {"anyOf": [_TEXT, _named({"anyOf": [_TEXT, schemas.options(FieldSpec)]})]},
         "datasets": dataset,
-        "profiles": closed(
-            {
-                "datasets": _named(override),
-                "backend": {"type": ["string", "object"]},
-                "dataframe_engine": _TEXT,
-            }
-        ),
+        "profiles": closed(profile),
     }
-    return {key: _named(one) | {"type": ["object", "null"]} for key, one in sections.items()}
+    return {key: _named(item) | {"type": ["object", "null"]} for key, item in sections.items()}
 
 
 def _dataset_types(schemas: Schemas) -> dict[str, Schema]:
@@ -77,15 +73,15 @@ def _dataset_types(schemas: Schemas) -> dict[str, Schema]:
     for kind in ("source", "sink"):
         for name, model in schemas.models(kind):
             sides.setdefault(name, []).append(schemas.options(model))
-    return {name: _either(some, common) for name, some in sides.items()}
+    return {name: _either(options, common) for name, options in sides.items()}
 
 
 def _either(sides: list[Schema], common: Mapping[str, Any]) -> Schema:
     first, last = sides[0], sides[-1]
     properties = {**common, **last["properties"], **first["properties"]}
     for key in first["properties"].keys() & last["properties"].keys():
-        if (one := first["properties"][key]) != (other := last["properties"][key]):
-            properties[key] = {"description": one.get("description", ""), "anyOf": [one, other]}
+        if (read := first["properties"][key]) != (write := last["properties"][key]):
+            properties[key] = {"description": read.get("description", ""), "anyOf": [read, write]}
     required = [key for key in first["required"] if key in last["required"]]
     return last | first | closed(properties, *required)
 

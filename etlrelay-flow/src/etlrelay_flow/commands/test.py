@@ -27,8 +27,8 @@ def run_tests(request: Request, session: Session) -> None:
     with flow_context(session) as context:
         # A mistake in any of them is reported before the first one runs.
         ready = {
-            n: running.prepare(t, section.at(n), request, context, session)
-            for n, t in tests.items()
+            name: running.prepare(test, section.at(name), request, context, session)
+            for name, test in tests.items()
         }
         for name, test in tests.items():
             faults = list(_faults(test, section.at(name), *ready[name], session))
@@ -50,13 +50,9 @@ def _faults(
     except CommandError as error:
         if error.status is not ExitStatus.RUN:
             raise
-        if test.fails is None or not any(
-            test.fails in diagnostic.message for diagnostic in error.diagnostics
-        ):
-            yield from (
-                f"{diagnostic.file}:{diagnostic.line}: {diagnostic.message}"
-                for diagnostic in error.diagnostics
-            )
+        errors = error.diagnostics
+        if test.fails is None or not any(test.fails in found.message for found in errors):
+            yield from (f"{found.file}:{found.line}: {found.message}" for found in errors)
         return
     if test.fails is not None:
         yield f"the run did not fail with {quoted(test.fails)}"

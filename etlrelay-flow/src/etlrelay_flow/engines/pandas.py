@@ -22,7 +22,7 @@ class PandasEngine(FrameEngine):
     def tables(self, outputs: Mapping[str, Any]) -> Iterator[tuple[str, pa.Table]]:
         """A named index, such as `groupby` makes, becomes columns. Any other is dropped."""
         for name, frame in outputs.items():
-            named = [one for one in frame.index.names if one is not None and one not in frame]
+            named = [key for key in frame.index.names if key is not None and key not in frame]
             flat = frame.reset_index(named) if named else frame
             try:
                 yield name, pa.Table.from_pandas(flat, preserve_index=False)

@@ -30,12 +30,11 @@ class PolarsEngine(FrameEngine):
     def tables(self, outputs: Mapping[str, Any]) -> Iterator[tuple[str, pa.Table]]:
         """All outputs are one query, so that Polars computes what they share once."""
         widest: Any = {pl.Int128: pl.Decimal(38, 0)}  # Arrow has no such integers.
-        frames = {name: one.lazy().cast(widest) for name, one in outputs.items()}
+        frames = {name: frame.lazy().cast(widest) for name, frame in outputs.items()}
         if self._large:
             return self._through_files(frames)
-        return zip(
-            frames, (frame.to_arrow() for frame in _collect([*frames.values()])), strict=True
-        )
+        collected = _collect([*frames.values()])
+        return zip(frames, (frame.to_arrow() for frame in collected), strict=True)
 
     def _through_files(self, frames: Mapping[str, pl.LazyFrame]) -> Iterator[tuple[str, pa.Table]]:
         """Write the outputs to files, since Polars keeps in memory what a slow consumer leaves."""
@@ -43,18 +42,15 @@ class PolarsEngine(FrameEngine):
             folder = tempfile.TemporaryDirectory(prefix="outputs-", dir=self.setting.scratch)
             stack.enter_context(folder)
             files = [Path(folder.name, str(index)) for index in range(len(frames))]
-            plain: dict[str, Any] = {
-                "compat_level": pl.CompatLevel.oldest(),
-                "compression": "uncompressed",
-            }
+            oldest = pl.CompatLevel.oldest()
+            plain: dict[str, Any] = {"compat_level": oldest, "compression": "uncompressed"}
             pairs = zip(frames.values(), files, strict=True)
             _collect([frame.sink_ipc(file, lazy=True, **plain) for frame, file in pairs])
             readers = [pa.ipc.open_file(stack.enter_context(pa.OSFile(str(f)))) for f in files]
             # Take a batch of each output in turn, so that their sinks work side by side.
             for tables in zip_longest(*map(_tables, readers)):
-                yield from (
-                    (n, one) for n, one in zip(frames, tables, strict=True) if one is not None
-                )
+                named = zip(frames, tables, strict=True)
+                yield from ((name, table) for name, table in named if table is not None)
 
 
 def _collect(frames: list[pl.LazyFrame]) -> list[pl.DataFrame]:

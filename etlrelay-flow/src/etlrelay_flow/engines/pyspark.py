@@ -67,7 +67,7 @@ def _forks(frames: list[Any]) -> Iterator[DataFrame]:
 
 def _connect_children(plan: Any) -> list[Any]:
     found = (getattr(plan, name, None) for name in ("_child", "left", "right", "other"))
-    return list({id(one): one for one in found if hasattr(one, "_plan_id")}.values())
+    return list({id(child): child for child in found if hasattr(child, "_plan_id")}.values())
 
 
 def _used_twice(

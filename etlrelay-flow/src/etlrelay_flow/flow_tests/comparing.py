@@ -55,12 +55,9 @@ def _wanted(rows: Rows, column: pa.Field, place: Place) -> Iterator[str]:
         value = row.get(field.name)
         shown = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
         with suppress(ValueError, pa.ArrowException):
-            text = pa.array(
-                [cell_text(value, field.type, place.at(index, field.name))], pa.string()
-            )
-            typed, violations = conform(
-                pa.table({field.name: text}), Contract("", (field,)), AS_TYPED
-            )
+            cell = cell_text(value, field.type, place.at(index, field.name))
+            table = pa.table({field.name: pa.array([cell], pa.string())})
+            typed, violations = conform(table, Contract("", (field,)), AS_TYPED)
             shown = shown if violations else _shown(as_array(typed[0]))[0]
         yield shown
 
@@ -71,11 +68,8 @@ def _in_any_order(wanted: list[Row], found: list[Row]) -> tuple[list[Row], list[
 
 
 def _in_order(wanted: list[Row], found: list[Row]) -> tuple[list[Row], list[Row]]:
-    changes = [
-        opcode
-        for opcode in SequenceMatcher(None, wanted, found, False).get_opcodes()
-        if opcode[0] != "equal"
-    ]
+    opcodes = SequenceMatcher(None, wanted, found, False).get_opcodes()
+    changes = [opcode for opcode in opcodes if opcode[0] != "equal"]
     return (
         [row for _, start, end, _, _ in changes for row in wanted[start:end]],
         [row for _, _, _, start, end in changes for row in found[start:end]],
@@ -91,8 +85,8 @@ def _paired(
         cells = ("***" if hide else cell for cell, hide in zip(row, hidden, strict=True))
         return "{" + ", ".join(map("{}: {}".format, names, cells)) + "}"
 
-    def unlike(one: Row, other: Row) -> list[str]:
-        return [name for name, a, b in zip(names, one, other, strict=True) if a != b]
+    def unlike(row: Row, other: Row) -> list[str]:
+        return [name for name, a, b in zip(names, row, other, strict=True) if a != b]
 
     for row in missing:
         yield f"- {shown(row)}"

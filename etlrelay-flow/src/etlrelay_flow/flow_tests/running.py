@@ -58,9 +58,8 @@ class _Detached(Loader):
         declared = self.project.datasets[name].value
         kind = declared.get("type") if isinstance(declared, Mapping) else None
         plugins = self.context.plugins
-        absent = isinstance(kind, str) and kind not in plugins.names("source") + plugins.names(
-            "sink"
-        )
+        installed = (name for side in ("source", "sink") for name in plugins.names(side))
+        absent = isinstance(kind, str) and kind not in installed
         for diagnostic in own.diagnostics:
             about_the_type = absent and str(kind) in diagnostic.message
             if diagnostic.code != "missing-plugin" and not about_the_type:
@@ -74,28 +73,23 @@ def prepare(
 ) -> tuple[Checker, Context]:
     """The checked plan of the steps that the test feeds; CommandError for a mistake."""
     declared = load_project(request.document, request.profile, Findings()).params
-    values = {
-        key: request.document.written((*place.path, "params", key)) or "" for key in test.params
-    }
+    path = (*place.path, "params")
+    values = {key: request.document.written((*path, key)) or "" for key in test.params}
     variables = {}
-    for name, one in declared.items():
-        if isinstance(one.value, Mapping) and isinstance(one.value.get("env"), str):
+    for name, param in declared.items():
+        if isinstance(param.value, Mapping) and isinstance(param.value.get("env"), str):
             if name not in values:
                 message = f'tests read no variable; give the secret "{name}" a value under params'
-                raise CommandError(
-                    ExitStatus.CONFIGURATION, place.diagnostic(message, "missing-env")
-                )
-            variables[one.value["env"]] = values.pop(name)
+                placed = place.diagnostic(message, "missing-env")
+                raise CommandError(ExitStatus.CONFIGURATION, placed)
+            variables[param.value["env"]] = values.pop(name)
     context = replace(context, getenv=variables.get)
     loader = _Detached.open(replace(request, parameters=values), context, to_run=True)
     plan, findings = loader.plan(), loader.findings
     findings.raise_if_errors(session)
     sources = {dataset.id: dataset for dataset in plan.datasets(READ)}
-    for section, known in (
-        ("given", sources),
-        ("expect", [dataset.id for dataset in plan.datasets(WRITE)]),
-    ):
-        verb = "read" if section == "given" else "written"
+    written = [dataset.id for dataset in plan.datasets(WRITE)]
+    for section, known, verb in (("given", sources, "read"), ("expect", written, "written")):
         for name in getattr(test, section).keys() - set(known):
             message = no_such("dataset", name, known, f"among those that are {verb} is no")
             findings.add(place.at(section, name), message, "unknown-name", in_key=True)

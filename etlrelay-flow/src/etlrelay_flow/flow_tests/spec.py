@@ -102,9 +102,8 @@ def _typed(value: Any, dtype: pa.DataType, place: Place) -> Any:
 def by_their_values(rows: Rows) -> pa.Table:
     """The rows of a dataset that has no contract, with types inferred from the values."""
     if not (names := named_columns(rows)):
-        raise OptionsError(
-            [Problem((), "with no rows its columns are unknown; give it a contract")]
-        )
+        message = "with no rows its columns are unknown; give it a contract"
+        raise OptionsError([Problem((), message)])
     return pa.table({name: _column(name, [row.get(name) for row in rows]) for name in names})
 
 

@@ -25,11 +25,11 @@ def load_contracts(project: Project, plugins: Plugins, findings: Findings) -> di
         if isinstance(name, str) and _is_elsewhere(name):
             declared.setdefault(name, Declaration(name, dataset.home("contract").at("contract")))
     specs = {}
-    for name, one in declared.items():
-        specs[name] = one.value
-        if isinstance(one.value, str) and _is_elsewhere(one.value):
-            found = _fetch(one.value, one.place, plugins, findings) or Contract(name, ())
-            specs[name] = found if name == one.value else replace(found, name=name)
+    for name, declaration in declared.items():
+        specs[name] = value = declaration.value
+        if isinstance(value, str) and _is_elsewhere(value):
+            found = _fetch(value, declaration.place, plugins, findings) or Contract(name, ())
+            specs[name] = found if name == value else replace(found, name=name)
     contracts, problems = parse_contracts(specs)
     for problem in problems:
         place = declared[str(problem.path[0])].place

@@ -81,11 +81,8 @@ def load_dataset(
     value = declared.value if isinstance(declared.value, Mapping) else {}
     try:
         common = {key: value[key] for key in Common.keys() if key in value}  # noqa: SIM118
-        dataset = _with_common(
-            dataset,
-            Common.parse(parameters.fill(common, frozenset()) if parameters else common),
-            context,
-        )
+        filled = parameters.fill(common, frozenset()) if parameters else common
+        dataset = _with_common(dataset, Common.parse(filled), context)
     except OptionsError as error:
         note(error.problems)
     for kind in () if declared.unbound else sorted(kinds):
@@ -94,7 +91,7 @@ def load_dataset(
         except OptionsError as error:
             note(error.problems)
             continue
-        variables = {one: declared.home(key).at(key) for key, one in _variables(binding.config)}
+        variables = {env: declared.home(key).at(key) for key, env in _variables(binding.config)}
         dataset = replace(dataset, variables={**dataset.variables, **variables})
         dataset = (
             replace(dataset, source=binding) if kind == "source" else replace(dataset, sink=binding)
@@ -108,7 +105,7 @@ def _with_common(dataset: Dataset, common: Common, context: Context) -> Dataset:
         message = no_such("contract", common.contract, context.contracts, "no")
         raise OptionsError([Problem(("contract",), message, "unknown-name")])
     contract = context.contracts.get(common.contract or "")
-    fields = {key: External(one.name or key, one.format) for key, one in common.fields.items()}
+    fields = {key: External(spec.name or key, spec.format) for key, spec in common.fields.items()}
     for field in contract.fields if contract else ():
         given, physical = common.fields.get(field.name, FieldBinding()), with_physical_parts(field)
         nested = None if physical.type == field.type else physical
@@ -135,11 +132,8 @@ def _bind(kind: str, value: object, context: Context, parameters: Parameters | N
     known = [*model.keys(), *Common.keys()]
     with suppress(PluginError):
         known += context.plugins.component(other, name).keys()
-    problems = [
-        Problem((key,), no_such("key", key, dict.fromkeys(known)), in_key=True)
-        for key in options
-        if key not in known
-    ]
+    unknown, choices = [key for key in options if key not in known], dict.fromkeys(known)
+    problems = [Problem((key,), no_such("key", key, choices), in_key=True) for key in unknown]
     try:
         own = {key: options[key] for key in options if key in model.keys()}  # noqa: SIM118
         config = {"type": name, **(parameters.fill(own, model.holds_sql) if parameters else own)}
@@ -175,11 +169,10 @@ def _variables(config: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """The environment variables that options ending in `_env` name, each with its option."""
     for key, value in config.items():
         if key.endswith("_env") and value is not None:
-            yield from (
-                (key, one) for one in (value.values() if isinstance(value, Mapping) else [value])
-            )
+            names = value.values() if isinstance(value, Mapping) else [value]
+            yield from ((key, name) for name in names)
         elif key == "storage":
-            yield from ((key, one) for _, one in _variables(value or {}))
+            yield from ((key, name) for _, name in _variables(value or {}))
 
 
 def _field_problems(dataset: Dataset) -> Iterator[Problem]:
@@ -187,20 +180,17 @@ def _field_problems(dataset: Dataset) -> Iterator[Problem]:
     types = {field.name: field.type for field in contract.fields} if contract else {}
     owners = {name: name for name in types if name not in dataset.fields}
     for name, external in dataset.fields.items():
-        path = ("fields", name)
+        path, zoned = ("fields", name), bool(getattr(types.get(name), "tz", None))
         if contract and name not in types:
             yield Problem(path, no_such("field", name, types, "no"), "unknown-name", in_key=True)
         elif external.format and not contract:
             yield Problem(path, "a format needs a contract, which says what type to make")
         elif external.format and not pa.types.is_temporal(types[name]):
-            yield Problem(
-                path, f"a format is for dates and times, and this is {type_name(types[name])}"
-            )
+            found = type_name(types[name])
+            yield Problem(path, f"a format is for dates and times, and this is {found}")
         elif external.format and not is_format(external.format):
             yield Problem(path, "this is not a strptime format, such as %d.%m.%Y")
-        elif external.format and ("%z" in external.format) != bool(
-            getattr(types[name], "tz", None)
-        ):
+        elif external.format and ("%z" in external.format) != zoned:
             yield Problem(path, "a format has %z for a timestamptz, and for nothing else")
         if owners.setdefault(external.name, name) != name:
             yield Problem(path, f'"{external.name}" is the column of "{owners[external.name]}" too')

@@ -22,11 +22,8 @@ def link(flows: Flows, findings: Findings) -> tuple[list[Node], dict[str, Edge]]
         before: Edge | None = None
         for index, (node, value) in enumerate(steps):
             if (index == 0) != (node.kind in (READ, FROM)) and node.outputs is not None:
-                rule = (
-                    "a flow starts with read or from"
-                    if index == 0
-                    else f"{node.kind} can only start a flow"
-                )
+                misplaced = f"{node.kind} can only start a flow"
+                rule = "a flow starts with read or from" if index == 0 else misplaced
                 findings.add(node.place, rule, in_key=True)
             nodes[node.id] = replace(node, inputs=dict(_inputs(node, value, before, names)))
             before = node.edge
@@ -66,7 +63,7 @@ class _Names:
             self._not_a_step(name, bool(dot), place)
             return None
         outputs = self._steps[name].outputs
-        offered = [one for one in outputs or () if one != MAIN]
+        offered = [side for side in outputs or () if side != MAIN]
         if dot and outputs is not None and output not in offered:
             message = no_such("output", output, offered, f'step "{name}" has no')
             self._findings.add(place, message, "unknown-name")
@@ -88,8 +85,8 @@ def _inputs(
     node: Node, value: Any, before: Edge | None, names: _Names
 ) -> Iterator[tuple[str, Edge | None]]:
     if node.kind == FROM and isinstance(value, list) and value:
-        for index, one in enumerate(value):
-            yield str(index), names.find(one, node.place.at(index))
+        for index, reference in enumerate(value):
+            yield str(index), names.find(reference, node.place.at(index))
     elif node.kind == FROM:
         yield MAIN, names.find(value, node.place)
     elif node.kind != READ:

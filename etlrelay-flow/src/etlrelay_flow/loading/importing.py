@@ -45,7 +45,7 @@ def forget_modules(folder: Path) -> None:
 
 def _import(name: str, folder: Path) -> Any:
     # Two pipelines in one process may each have a module of the same name.
-    for other in [one for one, home in _imported.items() if home != folder]:
+    for other in [module for module, home in _imported.items() if home != folder]:
         sys.modules.pop(other, None)
         if str(home := _imported.pop(other)) in sys.path[-1:]:
             sys.path.remove(str(home))
@@ -65,10 +65,10 @@ def _import(name: str, folder: Path) -> Any:
         raise ImportProblemError(_failure(name, error, folder)) from error
     finally:
         sys.path.remove(str(folder))
-        for one in set(sys.modules) - before:
-            first = folder / one.partition(".")[0]
+        for module in set(sys.modules) - before:
+            first = folder / module.partition(".")[0]
             if first.is_dir() or first.with_suffix(".py").is_file():
-                _imported[one] = folder
+                _imported[module] = folder
         if beside and str(folder) not in sys.path:
             sys.path.append(str(folder))  # For the imports that are inside its functions.
 

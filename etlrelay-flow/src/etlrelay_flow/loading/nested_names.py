@@ -18,7 +18,7 @@ def with_physical_parts(field: Field) -> Field:
         for part in field.parts
     )
     if pa.types.is_struct(field.type):
-        return replace(field, type=pa.struct((one.name, one.type) for one in parts), parts=parts)
+        return replace(field, type=pa.struct((part.name, part.type) for part in parts), parts=parts)
     return replace(field, type=pa.list_(parts[0].type), parts=parts)
 
 

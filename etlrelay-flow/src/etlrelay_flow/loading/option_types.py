@@ -6,9 +6,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 from pydantic import AfterValidator, BeforeValidator
 
 from etlrelay.diagnostics import no_such
-from etlrelay.plugins import (
-    microseconds,
-)
+from etlrelay.plugins import microseconds
 
 
 def _zone(name: str) -> str:

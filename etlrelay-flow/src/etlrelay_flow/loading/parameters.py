@@ -91,21 +91,18 @@ def load_parameters(
     """
     day = date.fromisoformat(today) if today else datetime.now(UTC).date()
     for name in given.keys() - declared.keys():
-        findings.add(
-            Place(), f"--param: {no_such('parameter', name, declared, 'no')}", "unknown-name"
-        )
+        message = f"--param: {no_such('parameter', name, declared, 'no')}"
+        findings.add(Place(), message, "unknown-name")
     parameters = Parameters()
-    for name, one in declared.items():
+    for name, declaration in declared.items():
         parameters.values[name] = pa.scalar(None)
         try:
-            spec = ParameterSpec.parse(
-                {"type": one.value} if isinstance(one.value, str) else one.value
-            )
+            value, place = declaration.value, declaration.place
+            spec = ParameterSpec.parse({"type": value} if isinstance(value, str) else value)
             parameters.values[name] = next(_samples(spec.type))
-            if spec.default is not None and (document := one.place.document):
-                spec = spec.model_copy(
-                    update={"default": document.written((*one.place.path, "default"))}
-                )
+            if spec.default is not None and place.document:
+                written = place.document.written((*place.path, "default"))
+                spec = spec.model_copy(update={"default": written})
             if spec.env is not None:
                 parameters.secret.add(name)
             if (text := _text(name, spec, given, getenv, day)) is not None:
@@ -114,7 +111,7 @@ def load_parameters(
                     parameters.texts[name] = text
         except OptionsError as error:
             for problem in error.problems:
-                findings.problem(one.place, problem)
+                findings.problem(declaration.place, problem)
     return parameters
 
 

@@ -52,9 +52,8 @@ class Loader:
         request = with_profile(request)
         document, findings = request.document, Findings()
         if document.data.get("version") != 2:
-            raise CommandError(
-                ExitStatus.CONFIGURATION, document.error("version: this needs version 2")
-            )
+            error = document.error("version: this needs version 2")
+            raise CommandError(ExitStatus.CONFIGURATION, error)
         if isinstance(document, CompiledFlow):
             project = document.project(request.profile, findings, to_run=to_run)
         else:
@@ -107,6 +106,7 @@ class Loader:
         contracts = list(self.context.contracts.values())
         for interface in filter(None, (node.interface for node in nodes)):
             contracts += [*interface.inputs.values(), *interface.outputs.values()]
+        fields = (field for contract in contracts for field in contract.fields)
         return Plan(
             name=str(name),
             file=document.file,
@@ -116,9 +116,7 @@ class Loader:
             parameters=self.parameters.texts,
             memory_limit=self._memory_limit(),
             checkpoint_every=self._checkpoint_every(),
-            sensitive=frozenset(
-                f.name for contract in contracts for f in contract.fields if f.hidden
-            ),
+            sensitive=frozenset(field.name for field in fields if field.hidden),
         )
 
     def _flows(self) -> Flows:
@@ -131,9 +129,8 @@ class Loader:
         for name, steps in entries(document.data["flows"], section, findings).items():
             place, flows[name] = section.at(name), []
             if not NAME.fullmatch(name):
-                findings.add(
-                    place, "a flow's name is made of letters, digits, _ and -", in_key=True
-                )
+                message = "a flow's name is made of letters, digits, _ and -"
+                findings.add(place, message, in_key=True)
             if not isinstance(steps, list) or not steps:
                 findings.add(place, f'flow "{name}" must be a list of steps, each after a "- "')
             elif sum(map(len, flows.values())) + len(steps) > MAX_STEPS:
@@ -177,9 +174,8 @@ class Loader:
         document, flag = self.request.document, self.request.memory_limit
         given = flag or document.data.get("memory_limit", _DEFAULT_MEMORY_LIMIT)
         if size := re.fullmatch(r"(?i)(\d{1,9}(?:\.\d+)?) ?([MGT])(i?)B", str(given)):
-            return int(
-                float(size[1]) * (1024 if size[3] else 1000) ** " KMGT".index(size[2].upper())
-            )
+            base = 1024 if size[3] else 1000
+            return int(float(size[1]) * base ** " KMGT".index(size[2].upper()))
         place = Place() if flag else Place(document, ("memory_limit",))
         self.findings.add(place, "the memory limit must be a size, such as 512MB or 4GB")
         return 0

@@ -47,9 +47,8 @@ class Project:
 def project_folder(start: Path) -> Path:
     """The nearest folder at or above `start` with a project file, or else `start` itself."""
     start = start.resolve()
-    return next(
-        (path for path in (start, *start.parents) if (path / PROJECT_FILE).is_file()), start
-    )
+    folders = (start, *start.parents)
+    return next((folder for folder in folders if (folder / PROJECT_FILE).is_file()), start)
 
 
 def load_project(document: Document, profile: str | None, findings: Findings) -> Project:

@@ -34,9 +34,8 @@ def load_step(
     if not keys:
         findings.add(place, "this step has no action, such as read, where or write")
     for key in keys[1:]:
-        hint = (
-            suggestion(key, _BESIDE) or '; indent it if it is an option, or start a step with "- "'
-        )
+        advice = '; indent it if it is an option, or start a step with "- "'
+        hint = suggestion(key, _BESIDE) or advice
         findings.add(place.at(key), f'this step is "{keys[0]}" already{hint}', in_key=True)
     node = _with_settings(node, step, findings)
     if not keys:
@@ -59,10 +58,8 @@ def note_problem(
     """Report a problem with one of the step's options, at that option's place."""
     if node.bare is not None and problem.path[:1] == (node.bare,):
         problem = replace(problem, path=problem.path[1:])
-    message = worded(problem.under(node.kind))
-    findings.add(
-        node.place.at(*problem.path), message, problem.code, severity, in_key=problem.in_key
-    )
+    place, message = node.place.at(*problem.path), worded(problem.under(node.kind))
+    findings.add(place, message, problem.code, severity, in_key=problem.in_key)
 
 
 def _with_settings(node: Node, step: Mapping[Any, Any], findings: Findings) -> Node:

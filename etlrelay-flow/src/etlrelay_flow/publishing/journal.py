@@ -46,12 +46,11 @@ class Journal:
     @classmethod
     def load(cls, store: Store) -> "Journal | None":
         """The journal of an interrupted run, if there is one."""
-        if not (
-            stored := load(store.journal, FORMAT_VERSION) or load(store.clearing, FORMAT_VERSION)
-        ):
+        stored = load(store.journal, FORMAT_VERSION) or load(store.clearing, FORMAT_VERSION)
+        if not stored:
             return None
         stored["publishing"] &= store.journal.exists()
-        stored["entries"] = [Entry(**one) for one in stored["entries"]]
+        stored["entries"] = [Entry(**entry) for entry in stored["entries"]]
         return cls(**stored)
 
     def save(self, store: Store) -> None:
@@ -59,7 +58,7 @@ class Journal:
 
     def fill(self, outlet: Outlet, store: Store) -> None:
         """Give an output's publication its share of the positions, and of this journal."""
-        [entry] = (one for one in self.entries if one.dataset == outlet.entry.dataset)
+        [entry] = (entry for entry in self.entries if entry.dataset == outlet.entry.dataset)
         outlet.publication.positions.update(entry.share_of(self.positions))
         if self.copied and entry.critical:
             outlet.publication.journal.update(
@@ -69,7 +68,9 @@ class Journal:
                 hashes=self.hashes,
                 dataset=entry.dataset,
                 load=entry.load,
-                appended=[one.dataset for one in self.entries if one.critical and one.appends],
+                appended=[
+                    other.dataset for other in self.entries if other.critical and other.appends
+                ],
             )
 
 
@@ -173,10 +174,8 @@ def recover(store: Store, context: Context, session: Session) -> tuple[str, bool
         return None
     try:
         with ExitStack() as stack:
-            outlets = [
-                stack.enter_context(closing(outlet))
-                for outlet in _outlets(journal, store, context, session)
-            ]
+            found = _outlets(journal, store, context, session)
+            outlets = [stack.enter_context(closing(outlet)) for outlet in found]
             if finishing := journal.publishing and any_published(outlets):
                 State.load(store).after(journal, _finish(outlets, session)).save(store)
     except CommandError as error:
@@ -186,9 +185,8 @@ def recover(store: Store, context: Context, session: Session) -> tuple[str, bool
             f"run {journal.run} was interrupted while publishing, and has to be finished first. "
             f"Fix this and run again; or to give up its unpublished outputs, remove {store.journal}"
         )
-        raise CommandError(
-            ExitStatus.RUN, *error.diagnostics, Diagnostic(way_out, "io-failure")
-        ) from error
+        advice = Diagnostic(way_out, "io-failure")
+        raise CommandError(ExitStatus.RUN, *error.diagnostics, advice) from error
     clear(outlets, store, session)
     return journal.run, finishing
 
@@ -213,7 +211,7 @@ def _outlets(
 
 def _finish(outlets: Sequence[Outlet], session: Session) -> list[Outlet]:
     """Commit what is left, and give the outputs that are now published."""
-    published = _finish_together([one for one in outlets if one.entry.critical])
+    published = _finish_together([outlet for outlet in outlets if outlet.entry.critical])
     for outlet in outlets:
         if not outlet.entry.critical:
             with tolerating(outlet, session, outlet.close):
@@ -223,7 +221,7 @@ def _finish(outlets: Sequence[Outlet], session: Session) -> list[Outlet]:
 
 def _finish_together(outlets: Sequence[Outlet]) -> list[Outlet]:
     # They may share a transaction, so all are asked, then all are staged, then all commit.
-    lost = [one for one in outlets if not one.entry.durable and not one.published()]
+    lost = [outlet for outlet in outlets if not outlet.entry.durable and not outlet.published()]
     for outlet in lost:
         with outlet.blaming():
             outlet.prepare()
@@ -233,4 +231,4 @@ def _finish_together(outlets: Sequence[Outlet]) -> list[Outlet]:
                 outlet.commit()
             elif outlet.entry.durable:
                 outlet.sink.complete(outlet.publication)
-    return [one for one in outlets if one.published()]
+    return [outlet for outlet in outlets if outlet.published()]

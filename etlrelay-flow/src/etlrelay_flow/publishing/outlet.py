@@ -150,9 +150,8 @@ class Outlet:
             sensitive = self.request is None or self.request.sensitive
             self.stage.begin(WriteRequest(next(tables).schema, sensitive=sensitive))
             for table in tables:
-                if refused := [
-                    violation for violation in self.stage.write(table) if violation.rows.true_count
-                ]:
+                violations = self.stage.write(table)
+                if refused := [found for found in violations if found.rows.true_count]:
                     raise ValueError(refused[0].message)
             if isinstance(self.stage, KeepsKeys) and self._kept_path.exists():
                 for keys in _tables(self._kept_path):

@@ -133,19 +133,19 @@ class Publisher:
         for outlet in self._live():
             self._require_min_rows(outlet)
             journal.fill(outlet, self._store)
-        ahead = [one for one in self._live() if one.entry.critical or one.entry.durable]
+        ahead = [out for out in self._live() if out.entry.critical or out.entry.durable]
         self._each(ahead, self._prepare)
         for outlet in self._live():
             self._tell("output_validated", dataset=outlet.entry.dataset, rows=outlet.rows)
         self._tell("run_validated")
 
         outlets = self._live()
-        self._journal = replace(journal, entries=[one.entry for one in outlets])
+        self._journal = replace(journal, entries=[outlet.entry for outlet in outlets])
         with stopping_gently(self._session, "Publishing has begun and will be finished."):
             self._journal.save(self._store)
             for outlet in outlets:
                 self._each([outlet], partial(self._commit, prepared=outlet in ahead))
-            published = [one for one in outlets if self.outcomes[one.entry.dataset] == "published"]
+            published = [out for out in outlets if self.outcomes[out.entry.dataset] == "published"]
             self._state = self._state.after(self._journal, published)
             self._state.save(self._store)
             self._finished = True
@@ -182,9 +182,7 @@ class Publisher:
         return Journal(self._journal.run, entries, True, fingerprint, stored, self._hashes, copied)
 
     def _nothing_shows(self) -> bool:
-        listed = [
-            outlet for outlet in self.outlets.values() if outlet.entry in self._journal.entries
-        ]
+        listed = [out for out in self.outlets.values() if out.entry in self._journal.entries]
         with suppress(CommandError):
             return not any_published(listed)
         return False
@@ -194,9 +192,8 @@ class Publisher:
         if outlet.rows < dataset.min_rows:
             rows = plural(outlet.rows, "row")
             message = f"{dataset.title} got {rows}, below its min_rows of {dataset.min_rows:,}"
-            raise CommandError(
-                ExitStatus.RUN, dataset.place.diagnostic(message, "contract-violation")
-            )
+            placed = dataset.place.diagnostic(message, "contract-violation")
+            raise CommandError(ExitStatus.RUN, placed)
 
     def _skip_delivered(self, fingerprint: str | None, positions: Mapping[str, Any]) -> None:
         pending = [outlet.entry.dataset for outlet in self._live()]
@@ -211,9 +208,8 @@ class Publisher:
 
     def _skip(self, dataset: str, why: str) -> None:
         outlet, self.outcomes[dataset] = self.outlets[dataset], "skipped"
-        self._session.notify(
-            outlet.place.diagnostic(f"{outlet.entry.title}: {why}", None, "notice")
-        )
+        message = f"{outlet.entry.title}: {why}"
+        self._session.notify(outlet.place.diagnostic(message, None, "notice"))
 
     def _prepare(self, outlet: Outlet) -> None:
         outlet.prepare()

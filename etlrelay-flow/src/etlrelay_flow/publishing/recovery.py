@@ -76,9 +76,8 @@ class Recovery:
         ours = [output.sink.config for output in self.plan.datasets(WRITE) if output.sink]
         owner = Saved(store.name, state.positions, store=store).owner
         standing = self.store.owner.standing(owner) if loads and owner.file else None
-        return standing == "same" or (
-            standing == "gone" and all(load["config"] in ours for load in loads)
-        )
+        same_outputs = (load["config"] in ours for load in loads)
+        return standing == "same" or (standing == "gone" and all(same_outputs))
 
     def _take_on(self, store: Store) -> None:
         """Recover from another store's journal, and take over what it delivered, as its retry."""
@@ -90,9 +89,8 @@ class Recovery:
             self.from_journal(store)
             theirs, ours = State.load(store), State.load(self.store)
             if theirs.delivered and not ours.delivered:
-                ours.delivering(theirs.delivered, theirs.fingerprint, theirs.hashes).save(
-                    self.store
-                )
+                state = ours.delivering(theirs.delivered, theirs.fingerprint, theirs.hashes)
+                state.save(self.store)
                 theirs.with_nothing_to_retry().save(store)
 
     def _store_of(self, left: Leftovers) -> Store | None:
@@ -119,17 +117,13 @@ class Recovery:
 
     def _note_delivery(self, left: Leftovers, shown: list[Dataset]) -> None:
         """Record what was delivered, so that a retry appends only to outputs that are behind."""
-        loads = {
-            publication.journal["dataset"]: publication.journal["load"]
-            for publication in left.by_output.values()
-        }
+        journals = (publication.journal for publication in left.by_output.values())
+        loads = {journal["dataset"]: journal["load"] for journal in journals}
         hashes = left.journal["fingerprint"], left.journal["hashes"]
         State.load(self.store).delivering(loads, *hashes).save(self.store)
+        behind = set(left.journal["appended"]) - {*loads, *(dataset.id for dataset in shown)}
         for output in self.plan.datasets(WRITE):
-            if output.id in set(left.journal["appended"]) - {
-                *loads,
-                *(dataset.id for dataset in shown),
-            }:
+            if output.id in behind:
                 message = (
                     f"{output.title} may be behind: its rows of run {left.run} were lost with the "
                     "state folder, and it gets them only from a run of the same input"

@@ -20,7 +20,6 @@ class CheckedPlan:
     context: Context = field(repr=False)
     last_run: Mapping[str, Any] | None = None
     """The record of the latest run that ended, as `etlrelay runs --json` gives it."""
-
     places: Mapping[str, str] = field(default_factory=dict)
     """Under a back end: where each step runs, by step id."""
 

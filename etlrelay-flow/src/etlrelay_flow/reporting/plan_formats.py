@@ -73,11 +73,8 @@ def _lines(plan: dict[str, Any]) -> Iterator[str]:
         yield f"\nFlow {flow}"
         before = ""
         for step in (step for step in plan["steps"] if step["flow"] == flow):
-            others = [
-                edge
-                for port, edge in step["inputs"].items()
-                if port != MAIN or step["type"] == FROM
-            ]
+            merges = step["type"] == FROM
+            others = [edge for port, edge in step["inputs"].items() if port != MAIN or merges]
             yield f"  {step['id']}: {step['type']} {step['dataset'] or ', '.join(others)}".rstrip()
             if "runs" in step:
                 yield f"      runs {step['runs']}"

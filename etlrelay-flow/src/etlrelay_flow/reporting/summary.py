@@ -20,23 +20,16 @@ def summary(report: Report) -> str:
         return ", ".join(f"{rows:,} {name}" for name, rows in sides.items() if rows)
 
     steps = [
-        (name, one["type"], f"{one['rows_in']:,}", main(one), others(one))
-        for name, one in report.steps.items()
+        (name, step["type"], f"{step['rows_in']:,}", main(step), others(step))
+        for name, step in report.steps.items()
     ]
     kinds = ["read", "written"]
     for kind in ("deleted", "skipped"):
         kinds += [kind] * any(dataset.get(f"rows_{kind}") for dataset in report.datasets.values())
-    datasets = [
-        (
-            name,
-            *(f"{one[f'rows_{kind}']:,}" if f"rows_{kind}" in one else "" for kind in kinds),
-            one.get("status", ""),
-        )
-        for name, one in report.datasets.items()
-    ]
-    return "\n\n".join(
-        [
-            table([("STEP", "TYPE", "IN", "OUT", "ELSEWHERE"), *steps]),
-            table([("DATASET", *map(str.upper, kinds), "STATUS"), *datasets]),
-        ]
-    )
+    datasets = []
+    for name, entry in report.datasets.items():
+        counts = (f"{entry[f'rows_{kind}']:,}" if f"rows_{kind}" in entry else "" for kind in kinds)
+        datasets.append((name, *counts, entry.get("status", "")))
+    step_table = table([("STEP", "TYPE", "IN", "OUT", "ELSEWHERE"), *steps])
+    dataset_table = table([("DATASET", *map(str.upper, kinds), "STATUS"), *datasets])
+    return f"{step_table}\n\n{dataset_table}"

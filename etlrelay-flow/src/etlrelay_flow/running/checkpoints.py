@@ -8,12 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from etlrelay.plugins import (
-    HoldsWindows,
-    KeepsState,
-    Operator,
-    WriteRequest,
-)
+from etlrelay.plugins import HoldsWindows, KeepsState, Operator, WriteRequest
 from etlrelay.session import Session
 from etlrelay_flow.checking.extents import Extents
 from etlrelay_flow.plan import WRITE, Dataset, Node, Plan
@@ -69,11 +64,8 @@ class Checkpoints:
     def open(self) -> Publisher:
         """Claim the destinations, unless they are claimed already. An idle stream claims none."""
         if self._publisher is None:
-            sinks = [
-                (dataset, self._sinks[dataset.id])
-                for dataset in self._plan.datasets(WRITE)
-                if dataset.id in self._sinks
-            ]
+            outputs = self._plan.datasets(WRITE)
+            sinks = [(out, self._sinks[out.id]) for out in outputs if out.id in self._sinks]
             rest = self._state, self._bookmarks, self._store, self._session, self._tell
             live = bool(self._extents.live)
             self._publisher = Publisher(
@@ -134,10 +126,8 @@ class Checkpoints:
         self._publisher, self._number = None, self._number + 1
         if plan is not self._plan:
             self._plan, outputs = plan, plan.datasets(WRITE)
-            self._sinks = {
-                output.id: build(output, output.sink, self._context, self._session)
-                for output in outputs
-            }
+            context, session = self._context, self._session
+            self._sinks = {out.id: build(out, out.sink, context, session) for out in outputs}
         self._sinks = {name: sink for name, sink in self._sinks.items() if name not in ended}
         for operator in self._stateful.values():
             if isinstance(operator, HoldsWindows):
@@ -148,7 +138,7 @@ class Checkpoints:
     def counts(self) -> list[tuple[str, int]]:
         """The rows so far, for the terminal."""
         outlets = publisher.outlets if (publisher := self._publisher) else {}
-        staged = {name: one["rows_written"] for name, one in self._earlier.items()}
+        staged = {name: outcome["rows_written"] for name, outcome in self._earlier.items()}
         for name, outlet in outlets.items():
             staged[name] += outlet.rows
         read = [(f"from {name}", feed.rows) for name, feed in self._feeds.items()]
@@ -156,7 +146,7 @@ class Checkpoints:
 
     def outcomes(self) -> dict[str, dict[str, Any]]:
         """Each output's entry in the report."""
-        outcomes = {name: dict(one) for name, one in self._earlier.items()}
+        outcomes = {name: dict(outcome) for name, outcome in self._earlier.items()}
         for name, status in self._publisher.outcomes.items() if self._publisher else ():
             assert self._publisher is not None
             outlet, outcome = self._publisher.outlets[name], outcomes[name]

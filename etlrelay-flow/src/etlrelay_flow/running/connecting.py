@@ -55,9 +55,8 @@ def acknowledge(dataset: Dataset, source: Any, position: Any, session: Session) 
             source.acknowledge(position)
     except Exception as error:
         session.consult(source)
-        message = (
-            f"{dataset.title} was not told that its rows are published: {session.explain(error)}"
-        )
+        reason = session.explain(error)
+        message = f"{dataset.title} was not told that its rows are published: {reason}"
         session.notify(dataset.place.diagnostic(message, "io-failure", "warning"))
 
 

@@ -106,7 +106,7 @@ def _as_text(name: str, old: pa.DataType, new: pa.DataType) -> pa.DataType:
 
 
 def _first_change(old: pa.Schema, new: pa.Schema) -> str:
-    field = next(one for one in new if one not in old)
+    field = next(column for column in new if column not in old)
     if field.name not in old.names:
         return f"a new column {quoted(field.name)}"
     before = old.field(field.name).type

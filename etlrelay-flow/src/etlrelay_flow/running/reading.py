@@ -154,14 +154,14 @@ class Feed(Reading):
             else self._resources.enter_context(closing(ordered_map(self._decode, chunks)))
         )
         uniqueness = Uniqueness(self.dataset.contract or Contract("", ()))
-        for one in decoded:
-            outputs = list(self._split(one, uniqueness.check(one.table, one.violations)))
-            self._account(one.chunk)
+        for batch in decoded:
+            outputs = list(self._split(batch, uniqueness.check(batch.table, batch.violations)))
+            self._account(batch.chunk)
             if digest is not None:
-                digest.add(one.chunk, outputs)
-            mark = one.chunk.mark
+                digest.add(batch.chunk, outputs)
+            mark = batch.chunk.mark
             yield outputs, mark
-            waits = not (one.chunk.table.num_rows or (mark and mark.active))
+            waits = not (batch.chunk.table.num_rows or (mark and mark.active))
             if endless and waits and self._request.until_caught_up:
                 return
         for name in sorted(self._awaited) if self.rows else ():
@@ -220,12 +220,10 @@ class Feed(Reading):
 
     def _match(self, found: pa.Schema, first: Chunk | None) -> Iterator[Problem]:
         """Work out which column is which field."""
-        wanted = {name: one.name for name, one in self.dataset.fields.items()}
+        wanted = {name: external.name for name, external in self.dataset.fields.items()}
         wanted |= {field.name: external.name for field, external in self._stored()}
         matched = match_names(wanted.values(), found.names)
-        self._names = {
-            name: matched[theirs] for name, theirs in wanted.items() if theirs in matched
-        }
+        self._names = {ours: matched[name] for ours, name in wanted.items() if name in matched}
         spare = [name for name in found.names if name not in matched.values()]
         for name, theirs in wanted.items():
             if name not in self._names:
@@ -280,10 +278,10 @@ class Feed(Reading):
         self, table: pa.Table, contract: Contract, chunk: Chunk, known: list[Violation]
     ) -> tuple[pa.Table, list[Violation]]:
         """Nested values are judged under the system's names, and then given the contract's."""
-        nested = {name: one.nested for name, one in self.dataset.fields.items() if one.nested}
+        nested = {name: ext.nested for name, ext in self.dataset.fields.items() if ext.nested}
         stored = replace(contract, fields=tuple(nested.get(f.name, f) for f in contract.fields))
         table, violations = conform(table, stored, chunk.spelling, known)
-        for field in (one for one in contract.fields if one.name in nested):
+        for field in (field for field in contract.fields if field.name in nested):
             values = renamed(as_array(table[field.name]), field.type)
             table = with_column(table, field.arrow, values)
         return table, violations
@@ -344,8 +342,7 @@ class Feed(Reading):
 
 def _what_was_read(table: pa.Table, violations: Sequence[Violation]) -> pa.Table:
     """Set every column to null in the rows whose record is malformed as a whole."""
-    if (
-        malformed := bad_rows([violation for violation in violations if violation.field is None])
-    ) is None:
+    malformed = bad_rows([violation for violation in violations if violation.field is None])
+    if malformed is None:
         return table
     return table.take(null_where(pa.arange(0, table.num_rows), malformed))

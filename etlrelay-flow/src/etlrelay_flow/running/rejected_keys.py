@@ -57,7 +57,7 @@ class RejectedKeys:
 
     def _traced(self, write: Node) -> set[tuple[str, Names]]:
         """Each step whose rejected rows would have reached `write`, and the key's names there."""
-        ours = {one.name: name for name, one in _dataset(write).fields.items()}
+        ours = {field.name: name for name, field in _dataset(write).fields.items()}
         key: Names = tuple(ours.get(name, name) for name in _key_of(write))
         pending = [(write.edge, key)]
         visited, found = set[tuple[Edge, Names]](), set[tuple[str, Names]]()
@@ -70,7 +70,7 @@ class RejectedKeys:
             before = dict(self._in_inputs(node, edge.output, names))
             if edge.output != REJECTED:
                 found.add((node.id, names if node.kind == READ else before.get(MAIN)))
-            pending += [(one, before[port]) for port, one in node.inputs.items() if one]
+            pending += [(feed, before[port]) for port, feed in node.inputs.items() if feed]
         return found
 
     def _in_inputs(self, node: Node, output: str, names: Names) -> Iterator[tuple[str, Names]]:

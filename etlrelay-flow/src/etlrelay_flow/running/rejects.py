@@ -77,9 +77,8 @@ class Rejects:
             return f"it has rejected rows ({self._node.interface.identity(output.name)})"
         if output.fault is not None:
             return output.fault
-        fault = (
-            describe_row(output.table, output.violations, 0) if output.violations else "it is late"
-        )
+        violations = output.violations
+        fault = describe_row(output.table, violations, 0) if violations else "it is late"
         row = f"row {rows_before + output.first + 1}" if self._whole else "a row"
         return f"{row} of its input: {fault}"
 
@@ -97,12 +96,10 @@ class Rejects:
     def _too_many(self, how_many: str) -> CommandError:
         file, self._file = self._file, None
         where = f"; they are in {file}" if file else ""
-        return self._stop(
-            f"{how_many} rejected, past max_rejected: {self._node.max_rejected}{where}"
-        )
+        limit = self._node.max_rejected
+        return self._stop(f"{how_many} rejected, past max_rejected: {limit}{where}")
 
     def _stop(self, message: str) -> CommandError:
-        placed = self._node.place.diagnostic(
-            titled(self._node.title, message), "contract-violation"
-        )
+        message = titled(self._node.title, message)
+        placed = self._node.place.diagnostic(message, "contract-violation")
         return CommandError(ExitStatus.RUN, placed)

@@ -73,9 +73,8 @@ class Run:
         self._store, self._session, self._report = store, session, report
         self._started, self._clock = datetime.now(UTC), time.monotonic()
         self._options = options or RunOptions()
-        self._recovery = Recovery(
-            self._plan, store, context, session, partial(self._amend, "recovered")
-        )
+        on_finished = partial(self._amend, "recovered")
+        self._recovery = Recovery(self._plan, store, context, session, on_finished)
         self.tasks: Mapping[str, Task] = {}
 
     @property
@@ -88,7 +87,8 @@ class Run:
         """1, and one more for each run just before this one that did not succeed."""
         records = self._store.records(self._session.notify)
         earlier = (record["status"] for record in records if record["id"] != self.id)
-        return 1 + len(list(takewhile(lambda one: one in ("failed", "interrupted"), earlier)))
+        failed = takewhile(lambda status: status in ("failed", "interrupted"), earlier)
+        return 1 + len(list(failed))
 
     def execute(self) -> None:
         """Run the plan; CommandError if it fails."""
@@ -143,12 +143,10 @@ class Run:
         with ExitStack() as stack:
             stack.enter_context(self._store.scratching())
             stack.enter_context(stopping_gently(session) if live else nullcontext())
-            sinks = {
-                dataset.id: build(dataset, dataset.sink, self._context, session)
-                for dataset in self._plan.datasets(WRITE)
-            }
+            written, store = self._plan.datasets(WRITE), self._store
+            sinks = {out.id: build(out, out.sink, self._context, session) for out in written}
             self._recovery.from_elsewhere(sinks)
-            ledger = Ledger(self._plan, sinks, self._store, session)
+            ledger = Ledger(self._plan, sinks, store, session)
             feeds: dict[str, Feed] = {}
             if start_backend := self._options.start_backend:
                 mover = stack.enter_context(start_backend(checker, session))
@@ -159,7 +157,7 @@ class Run:
                 bookmarks = self._bookmarks(ledger, here)
                 options = bookmarks.start, list(sinks.values()), self._options.until_caught_up, seen
                 read = feeds = connect_sources(checker, self._context, session, stack, *options)
-            critical = (dataset.id for dataset in self._plan.datasets(WRITE) if dataset.critical)
+            critical = (dataset.id for dataset in written if dataset.critical)
             check_sinks(checker, {name: sinks[name] for name in critical}, session)
             for source in feeds.values() if checker.findings.errors() else ():
                 with suppress(Exception):  # The errors that are known already say more.
@@ -175,15 +173,7 @@ class Run:
 
             backend = mover.name if start_backend else ""
             checkpoints = Checkpoints(
-                self.id,
-                self.plan,
-                sinks,
-                read,
-                bookmarks,
-                self._store,
-                session,
-                self._tell,
-                backend,
+                self.id, self.plan, sinks, read, bookmarks, store, session, self._tell, backend
             )
             stack.callback(checkpoints.close)
             stack.callback(self._count, read, checkpoints)
@@ -194,7 +184,7 @@ class Run:
                 rejected.take,
                 self._tell,
                 digest=checkpoints.digest,
-                record_folder=self._store.run_folder(self.id),
+                record_folder=store.run_folder(self.id),
             )
             runner = Runner(checker, self._context, session, wiring)
             self.tasks = runner.tasks
@@ -222,15 +212,10 @@ class Run:
         def checkpoint() -> None:
             if runner.ready_for_checkpoint() and checkpoints.due:
                 checkpoints.publish(checkpoints.positions())
-                ended = [
-                    task.node.dataset
-                    for task in runner.tasks.values()
-                    if task.node.kind == WRITE and task.finished
-                ]
-                checkpoints.go_on(
-                    self._options.later_plan or self._plan,
-                    [dataset.id for dataset in ended if dataset],
-                )
+                writes = (task for task in runner.tasks.values() if task.node.kind == WRITE)
+                ended = [task.node.dataset for task in writes if task.finished]
+                plan = self._options.later_plan or self._plan
+                checkpoints.go_on(plan, [dataset.id for dataset in ended if dataset])
                 self._count(feeds, checkpoints)
                 self._record("running")
 
@@ -241,10 +226,8 @@ class Run:
                 return  # No message has been read, so there is nothing to finish.
             raise
         live = [feed for name, feed in feeds.items() if name in self._checker.extents.live]
-        began, next_one = (
-            [feed.position for feed in live],
-            time.monotonic() + self._plan.checkpoint_every,
-        )
+        began = [feed.position for feed in live]
+        next_one = time.monotonic() + self._plan.checkpoint_every
         for turn, _ in enumerate(runner.turns(live), 1):
             if self._session.stopping.is_set():
                 break

@@ -12,6 +12,7 @@ from collections.abc import Callable, Collection, Generator, Iterable, Iterator,
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
@@ -91,11 +92,10 @@ class Runner:
         frames = _USUAL_FRAMES + _FRAMES_A_STEP * len(checker.plan.nodes)
         sys.setrecursionlimit(max(sys.getrecursionlimit(), frames))
         self.tasks: dict[str, Task] = {}
-        for node in (one for one in checker.plan.nodes if only is None or one.id in only):
+        for node in (step for step in checker.plan.nodes if only is None or step.id in only):
             file = wiring.record_folder and wiring.record_folder / f"{node.id}.rejected.jsonl"
-            self.tasks[node.id] = task = Task(
-                node, Rejects(node, file, whole=only is None), checker.extents.endless_ports(node)
-            )
+            rejects = Rejects(node, file, whole=only is None)
+            self.tasks[node.id] = task = Task(node, rejects, checker.extents.endless_ports(node))
             for port, edge in node.inputs.items():
                 if edge is not None and edge.node in self.tasks:
                     self.tasks[edge.node].consumers[edge.output].append((task, port))
@@ -266,7 +266,7 @@ class Runner:
             task.operator.close()
         task.finished = True
         task.announce(self._tell)
-        for consumer, port in (one for some in task.consumers.values() for one in some):
+        for consumer, port in chain.from_iterable(task.consumers.values()):
             consumer.ended.add(port)
             self._catch_up(consumer)
 
@@ -299,7 +299,7 @@ class Runner:
             return True
         if node.kind == READ and node.dataset and task.rows_out[MAIN] < node.dataset.min_rows:
             return False
-        consumers = [consumer for some in task.consumers.values() for consumer, _ in some]
+        consumers = [consumer for pairs in task.consumers.values() for consumer, _ in pairs]
         tapped = any(edge.node == node.id for edge in self._wiring.taps)
         if not consumers or tapped or (self._wiring.open_output and node.kind == WRITE):
             return False
@@ -316,9 +316,8 @@ class Runner:
             self._wiring.on_rejected(task.node, output)
         if edge not in self._checker.shapes:
             raise ValueError(f'it gave rows to an undeclared output, "{output.name}"')
-        table = _as_declared(
-            table, self._checker.shapes[edge].schema, renamed=task.node.kind == READ
-        )
+        schema = self._checker.shapes[edge].schema
+        table = _as_declared(table, schema, renamed=task.node.kind == READ)
         task.rows_out[output.name] += table.num_rows
         task.sole_rows.pop(output.name, None)
         if task.rows_out[output.name] == 1:
@@ -394,11 +393,12 @@ class Runner:
 def _over_outputs(node: Node, error: OutputError | ExceptionGroup[Exception]) -> Exception:
     """The failure of a run, with a diagnostic for each output that `error` is about."""
     diagnostics = []
-    for one in error.exceptions if isinstance(error, ExceptionGroup) else [error]:
-        if not isinstance(one, OutputError):
+    for cause in error.exceptions if isinstance(error, ExceptionGroup) else [error]:
+        if not isinstance(cause, OutputError):
             return RuntimeError(str(error))
-        identity = node.interface.identity(one.output) if node.interface and one.output else None
-        placed = node.place.diagnostic(f"{node.title}: {one}", one.code)
+        interface = node.interface
+        identity = interface.identity(cause.output) if interface and cause.output else None
+        placed = node.place.diagnostic(f"{node.title}: {cause}", cause.code)
         diagnostics.append(replace(placed, output=identity))
     return CommandError(ExitStatus.RUN, *diagnostics)
 

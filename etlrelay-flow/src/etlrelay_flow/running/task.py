@@ -7,11 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from etlrelay.diagnostics import plural
-from etlrelay.plugins import (
-    HoldsWindows,
-    Operator,
-    Step,
-)
+from etlrelay.plugins import HoldsWindows, Operator, Step
 from etlrelay_arrow.spool import Spool
 from etlrelay_flow.plan import FROM, READ, WRITE, Node
 from etlrelay_flow.running.rejects import Rejects

@@ -54,9 +54,9 @@ class Writing(Operator):
         good = None if bad is None else pc.invert(bad)
         ours = {external.name: name for name, external in self.dataset.fields.items()}
         for violation in self._write(self._external(rows if good is None else rows.filter(good))):
-            refused = (
-                violation.rows if good is None else pc.replace_with_mask(good, good, violation.rows)
-            )
+            refused = violation.rows
+            if good is not None:
+                refused = pc.replace_with_mask(good, good, refused)
             violations.append(replace(violation.renamed(ours), rows=refused))
         return route(table, table, violations)
 

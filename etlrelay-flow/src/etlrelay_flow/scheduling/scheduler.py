@@ -41,10 +41,10 @@ class Worker:
 
     def work(self) -> None:
         """Run the job whenever it is due, until the session is stopping."""
-        for told in self._on_time() if self.trigger is None else self._on_news(self.trigger):
+        for details in self._on_time() if self.trigger is None else self._on_news(self.trigger):
             try:
                 with self.pipeline, TemporaryDirectory(prefix="etlrelay-") as folder:
-                    (job_file := Path(folder, "job.json")).write_text(json.dumps(told))
+                    (job_file := Path(folder, "job.json")).write_text(json.dumps(details))
                     succeeded = self._run_with_retries(job_file)
                 if self.trigger is not None:
                     self.trigger.dealt_with(succeeded=succeeded)
@@ -65,17 +65,17 @@ class Worker:
                     self._say(f"skipped from {following.at:%F %T}, since it was still running")
 
     def _on_news(self, trigger: Trigger) -> Iterator[dict[str, Any]]:
-        said = None
+        reported = None
         while not self.session.stopping.is_set():
             try:
-                news = trigger.news()
+                due = trigger.news()
                 obstacle = trigger.waits_for and f"waits for {trigger.waits_for} to stop changing"
             except Exception as error:
-                news, obstacle = None, f"cannot look at its trigger: {self.session.explain(error)}"
-            if said != (said := obstacle) and obstacle:
+                due, obstacle = None, f"cannot look at its trigger: {self.session.explain(error)}"
+            if reported != (reported := obstacle) and obstacle:
                 self._say(obstacle)
-            if news is not None:
-                yield news
+            if due is not None:
+                yield due
             self.session.stopping.wait(self.poll)
 
     def _run_with_retries(self, job_file: Path) -> bool:

@@ -36,7 +36,7 @@ class Trigger:
     def __init__(
         self, name: str, job: Job, project: Document, folder: Path, poll: float, session: Session
     ) -> None:
-        self._job, self._project, self._session = job, project, session
+        self._job, self._session = job, session
         self._place = Place(project, ("jobs", name, "trigger"))
         self._file = folder / f"{hashlib.sha256(name.encode()).hexdigest()[:32]}.json"
         self._stable_for = poll if job.stable_for is None else job.stable_for / 1e6
@@ -52,7 +52,7 @@ class Trigger:
         """The `Request.job` of a run, if one is due; CommandError if the dataset cannot tell."""
         today, started = datetime.now(self._job.zone).date(), time.monotonic()
         look, self.waits_for = self._look(today), None
-        self._since = {one: self._since.get(one, time.monotonic()) for one in look.content.items()}
+        self._since = {key: self._since.get(key, time.monotonic()) for key in look.content.items()}
         self._stable = dict(
             part
             for part, since in self._since.items()
@@ -86,9 +86,8 @@ class Trigger:
         if document.data.get("version") != 2:  # So the dataset is one of the project's.
             document = replace(document, data={"version": 2})
         with flow_context(session) as context:
-            request = with_profile(
-                Request(document, job.profile, job.params, job={"today": str(today)})
-            )
+            request = Request(document, job.profile, job.params, job={"today": str(today)})
+            request = with_profile(request)
             loader = Loader.open(request, context, to_run=True)
             if name not in loader.project.datasets:
                 loader.findings.unknown(self._place, "dataset", name, loader.project.datasets)

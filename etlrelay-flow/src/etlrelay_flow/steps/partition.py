@@ -27,7 +27,6 @@ class Partition(Step):
             setting.expect(found, single, "a single value", "columns", index)
         window = [name for name in shape.groups if name not in shape.keys]
         window = [name for name in window if name in shape.schema.names or not shape.regrouped]
-        keys = tuple(
-            name for name in self.columns if name in shape.schema.names and name not in window
-        )
+        present = (name for name in self.columns if name in shape.schema.names)
+        keys = tuple(name for name in present if name not in window)
         return Operator({MAIN: replace(shape, groups=(*window, *keys), regrouped=False, keys=keys)})

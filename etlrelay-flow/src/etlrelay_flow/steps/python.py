@@ -116,11 +116,11 @@ class Python(Step):
         declared = self._callee.lineage.get(output, {}).get(column)
         if declared is not None:
             ports = {name: port for port, name in self._callee.ports.items()}
-            return Origin(tuple((ports[name], one) for name, one in declared), logic="as declared")
+            columns = tuple((ports[name], read) for name, read in declared)
+            return Origin(columns, logic="as declared")
         contract, grouped = self._callee.outputs[output], not self._callee.per_batch
-        added = (
-            grouped and column in inputs[MAIN].groups and contract and column not in contract.names
-        )
+        is_group = grouped and column in inputs[MAIN].groups
+        added = is_group and contract and column not in contract.names
         return Origin.copy(column) if added else None
 
     def spread_by(self, inputs: Mapping[str, Shape]) -> Mapping[str, Sequence[str]] | None:

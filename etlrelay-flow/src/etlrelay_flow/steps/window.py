@@ -84,12 +84,8 @@ class Window(Step):
         for name in added.keys() & set(shape.schema.names):
             setting.report((), f'the input has a column "{name}" already', "invalid-option")
             del added[name]
-        windowed = shape.having(
-            [
-                *shape.schema,
-                *map(sensitive if is_sensitive(found) else lambda f: f, pa.schema(added)),
-            ]
-        )
+        mark = sensitive if is_sensitive(found) else lambda field: field
+        windowed = shape.having([*shape.schema, *map(mark, pa.schema(added))])
         keys = tuple(key for key in shape.keys if key in shape.schema.names or not shape.regrouped)
         shapes = {MAIN: replace(windowed, groups=(*added, *keys), regrouped=False, keys=keys)}
 
@@ -98,9 +94,8 @@ class Window(Step):
             for (name, dtype), values in zip(added.items(), self._bounds(times), strict=False):
                 result = result.append_column(name, values.cast(dtype))
             message = f"{self.column} is null, so the row is in no window"
-            return route(
-                table, result, [Violation(times.is_null(), "required", message, self.column)]
-            )
+            missing = Violation(times.is_null(), "required", message, self.column)
+            return route(table, result, [missing])
 
         shapes |= {LATE: shape, REJECTED: shape}
         if not setting.endless:
@@ -112,18 +107,14 @@ class Window(Step):
         """Each row's window: its start and its end, and its start on the local clock."""
         local = instants = as_microseconds(times)
         if self.timezone is not None:
-            local = pc.local_timestamp(instants.cast(pa.timestamp("us", self.timezone))).cast(
-                pa.int64()
-            )
+            zoned = instants.cast(pa.timestamp("us", self.timezone))
+            local = pc.local_timestamp(zoned).cast(pa.int64())
         opens, size = floor(local, self.size), pa.scalar(self.size, pa.int64())
         if self.timezone is None or self.size <= _HOUR:
             # When the clocks go back, the repeated hour gets windows of its own.
             start = pc.subtract(instants, pc.subtract(local, opens))
             return start, pc.add(start, size), opens.cast(_NAIVE)
-        start, end = (
-            pc.assume_timezone(
-                edge.cast(_NAIVE), self.timezone, ambiguous="earliest", nonexistent="latest"
-            )
-            for edge in (opens, pc.add(opens, size))
-        )
+        rules = {"ambiguous": "earliest", "nonexistent": "latest"}
+        edges = (opens, pc.add(opens, size))
+        start, end = (pc.assume_timezone(at.cast(_NAIVE), self.timezone, **rules) for at in edges)
         return start, end, opens.cast(_NAIVE)

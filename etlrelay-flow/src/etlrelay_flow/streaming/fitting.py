@@ -65,9 +65,11 @@ def states_of_steps(
 
     states, keys, now = {}, step_keys(plan), layout(plan)
     for key, sources in keys.items():
-        for checkpoint in (one for one in reversed(stored) if key in one and agrees(one, sources)):
-            states[key] = checkpoint[key]
-    was = next((one[LAYOUT] for one in stored if LAYOUT in one and agrees(one, one)), None)
+        for checkpoint in reversed(stored):
+            if key in checkpoint and agrees(checkpoint, sources):
+                states[key] = checkpoint[key]
+    matching = (saved for saved in stored if LAYOUT in saved and agrees(saved, saved))
+    was = next((saved[LAYOUT] for saved in matching), None)
     if was is not None and now["sources"]:
         _require_fit(was, now)
         for key in was["windows"]:
@@ -78,9 +80,8 @@ def states_of_steps(
 
 def _require_fit(was: Mapping[str, Any], now: Mapping[str, Any]) -> None:
     if was["format_version"] != FORMAT_VERSION:
-        raise _refusal(
-            f"has format version {was['format_version']}, from a later ETLRelay; upgrade"
-        )
+        version = was["format_version"]
+        raise _refusal(f"has format version {version}, from a later ETLRelay; upgrade")
     for name in sorted(set(was["sources"]) - set(now["sources"])):
         raise _refusal(f'is of the stream "{name}", which is not read any more; {WAY_OUT}')
     for key in sorted(set(was["windows"]) ^ set(now["windows"])):

@@ -40,7 +40,7 @@ class OpenWindows:
             earliest = pc.min(_ends(table)).as_py()
             self._earliest_new = min(self._earliest_new, earliest) if self._new else earliest
             self._new.append(table)
-        if sum(one.nbytes for one in self._new) > _IN_MEMORY:
+        if sum(new.nbytes for new in self._new) > _IN_MEMORY:
             self._spill()
 
     def release(self, until: int) -> Iterator[pa.Table]:
@@ -65,10 +65,8 @@ class OpenWindows:
         for folder in (self._folder, *self._folder.parents[:3]) if self._unsynced else ():
             sync_folder(folder)
         self._unsynced.clear()
-        return {
-            "folder": self._folder.name,
-            "lengths": {str(k): n for k, n in self._lengths.items()},
-        }
+        lengths = {str(end): length for end, length in self._lengths.items()}
+        return {"folder": self._folder.name, "lengths": lengths}
 
     def restore(self, state: dict[str, Any]) -> None:
         """Go back to a snapshot; FileNotFoundError if its rows are not all there."""
@@ -111,12 +109,12 @@ def _ends(table: pa.Table) -> pa.ChunkedArray:
 
 def _coalesced(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
     """Join small tables: a quiet stream leaves one per checkpoint, and steps pay for each table."""
-    some: list[pa.Table] = []
+    pending: list[pa.Table] = []
     rows = 0
     for table in tables:
-        some.append(table)
+        pending.append(table)
         if (rows := rows + table.num_rows) >= 16_384:
-            yield pa.concat_tables(some).combine_chunks()
-            some, rows = [], 0
-    if some:
-        yield pa.concat_tables(some).combine_chunks()
+            yield pa.concat_tables(pending).combine_chunks()
+            pending, rows = [], 0
+    if pending:
+        yield pa.concat_tables(pending).combine_chunks()

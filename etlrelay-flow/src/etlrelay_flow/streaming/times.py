@@ -15,6 +15,5 @@ def floor(numbers: pa.Array, step: int) -> pa.Array:
     """Each number, rounded down to a multiple of `step`."""
     size = pa.scalar(step, pa.int64())
     towards_zero = pc.multiply(pc.divide(numbers, size), size)
-    return pc.if_else(
-        pc.greater(towards_zero, numbers), pc.subtract(towards_zero, size), towards_zero
-    )
+    rounded_up = pc.greater(towards_zero, numbers)
+    return pc.if_else(rounded_up, pc.subtract(towards_zero, size), towards_zero)

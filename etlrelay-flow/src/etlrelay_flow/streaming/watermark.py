@@ -44,31 +44,24 @@ class Watermark:
             self._latest[own] = latest[-1].as_py()
             others = self._least(self._counting(mark, now) - {own})
             before = pc.min_element_wise(latest[:-1], _scalar(others))
-            met = pc.max_element_wise(
-                pc.subtract(before, _scalar(self._lateness)), _scalar(self.value)
-            )
+            lagging = pc.subtract(before, _scalar(self._lateness))
+            met = pc.max_element_wise(lagging, _scalar(self.value))
         if self._heard:
             self.value = max(self.value, self._least(self._counting(mark, now)) - self._lateness)
         return met
 
     def silence(self) -> float:
         """The time since any partition had a row, in units of `idle_after`."""
-        seconds = (
-            0 if self._behind else time.time() - max(self._heard.values(), default=self._began)
-        )
-        return seconds / max(self._idle_after, 1e-6)
+        last_row = max(self._heard.values(), default=self._began)
+        return (0 if self._behind else time.time() - last_row) / max(self._idle_after, 1e-6)
 
     def snapshot(self) -> dict[str, Any]:
         times = {"latest": dict(self._latest), "heard": dict(self._heard), "began": self._began}
         return {"value": self.value, **times}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._began = state["began"]
-        self.value, self._latest, self._heard = (
-            state["value"],
-            {**state["latest"]},
-            {**state["heard"]},
-        )
+        self._began, self.value = state["began"], state["value"]
+        self._latest, self._heard = {**state["latest"]}, {**state["heard"]}
 
     def _counting(self, mark: Mark, now: float) -> set[str]:
         moment = min(now, max(self._heard.values()) + (1 - _SAME_MOMENT) * self._idle_after)
@@ -77,16 +70,14 @@ class Watermark:
         return recent | mark.active | (mark.waiting if waking else frozenset())
 
     def _least(self, partitions: set[str]) -> int:
-        return min(
-            (self._latest.get(partition, BEGINNING) for partition in partitions), default=_END
-        )
+        return min((self._latest.get(name, BEGINNING) for name in partitions), default=_END)
 
 
 def closed_until(sides: Sequence[HoldsWindows]) -> int | None:
     """The lowest watermark of windows that close together, leaving out those on an idle stream."""
     silences = [side.silence() for side in sides]
     longest = max(1, min(silences) + _SAME_MOMENT)
-    times = [one.watermark() for one, s in zip(sides, silences, strict=True) if s <= longest]
+    times = [side.watermark() for side, s in zip(sides, silences, strict=True) if s <= longest]
     return None if None in times else min(time for time in times if time is not None)
 
 

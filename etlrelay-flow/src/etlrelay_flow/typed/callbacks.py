@@ -40,16 +40,15 @@ def call_back(
     """Call the callbacks for each output that has failed. One that raises gives a warning."""
     found: dict[tuple[Edge, str | None], list[Diagnostic]] = {}
     for diagnostic in diagnostics:
-        if diagnostic.severity == "error" or (
-            diagnostic.severity == "warning" and "not critical" in diagnostic.message
-        ):
+        tolerated = diagnostic.severity == "warning" and "not critical" in diagnostic.message
+        if diagnostic.severity == "error" or tolerated:
             for key in _outputs_of(diagnostic, plan):
                 found.setdefault(key, []).append(session.redacted(diagnostic))
-    for (edge, writer), some in found.items():
+    for (edge, writer), about in found.items():
         dataset = plan.node(writer).dataset if writer else None
         sink, identity = dataset.id if dataset else None, plan.identity(edge) or edge.node
-        category = some[0].code or "io-failure"
-        context = FailureContext(plan.name, edge.node, identity, sink, category, attempt, (*some,))
+        category = about[0].code or "io-failure"
+        context = FailureContext(plan.name, edge.node, identity, sink, category, attempt, (*about,))
         for wanted, function in callbacks:
             if wanted in (None, edge.output, str(edge), identity, writer, sink):
                 try:

@@ -69,7 +69,7 @@ class Compiler:
         if member not in self._names:  # It was made in place, or outside the class.
             stem = getattr(member, "asset", None) or kebab(type(member).__name__)
             numbered = (f"{stem}-{n}" if n > 1 else stem for n in range(1, len(self._members) + 2))
-            self._names[member] = next(one for one in numbered if one not in self._members)
+            self._names[member] = next(free for free in numbered if free not in self._members)
             self._members[self._names[member]] = member
         name = self._names[member]
         if name not in self._members:
@@ -79,13 +79,10 @@ class Compiler:
 
     def _bind(self, name: str, asset: str, contract: type[DataContract] | None) -> None:
         where = f"{self._title}.{name}"
-        contract = contract or contract_in(
-            getattr(self._members[name], "__orig_class__", None), where
-        )
-        if (
-            contract is not None
-            and self.graph.contracts.setdefault(contract.__name__, contract) is not contract
-        ):
+        annotated = getattr(self._members[name], "__orig_class__", None)
+        contract = contract or contract_in(annotated, where)
+        known = self.graph.contracts
+        if contract is not None and known.setdefault(contract.__name__, contract) is not contract:
             raise TypeError(f"{where}: two contracts are called {contract.__name__}; rename one")
         wanted = contract.__name__ if contract else None
         if self.graph.assets.setdefault(asset, wanted) != wanted:

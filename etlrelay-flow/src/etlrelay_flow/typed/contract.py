@@ -51,12 +51,8 @@ class DataContract(BaseModel):
 def _has_validators(model: type[BaseModel]) -> bool:
     """Whether the model has checks that need an instance per row; TypeError if unsupported."""
     found, config = model.__pydantic_decorators__, model.model_config
-    validators: dict[str, Any] = {
-        **found.validators,
-        **found.root_validators,
-        **found.field_validators,
-        **found.model_validators,
-    }
+    validators: dict[str, Any] = {**found.validators, **found.root_validators}
+    validators |= {**found.field_validators, **found.model_validators}
     for name, validator in validators.items():
         if validator.info.mode != "after":
             raise TypeError(f"{model.__name__}.{name}: {BEFORE_TYPES}")
@@ -70,6 +66,5 @@ def _has_validators(model: type[BaseModel]) -> bool:
     own_code = model.__pydantic_custom_init__ or model.__pydantic_post_init__
     bases = model.__mro__[: model.__mro__.index(BaseModel)]
     own_schema = any("__get_pydantic_core_schema__" in vars(base) for base in bases)
-    return bool(
-        validators or own_code or own_schema or any(key in config for key in _JUDGES_VALUES)
-    )
+    judges_values = any(key in config for key in _JUDGES_VALUES)
+    return bool(validators or own_code or own_schema or judges_values)

@@ -107,9 +107,8 @@ def _find_profile(request: Request, document: FlowDocument) -> Request:
         return request
     else:
         message = no_such("profile", wanted, profiles, f"{document.module} has no")
-        raise unknown_name(
-            f"{message}; one in another module is given as module:name", document.file
-        )
+        message += "; one in another module is given as module:name"
+        raise unknown_name(message, document.file)
     base = Path(chosen.base_path or "").resolve()
     bound = replace(document, profile=chosen, base=base, module=None)
     return replace(request, document=bound, profile=chosen.name)

@@ -98,7 +98,7 @@ def _typed(name: str, annotation: Any, limits: dict[str, Any]) -> tuple[Field, b
     if origin is Literal or (isinstance(annotation, type) and issubclass(annotation, Enum)):
         options = arguments or tuple(annotation)
         values = [option.value if isinstance(option, Enum) else option for option in options]
-        limits["enum"] = [one for one in values if one is not None]
+        limits["enum"] = [value for value in values if value is not None]
         if len(kinds := set(map(type, limits["enum"]))) != 1:
             raise ValueError("its allowed values have to be of one type")
         return replace(_typed(name, kinds.pop(), {})[0], optional=None in values), False

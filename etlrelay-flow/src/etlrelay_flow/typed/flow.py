@@ -46,7 +46,8 @@ class Flow:
         cls._name, cls._callbacks = name or kebab(cls.__name__), []
         names, contracts = _names_of_members(cls), dict[str, type[DataContract] | None]()
         # A subclass may put another member in the place of one that its base's steps take.
-        members = {k: one for k in names.values() if isinstance(one := getattr(cls, k), Member)}
+        found = {key: getattr(cls, key) for key in names.values()}
+        members = {key: value for key, value in found.items() if isinstance(value, Member)}
         cls._annotations, cls._members = annotations_of(cls), set(names)
         for base in reversed(cls.__mro__):
             annotations = base._annotations if issubclass(base, Flow) else annotations_of(base)
@@ -54,9 +55,8 @@ class Flow:
                 if isinstance(members.get(key), Extract | Load):
                     contracts[key] = contract_in(annotation, f"{cls.__name__}.{key}")
         start = Spot.of_caller()
-        compiler = Compiler(
-            cls.__name__, names, members, Spot(start.file, start.first, start.first)
-        )
+        spot = Spot(start.file, start.first, start.first)
+        compiler = Compiler(cls.__name__, names, members, spot)
         for key in members:
             compiler.add(key, contracts)
         cls._graph = compiler.graph
@@ -168,10 +168,12 @@ class Flow:
 def _names_of_members(flow: type[Flow]) -> dict[Member, str]:
     """The name of each member of `flow` and its bases; TypeError for one that would be ignored."""
     names: dict[Member, str] = {}
-    for key, value in (one for base in reversed(flow.__mro__) for one in vars(base).items()):
+    for key, value in (pair for base in reversed(flow.__mro__) for pair in vars(base).items()):
         where = f"{flow.__name__}.{key}"
         items = value.values() if isinstance(value, dict) else value
-        if isinstance(value, list | tuple | dict) and any(isinstance(one, Member) for one in items):
+        if isinstance(value, list | tuple | dict) and any(
+            isinstance(item, Member) for item in items
+        ):
             raise TypeError(f"{where}: give each Extract, step and Load an attribute of its own")
         if isinstance(value, Member) and key in vars(Flow):
             raise TypeError(f'{where}: Flow has a method "{key}"; choose another name')
@@ -185,15 +187,11 @@ def document_of(flow: type[Flow], profile: Profile | None) -> FlowDocument:
     if _names_of_members(flow).keys() != flow._members:
         raise TypeError(f"{flow.__name__} has changed; declare its steps in the class's body")
     graph, spot = flow._graph, flow._graph.spots[()]
-    contracts = {name: one.__contract__ for name, one in graph.contracts.items()}
-    data: dict[str, Any] = {
-        "version": 2,
-        "name": flow._name,
-        "contracts": contracts,
-        "flows": graph.flows,
-    }
+    contracts = {name: model.__contract__ for name, model in graph.contracts.items()}
+    data: dict[str, Any] = {"version": 2, "name": flow._name}
+    data |= {"contracts": contracts, "flows": graph.flows}
     base = Path((profile and profile.base_path) or "").resolve()
-    callbacks = [one for cls in reversed(flow.__mro__) for one in vars(cls).get("_callbacks", ())]
+    callbacks = [call for cls in reversed(flow.__mro__) for call in vars(cls).get("_callbacks", ())]
     # Not the module's name, which is __main__ when its file is run.
     stem = Path(spot.file).stem if Path(spot.file).is_file() else flow.__module__
     key = f"{stem}:{flow.__name__}"
@@ -209,9 +207,8 @@ def request_for(flow: type[Flow], profile: Profile | None) -> Request:
 
 
 def _said(session: Session, error: CommandError | None = None) -> tuple[Diagnostic, ...]:
-    return tuple(
-        map(session.redacted, (*session.diagnostics, *(error.diagnostics if error else ())))
-    )
+    errors = error.diagnostics if error else ()
+    return tuple(map(session.redacted, (*session.diagnostics, *errors)))
 
 
 @contextmanager

@@ -16,9 +16,8 @@ class Member:
     def __init__(self, inputs: Mapping[str, "Rows[Any]"]) -> None:
         for name, rows in inputs.items():
             if not isinstance(rows, Rows) or rows.member is None:
-                raise TypeError(
-                    f"{name} takes an Extract, a Load, or an output of a step, as in step.valid"
-                )
+                wanted = "an Extract, a Load, or an output of a step, as in step.valid"
+                raise TypeError(f"{name} takes {wanted}")
         self._inputs, self._spot = inputs, Spot.of_caller()
 
 

@@ -32,8 +32,8 @@ class Profile:
     def with_bindings(self, assets: Mapping[str, Mapping[str, Any]]) -> Self:
         """A copy. A binding with a `type` replaces the asset's; one without changes its keys."""
         changed = {
-            name: one if "type" in one else {**self.assets.get(name, {}), **one}
-            for name, one in assets.items()
+            name: binding if "type" in binding else {**self.assets.get(name, {}), **binding}
+            for name, binding in assets.items()
         }
         copy = replace(self, assets={**self.assets, **changed})
         vars(copy)["_added"] = {*added_assets(self), *(assets.keys() - self.assets.keys())}
@@ -50,8 +50,8 @@ def declared_assets(profile: Profile, base: Path) -> dict[str, Declaration]:
     spot: Spot = vars(profile)["_spot"]
     document = PythonDocument(*PythonDocument.parts({}, spot), {(): spot}, base)
     return {
-        name: Declaration(_reachable(_plain(one)), Place(document, ("datasets", name)))
-        for name, one in profile.assets.items()
+        name: Declaration(_reachable(_plain(binding)), Place(document, ("datasets", name)))
+        for name, binding in profile.assets.items()
     }
 
 

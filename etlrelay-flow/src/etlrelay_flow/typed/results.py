@@ -21,9 +21,7 @@ class _Diagnosed:
     @property
     def errors(self) -> tuple[Diagnostic, ...]:
         """The diagnostics whose severity is `error`."""
-        return tuple(
-            diagnostic for diagnostic in self.diagnostics if diagnostic.severity == "error"
-        )
+        return tuple(found for found in self.diagnostics if found.severity == "error")
 
     def raise_for_errors(self) -> None:
         """Raise FlowError if there are errors."""
@@ -83,11 +81,8 @@ class RunResult(_Diagnosed):
 
     def output(self, name: str) -> OutputResult:
         """Find an output by name, `step.name`, identity or its Load's name; or KeyError."""
-        found = [
-            key
-            for key, one in self._outputs.items()
-            if name in (key.partition(".")[2], one.identity) and "." in key
-        ]
+        named = ((key, result) for key, result in self._outputs.items() if "." in key)
+        found = [key for key, result in named if name in (key.partition(".")[2], result.identity)]
         if len(found) > 1:
             raise KeyError(f'several steps have the output "{name}"; choose from {found}')
         if not found and name not in self._outputs:

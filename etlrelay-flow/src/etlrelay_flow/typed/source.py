@@ -29,9 +29,8 @@ class Spot:
         """The statement that called into this package."""
         frame = _calling_frame()
         span = inspect.getframeinfo(frame, 0).positions
-        return cls(
-            frame.f_code.co_filename, frame.f_lineno, (span and span.end_lineno) or frame.f_lineno
-        )
+        last = (span and span.end_lineno) or frame.f_lineno
+        return cls(frame.f_code.co_filename, frame.f_lineno, last)
 
 
 @dataclass(frozen=True)

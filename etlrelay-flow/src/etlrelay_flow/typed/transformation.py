@@ -70,9 +70,8 @@ class Transformation(Member):
         cls.version = version or cls.version
         cls.per_batch = cls.per_batch if per_batch is None else per_batch
         if not re.fullmatch(r"[\w.-]+@\d+\.\d+\.\d+\S*", f"{cls.name}@{cls.version}"):
-            raise TypeError(
-                f"{cls.__name__}: give a name such as clean-up, a version such as 1.0.0"
-            )
+            advice = "give a name such as clean-up, a version such as 1.0.0"
+            raise TypeError(f"{cls.__name__}: {advice}")
         for port, output in cls._gives.items():
             cls._gives[port] = own = copy(output)
             own.name, own.identity = port, f"{cls.name}@{cls.version}#{port}"
@@ -82,7 +81,7 @@ class Transformation(Member):
     def _declare(cls, port: str, annotation: Any) -> None:
         where, kind = f"{cls.__name__}.{port}", get_origin(annotation) or annotation
         if kind not in (Input, Output):
-            if any(get_origin(one) in (Input, Output) for one in get_args(annotation)):
+            if any(get_origin(inner) in (Input, Output) for inner in get_args(annotation)):
                 raise TypeError(f"{where} cannot be optional; where it has no rows, it is empty")
             return
         if port in (MAIN, LATE, "name") or port[0] == "_" or hasattr(Transformation, port):
@@ -98,7 +97,7 @@ class Transformation(Member):
     @classmethod
     def _check_lineage(cls, output: Output[Any]) -> None:
         for column, sources in declared_lineage(output.lineage, list(cls._takes)).items():
-            named = [(output.contract, column), *((cls._takes[n], one) for n, one in sources)]
+            named = [(output.contract, column), *((cls._takes[n], field) for n, field in sources)]
             for contract, name in named:
                 if name not in (names := contract.__contract__.names):
                     message = no_such("field", name, names, f"{contract.__name__} has no")
@@ -157,9 +156,7 @@ class Transformation(Member):
         tables = {port: _table(inputs[n], cls._takes[n]) for port, n in callee.ports.items()}
         shapes = {port: Shape(table.schema) for port, table in tables.items()}
         with closing(Calling(callee, shapes, Setting())) as calling:
-            made = [
-                output for port in reversed(tables) for output in calling.push(tables[port], port)
-            ]
+            made = [out for port in reversed(tables) for out in calling.push(tables[port], port)]
             made += calling.finish()
         return {
             name: pa.concat_tables(output.table for output in made if output.name == name)
@@ -171,10 +168,8 @@ class Transformation(Member):
         """For the runner: the implementation for `engine`, or else the first; or PluginError."""
         implemented = cls._implemented()
         if not implemented:
-            raise PluginError(
-                f"{cls.__name__} has no implementation; import the module that has one",
-                "unknown-name",
-            )
+            message = f"{cls.__name__} has no implementation; import the module that has one"
+            raise PluginError(message, "unknown-name")
         chosen = engine or next(iter(implemented))
         if chosen not in implemented:
             message = no_such("for", chosen, implemented, f"{cls.__name__} has no implementation")
@@ -182,14 +177,12 @@ class Transformation(Member):
         interface = Interface(
             cls.name,
             cls.version,
-            {name: one.__contract__ for name, one in cls._takes.items()},
-            {name: one.contract.__contract__ for name, one in cls._gives.items()},
+            {name: model.__contract__ for name, model in cls._takes.items()},
+            {name: output.contract.__contract__ for name, output in cls._gives.items()},
             inspect.cleandoc(cls.__doc__ or ""),
         )
-        lineage = {
-            name: declared_lineage(one.lineage, list(cls._takes))
-            for name, one in cls._gives.items()
-        }
+        inputs = list(cls._takes)
+        lineage = {name: declared_lineage(out.lineage, inputs) for name, out in cls._gives.items()}
         function, maker = implemented[chosen], plugins.provided("engine", chosen)
         ports = interface.inputs, interface.outputs
         return Callee(function, maker, *ports, cls.per_batch, lineage, interface)
@@ -213,8 +206,8 @@ def declared_lineage(
         return (name, column) if dot and name in inputs else (inputs[0], text)
 
     return {
-        column: [source(one) for one in ([some] if isinstance(some, str) else some)]
-        for column, some in lineage.items()
+        column: [source(text) for text in ([texts] if isinstance(texts, str) else texts)]
+        for column, texts in lineage.items()
     }
 
 
@@ -223,6 +216,5 @@ def _table(rows: Any, contract: type[DataContract]) -> pa.Table:
         return pa.table(rows)
     record = Field(contract.__name__, pa.struct([]), parts=contract.__contract__.fields)
     plain = [stored(row, record) for row in rows]
-    return pa.table(
-        {part.name: pa.array([row[part.name] for row in plain]) for part in record.parts}
-    )
+    columns = {part.name: pa.array([row[part.name] for row in plain]) for part in record.parts}
+    return pa.table(columns)

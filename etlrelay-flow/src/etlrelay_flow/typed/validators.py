@@ -28,15 +28,14 @@ def judge(model: Any, table: pa.Table, bad: pa.Array | None) -> Sequence[Violati
     for index, row in enumerate(table.to_pylist()):
         if skipped[index]:
             continue
-        given = {one.name: _opened(row[one.name], one) for one in contract.fields}
+        given = {part.name: _opened(row[part.name], part) for part in contract.fields}
         try:
             made = model.model_validate(given, strict=False, by_alias=True)
         except ValidationError as error:
             for detail in error.errors():
                 field = str(detail["loc"][0]) if detail["loc"] else None
-                said = (
-                    detail["msg"].removeprefix("Value error, ").removeprefix("Assertion failed, ")
-                )
+                said = detail["msg"].removeprefix("Value error, ")
+                said = said.removeprefix("Assertion failed, ")
                 key = field, f"{field}: {said}" if field else said
                 if discreet or (key not in faults and len(faults) >= _MOST_MESSAGES):
                     key = field, f"{field or 'the row'} fails a validator of {contract.name}"
@@ -46,16 +45,16 @@ def judge(model: Any, table: pa.Table, bad: pa.Array | None) -> Sequence[Violati
             said = "(its message could show a sensitive value)" if discreet else str(error)
             message = f"a validator of {contract.name} raised {type(error).__name__}: {said}"
             raise ValueError(f"{message}; to reject a row, raise ValueError") from None
-        for one, (_, value) in zip(contract.fields, made, strict=False):
-            if not _same(_opened(row[one.name], one), value):
+        for part, (_, value) in zip(contract.fields, made, strict=False):
+            if not _same(_opened(row[part.name], part), value):
                 raise ValueError(
-                    f"a validator of {contract.name} changes the value of {one.name}, and a "
+                    f"a validator of {contract.name} changes the value of {part.name}, and a "
                     "contract only judges values; change it in a transformation"
                 )
     rows = range(table.num_rows)
     return [
-        Violation(pa.array([n in some for n in rows]), "validator", message, field, shows)
-        for (field, message), some in faults.items()
+        Violation(pa.array([n in failed for n in rows]), "validator", message, field, shows)
+        for (field, message), failed in faults.items()
         for shows in [(field,) if field else ()]
     ]
 
@@ -83,7 +82,7 @@ def stored(value: Any, field: Field) -> Any:
         return str(value) if isinstance(value, UUID) else getattr(value, "_value_", value)
     names = [part.name for part in field.parts]
     if isinstance(value, BaseModel):
-        value = dict(zip(names, (one for _, one in value), strict=False))
+        value = dict(zip(names, (item for _, item in value), strict=False))
     for key in value.keys() - set(names):
         raise TypeError(no_such("field", key, names, f"{field.name} has no"))
     return {part.name: stored(value.get(part.name), part) for part in field.parts}

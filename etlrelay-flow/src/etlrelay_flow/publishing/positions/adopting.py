@@ -40,9 +40,8 @@ def take_over_own(ledger: Ledger, identities: Mapping[str, SourceIdentity]) -> L
     """Bring along what this very pipeline saved before a project file was added, or removed."""
     takeover, found = Takeover(ledger), False
     for source, identity in identities.items():
-        if claims := [
-            claim for claim in find_claims(ledger, source, identity) if claim.kind == "same"
-        ]:
+        found_claims = find_claims(ledger, source, identity)
+        if claims := [claim for claim in found_claims if claim.kind == "same"]:
             takeover.take(source, claims)
             found = True
     if not found:
@@ -84,7 +83,7 @@ class Takeover:
 
         Outputs that are at different positions stay so. Gives the newest position.
         """
-        merged = [Found(one.saved, one.source) for one in claims if one.kind == "merged"]
+        merged = [Found(claim.saved, claim.source) for claim in claims if claim.kind == "merged"]
         claims = [claim for claim in claims if claim.kind != "merged"]
         held = {
             place: self._swap(place, source, identity) or self._newest(place, source, claims)
@@ -95,10 +94,12 @@ class Takeover:
         for place, found in held.items():
             if found or not self._is_empty_table(place, source):
                 given = found or newest
-                position = accept([one.position for one in (given, *merged)])
+                position = accept([part.position for part in (given, *merged)])
                 self._given[place, source] = given, position, identity
         self._taken += [*filter(None, held.values()), *merged]
-        self._taken += [Found(one.saved, one.source) for one in claims if one.kind == "same"]
+        self._taken += [
+            Found(claim.saved, claim.source) for claim in claims if claim.kind == "same"
+        ]
         return newest
 
     def save(self) -> None:
@@ -107,7 +108,8 @@ class Takeover:
         for (place, source), (found, position, identity) in self._given.items():
             with_steps = self._with_steps(own[place], source, found)
             own[place] = with_steps.with_source(source, position, identity)
-        others = {id(one.saved): one.saved for one in self._taken if one.saved not in ours}
+        taken_from = (found.saved for found in self._taken)
+        others = {id(saved): saved for saved in taken_from if saved not in ours}
         theirs = list(map(self._without_taken, others.values()))
         with ExitStack() as stack:
             for store in (saved.store for saved in theirs if saved.store):
@@ -168,13 +170,13 @@ class Takeover:
             renamed = {} if found.source in self._ledger.sources else {found.source: source}
             streams = sorted(renamed.get(name, name) for name in layout["sources"])
             states[LAYOUT] = {**layout, "sources": streams}
-        later = max(own, saved, key=lambda one: one.publication).about.get("publication", ("", 0))
+        later = max(own, saved, key=lambda side: side.publication).about.get("publication", ("", 0))
         about = {**own.about, "publication": later, "owner": asdict(self._ledger.store.owner)}
         return replace(own, positions={**own.positions, **states, ABOUT: about})
 
 
 def _latest(found: Iterable[Found]) -> Found | None:
-    return max(found, key=lambda one: one.saved.publication, default=None)
+    return max(found, key=lambda candidate: candidate.saved.publication, default=None)
 
 
 def _absorb(old: Store, new: Store) -> None:

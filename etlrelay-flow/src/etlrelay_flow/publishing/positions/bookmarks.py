@@ -59,9 +59,7 @@ class Bookmarks:
         ledger = self._ledger
         if (kept := ledger.kept.get(entry.dataset)) is None:
             return replace(entry, keeps=[])
-        output = next(
-            dataset for dataset in ledger.plan.datasets(WRITE) if dataset.id == entry.dataset
-        )
+        output = {dataset.id: dataset for dataset in ledger.plan.datasets(WRITE)}[entry.dataset]
         sources, delivery = ledger.plan.sources_of(output.id), Delivery.of(ledger.plan, output)
         own = {
             name: replace(identity, deliveries=[delivery])
@@ -82,20 +80,16 @@ class Bookmarks:
             if positions[name] == self.start.get(name):
                 continue
             kind = source.source.config["type"]
-            offers = (
-                offer
-                for offer in ledger.session.offers
-                if (offer.kind, offer.name) == ("source", kind)
-            )
+            installed = (offer for offer in ledger.session.offers if offer.kind == "source")
+            offers = (offer for offer in installed if offer.name == kind)
             fault = (
                 f'{source.title}: the source "{kind}" of {next(offers).distribution} gives a '
                 "position to resume from, but its traits do not say Extent.PARTIAL"
             )
             if output := self._needing_all(name):
                 message = f"{fault}; from its second run on, {output.title} would lose rows"
-                raise CommandError(
-                    ExitStatus.CONFIGURATION, source.place.diagnostic(message, "unbounded")
-                )
+                placed = source.place.diagnostic(message, "unbounded")
+                raise CommandError(ExitStatus.CONFIGURATION, placed)
             message = (
                 f"{fault}, so that position is kept only in the state folder, and never checked"
             )
@@ -123,15 +117,11 @@ class Bookmarks:
     def _needing_all(self, source: str) -> Dataset | None:
         """An output that would lose rows if `source` gave only its new ones."""
         plan = self._ledger.plan
-        fed = (dataset for dataset in plan.datasets(WRITE) if source in plan.sources_of(dataset.id))
-        return next(
-            (
-                dataset
-                for dataset in fed
-                if not dataset.critical or (dataset.sink and dataset.sink.traits.replaces_all)
-            ),
-            None,
-        )
+        for output in plan.datasets(WRITE):
+            replaces = output.sink and output.sink.traits.replaces_all
+            if (replaces or not output.critical) and source in plan.sources_of(output.id):
+                return output
+        return None
 
     def _about(
         self,

@@ -47,8 +47,8 @@ def find_claims(ledger: Ledger, source: str, identity: SourceIdentity) -> list[C
         claims += _claims(ledger, source, identity, output) if lacking else ()
         claims += _newly_covered(ledger, source, identity, output)
     decided = ledger.state.decided.get(source)
-    open_claims = (one for one in claims if decided is None or one.saved.publication > decided)
-    return sorted(open_claims, key=lambda claim: claim.saved.publication, reverse=True)
+    claims = [claim for claim in claims if decided is None or claim.saved.publication > decided]
+    return sorted(claims, key=lambda claim: claim.saved.publication, reverse=True)
 
 
 def _newly_covered(
@@ -104,7 +104,7 @@ def _may_be_renamed(
 
 def _standing(ledger: Ledger, saved: Saved) -> Standing:
     """How the owner of `saved` relates to us. With none stored, go by its name's state folder."""
-    namesakes = (one for one in ledger.nearby if one.pipeline == saved.pipeline and one.sources)
+    namesakes = (near for near in ledger.nearby if near.pipeline == saved.pipeline and near.sources)
     owner = saved.owner if "owner" in saved.about or saved.store else next(namesakes, saved).owner
     return ledger.store.owner.standing(owner)
 
@@ -125,9 +125,8 @@ def _with_identity(
     alike = identity.reads_just_as(was) or was.location.is_gone
     if standing == "profile" and (alike or not identity.system):
         return "profile"
-    same_steps = any(
-        one.recipe == delivery.recipe for one in ([earlier] if earlier else was.deliveries)
-    )
+    deliveries = [earlier] if earlier else was.deliveries
+    same_steps = any(old.recipe == delivery.recipe for old in deliveries)
     return "copy" if alike and same_steps else "neighbour"
 
 

@@ -61,10 +61,8 @@ class Doubts:
             )
         for change in self._changes(was):
             self.say(f"{self.source.title} goes on from its position, though {change}")
-        recipes = [
-            {delivery.recipe for delivery in side.deliveries} for side in (was, self.identity)
-        ]
-        edited = not recipes[0] & recipes[1]
+        recipes = {delivery.recipe for delivery in was.deliveries}
+        edited = recipes.isdisjoint(delivery.recipe for delivery in self.identity.deliveries)
         if edited and not (file and self.ledger.store.owner.file):
             raise self._ask(
                 f"a flow called {class_in(self.ledger.store.key)}, with other steps, has saved a "
@@ -105,16 +103,13 @@ class Doubts:
 
     def unknown_output(self, output: Dataset, problem: str) -> DoubtError:
         """The error for an output that may or may not have had the rows so far."""
-        others = (
-            dataset for dataset in self.ledger.outputs_of[self.source.id] if dataset.id != output.id
-        )
+        outputs = self.ledger.outputs_of[self.source.id]
+        others = (other for other in outputs if other.id != output.id)
         return self._ask(
             problem,
             adopt="it was moved, or is to get only the new rows",
             reset="it is to get them all",
-            reloading=any(
-                dataset.appends and not self.ledger.is_empty(dataset) for dataset in others
-            ),
+            reloading=any(other.appends and not self.ledger.is_empty(other) for other in others),
         )
 
     def say(self, message: str, severity: Severity = "warning") -> None:

@@ -32,9 +32,8 @@ class Location:
     @property
     def is_gone(self) -> bool:
         """Whether it is local, and nothing is there any more."""
-        return PurePath(self.absolute).is_absolute() and not os.path.lexists(
-            self._ends[0].rpartition("/")[0]
-        )
+        folder = self._ends[0].rpartition("/")[0]
+        return PurePath(self.absolute).is_absolute() and not os.path.lexists(folder)
 
     def overlaps(self, other: "Location") -> bool:
         """Whether the two could have a file in common, going by their literal starts and ends."""
@@ -93,9 +92,8 @@ class SourceIdentity:
                 own if own.system else Identity(path=pattern.absolute, selection=pattern.relative)
             )
         steps = (node for output in outputs for node in plan.upstream(output.id))
-        dropping = (
-            n for n in steps if isinstance(n.component, Step) and n.component.rows == "filtered"
-        )
+        known = ((node, node.component) for node in steps if isinstance(node.component, Step))
+        dropping = (node for node, step in known if step.rows == "filtered")
         filters = {k: v for k, v in parameters_in(plan, dropping).items() if not _DATE.match(v)}
         return cls(
             str(binding.config["type"]),
@@ -114,12 +112,10 @@ class SourceIdentity:
     @classmethod
     def load(cls, stored: Mapping[str, Any]) -> "SourceIdentity":
         """The inverse of `dump`."""
-        deliveries = [
-            Delivery(Location(**one["destination"]), one["recipe"]) for one in stored["deliveries"]
-        ]
-        return cls(
-            **{**stored, "location": Location(**stored["location"]), "deliveries": deliveries}
-        )
+        pairs = ((entry["destination"], entry["recipe"]) for entry in stored["deliveries"])
+        deliveries = [Delivery(Location(**place), hashed_steps) for place, hashed_steps in pairs]
+        location = Location(**stored["location"])
+        return cls(**{**stored, "location": location, "deliveries": deliveries})
 
     def dump(self) -> dict[str, Any]:
         return asdict(self)
@@ -148,10 +144,8 @@ class SourceIdentity:
     def reads_just_as(self, saved: "SourceIdentity") -> bool:
         """Whether the two would give the same rows."""
         by_path = not self.system and self.location.absolute
-        alike = self.selection == saved.selection or (
-            by_path and self.location.absolute == saved.location.absolute
-        )
-        return bool(alike) and self.may_be(saved)
+        same_path = bool(by_path) and self.location.absolute == saved.location.absolute
+        return (self.selection == saved.selection or same_path) and self.may_be(saved)
 
     def has_reached_into(self, other: "SourceIdentity", was: "SourceIdentity") -> bool:
         """Whether it now covers files of `other` that its earlier identity, `was`, did not."""

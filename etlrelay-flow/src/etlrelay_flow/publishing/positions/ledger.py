@@ -36,9 +36,8 @@ def resuming(plan: Plan) -> dict[str, list[Dataset]]:
 
 def resumed_outputs(plan: Plan) -> list[Dataset]:
     """The datasets that get the rows of any resuming source, each once."""
-    return list(
-        {dataset.id: dataset for some in resuming(plan).values() for dataset in some}.values()
-    )
+    fed = resuming(plan).values()
+    return list({output.id: output for outputs in fed for output in outputs}.values())
 
 
 def keeps_positions(output: Dataset, sink: Any) -> bool:
@@ -107,9 +106,10 @@ class Ledger:
                 store = self.store.other(Path(owner.state), Path(owner.project))
                 stores.setdefault(owner.state, store)
         found = []
-        for store in (one for one in stores.values() if one.owner.state != self.store.owner.state):
-            with suppress(CommandError, OSError):  # That is for its own pipeline to report.
-                found.append(Saved(store.name, State.load(store).positions, store=store))
+        for store in stores.values():
+            if store.owner.state != self.store.owner.state:
+                with suppress(CommandError, OSError):  # That is for its own pipeline to report.
+                    found.append(Saved(store.name, State.load(store).positions, store=store))
         return found
 
     def write(self, saved: Saved) -> None:

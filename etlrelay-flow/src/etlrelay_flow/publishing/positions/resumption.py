@@ -1,11 +1,12 @@
 """Where a source resumes.
 
 A position is stored in the state folder, and also with the rows by each sink that can do so. The
-sink's word counts, since it cannot be ahead of the rows or behind them. Where it is not certain
+sink's position wins, since it cannot be ahead of the rows or behind them. Where it is not certain
 that a position is of this source and this destination, the run stops and asks.
 """
 
 from collections.abc import Mapping
+from itertools import filterfalse
 from typing import Any
 
 from etlrelay.diagnostics import CommandError, ExitStatus
@@ -68,19 +69,15 @@ class Resumption:
         if claim.saved.output is not None:
             return bool(ledger.is_table(output) or self._local or not ledger.is_empty(output))
         # A table has a record of its own, unless it has been renamed.
-        accounted_for = ledger.is_table(output) and (
-            ledger.others(output) or ledger.is_empty(output)
-        )
-        return not (self._local or accounted_for)
+        accounted = ledger.is_table(output) and (ledger.others(output) or ledger.is_empty(output))
+        return not (self._local or accounted)
 
     def _emptied_files(self) -> list[Dataset]:
         """The files and folders whose rows are gone, unless any output still has its own."""
         ledger = self._ledger
         names = (name for name, kept in self._kept.items() if kept and kept.is_filled)
         filled = [self._outputs[name] for name in names]
-        has_rows = any(
-            ledger.is_table(dataset) or not ledger.is_empty(dataset) for dataset in filled
-        )
+        has_rows = any(ledger.is_table(output) or not ledger.is_empty(output) for output in filled)
         return [] if has_rows else filled
 
     def _held(self, output: Dataset) -> Saved | None:
@@ -117,7 +114,7 @@ class Resumption:
         return self._ledger.is_table(output) or bool(held and (held.output or output.appends))
 
     def _agreed(self, votes: Votes) -> Any:
-        positions = {name: one and one.position(self._source) for name, one in votes.items()}
+        positions = {name: vote and vote.position(self._source) for name, vote in votes.items()}
         ahead, *others = sorted(votes, key=lambda name: _age(votes[name]), reverse=True)
         behind = [self._outputs[name] for name in others if positions[name] != positions[ahead]]
         if not behind:
@@ -134,9 +131,8 @@ class Resumption:
     def _start_over(self) -> None:
         ledger, start = self._ledger, f'"{self._source}" is read from its start'
         if self._emptied:
-            self._doubts.say(
-                f"{start}, since {self._emptied[0].title} is empty, and its state folder gone"
-            )
+            empty = self._emptied[0].title
+            self._doubts.say(f"{start}, since {empty} is empty, and its state folder gone")
         elif self._local or any(self._kept.values()):
             self._doubts.say(f"{start}, since an output has no record of it", "notice")
         elif self._source not in ledger.state.decided:
@@ -146,9 +142,7 @@ class Resumption:
                     f"will be doubled, and the way back is to {RELOAD}"
                 )
         # Or else other pipelines would take an emptied file's next rows for their own.
-        for output in (
-            dataset for dataset in self._outputs.values() if not ledger.is_table(dataset)
-        ):
+        for output in filterfalse(ledger.is_table, self._outputs.values()):
             filled = [saved for saved in ledger.others(output) if saved.is_filled]
             for saved in filled if filled and ledger.is_empty(output) else ():
                 ledger.write(Saved(saved.pipeline, {}, output.id))

@@ -22,15 +22,12 @@ class Digest(Protocol):
 
     def add(self, chunk: Chunk, outputs: Sequence[Output]) -> None:
         """Take a chunk, and the good and bad rows that were made of it."""
-        ...
 
     def merge(self, value: bytes) -> None:
         """Take the `value` of a part that a worker has read."""
-        ...
 
     def value(self) -> bytes:
         """The hash of all that has been added so far."""
-        ...
 
 
 class RowDigest:
@@ -59,7 +56,7 @@ class RowDigest:
         self._streams["parts"].update(value)
 
     def value(self) -> bytes:
-        streams = sorted((name, one.hexdigest()) for name, one in self._streams.items())
+        streams = sorted((name, stream.hexdigest()) for name, stream in self._streams.items())
         return hashlib.sha256(repr(streams).encode()).digest()
 
     def _add(self, name: str, values: pa.Array) -> None:

@@ -24,7 +24,7 @@ VERSION = 2
 
 def hashed(declared: object) -> str:
     """A hash of values as YAML gives them. A class or a function is hashed by its name."""
-    text = json.dumps(declared, default=lambda one: getattr(one, "__qualname__", None) or str(one))
+    text = json.dumps(declared, default=lambda obj: getattr(obj, "__qualname__", None) or str(obj))
     return hashlib.sha256(text.encode()).hexdigest()
 
 
@@ -56,7 +56,7 @@ def parameters_in(plan: Plan, nodes: Iterable[Node]) -> dict[str, str]:
 
 
 def _columns(dataset: Dataset) -> object:
-    fields = sorted((name, one.name, one.format) for name, one in dataset.fields.items())
+    fields = sorted((name, field.name, field.format) for name, field in dataset.fields.items())
     return _contract(dataset.contract), fields, dict(dataset.metadata)
 
 

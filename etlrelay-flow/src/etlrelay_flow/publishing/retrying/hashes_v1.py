@@ -43,15 +43,10 @@ class _Spelt(str):
 
 def recipe(nodes: Sequence[Node]) -> str:
     """A hash of the steps that lead to an output."""
-    steps = [
-        (
-            node.kind,
-            _component(node),
-            [edge and edge.output for edge in node.inputs.values()],
-            node.dataset and _columns(node.dataset),
-        )
-        for node in nodes
-    ]
+    steps = []
+    for node in nodes:
+        inputs = [edge and edge.output for edge in node.inputs.values()]
+        steps.append((node.kind, _component(node), inputs, node.dataset and _columns(node.dataset)))
     # Arrow's repr of a constraint holds an address.
     return hashlib.sha256(re.sub(r" at 0x\w+", "", repr(steps)).encode()).hexdigest()
 
@@ -68,14 +63,13 @@ def _spelt(spelling: str, value: object, **instead: object) -> _Spelt:
 def _component(node: Node) -> object:
     if node.kind not in _CLASSES:
         return node.component
-    rules = [
-        _spelt("Rule code require reason", one) for one in getattr(node.component, "rules", ())
-    ]
+    declared = getattr(node.component, "rules", ())
+    rules = [_spelt("Rule code require reason", rule) for rule in declared]
     return _spelt(_CLASSES[node.kind], node.component, rules=rules)
 
 
 def _columns(dataset: Dataset) -> object:
-    fields = {name: _spelt("External name format", one) for name, one in dataset.fields.items()}
+    fields = {name: _spelt("External name format", field) for name, field in dataset.fields.items()}
     return dataset.contract and _contract(dataset.contract), fields, dataset.metadata
 
 

@@ -91,12 +91,8 @@ class RetryCheck:
 
 def _after_refusals(plan: Plan, held: Collection[str], outputs: Collection[str]) -> set[str]:
     """The outputs after a held-back sink's rejects: it rejects no row, so their rows are wrong."""
-    routing = {
-        node.id
-        for node in plan.nodes
-        if node.kind == WRITE and node.dataset and node.dataset.id in held
-        if REJECTED in node.consumed
-    }
+    writes = (node for node in plan.nodes if node.kind == WRITE and REJECTED in node.consumed)
+    routing = {node.id for node in writes if node.dataset and node.dataset.id in held}
     return {name for name in outputs if routing & {node.id for node in plan.upstream(name)}}
 
 
