@@ -70,7 +70,7 @@ def etlrelay_commands(app: typer.Typer) -> None:
     """Add the commands of flows."""
     for command in (check, plan, preview, infer, copy, runs, schedule, schema):
         app.command()(command)
-    app.command("test")(try_out)
+    app.command("test")(run_tests)
     about = "Look at, reset or take over the positions of sources."
     state = typer.Typer(help=about, no_args_is_help=True)
     state.command("show")(show_state)
@@ -170,7 +170,7 @@ def copy(
     copy(source, destination, parse_parameters(options, "--option"), context.obj)
 
 
-def try_out(context: typer.Context, file: File, profile: Profile = None) -> None:
+def run_tests(context: typer.Context, file: File, profile: Profile = None) -> None:
     """Run a pipeline's tests on the rows that they give. No system is touched."""
     from etlrelay_flow.commands.test import run_tests
 

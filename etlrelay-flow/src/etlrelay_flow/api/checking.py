@@ -33,7 +33,7 @@ def validate(request: Request, session: Session) -> None:
     with flow_context(session) as context:
         loader = Loader.open(request, context, to_run=False)
         load_tests(request.document, loader.findings)
-        conclude(checked(loader, loader.plan()), session)
+        finish_check(checked(loader, loader.plan()), session)
 
 
 def checked_plan(request: Request, session: Session) -> CheckedPlan:
@@ -48,7 +48,7 @@ def checked_plan(request: Request, session: Session) -> CheckedPlan:
     return CheckedPlan(checker.plan, checker.shapes, loader.context, next(ended, None), places)
 
 
-def conclude(checker: Checker, session: Session) -> None:
+def finish_check(checker: Checker, session: Session) -> None:
     """Add the steps' predicted problems and a notice of unchecked edges; raise any errors."""
     for node in checker.plan.nodes:
         for problem in node.component.foresee() if isinstance(node.component, Step) else ():

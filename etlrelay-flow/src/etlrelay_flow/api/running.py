@@ -10,7 +10,7 @@ from etlrelay.documents import Document
 from etlrelay.plugins import Context
 from etlrelay.report import Request
 from etlrelay.session import Session
-from etlrelay_flow.api.checking import checked, conclude
+from etlrelay_flow.api.checking import checked, finish_check
 from etlrelay_flow.checking.backend import choose_backend
 from etlrelay_flow.checking.checker import Checker
 from etlrelay_flow.loading.compiled import CompiledFlow, with_profile
@@ -33,7 +33,7 @@ def check_connected(request: Request, session: Session) -> None:
             check_sinks(checker, sinks, session)
         except CommandError as error:
             raise CommandError(ExitStatus.CONFIGURATION, *error.diagnostics) from error.__cause__
-        conclude(checker, session)
+        finish_check(checker, session)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from etlrelay.types import is_sensitive, sensitive, type_name
 from etlrelay_arrow.contracts import Uniqueness, conform, mismatches
 
 
-class UnfitError(ValueError):
+class ContractError(ValueError):
     """Some rows do not meet a contract."""
 
 
@@ -29,18 +29,18 @@ class Gate:
         contract, names = self._contract, table.column_names
         wants, extra = f'contract "{contract.name}"', [n for n in names if n not in contract.names]
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
-            raise UnfitError(f"it has the column {quoted(repeated[0])} twice")
+            raise ContractError(f"it has the column {quoted(repeated[0])} twice")
         for index, values in enumerate(table.columns):
             if values.null_count == len(values):
                 table = table.set_column(index, names[index], pa.nulls(len(values)))
         for field, found in mismatches(contract.fields, table.schema):
             if found is None:
                 hint = suggestion(field.name, extra)
-                raise UnfitError(f'it has no column "{field.name}", which {wants} needs{hint}')
+                raise ContractError(f'it has no column "{field.name}", which {wants} needs{hint}')
             given = f'column "{field.name}" is {type_name(found.type)}'
-            raise UnfitError(f"{given}, but {wants} needs {type_name(field.type)}")
+            raise ContractError(f"{given}, but {wants} needs {type_name(field.type)}")
         if extra:
-            raise UnfitError(f"{wants} has no field for {', '.join(map(quoted, extra))}")
+            raise ContractError(f"{wants} has no field for {', '.join(map(quoted, extra))}")
         return table
 
     def admit(self, table: pa.Table) -> pa.Table:
@@ -55,6 +55,6 @@ class Gate:
             first = pc.indices_nonzero(bad)[0].as_py()
             fault = describe_row(table, violations, first)
             name = self._contract.name
-            raise UnfitError(f'row {self._rows + first + 1} breaks contract "{name}": {fault}')
+            raise ContractError(f'row {self._rows + first + 1} breaks contract "{name}": {fault}')
         self._rows += table.num_rows
         return rows

@@ -12,7 +12,7 @@ from etlrelay.contracts import Contract
 from etlrelay.plugins import MAIN, Operator, Output, OutputError, Setting, Shape
 from etlrelay.types import is_sensitive, sensitive
 from etlrelay_flow.calling.callee import Callee
-from etlrelay_flow.calling.gate import Gate, UnfitError
+from etlrelay_flow.calling.gate import ContractError, Gate
 from etlrelay_flow.calling.gathering import Gathered, groups_of
 
 _ROWS_AT_A_TIME = 131_072
@@ -30,7 +30,9 @@ class Calling(Operator):
         }
         groups = [] if callee.per_batch else [n for n in main.groups if n in main.schema.names]
         self._groups = [main.schema.field(name) for name in groups]
-        self._discreet = any(any(map(is_sensitive, schema)) for schema in self._given.values())
+        self._sensitive_input = any(
+            any(map(is_sensitive, schema)) for schema in self._given.values()
+        )
         promised = {name: out for name, out in callee.outputs.items() if out is not None}
         columns = {name: self._columns(name, out.schema) for name, out in promised.items()}
         shapes = {name: replace(main.having(columns[name]), regrouped=True) for name in columns}
@@ -47,7 +49,7 @@ class Calling(Operator):
         name = self._callee.ports[port]
         try:
             rows = self._entering[name].admit(table) if name in self._entering else table
-        except UnfitError as error:
+        except ContractError as error:
             fix = "to route such rows, validate them before this step"
             raise OutputError("", "contract-violation", f'input "{name}": {error}; {fix}') from None
         rows = _json_as_text(rows)
@@ -83,7 +85,7 @@ class Calling(Operator):
         def hidden(column: str) -> bool:
             declared = self._callee.lineage.get(output, {}).get(column)
             if declared is None:
-                return self._discreet
+                return self._sensitive_input
             marked = ((field, source) for name, source in declared for field in self._given[name])
             return any(is_sensitive(field) for field, source in marked if field.name == source)
 
@@ -116,7 +118,7 @@ class Calling(Operator):
             return table
         try:
             return self._leaving[name].admit(self._leaving[name].matched(table))
-        except UnfitError as error:
+        except ContractError as error:
             message = f"{self._callee.title(name)}: {error}"
             raise OutputError(name, "contract-violation", message) from None
 
@@ -129,7 +131,7 @@ class Calling(Operator):
             if isinstance(ours, OutputError) or getattr(error, "errno", None) == errno.ENOSPC:
                 raise
             said = " ".join(str(error).partition("\n\n")[0].split())
-            said = "(its message could show a sensitive value)" if self._discreet else said
+            said = "(its message could show a sensitive value)" if self._sensitive_input else said
             message = f"{type(error).__name__}{self._callee.where(error)}: {said}"
             raise RuntimeError(message.removesuffix(": ")) from error
 

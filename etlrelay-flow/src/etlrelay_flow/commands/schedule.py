@@ -45,7 +45,7 @@ def schedule(
                 trigger = None
                 if job.trigger:
                     trigger = Trigger(name, job, project, store.folder, poll, session)
-                    _require_sound(trigger)
+                    _raise_if_misconfigured(trigger)
                 pipeline = locks[Path(job.run).resolve(), job.profile]
                 workers.append(Worker(name, job, trigger, poll, pipeline, flags, session))
             threads = [threading.Thread(target=worker.work, daemon=True) for worker in workers]
@@ -62,7 +62,7 @@ def _next(job: Job) -> str:
     return job.next_after(datetime.now(UTC)).isoformat(" ")
 
 
-def _require_sound(trigger: Trigger) -> None:
+def _raise_if_misconfigured(trigger: Trigger) -> None:
     """A mistake in the job ends the command. Any other fault is left to its worker."""
     try:
         trigger.news()

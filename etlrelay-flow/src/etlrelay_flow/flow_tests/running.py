@@ -27,7 +27,7 @@ from etlrelay_arrow.contracts import convert
 from etlrelay_flow.checking.checker import Checker
 from etlrelay_flow.checking.columns import read_schema
 from etlrelay_flow.findings import Findings, Place
-from etlrelay_flow.flow_tests.spec import TestSpec, as_text, by_their_values
+from etlrelay_flow.flow_tests.spec import TestSpec, as_text, with_inferred_types
 from etlrelay_flow.loading.pipeline import Loader
 from etlrelay_flow.loading.project import load_project
 from etlrelay_flow.plan import READ, WRITE, Binding, Dataset, Node, Plan
@@ -49,7 +49,7 @@ class _Given(Component):
 
 
 @dataclass(frozen=True)
-class _Detached(Loader):
+class _TestLoader(Loader):
     """A loader for which datasets need neither their plugins nor their files."""
 
     def dataset(self, name: str, kinds: set[str]) -> Dataset:
@@ -84,7 +84,7 @@ def prepare(
                 raise CommandError(ExitStatus.CONFIGURATION, placed)
             variables[param.value["env"]] = values.pop(name)
     context = replace(context, getenv=variables.get)
-    loader = _Detached.open(replace(request, parameters=values), context, to_run=True)
+    loader = _TestLoader.open(replace(request, parameters=values), context, to_run=True)
     plan, findings = loader.plan(), loader.findings
     findings.raise_if_errors(session)
     sources = {dataset.id: dataset for dataset in plan.datasets(READ)}
@@ -100,24 +100,24 @@ def prepare(
     fed = {}
     for name in test.given.keys() & sources.keys():
         try:
-            fed[name] = _fed(sources[name], test, place.at("given", name))
+            fed[name] = _with_given_rows(sources[name], test, place.at("given", name))
         except OptionsError as error:
             for problem in error.problems:
                 findings.problem(place.at("given", name), problem)
     findings.raise_if_errors(session)
-    checker = Checker(_part(plan, fed), Setting(plan.memory_limit), findings)
+    checker = Checker(_runnable_part(plan, fed), Setting(plan.memory_limit), findings)
     checker.check()
     findings.raise_if_errors(session)
     return checker, loader.context
 
 
-def _fed(dataset: Dataset, test: TestSpec, place: Place) -> Dataset:
+def _with_given_rows(dataset: Dataset, test: TestSpec, place: Place) -> Dataset:
     """The dataset, bound to its given rows. Columns of metadata are given like any other."""
     rows, offered = test.given[dataset.id], dataset.source.traits.metadata if dataset.source else {}
     facts = {fact: offered.get(fact, pa.string()) for fact in dataset.metadata.values()}
     dataset = replace(dataset, source=Binding({}, _Given(chunk=None), Traits(metadata=facts)))
     if dataset.contract is None:
-        table, spelling = by_their_values(rows), None
+        table, spelling = with_inferred_types(rows), None
     else:
         table, spelling = as_text(rows, read_schema(dataset), place), AS_TYPED
     origin = {}
@@ -129,7 +129,7 @@ def _fed(dataset: Dataset, test: TestSpec, place: Place) -> Dataset:
     return replace(dataset, source=Binding({}, _Given(chunk=chunk), Traits(metadata=facts)))
 
 
-def _part(plan: Plan, fed: Mapping[str, Dataset]) -> Plan:
+def _runnable_part(plan: Plan, fed: Mapping[str, Dataset]) -> Plan:
     """The plan with only the steps that need no source other than those in `fed`."""
     kept: dict[str, Node] = {}
     for node in plan.nodes:

@@ -99,7 +99,7 @@ def _typed(value: Any, dtype: pa.DataType, place: Place) -> Any:
     return jsontext.Number(written if _JSON_NUMBER.fullmatch(written) else value)
 
 
-def by_their_values(rows: Rows) -> pa.Table:
+def with_inferred_types(rows: Rows) -> pa.Table:
     """The rows of a dataset that has no contract, with types inferred from the values."""
     if not (names := named_columns(rows)):
         message = "with no rows its columns are unknown; give it a contract"

@@ -11,7 +11,7 @@ from etlrelay_flow.findings import Findings, Place, Severity, worded
 from etlrelay_flow.loading.parameters import Parameters
 from etlrelay_flow.plan import FROM, READ, WRITE, Allowance, Node
 
-_BESIDE = ("id", "max_rejected", "prefix")
+_SETTINGS = ("id", "max_rejected", "prefix")
 NAME = re.compile(r"[\w-]+")
 
 
@@ -30,12 +30,12 @@ def load_step(
         findings.add(place, f"a step {must_be('a mapping', step)}; write it as NAME: OPTIONS")
         return node, None
     names = [READ, WRITE, FROM, *context.plugins.names("processor")]
-    keys = sorted((key for key in step if key not in _BESIDE), key=lambda key: key not in names)
+    keys = sorted((key for key in step if key not in _SETTINGS), key=lambda key: key not in names)
     if not keys:
         findings.add(place, "this step has no action, such as read, where or write")
     for key in keys[1:]:
         advice = '; indent it if it is an option, or start a step with "- "'
-        hint = suggestion(key, _BESIDE) or advice
+        hint = suggestion(key, _SETTINGS) or advice
         findings.add(place.at(key), f'this step is "{keys[0]}" already{hint}', in_key=True)
     node = _with_settings(node, step, findings)
     if not keys:
@@ -86,7 +86,7 @@ def _with_options(
 ) -> Node:
     assert node.model is not None
     failures = []
-    for bare, options in _readings(node.model, value):
+    for bare, options in _interpretations(node.model, value):
         try:
             filled = parameters.fill(options, node.model.holds_sql)
             if "type" in filled:
@@ -111,7 +111,9 @@ def main_option(model: type[Component]) -> str | None:
     return required[0] if len(required) == 1 else None
 
 
-def _readings(model: type[Component], value: Any) -> list[tuple[str | None, Mapping[str, Any]]]:
+def _interpretations(
+    model: type[Component], value: Any
+) -> list[tuple[str | None, Mapping[str, Any]]]:
     """What `value` may be: all the options, or the main one bare. The likelier comes first."""
     fields = {field.alias or name: field for name, field in model.model_fields.items()}
     main = main_option(model)

@@ -59,7 +59,7 @@ class Leftovers:
 
     def shown(self) -> list[Dataset]:
         """The outputs whose commit got as far as the destination."""
-        return list(filter(self._shows, self.outputs))
+        return list(filter(self._is_committed, self.outputs))
 
     def complete(self, outputs: Iterable[Dataset]) -> None:
         """Finish the commits of `outputs`."""
@@ -78,7 +78,7 @@ class Leftovers:
         publication = next(iter(self.by_output.values()))
         return Publication(publication.id, publication.pipeline)
 
-    def _shows(self, output: Dataset) -> bool:
+    def _is_committed(self, output: Dataset) -> bool:
         bare = self._bare
         with self._sink(output) as sink:
             if output.id in self.by_output:

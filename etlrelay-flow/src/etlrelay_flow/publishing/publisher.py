@@ -49,13 +49,13 @@ class Publisher:
     ) -> None:
         self._state, self._store, self._session, self._tell = state, store, session, tell
         self._datasets = {dataset.id: dataset for dataset, _ in sinks}
-        self._bookmarks, self._turn = bookmarks, (run, checkpoint)
+        self._bookmarks, self._publication = bookmarks, (run, checkpoint)
         self._hashes = hash_version(state)
         shared: dict[str, dict[Hashable, Any]] = {}
         outlets = []
         for index, (dataset, sink) in enumerate(sinks):
             recipe = hashes.recipe(plan, dataset.id, self._hashes)
-            entry = _entry(publication_id(*self._turn), index, recipe, dataset, sink, store)
+            entry = _entry(publication_id(*self._publication), index, recipe, dataset, sink, store)
             outlets.append(outlet_for(entry, sink, shared, store, session, dataset.place))
         # What is likeliest to fail goes first, while everything can still be discarded.
         outlets.sort(
@@ -127,19 +127,19 @@ class Publisher:
     def publish(self, positions: Mapping[str, Any]) -> None:
         """Check and prepare every output; and only then commit them, in order."""
         fingerprint = self.retry.fingerprint(positions)
-        self._each(self._live(), Outlet.sync_copy)
+        self._each(self._pending(), Outlet.sync_copy)
         self._skip_delivered(fingerprint, positions)
         journal = self._publishing(fingerprint, positions)
-        for outlet in self._live():
+        for outlet in self._pending():
             self._require_min_rows(outlet)
             journal.fill(outlet, self._store)
-        ahead = [out for out in self._live() if out.entry.critical or out.entry.durable]
+        ahead = [out for out in self._pending() if out.entry.critical or out.entry.durable]
         self._each(ahead, self._prepare)
-        for outlet in self._live():
+        for outlet in self._pending():
             self._tell("output_validated", dataset=outlet.entry.dataset, rows=outlet.rows)
         self._tell("run_validated")
 
-        outlets = self._live()
+        outlets = self._pending()
         self._journal = replace(journal, entries=[outlet.entry for outlet in outlets])
         with stopping_gently(self._session, "Publishing has begun and will be finished."):
             self._journal.save(self._store)
@@ -165,23 +165,23 @@ class Publisher:
                 stack.callback(outlet.close)
         if not (self._store.journal.exists() or self._store.clearing.exists()):
             return
-        if self._journal.publishing and not self._finished and not self._nothing_shows():
+        if self._journal.publishing and not self._finished and not self._nothing_published():
             message = "the publication was cut short; the next run will finish or undo it first"
             self._session.notify(Diagnostic(message, "io-failure", "warning"))
         else:
             clear(outlets, self._store, self._session)
 
     def _publishing(self, fingerprint: str | None, positions: Mapping[str, Any]) -> Journal:
-        for outlet in self._live():
-            outlet.entry = self._bookmarks.for_output(outlet.entry, self._turn, outlet.rows)
-        entries = [outlet.entry for outlet in self._live()]
+        for outlet in self._pending():
+            outlet.entry = self._bookmarks.for_output(outlet.entry, self._publication, outlet.rows)
+        entries = [outlet.entry for outlet in self._pending()]
         sinks = (self._datasets[entry.dataset].sink for entry in entries)
         # Outputs that are replaced whole are made right by any later run.
         copied = bool(positions) or not all(sink and sink.traits.replaces_all for sink in sinks)
-        stored = self._bookmarks.for_state(positions, self._turn)
+        stored = self._bookmarks.for_state(positions, self._publication)
         return Journal(self._journal.run, entries, True, fingerprint, stored, self._hashes, copied)
 
-    def _nothing_shows(self) -> bool:
+    def _nothing_published(self) -> bool:
         listed = [out for out in self.outlets.values() if out.entry in self._journal.entries]
         with suppress(CommandError):
             return not any_published(listed)
@@ -196,7 +196,7 @@ class Publisher:
             raise CommandError(ExitStatus.RUN, placed)
 
     def _skip_delivered(self, fingerprint: str | None, positions: Mapping[str, Any]) -> None:
-        pending = [outlet.entry.dataset for outlet in self._live()]
+        pending = [outlet.entry.dataset for outlet in self._pending()]
         try:
             delivered = self.retry.delivered(fingerprint, positions, pending)
         except RestartRun:
@@ -222,7 +222,7 @@ class Publisher:
         self.outcomes[outlet.entry.dataset] = "published"
         self._tell("output_published", dataset=outlet.entry.dataset, rows=outlet.rows)
 
-    def _live(self) -> list[Outlet]:
+    def _pending(self) -> list[Outlet]:
         return [outlet for name, outlet in self.outlets.items() if name not in self.outcomes]
 
     def _each(self, outlets: Sequence[Outlet], action: Callable[[Outlet], None]) -> None:

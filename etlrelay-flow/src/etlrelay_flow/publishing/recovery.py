@@ -47,12 +47,12 @@ class Recovery:
         """Recover the runs that wrote to these outputs, and that our own journal did not know."""
         for store in self.store.nearby("journal.json" if self.store.state.exists() else "*.json"):
             if self._was_ours(store):
-                self._take_on(store)
+                self._take_over(store)
         ours: set[Standing] = _MAYBE_OURS if adopting else {"same"}
         found = Leftovers.find(self.plan, sinks, self.session)
         stores = [self._store_of(left) for left in found if self._is_ours(left, {*ours, "gone"})]
         for store in filter(None, stores):
-            self._take_on(store)
+            self._take_over(store)
         for left in Leftovers.find(self.plan, sinks, self.session) if any(stores) else found:
             if self._is_ours(left, ours):
                 if self._store_of(left) is None:  # Or else its run is in progress.
@@ -79,7 +79,7 @@ class Recovery:
         same_outputs = (load["config"] in ours for load in loads)
         return standing == "same" or (standing == "gone" and all(same_outputs))
 
-    def _take_on(self, store: Store) -> None:
+    def _take_over(self, store: Store) -> None:
         """Recover from another store's journal, and take over what it delivered, as its retry."""
         with ExitStack() as stack:
             try:

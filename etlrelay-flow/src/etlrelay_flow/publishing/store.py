@@ -146,7 +146,7 @@ class Store:
             yield
 
     @contextmanager
-    def scratching(self) -> Iterator[None]:
+    def empty_scratch(self) -> Iterator[None]:
         """Provide an empty `scratch` folder during the block, and remove it afterwards."""
         shutil.rmtree(self.scratch, ignore_errors=True)
         self.scratch.mkdir()

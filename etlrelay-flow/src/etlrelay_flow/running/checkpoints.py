@@ -85,7 +85,7 @@ class Checkpoints:
     def restore(self, node: Node, operator: Operator) -> None:
         """Restore an operator's saved state, and include the operator in later checkpoints."""
         key = window_key(node) if isinstance(operator, HoldsWindows) else step_key(node)
-        if not isinstance(operator, KeepsState) or self._is_of_a_snapshot(node, operator):
+        if not isinstance(operator, KeepsState) or self._is_snapshot_window(node, operator):
             return
         self._stateful[key] = operator
         if isinstance(operator, HoldsWindows):
@@ -169,7 +169,7 @@ class Checkpoints:
     def _folder(self, key: str) -> Path:
         return self._store.windows / hashlib.sha256(key.encode()).hexdigest()[:16]
 
-    def _is_of_a_snapshot(self, node: Node, operator: object) -> bool:
+    def _is_snapshot_window(self, node: Node, operator: object) -> bool:
         live = self._extents.of(node.edge).sources & self._extents.live
         return isinstance(operator, HoldsWindows) and not live
 

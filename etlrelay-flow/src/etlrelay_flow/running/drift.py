@@ -54,7 +54,7 @@ class Drift:
                 yield chunk
                 continue
             require_distinct(chunk.table.column_names, f"batch {number}", "give each its own")
-            if (wider := _holding(schema, chunk.table)).equals(schema):
+            if (wider := _schema_for(schema, chunk.table)).equals(schema):
                 table, unfit = widened(chunk.table, schema)
                 yield replace(chunk, table=table, violations=[*chunk.violations, *unfit])
                 continue
@@ -64,7 +64,7 @@ class Drift:
             self.notify(f"{change}, so it is read again from the start; a contract avoids that")
             # Looking as far ahead again keeps the restarts few, however many columns are to come.
             for ahead in islice(chunks, number):
-                wider, rows = _holding(wider, ahead.table), rows + ahead.table.num_rows
+                wider, rows = _schema_for(wider, ahead.table), rows + ahead.table.num_rows
             raise ColumnsGrew(self.dataset, Seen(wider, rows))
         if self.seen and rows < self.seen.rows:
             raise ValueError(
@@ -77,12 +77,12 @@ class Drift:
         if self.can_restart and self.seen is None:
             wider, rows = schema, 0
             for chunk in islice(chunks, _MOST_AHEAD):
-                wider, rows = _holding(wider, chunk.table), rows + chunk.table.num_rows
+                wider, rows = _schema_for(wider, chunk.table), rows + chunk.table.num_rows
             if not wider.equals(schema):
                 raise ColumnsGrew(self.dataset, Seen(wider, rows))
 
 
-def _holding(schema: pa.Schema, table: pa.Table) -> pa.Schema:
+def _schema_for(schema: pa.Schema, table: pa.Table) -> pa.Schema:
     """`schema`, with the columns and the types that the values of `table` need."""
     parts = (dict(zip(s.names, s.types, strict=True)) for s in (schema, table.schema))
     types = merged_types(parts, _as_text, lambda *pair: common_type(*map(value_type, pair)))

@@ -314,7 +314,9 @@ class Feed(Reading):
         fault = describe_row(pa.table(given.columns, schema=schema), violations, first)
         rejects = pa.table([positions, self._origin(chunk, "raw", bad)], schema=READ_REJECTS)
         reasons = [violation.among(bad) for violation in violations]
-        partly = _what_was_read(decoded.table.filter(bad), [v.among(bad) for v in chunk.violations])
+        partly = _null_malformed(
+            decoded.table.filter(bad), [v.among(bad) for v in chunk.violations]
+        )
         fault = f"{positions[0]}: {fault}"
         yield ReadRejects(rejects, REJECTED, reasons, first, fault, decoded=partly)
         yield Output(decoded.table.filter(pc.invert(bad)))
@@ -340,7 +342,7 @@ class Feed(Reading):
             self._request.notify(f"the contract leaves out {', '.join(map(quoted, new))}")
 
 
-def _what_was_read(table: pa.Table, violations: Sequence[Violation]) -> pa.Table:
+def _null_malformed(table: pa.Table, violations: Sequence[Violation]) -> pa.Table:
     """Set every column to null in the rows whose record is malformed as a whole."""
     malformed = bad_rows([violation for violation in violations if violation.field is None])
     if malformed is None:

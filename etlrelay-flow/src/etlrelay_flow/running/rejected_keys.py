@@ -33,17 +33,17 @@ class RejectedKeys:
             self._waiting.append((node, rejected))
         # The way from here to an output is known once every step's columns are.
         if self._waiting and not self._checker.unchecked():
-            self._hand_on()
+            self._send_keys()
 
     def finish(self, tasks: Mapping[str, Task]) -> None:
         """Call after the last row. The keys of rows that were rejected on workers are unknown."""
-        self._hand_on()
+        self._send_keys()
         for write in self._writes:
             steps = {step for step, _ in self._traced(write)}
             if any(tasks[step].rows_out[REJECTED] > self._taken[step] for step in steps):
                 self._keep(_dataset(write).id, None)
 
-    def _hand_on(self) -> None:
+    def _send_keys(self) -> None:
         waiting, self._waiting = self._waiting, []
         for write in self._writes:
             for step, names in self._traced(write):

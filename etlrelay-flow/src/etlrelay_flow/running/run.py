@@ -141,7 +141,7 @@ class Run:
     def _move_and_publish(self, seen: Mapping[str, Seen]) -> Checkpoints | None:
         checker, session, live = self._checker, self._session, self._checker.extents.live
         with ExitStack() as stack:
-            stack.enter_context(self._store.scratching())
+            stack.enter_context(self._store.empty_scratch())
             stack.enter_context(stopping_gently(session) if live else nullcontext())
             written, store = self._plan.datasets(WRITE), self._store
             sinks = {out.id: build(out, out.sink, self._context, session) for out in written}

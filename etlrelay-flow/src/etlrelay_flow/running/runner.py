@@ -46,7 +46,7 @@ from etlrelay_flow.running.reading import Feed, require_min_rows
 from etlrelay_flow.running.rejects import Rejects
 from etlrelay_flow.running.task import Task
 from etlrelay_flow.running.writing import OpenOutput, Write, Writing, write_request
-from etlrelay_flow.streaming.progress import Progress
+from etlrelay_flow.streaming.progress import StreamMarks
 from etlrelay_flow.streaming.watermark import closed_until
 
 # A table is pushed through the steps after it by nested calls, which Python limits.
@@ -86,7 +86,7 @@ class Runner:
     ) -> None:
         self._checker, self._context, self._session = checker, context, session
         self._wiring, self._tell = wiring, wiring.tell
-        self._progress = Progress()
+        self._marks = StreamMarks()
         steps = (node.component for node in checker.plan.nodes)
         self._stops_early = any(isinstance(step, Step) and step.stops_early for step in steps)
         frames = _USUAL_FRAMES + _FRAMES_A_STEP * len(checker.plan.nodes)
@@ -110,7 +110,7 @@ class Runner:
         """After `run`: feed all of an input whose own step runs elsewhere."""
         task = self.tasks[step]
         for table in tables:
-            self._heed_stop()
+            self._raise_if_stopping()
             self._deliver(task, port, table)
         task.ended.add(port)
         self._catch_up(task)
@@ -122,10 +122,10 @@ class Runner:
         finite = [[feed] for name, feed in feeds.items() if name not in extents.endless]
         for together in (*finite, [feeds[name] for name in feeds if name in extents.snapshots]):
             for _ in self.turns(together):
-                self._heed_stop()
+                self._raise_if_stopping()
             for feed in together:
                 self._end(feed)
-        self._heed_stop()
+        self._raise_if_stopping()
 
     def turns(self, feeds: Iterable[Feed]) -> Iterator[None]:
         """Read a chunk from each feed in turn, and yield once it has gone through every step."""
@@ -181,7 +181,7 @@ class Runner:
         for task in readers:
             self._finish(task)
 
-    def _heed_stop(self) -> None:
+    def _raise_if_stopping(self) -> None:
         if self._session.stopping.is_set():
             raise KeyboardInterrupt
 
@@ -337,14 +337,14 @@ class Runner:
         """Tell the steps after `readers` of `mark`. In a stream, then release closed windows."""
         endless = source in self._checker.extents.endless
         if endless:
-            self._progress.note(source, mark)
+            self._marks.note(source, mark)
         after = self._after(readers) if endless or mark else []
         for task, operator in ((task, task.operator) for task in after if task.operator):
             with self._blaming(task):
                 if isinstance(operator, HoldsWindows) and isinstance(operator, WatchesMarks):
                     sources = self._checker.extents.of(task.node.edge).sources
                     if source in sources:
-                        self._emit(task, operator.advance(self._progress.over(sources)))
+                        self._emit(task, operator.advance(self._marks.over(sources)))
                 elif isinstance(operator, WatchesMarks) and mark is not None:
                     self._emit(task, operator.advance(mark))
                 if endless and task.endless:
@@ -381,7 +381,7 @@ class Runner:
                 try:
                     yield
                 except (OutputError, ExceptionGroup) as error:
-                    raise _over_outputs(node, error) from error
+                    raise _output_failure(node, error) from error
         except CommandError as error:
             # It passes through every step upstream too, but only the first to see it has failed.
             if not hasattr(error, "__notes__"):
@@ -390,7 +390,7 @@ class Runner:
             raise
 
 
-def _over_outputs(node: Node, error: OutputError | ExceptionGroup[Exception]) -> Exception:
+def _output_failure(node: Node, error: OutputError | ExceptionGroup[Exception]) -> Exception:
     """The failure of a run, with a diagnostic for each output that `error` is about."""
     diagnostics = []
     for cause in error.exceptions if isinstance(error, ExceptionGroup) else [error]:

@@ -19,7 +19,7 @@ from etlrelay_flow.scheduling.cron import next_due
 from etlrelay_flow.scheduling.jobs import Job
 from etlrelay_flow.scheduling.triggers import Trigger
 
-_GLANCE = 0.2
+_TICK = 0.2
 """The seconds between two checks of the clock, or of a running process."""
 _GRACE = 300
 """The seconds that a run has to stop in, before it is killed."""
@@ -41,7 +41,7 @@ class Worker:
 
     def work(self) -> None:
         """Run the job whenever it is due, until the session is stopping."""
-        for details in self._on_time() if self.trigger is None else self._on_news(self.trigger):
+        for details in self._on_time() if self.trigger is None else self._on_trigger(self.trigger):
             try:
                 with self.pipeline, TemporaryDirectory(prefix="etlrelay-") as folder:
                     (job_file := Path(folder, "job.json")).write_text(json.dumps(details))
@@ -55,7 +55,7 @@ class Worker:
         """Gives the `Request.job` of each run when it is due."""
         after = partial(next_due, str(self.job.cron), self.job.zone)
         due = after(datetime.now(UTC))
-        while not self.session.stopping.wait(_GLANCE):
+        while not self.session.stopping.wait(_TICK):
             if datetime.now(UTC) >= due.at:
                 yield {"today": str(due.day)}
                 following = after(due.at)
@@ -64,7 +64,7 @@ class Worker:
                 if following != due:
                     self._say(f"skipped from {following.at:%F %T}, since it was still running")
 
-    def _on_news(self, trigger: Trigger) -> Iterator[dict[str, Any]]:
+    def _on_trigger(self, trigger: Trigger) -> Iterator[dict[str, Any]]:
         reported = None
         while not self.session.stopping.is_set():
             try:
@@ -103,7 +103,7 @@ class Worker:
         ) as run:
             while run.poll() is None and not self.session.stopping.is_set():
                 with suppress(subprocess.TimeoutExpired):
-                    run.wait(_GLANCE)
+                    run.wait(_TICK)
             run.terminate()
             with suppress(subprocess.TimeoutExpired):
                 run.wait(_GRACE)

@@ -23,7 +23,7 @@ from etlrelay_flow.scheduling.jobs import Job
 
 
 @dataclass(frozen=True)
-class _Look:
+class _Listing:
     content: dict[str, str]
     extent: Extent
     selective: bool
@@ -51,7 +51,7 @@ class Trigger:
     def news(self) -> dict[str, Any] | None:
         """The `Request.job` of a run, if one is due; CommandError if the dataset cannot tell."""
         today, started = datetime.now(self._job.zone).date(), time.monotonic()
-        look, self.waits_for = self._look(today), None
+        look, self.waits_for = self._list_content(today), None
         self._since = {key: self._since.get(key, time.monotonic()) for key in look.content.items()}
         self._stable = dict(
             part
@@ -79,7 +79,7 @@ class Trigger:
         else:
             self._failed = self._stable
 
-    def _look(self, today: date) -> _Look:
+    def _list_content(self, today: date) -> _Listing:
         """List the dataset. It is loaded anew, since its path may use a parameter like today."""
         job, session, name = self._job, self._session, str(self._job.trigger)
         document, _ = open_pipeline(job.run, session)
@@ -102,7 +102,7 @@ class Trigger:
                 raise loader.findings.failure()
             selective = dataset.source.traits.reads_in_part and _reads(request.document, name)
             with blame(session, dataset.place, dataset.title, source):
-                return _Look(dict(source.content()), dataset.source.traits.extent, selective)
+                return _Listing(dict(source.content()), dataset.source.traits.extent, selective)
 
 
 def _reads(document: Document, dataset: str) -> bool:

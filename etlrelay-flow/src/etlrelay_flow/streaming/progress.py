@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from etlrelay.plugins import Mark
 
 
-class Progress:
+class StreamMarks:
     """The last mark of each endless source, with the source's id before each partition's name."""
 
     def __init__(self) -> None:

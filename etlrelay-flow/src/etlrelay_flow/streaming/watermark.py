@@ -27,7 +27,7 @@ class Watermark:
         self.value = BEGINNING
         self._lateness, self._idle_after = lateness, idle_after
         self._latest: dict[str, int] = {}
-        self._heard: dict[str, float] = {}
+        self._last_row: dict[str, float] = {}
         self._woke: float | None = None
         self._began, self._behind = time.time(), True
 
@@ -36,9 +36,9 @@ class Watermark:
         now, own = time.time(), str(mark.partition)
         met, self._behind = pa.array([], pa.int64()), bool(mark.active)
         if len(times):
-            if self._woke is None or now - max(self._heard.values()) >= self._idle_after:
+            if self._woke is None or now - max(self._last_row.values()) >= self._idle_after:
                 self._woke = now
-            self._heard[own] = now
+            self._last_row[own] = now
             start = pa.array([self._latest.get(own, BEGINNING)], pa.int64())
             latest = pc.cumulative_max(pa.concat_arrays([start, times]))
             self._latest[own] = latest[-1].as_py()
@@ -46,26 +46,26 @@ class Watermark:
             before = pc.min_element_wise(latest[:-1], _scalar(others))
             lagging = pc.subtract(before, _scalar(self._lateness))
             met = pc.max_element_wise(lagging, _scalar(self.value))
-        if self._heard:
+        if self._last_row:
             self.value = max(self.value, self._least(self._counting(mark, now)) - self._lateness)
         return met
 
     def silence(self) -> float:
         """The time since any partition had a row, in units of `idle_after`."""
-        last_row = max(self._heard.values(), default=self._began)
+        last_row = max(self._last_row.values(), default=self._began)
         return (0 if self._behind else time.time() - last_row) / max(self._idle_after, 1e-6)
 
     def snapshot(self) -> dict[str, Any]:
-        times = {"latest": dict(self._latest), "heard": dict(self._heard), "began": self._began}
+        times = {"latest": dict(self._latest), "heard": dict(self._last_row), "began": self._began}
         return {"value": self.value, **times}
 
     def restore(self, state: dict[str, Any]) -> None:
         self._began, self.value = state["began"], state["value"]
-        self._latest, self._heard = {**state["latest"]}, {**state["heard"]}
+        self._latest, self._last_row = {**state["latest"]}, {**state["heard"]}
 
     def _counting(self, mark: Mark, now: float) -> set[str]:
-        moment = min(now, max(self._heard.values()) + (1 - _SAME_MOMENT) * self._idle_after)
-        recent = {name for name, at in self._heard.items() if moment - at <= self._idle_after}
+        moment = min(now, max(self._last_row.values()) + (1 - _SAME_MOMENT) * self._idle_after)
+        recent = {name for name, at in self._last_row.items() if moment - at <= self._idle_after}
         waking = self._woke is not None and now - self._woke < self._idle_after
         return recent | mark.active | (mark.waiting if waking else frozenset())
 

@@ -40,7 +40,7 @@ _UUID = "^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$"
 _LIMITS = {"gt", "ge", "lt", "le", "min_length", "max_length", "pattern"}
 _OF_A_DECIMAL = {"max_digits", "decimal_places"}
 # Types are always strict here, so these change nothing.
-_IDLE = (pydantic.Strict, pydantic.PlainSerializer, pydantic.WrapSerializer, str)
+_NO_EFFECT = (pydantic.Strict, pydantic.PlainSerializer, pydantic.WrapSerializer, str)
 _BEFORE_TYPES = (pydantic.BeforeValidator, pydantic.WrapValidator, pydantic.PlainValidator)
 _CHANGES_TEXT = ("strip_whitespace", "to_lower", "to_upper")
 BEFORE_TYPES = (
@@ -141,7 +141,7 @@ def _limits(marks: Sequence[Any]) -> tuple[dict[str, Any], bool]:
     for mark in _flattened(marks):
         if isinstance(mark, _BEFORE_TYPES):
             raise ValueError(BEFORE_TYPES)
-        if isinstance(mark, _IDLE) or mark is None:
+        if isinstance(mark, _NO_EFFECT) or mark is None:
             continue
         if isinstance(mark, Column):
             limits |= {key: value for key, value in vars(mark).items() if value}

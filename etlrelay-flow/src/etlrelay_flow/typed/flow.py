@@ -68,8 +68,8 @@ class Flow:
         try:
             checking.validate(request_for(cls, profile), session)
         except CommandError as error:
-            return ValidationReport(_said(session, error))
-        return ValidationReport(_said(session))
+            return ValidationReport(_redacted(session, error))
+        return ValidationReport(_redacted(session))
 
     @classmethod
     def plan(cls, profile: Profile | None = None) -> CheckedPlan:
@@ -206,7 +206,7 @@ def request_for(flow: type[Flow], profile: Profile | None) -> Request:
     return Request(document_of(flow, profile), profile.name if profile else None)
 
 
-def _said(session: Session, error: CommandError | None = None) -> tuple[Diagnostic, ...]:
+def _redacted(session: Session, error: CommandError | None = None) -> tuple[Diagnostic, ...]:
     errors = error.diagnostics if error else ()
     return tuple(map(session.redacted, (*session.diagnostics, *errors)))
 
@@ -217,13 +217,13 @@ def _raising() -> Iterator[Session]:
     try:
         yield session
     except CommandError as error:
-        raise FlowError(ValidationReport(_said(session, error))) from None
+        raise FlowError(ValidationReport(_redacted(session, error))) from None
 
 
 def _run(request: Request, session: QuietSession, raise_on_failure: bool) -> RunResult:
     outcome = run_flow(request, session)
     outputs = dict(_outputs(outcome.run)) if outcome.run else {}
-    result = RunResult(_said(session, outcome.error), **vars(request.report), _outputs=outputs)
+    result = RunResult(_redacted(session, outcome.error), **vars(request.report), _outputs=outputs)
     if raise_on_failure:
         result.raise_for_errors()
     return result

@@ -22,7 +22,7 @@ _MOST_MESSAGES = 20
 def judge(model: Any, table: pa.Table, bad: pa.Array | None) -> Sequence[Violation]:
     """The faults that `model` finds; ValueError if it would change a value."""
     contract: Contract = model.__contract__
-    discreet = any(map(is_sensitive, table.schema))
+    has_sensitive = any(map(is_sensitive, table.schema))
     skipped = [False] * table.num_rows if bad is None else bad.to_pylist()
     faults: dict[tuple[str | None, str], set[int]] = defaultdict(set)
     for index, row in enumerate(table.to_pylist()):
@@ -37,12 +37,12 @@ def judge(model: Any, table: pa.Table, bad: pa.Array | None) -> Sequence[Violati
                 said = detail["msg"].removeprefix("Value error, ")
                 said = said.removeprefix("Assertion failed, ")
                 key = field, f"{field}: {said}" if field else said
-                if discreet or (key not in faults and len(faults) >= _MOST_MESSAGES):
+                if has_sensitive or (key not in faults and len(faults) >= _MOST_MESSAGES):
                     key = field, f"{field or 'the row'} fails a validator of {contract.name}"
                 faults[key].add(index)
             continue
         except Exception as error:
-            said = "(its message could show a sensitive value)" if discreet else str(error)
+            said = "(its message could show a sensitive value)" if has_sensitive else str(error)
             message = f"a validator of {contract.name} raised {type(error).__name__}: {said}"
             raise ValueError(f"{message}; to reject a row, raise ValueError") from None
         for part, (_, value) in zip(contract.fields, made, strict=False):

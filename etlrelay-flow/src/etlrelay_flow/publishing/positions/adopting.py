@@ -150,7 +150,7 @@ class Takeover:
 
         def is_this(found: Found) -> bool:
             was = found.identity
-            return bool(was and identity.compare(was) == "same" and identity.reads_just_as(was))
+            return bool(was and identity.compare(was) == "same" and identity.reads_same_rows(was))
 
         if mine.position is None or is_this(mine):
             return None

@@ -59,7 +59,7 @@ def _newly_covered(
         return
     for saved in (own, *ledger.others(output)):
         for old in saved.sources:
-            if (other := saved.identity(old)) and identity.has_reached_into(other, was):
+            if (other := saved.identity(old)) and identity.newly_covers(other, was):
                 still_read = (
                     old in ledger.sources if saved is own else _standing(ledger, saved) != "gone"
                 )
@@ -99,7 +99,7 @@ def _may_be_renamed(
         return unused and not retired
     if not (unused or was.delivery_to(delivery.destination, may_have_moved=True)):
         return False
-    return identity.reads_just_as(was) if retired else identity.may_be(was)
+    return identity.reads_same_rows(was) if retired else identity.may_be(was)
 
 
 def _standing(ledger: Ledger, saved: Saved) -> Standing:
@@ -122,7 +122,7 @@ def _with_identity(
         return None
     if standing in ("same", "gone"):
         return "source" if standing == "same" else "gone"
-    alike = identity.reads_just_as(was) or was.location.is_gone
+    alike = identity.reads_same_rows(was) or was.location.is_gone
     if standing == "profile" and (alike or not identity.system):
         return "profile"
     deliveries = [earlier] if earlier else was.deliveries

@@ -141,13 +141,13 @@ class SourceIdentity:
             return saved.location.is_gone or self.location.overlaps(saved.location)
         return found != "system"
 
-    def reads_just_as(self, saved: "SourceIdentity") -> bool:
+    def reads_same_rows(self, saved: "SourceIdentity") -> bool:
         """Whether the two would give the same rows."""
         by_path = not self.system and self.location.absolute
         same_path = bool(by_path) and self.location.absolute == saved.location.absolute
         return (self.selection == saved.selection or same_path) and self.may_be(saved)
 
-    def has_reached_into(self, other: "SourceIdentity", was: "SourceIdentity") -> bool:
+    def newly_covers(self, other: "SourceIdentity", was: "SourceIdentity") -> bool:
         """Whether it now covers files of `other` that its earlier identity, `was`, did not."""
         if self.system or other.system or not (self.location.absolute and other.location.absolute):
             return False

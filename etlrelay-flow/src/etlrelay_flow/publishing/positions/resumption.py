@@ -28,26 +28,28 @@ class Resumption:
         self._ledger, self._source, self._identity = ledger, source, identity
         self._doubts = Doubts(ledger, ledger.sources[source], identity)
         self._outputs = {output.id: output for output in ledger.outputs_of[source]}
-        self._local = self._if_it_has_one(ledger.local)
-        self._kept = {name: self._if_it_has_one(ledger.kept.get(name)) for name in self._outputs}
+        self._local = self._if_has_position(ledger.local)
+        self._kept = {name: self._if_has_position(ledger.kept.get(name)) for name in self._outputs}
         self._emptied = [] if self._local else self._emptied_files()
 
     def position(self) -> Any:
         """Where to resume, or None for the start. Raises if an output might skip or repeat rows."""
-        claims = list(filter(self._bears, find_claims(self._ledger, self._source, self._identity)))
+        claims = list(
+            filter(self._is_relevant, find_claims(self._ledger, self._source, self._identity))
+        )
         for claim in (claim for claim in claims if claim.may_be_ours):
             raise self._doubts.claimed(claim)
         held = {name: self._held(output) for name, output in self._outputs.items()}
-        votes = {name: saved for name, saved in held.items() if self._has_a_say(name, saved)}
+        votes = {name: saved for name, saved in held.items() if self._has_vote(name, saved)}
         if not votes:
             known = filter(None, (self._local, *held.values()))
-            votes = {"": max(known, key=_age, default=None)}
+            votes = {"": max(known, key=_recency, default=None)}
         for saved in filter(None, votes.values()):
             self._doubts.check(saved)
-        if (position := self._agreed(votes)) is None:
+        if (position := self._agreed_position(votes)) is None:
             self._start_over()
         else:
-            self._warn_of_newcomers(held)
+            self._warn_of_new_outputs(held)
         for claim in claims:
             self._doubts.say(
                 f'{claim.output.title} gets the rows of "{claim.source}" from '
@@ -56,10 +58,10 @@ class Resumption:
             )
         return position
 
-    def _if_it_has_one(self, saved: Saved | None) -> Saved | None:
+    def _if_has_position(self, saved: Saved | None) -> Saved | None:
         return saved if saved and saved.position(self._source) is not None else None
 
-    def _bears(self, claim: Claim) -> bool:
+    def _is_relevant(self, claim: Claim) -> bool:
         """Whether the claim's output may have rows that our own positions do not account for."""
         ledger, output = self._ledger, claim.output
         if claim.kind in ("merged", "overlap"):
@@ -107,15 +109,15 @@ class Resumption:
                 raise self._doubts.unknown_output(output, f"{problem}, and not to {output.title}")
         return False
 
-    def _has_a_say(self, name: str, held: Saved | None) -> bool:
+    def _has_vote(self, name: str, held: Saved | None) -> bool:
         output = self._outputs[name]
         if output.sink and output.sink.traits.replaces_slice:
             return False  # It is not written, and so falls behind, whenever there is nothing new.
         return self._ledger.is_table(output) or bool(held and (held.output or output.appends))
 
-    def _agreed(self, votes: Votes) -> Any:
+    def _agreed_position(self, votes: Votes) -> Any:
         positions = {name: vote and vote.position(self._source) for name, vote in votes.items()}
-        ahead, *others = sorted(votes, key=lambda name: _age(votes[name]), reverse=True)
+        ahead, *others = sorted(votes, key=lambda name: _recency(votes[name]), reverse=True)
         behind = [self._outputs[name] for name in others if positions[name] != positions[ahead]]
         if not behind:
             return positions[ahead]
@@ -153,7 +155,7 @@ class Resumption:
         explained = (kept and kept.positions) or ledger.others(output)
         return output.appends and not explained and ledger.is_empty(output) is False
 
-    def _warn_of_newcomers(self, held: Votes) -> None:
+    def _warn_of_new_outputs(self, held: Votes) -> None:
         for name, output in self._outputs.items():
             if output.appends and not (held[name] or self._kept[name]):
                 self._doubts.say(
@@ -162,6 +164,6 @@ class Resumption:
                 )
 
 
-def _age(saved: Saved | None) -> tuple[bool, str, bool]:
+def _recency(saved: Saved | None) -> tuple[bool, str, bool]:
     """Sorts the newest last. With no publication id stored, an output's counts as the newer."""
     return saved is not None, saved.publication if saved else "", bool(saved and saved.output)

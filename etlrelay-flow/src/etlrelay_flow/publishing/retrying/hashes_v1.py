@@ -35,7 +35,7 @@ _CLASSES = {
 """By step: the name that its class had in version 1, and its attributes."""
 
 
-class _Spelt(str):
+class _FixedRepr(str):
     """Text that is its own `repr`."""
 
     __repr__ = str.__str__
@@ -51,35 +51,37 @@ def recipe(nodes: Sequence[Node]) -> str:
     return hashlib.sha256(re.sub(r" at 0x\w+", "", repr(steps)).encode()).hexdigest()
 
 
-def _spelt(spelling: str, value: object, **instead: object) -> _Spelt:
+def _v1_repr(spelling: str, value: object, **instead: object) -> _FixedRepr:
     name, *attributes = spelling.split()
     parts = (
         f"{attribute}={instead[attribute] if attribute in instead else getattr(value, attribute)!r}"
         for attribute in attributes
     )
-    return _Spelt(f"{name}({', '.join(parts)})")
+    return _FixedRepr(f"{name}({', '.join(parts)})")
 
 
 def _component(node: Node) -> object:
     if node.kind not in _CLASSES:
         return node.component
     declared = getattr(node.component, "rules", ())
-    rules = [_spelt("Rule code require reason", rule) for rule in declared]
-    return _spelt(_CLASSES[node.kind], node.component, rules=rules)
+    rules = [_v1_repr("Rule code require reason", rule) for rule in declared]
+    return _v1_repr(_CLASSES[node.kind], node.component, rules=rules)
 
 
 def _columns(dataset: Dataset) -> object:
-    fields = {name: _spelt("External name format", field) for name, field in dataset.fields.items()}
+    fields = {
+        name: _v1_repr("External name format", field) for name, field in dataset.fields.items()
+    }
     return dataset.contract and _contract(dataset.contract), fields, dataset.metadata
 
 
-def _contract(contract: Contract) -> _Spelt:
-    return _spelt("Contract name fields", contract, fields=tuple(map(_field, contract.fields)))
+def _contract(contract: Contract) -> _FixedRepr:
+    return _v1_repr("Contract name fields", contract, fields=tuple(map(_field, contract.fields)))
 
 
-def _field(field: Field) -> _Spelt:
+def _field(field: Field) -> _FixedRepr:
     spelling = "Field name type optional constraints unique sensitive parts"
-    return _spelt(spelling, field, parts=tuple(map(_field, field.parts)))
+    return _v1_repr(spelling, field, parts=tuple(map(_field, field.parts)))
 
 
 class ChunkDigest:
