@@ -1,1 +1,1 @@
-"""The back end `dask`: the one runner, on each part of the data, in tasks that Dask schedules."""
+"""The back end `dask`, which runs the usual runner on each part of the data, in Dask tasks."""

@@ -1,4 +1,4 @@
-"""The options of the back end, and its cluster."""
+"""The options of the back end `dask`, and connecting to its cluster."""
 
 import logging
 from collections.abc import Iterator, Mapping
@@ -19,9 +19,9 @@ class Dask(Backend):
     """Runs the steps on the workers of a Dask cluster."""
 
     scheduler: Text | None = None
-    """Its address; by default that of DASK_SCHEDULER_ADDRESS, or else a cluster on this machine."""
+    """The scheduler's address. Default: DASK_SCHEDULER_ADDRESS, or else start a local cluster."""
     workers: int | None = Field(default=None, ge=1)
-    """How many that cluster has, each with one thread; by default one for each usable core."""
+    """How many single-threaded workers a local cluster has; by default one for each usable core."""
     worker_timeout: Duration = Field(default="60s", validate_default=True)
     """How long the cluster may be without any worker before the run fails."""
 
@@ -32,7 +32,7 @@ class Dask(Backend):
         return self
 
     def check(self, plan: Plan, findings: Findings) -> None:
-        """A stream has no parts."""
+        """Refuse endless sources, which cannot be split into parts."""
         endless = Extents(plan).endless
         for node in plan.nodes:
             if node.kind == READ and node.dataset and node.dataset.id in endless:
@@ -40,7 +40,7 @@ class Dask(Backend):
                 findings.add(node.place, message, "unbounded")
 
     def places(self, checker: Checker) -> Mapping[str, str]:
-        """As far as can be told before the sources have been asked for their parts."""
+        """Where each step runs, as far as is known before the sources are split into parts."""
         return Layout(checker).places
 
     @contextmanager
@@ -51,9 +51,8 @@ class Dask(Backend):
         with ExitStack() as stack:
             with blame(session, Place(), "the Dask cluster"):
                 client = self._client(stack)
-                coordinator = Coordinator(
-                    client, self.worker_timeout / 1e6, loader, checker, session
-                )
+                timeout = self.worker_timeout / 1e6
+                coordinator = Coordinator(client, timeout, loader, checker, session)
                 coordinator.inspect_workers()
             yield coordinator
 

@@ -1,6 +1,6 @@
-"""Rows on their way through Dask's shuffle, which takes pandas frames.
+"""Packing rows for Dask's shuffle, which takes pandas frames.
 
-A frame holds a line for each bucket, with the rows packed as Arrow, so pandas never sees a value.
+A frame has one record per bucket, with the rows as Arrow bytes, so pandas never sees a value.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ _LINES = pa.schema({BUCKET: pa.int64(), "task": pa.int64(), "rows": pa.large_bin
 
 
 def pack(tables: Sequence[pa.Table], keys: Sequence[str], count: int, task: int) -> pd.DataFrame:
-    """The rows that `task` gave, dealt by `keys` into `count` buckets."""
+    """Pack the rows from `task` into `count` buckets, by the hash of `keys`."""
     packed, buckets, ends = pa.BufferOutputStream(), [], [0]
     for bucket, rows in _deal(pa.concat_tables(tables), keys, count) if tables else ():
         with pa.ipc.new_stream(packed, rows.schema) as writer:
@@ -40,14 +40,14 @@ def unpack(frame: pd.DataFrame) -> Iterator[pa.Table]:
 
 
 def _deal(table: pa.Table, keys: Sequence[str], count: int) -> Iterator[tuple[int, pa.Table]]:
-    """Each bucket's rows, in their order."""
+    """Yield each bucket's number and rows, keeping the order of the rows."""
     columns = {f"k{index}": table[name] for index, name in enumerate(keys)}
-    hashed = (str(canonical(one.type)).format(name) for name, one in columns.items())
+    hashed = (str(canonical(column.type)).format(name) for name, column in columns.items())
     with duckdb.connect(config={"threads": 1}) as connection:
         connection.register("rows", pa.table(columns))
         query = f"select (hash({', '.join(hashed)}) % {count})::int from rows"
         buckets = connection.sql(query).to_arrow_table()[0].combine_chunks()
     dealt, start = table.take(pc.sort_indices(buckets)), 0
-    for bucket, rows in sorted(tuple(one.values()) for one in pc.value_counts(buckets).to_pylist()):
+    for bucket, rows in sorted(tuple(n.values()) for n in pc.value_counts(buckets).to_pylist()):
         yield bucket, dealt.slice(start, rows)
         start += rows

@@ -36,9 +36,9 @@ from etlrelay_flow.backends import (
 from etlrelay_flow.plans import READ, WRITE, Dataset, Edge, Place, blame
 
 _PATIENCE = 30
-"""The seconds to wait for tasks to stop."""
+"""How long to wait for running tasks to stop."""
 _PARTS_WHEN_APPENDING = 32
-"""A retry is known by the hashes of its parts, so those must not follow the cluster's size."""
+"""A retry is recognised by the hashes of its parts, so they must not depend on cluster size."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class _RemoteSource:
 
 
 class Coordinator:
-    """A `Mover`. It sees counts and receipts; and rows only for an output that it has to hold."""
+    """A `Mover`. It gets counts and receipts, and rows only for outputs that it stages itself."""
 
     name = "dask"
 
@@ -62,55 +62,52 @@ class Coordinator:
         self._parts: dict[str, Sequence[Any]] = {}
 
     def inspect_workers(self) -> None:
-        """CommandError with all that any of them lacks."""
+        """Raise a CommandError that lists whatever any worker lacks to run the plan."""
         workers = self._watch.threads()
         self._threads = sum(workers.values())
         lacking = Diagnostic("it needs etlrelay-dask, in the same version", "missing-plugin")
         # A worker without this package could not even read a task of ours.
-        theirs = self._watch.call(
-            partial(self._client.run, metadata.version, "etlrelay-dask", on_error="return")
-        )
-        ready = [name for name in workers if theirs.get(name) == metadata.version("etlrelay-dask")]
+        query = partial(self._client.run, metadata.version, "etlrelay-dask", on_error="return")
+        versions = self._watch.call(query)
+        ready = [w for w in workers if versions.get(w) == metadata.version("etlrelay-dask")]
         # Bound strictly to a worker that then dies, a task would wait for ever.
         ask = partial(self._client.submit, tasks.inspect, allow_other_workers=True, pure=False)
         asked = {name: ask(self._shipment, workers=[name]) for name in ready}
         faults: dict[Diagnostic, list[str]] = defaultdict(list)
         for name in workers:
             # Dask also returns a lost connection as a value. A worker that has left lacks nothing.
-            if name not in theirs or isinstance(theirs[name], OSError):
+            if name not in versions or isinstance(versions[name], OSError):
                 continue
             for fault in self._result(asked[name]) if name in asked else [lacking]:
                 faults[fault].append(name)
         if faults:
-            said = (
-                replace(one, message=f"on {', '.join(names)}: {one.message}")
-                for one, names in faults.items()
+            errors = (
+                replace(fault, message=f"on {', '.join(names)}: {fault.message}")
+                for fault, names in faults.items()
             )
-            raise CommandError(ExitStatus.CONFIGURATION, *said)
+            raise CommandError(ExitStatus.CONFIGURATION, *errors)
 
     def identify(self, dataset: Dataset) -> Identity | None:
-        """A worker asks, since only the workers need be able to reach the source."""
+        """Ask on a worker, since the coordinator may be unable to reach the source."""
         identity: Identity | None = self._on_a_worker(tasks.identify, dataset.id)
         return identity
 
     def connect(self, positions: Mapping[str, Any]) -> Mapping[str, Reading]:
         """Workers ask the sources for their columns and their parts."""
         plan, columns = self._checker.plan, {}
-        appends = any(one.appends for one in plan.datasets(WRITE))
+        appends = any(dataset.appends for dataset in plan.datasets(WRITE))
         wanted = _PARTS_WHEN_APPENDING if appends else 2 * self._threads
         survey = partial(self._client.submit, tasks.survey, self._shipment, pure=False)
-        surveys = {
-            one.id: survey(one.id, positions.get(one.id), wanted) for one in plan.datasets(READ)
-        }
-        for dataset in plan.datasets(READ):
+        sources = plan.datasets(READ)
+        surveys = {d.id: survey(d.id, positions.get(d.id), wanted) for d in sources}
+        for dataset in sources:
             with self._blaming():
                 found: tasks.Survey = self._result(surveys[dataset.id])
             for notice in found.notices:
                 self._session.notify(notice)
             source = _RemoteSource(partial(self._acknowledge, dataset.id))
-            self._readings[dataset.id] = reading = Reading(
-                dataset, source, positions.get(dataset.id)
-            )
+            reading = Reading(dataset, source, positions.get(dataset.id))
+            self._readings[dataset.id] = reading
             reading.idle = found.columns is None
             self._parts[dataset.id] = found.parts
             if found.columns is not None and dataset.contract is None:
@@ -124,7 +121,7 @@ class Coordinator:
     def move(
         self, checkpoints: Checkpoints, totals: Mapping[str, Task], tell: Callable[..., None]
     ) -> None:
-        """Run the graph; then adopt the workers' pieces, and run what is left here."""
+        """Run the graph, adopt the workers' pieces, and run the remaining steps here."""
         self._digests = checkpoints.open().retry.digests
         layout, graph = self._lay_out(checkpoints.open())
         for node in layout.on_workers:
@@ -134,12 +131,8 @@ class Coordinator:
             outcomes = self._collect(futures[: len(graph.outcomes)], totals)
             for node in layout.on_workers:
                 if node.edge not in self._checker.shapes:
-                    seen = (
-                        outcome.columns[node.id]
-                        for outcome in outcomes
-                        if node.id in outcome.columns
-                    )
-                    self._checker.learn(node, next(seen))
+                    reported = (o.columns[node.id] for o in outcomes if node.id in o.columns)
+                    self._checker.learn(node, next(reported))
                 self._judge(totals[node.id], layout, tell)
             self._checker.findings.raise_if_errors(self._session)
             here = totals.keys() - {node.id for node in layout.on_workers}
@@ -166,13 +159,10 @@ class Coordinator:
     def _fill_outputs(
         self, checkpoints: Checkpoints, runner: Runner, graph: Graph, outcomes: list[tasks.Outcome]
     ) -> None:
-        """All begin before any gets rows, and those come in the plan's order, for foreign keys."""
+        """Begin every output, then fill them in the plan's order, which foreign keys need."""
         nodes = self._checker.plan.nodes
-        staged = {
-            node.id: node.dataset.id
-            for node in nodes
-            if node.kind == WRITE and node.dataset and node.id not in runner.tasks
-        }
+        writes = (node for node in nodes if node.kind == WRITE and node.id not in runner.tasks)
+        staged = {node.id: node.dataset.id for node in writes if node.dataset}
         for node in nodes:
             if node.id in staged and node.dataset and (shape := self._checker.input_of(node)):
                 checkpoints.open_output(node.dataset, write_request(node, shape))
@@ -186,20 +176,22 @@ class Coordinator:
                     port.give(runner, self._pull(rows))
 
     def _lay_out(self, publisher: Publisher) -> tuple[Layout, Graph]:
-        shared = {name: one for name in publisher.outlets if (one := publisher.shared(name))}
+        shared = {name: pub for name in publisher.outlets if (pub := publisher.shared(name))}
         whole = [name for name, parts in self._parts.items() if len(parts) == 1]
         layout = Layout(self._checker, whole, publisher.outlets.keys() - shared.keys())
         for node in layout.unforeseen:
             message = f"{node.title}: workers cannot stage it in this run, so the coordinator does"
             self._session.notify(node.place.diagnostic(message, None, "notice"))
-        sources = {name: (one.position, self._parts[name]) for name, one in self._readings.items()}
+        sources = {
+            name: (read.position, self._parts[name]) for name, read in self._readings.items()
+        }
         # A bucket is then about as large as a part.
         buckets = max(2 * self._threads, *map(len, self._parts.values()))
         hashes = {name: digest.version for name, digest in self._digests.items()}
         return layout, Graph(layout, self._shipment, sources, shared, buckets, hashes=hashes)
 
     def _stop(self, futures: Sequence[Any]) -> None:
-        """Wait for the tasks that have started, or they would stage what nobody removes."""
+        """Wait for running tasks, or they would stage files or tables that nobody removes."""
         for future in futures:
             future.release()
         run, until = self._shipment.id, time.monotonic() + _PATIENCE
@@ -240,7 +232,7 @@ class Coordinator:
         return ordered
 
     def _judge(self, task: Task, layout: Layout, tell: Callable[..., None]) -> None:
-        """What only the totals of a step can tell."""
+        """Check the limits that apply to a step's totals over all its tasks."""
         node = task.node
         for name in (n for n in task.rows_out if layout.is_summary(Edge(node.id, n))):
             task.rows_out[name] = 1

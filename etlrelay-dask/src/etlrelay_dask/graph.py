@@ -16,11 +16,11 @@ from etlrelay_flow.plans import READ, WRITE, Node
 delayed: Any = dask.delayed
 
 Parts = Mapping[str, tuple[Any, Any]]
-"""By dataset, its position and the part to read."""
+"""By dataset, the source's position and the part to read."""
 
 
 class Graph:
-    """`outcomes` has one for each task, in order. The cluster has to keep what is `awaited`."""
+    """`outcomes` has each task's outcome, in order. The cluster must keep the `awaited` rows."""
 
     def __init__(
         self,
@@ -49,7 +49,7 @@ class Graph:
                 self._add(stage)
 
     def _add(self, stage: Stage) -> None:
-        takers = {
+        consumers = {
             (node.id, port): self._outlet(other, node, port)
             for other in self._layout.stages
             for node, port, edge in other.inputs
@@ -60,15 +60,15 @@ class Graph:
         steps, ports = [node.id for node in stage.nodes], self._ports(stage)
         # A task that fetches its own rows must not start while its worker could be making them.
         fed_by = [self._layout.stage_of[edge.node] for _, _, edge in stage.inputs]
-        after = [one for s in fed_by if stage.kind == "gather" for one in self._outcomes_of[s]]
+        after = [out for s in fed_by if stage.kind == "gather" for out in self._outcomes_of[s]]
         for number, (parts, inputs) in enumerate(self._shares(stage, ports)):
-            work = tasks.Work(steps, number, parts, self._hashes, ports, [*takers.values()], own)
+            work = tasks.Work(steps, number, parts, self._hashes, ports, [*consumers.values()], own)
             arguments = self._shipped, delayed(work, traverse=False), inputs, after
-            outcome, *rows = delayed(tasks.run, nout=1 + len(takers))(*arguments)
+            outcome, *rows = delayed(tasks.run, nout=1 + len(consumers))(*arguments)
             self.outcomes.append(outcome)
             self._outcomes_of[stage].append(outcome)
-            for taker, some in zip(takers, rows, strict=True):
-                self._rows[taker].append(some)
+            for consumer, task_rows in zip(consumers, rows, strict=True):
+                self._rows[consumer].append(task_rows)
 
     def _ports(self, stage: Stage) -> list[Port]:
         return [Port(n.id, port, self._layout.is_summary(edge)) for n, port, edge in stage.inputs]
@@ -90,7 +90,7 @@ class Graph:
             yield from (({name: (position, part)}, []) for part in parts)
         elif stage.kind == "merge":
             for port in fed:
-                yield from (({}, [rows if one is port else [] for one in fed]) for rows in port)
+                yield from (({}, [rows if other is port else [] for other in fed]) for rows in port)
         elif stage.kind == "shuffle":
             yield from (({}, list(rows)) for rows in zip(*map(self._shuffled, fed), strict=True))
         else:

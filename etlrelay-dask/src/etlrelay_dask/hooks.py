@@ -1,4 +1,4 @@
-"""What this plugin adds."""
+"""The hook that registers the back end."""
 
 from etlrelay.hooks import hookimpl
 

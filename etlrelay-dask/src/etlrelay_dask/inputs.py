@@ -17,25 +17,24 @@ _ROWS_AT_A_TIME = 131_072
 
 @dataclass(frozen=True)
 class Outlet:
-    """An edge that another stage takes: whole, or dealt into buckets by `keys`."""
+    """An edge that another stage consumes: whole, or split into buckets by `keys`."""
 
     edge: Edge
     keys: Sequence[str]
     buckets: int
     needed: frozenset[str] | None
-    """The only columns that the taker looks at, besides its groups. The others do not travel."""
+    """The columns that the consumer reads, besides its groups. The others are not sent."""
 
     def narrowed(self, table: pa.Table, shape: Shape) -> pa.Table:
-        """`table`, with the columns that travel."""
+        """`table` with only the columns that have to be sent."""
         if self.needed is None:
             return table
         needed = {name.casefold() for name in (*self.needed, *self.keys, *shape.groups)}
-        return table.select(
-            [name for name in table.column_names if name.casefold() in needed] or [0]
-        )
+        kept = [name for name in table.column_names if name.casefold() in needed]
+        return table.select(kept or [0])
 
     def sent(self, tables: list[pa.Table], task: int) -> Any:
-        """What Dask is given to carry."""
+        """The tables in the form that Dask carries: packed into buckets if there are keys."""
         if not self.keys:
             return tables
         from etlrelay_dask.buckets import pack
@@ -44,22 +43,22 @@ class Outlet:
 
 
 class Awaited:
-    """Rows that are fetched one task's at a time, since they may not fit in memory together.
+    """Rows that are fetched from one task at a time, since they may not all fit in memory.
 
-    It is not a dataclass, in which Dask would find the keys and fetch them all at once.
+    This is not a dataclass, because Dask would find the keys in one and fetch them all at once.
     """
 
     def __init__(self, keys: Iterable[Any]) -> None:
         self.keys = list(keys)
 
     def fetch(self, client: Any, result: Callable[[Any], Any]) -> Iterator[pa.Table]:
-        """In order. `result` waits for a future."""
+        """Yield the tables in order. `result` waits for a future."""
         for key in self.keys:
             yield from result(client.submit(list, distributed.Future(key), pure=False))
 
 
 def received(rows: Any) -> Generator[pa.Table, None, None]:
-    """On a worker: the tables in what a port was given."""
+    """On a worker, yield the tables of a port's input, in whichever form they were sent."""
     if isinstance(rows, list):
         yield from rows
     elif isinstance(rows, Awaited):
@@ -78,10 +77,10 @@ class Port:
     step: str
     name: str
     summary: bool
-    """Whether its rows have to be added up."""
+    """Whether each task sends a row of partial totals, which have to be summed."""
 
     def give(self, runner: Runner, tables: Iterable[pa.Table]) -> None:
-        """Feed it, in batches, with nulls for the columns that did not travel."""
+        """Feed the port in batches, with nulls for the columns that were not sent."""
         tables = [_total(list(tables))] if self.summary else tables
         runner.give(self.step, self.name, _batches(tables, runner.columns(self.step, self.name)))
 
@@ -96,10 +95,6 @@ def _batches(tables: Iterable[pa.Table], schema: pa.Schema) -> Iterator[pa.Table
     for table in tables:
         for start in range(0, table.num_rows, _ROWS_AT_A_TIME):
             rows = table.slice(start, _ROWS_AT_A_TIME)
-            columns = [
-                rows[field.name]
-                if field.name in rows.column_names
-                else pa.nulls(len(rows), field.type)
-                for field in schema
-            ]
+            sent, size = rows.column_names, len(rows)
+            columns = [rows[f.name] if f.name in sent else pa.nulls(size, f.type) for f in schema]
             yield pa.table(columns, schema=schema)

@@ -9,7 +9,7 @@ from etlrelay.types import is_binary, is_text, value_type
 
 
 def canonical(dtype: pa.DataType) -> str | None:
-    """SQL for what to hash of `{}`, whatever its width, scale or unit. None if there is none."""
+    """SQL that makes equal values of `{}` hash alike in any width, scale or unit; or None."""
     dtype, types = value_type(dtype), pa.types
     forms = {
         "round({})::hugeint": types.is_integer(dtype)
@@ -27,7 +27,7 @@ def canonical(dtype: pa.DataType) -> str | None:
 def hashable(
     keys: Mapping[str, Sequence[str]], inputs: Mapping[str, Shape]
 ) -> dict[str, Sequence[str]]:
-    """Those of a step's keys that hash alike on all its ports. Any of them keep a group whole."""
+    """The step's keys that hash alike on all its ports. Any subset of keys keeps groups whole."""
 
     def hash_alike(names: Sequence[str]) -> bool:
         fields = (inputs[port].schema.field(name) for port, name in zip(keys, names, strict=True))

@@ -20,7 +20,7 @@ _SETTINGS = {
 
 
 def start(workers: int | None) -> Any:
-    """One that listens only on this machine. Dask's count of cores heeds affinity and cgroups."""
+    """Start a loopback-only cluster. Dask's count of cores heeds affinity and cgroups."""
     try:
         with dask.config.set(_SETTINGS):
             return distributed.LocalCluster(
@@ -39,7 +39,7 @@ def start(workers: int | None) -> Any:
 
 
 def dask_setup(_worker: object) -> None:
-    """Dask calls this in each worker. The collector and allocator are the command line's."""
+    """Dask calls this in each worker. It tunes the GC and allocator as the command line does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the coordinator.
     gc.set_threshold(100_000)
     with suppress(NotImplementedError):

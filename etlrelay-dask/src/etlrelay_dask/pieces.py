@@ -1,4 +1,4 @@
-"""A task's share of an output."""
+"""The piece of an output that one task writes."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -7,20 +7,14 @@ from typing import Any
 import pyarrow as pa
 
 from etlrelay.diagnostics import CommandError
-from etlrelay.plugins import (
-    Context,
-    Publication,
-    Violation,
-    WriteRequest,
-    bad_rows,
-)
+from etlrelay.plugins import Context, Publication, Violation, WriteRequest, bad_rows
 from etlrelay.session import Session
 from etlrelay_flow.backends import build
 from etlrelay_flow.plans import Dataset, blame
 
 
 class WorkerPiece:
-    """If the output is not critical, a failure becomes its receipt."""
+    """Writes one piece. If the output is not critical, an error is returned as the receipt."""
 
     def __init__(self, dataset: Dataset, context: Context, session: Session) -> None:
         self._dataset, self._session = dataset, session
@@ -30,28 +24,25 @@ class WorkerPiece:
         self.rows = 0
 
     def begin(self, publication: Publication, number: int, request: WriteRequest) -> None:
-        """Start the piece."""
         self._piece = self._guarded(partial(self._sink.piece, publication, number))
         self._guarded(lambda: self._piece.begin(request))
 
     def write(self, table: pa.Table) -> Sequence[Violation]:
-        """Take the rows, apart from those that the violations name."""
+        """Write the rows, apart from those that the returned violations name."""
         refused: Sequence[Violation] = self._guarded(lambda: self._piece.write(table)) or ()
         self.rows += table.num_rows - (((bad := bad_rows(refused)) and bad.true_count) or 0)
         return refused
 
     def receipt(self) -> Any:
-        """Finish."""
         receipt = self._guarded(lambda: self._piece.receipt())
         return self._failure or receipt
 
     def close(self) -> None:
-        """Let go."""
         if self._piece is not None:
             self._piece.close()
 
     def _guarded(self, work: Any) -> Any:
-        if self._session.stopping.is_set():  # Nobody would be left to remove it.
+        if self._session.stopping.is_set():  # Nobody would be left to remove the piece.
             raise KeyboardInterrupt
         try:
             with blame(self._session, self._dataset.place, self._dataset.title, self._sink):

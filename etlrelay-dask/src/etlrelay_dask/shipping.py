@@ -1,4 +1,4 @@
-"""A pipeline on its way to a worker, which loads it anew with its own plugins and variables."""
+"""Sending a pipeline to a worker, which reloads it with its own plugins and variables."""
 
 import secrets
 from collections.abc import Iterator, Mapping
@@ -29,22 +29,21 @@ from etlrelay_flow.plans import READ, Findings, Node, Place, describe_failure
 
 
 class WorkerError(Exception):
-    """A CommandError that can travel. Its arguments are the status and the diagnostics."""
+    """A picklable CommandError. Its arguments are the status and the diagnostics."""
 
     def as_command_error(self) -> CommandError:
-        """For the coordinator to raise."""
         return CommandError(self.args[0], *self.args[1])
 
 
 @dataclass(frozen=True)
 class Shipment:
-    """It holds the declarations, which name secrets and hold none."""
+    """A pipeline's pickled declarations. They name secrets, but hold no secret values."""
 
     folder: Path
     declarations: bytes
     started: datetime
     columns: Mapping[str, pa.Schema] = field(default_factory=dict)
-    """What the sources turned out to have, by dataset."""
+    """By dataset, the columns that each source turned out to have."""
     id: str = field(default_factory=secrets.token_hex)
 
     @classmethod
@@ -53,16 +52,15 @@ class Shipment:
         document, project = loader.request.document, loader.project
         if isinstance(document, CompiledFlow):
             document = document.without_callbacks()
-        request = replace(
-            loader.request, document=document, parameters=loader.parameters.texts, report=Report()
-        )
-        contracts = {n: Declaration(one, Place()) for n, one in loader.context.contracts.items()}
+        parameters = loader.parameters.texts
+        request = replace(loader.request, document=document, parameters=parameters, report=Report())
+        contracts = {n: Declaration(c, Place()) for n, c in loader.context.contracts.items()}
         packed = cloudpickle.dumps((request, replace(project, contracts=contracts)))
         return cls(document.folder, packed, checker.setting.started)
 
     @contextmanager
     def opened(self) -> Iterator[tuple[Loader, Checker, QuietSession]]:
-        """On a worker. Whatever fails in the block is a WorkerError, with no secret in it."""
+        """Load the pipeline on a worker. Errors in the block become redacted WorkerErrors."""
         session = QuietSession()
         session.stopping = Unwanted()
         try:
@@ -75,9 +73,8 @@ class Shipment:
         except KeyboardInterrupt:  # If Dask wants the task again by now, it starts anew.
             raise distributed.Reschedule from None
         except CommandError as error:
-            raise WorkerError(
-                error.status, list(map(session.redacted, error.diagnostics))
-            ) from None
+            diagnostics = list(map(session.redacted, error.diagnostics))
+            raise WorkerError(error.status, diagnostics) from None
         except Exception as error:
             code, message = describe_failure(error, session)
             raise WorkerError(ExitStatus.RUN, [Diagnostic(message, code)]) from None
@@ -98,6 +95,6 @@ class Shipment:
 
 
 def _without_totals(node: Node) -> Node:
-    """The coordinator judges those, since a task sees only its part."""
+    """Drop the limits on totals. The coordinator checks them, since a task sees only its part."""
     dataset: Any = node.dataset and replace(node.dataset, min_rows=0)
     return replace(node, dataset=dataset, max_rejected=None)

@@ -16,13 +16,13 @@ Kind = Literal["read", "shuffle", "merge", "gather", "coordinator"]
 
 @dataclass(eq=False)
 class Stage:
-    """`read` has a task for each part of a source, `shuffle` one for each bucket of keys, `merge`
-    one for each task before it, and `gather` just one."""
+    """Steps that run together. A `read` stage has a task for each part of a source, `shuffle` one
+    for each bucket of keys, `merge` one for each upstream task, and `gather` just one."""
 
     kind: Kind
     nodes: list[Node] = field(default_factory=list)
     keys: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """Of a shuffle, by the port of its first step."""
+    """A shuffle's key columns, by the port of its first step."""
 
     @property
     def inputs(self) -> list[tuple[Node, str, Edge]]:
@@ -33,10 +33,10 @@ class Stage:
 
 
 class Layout:
-    """The stages, each after those that feed it; and in words, where each step runs.
+    """The stages in dependency order, and a description of where each step runs.
 
-    `whole` are the datasets that have just one part, and `pulled` the outputs whose rows the
-    coordinator needs although workers could stage them.
+    `whole` names the datasets that have just one part. `pulled` names the outputs whose rows the
+    coordinator needs, although workers could stage them.
     """
 
     def __init__(
@@ -47,7 +47,7 @@ class Layout:
         self.places: dict[str, str] = {}
         self.stage_of: dict[str, Stage] = {}
         self.unforeseen: list[Node] = []
-        """The writes that `plan` puts on workers, but that are pulled."""
+        """The writes that `plan` shows on workers, but that the coordinator does in this run."""
         self._coordinator = Stage("coordinator")
         nodes = checker.plan.nodes
         self._ordered = self._before([node for node in nodes if self._follows_order(node)])
@@ -63,12 +63,12 @@ class Layout:
 
     @property
     def on_workers(self) -> list[Node]:
-        """In the plan's order."""
+        """The steps that run on workers, in the plan's order."""
         nodes = self._checker.plan.nodes
         return [node for node in nodes if self.stage_of[node.id] is not self._coordinator]
 
     def is_summary(self, edge: Edge) -> bool:
-        """Whether several tasks each give a row of it, which have to be added up."""
+        """Whether several tasks each send a row of partial totals on `edge`, to be summed."""
         summaries = getattr(self._checker.plan.node(edge.node).component, "summaries", ())
         return edge.output in summaries and self.stage_of[edge.node].kind != "gather"
 
@@ -84,10 +84,8 @@ class Layout:
         if node.kind == READ:
             return self._read(node)
         keys, reason = self._spread(node)
-        wide = [
-            s.kind != "gather" and not self.is_summary(e)
-            for s, e in zip(before, edges, strict=True)
-        ]
+        upstream = zip(before, edges, strict=True)
+        wide = [stage.kind != "gather" and not self.is_summary(edge) for stage, edge in upstream]
         if keys is None or not any(wide):
             follows = len(before) == 1 and before[0].kind == "gather"
             reason = reason if keys is None else "as its input is"
@@ -111,9 +109,8 @@ class Layout:
 
     def _read(self, node: Node) -> tuple[Stage, str]:
         assert node.dataset is not None
-        twins = [
-            n for n in self._checker.plan.nodes if n.kind == READ and n.dataset is node.dataset
-        ]
+        nodes = self._checker.plan.nodes
+        twins = [n for n in nodes if n.kind == READ and n.dataset is node.dataset]
         if twins[0] is not node:
             return self.stage_of[twins[0].id], self.places[twins[0].id]
         if _has_unique(node):
@@ -128,7 +125,7 @@ class Layout:
         return Stage("read"), "on all workers, a part at a time, if it has several"
 
     def _spread(self, node: Node) -> tuple[Mapping[str, Sequence[str]] | None, str]:
-        """As `Step.spread_by`, with the reason if it cannot be."""
+        """The keys from `Step.spread_by`; or None, and why the step cannot be spread."""
         if node.kind == WRITE and node.dataset and node.dataset.sink:
             if _has_unique(node):
                 return None, "since a field is unique"
@@ -161,7 +158,7 @@ class Layout:
         return node.component is not None
 
     def _before(self, nodes: list[Node]) -> set[str]:
-        """The steps that the rows of `nodes` come through."""
+        """The ids of all steps upstream of `nodes`."""
         found = {edge.node for node in nodes for edge in node.inputs.values() if edge}
         for node in reversed(self._checker.plan.nodes):
             if node.id in found:

@@ -1,4 +1,4 @@
-"""What workers do. Each task can be run again, since nothing counts until it is adopted."""
+"""The tasks that workers run. Each is safe to repeat: nothing counts until it is adopted."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -35,7 +35,7 @@ from etlrelay_flow.plans import READ, Dataset, Edge, blame
 
 
 def inspect(shipment: Shipment) -> list[Diagnostic]:
-    """What keeps this worker from running the plan."""
+    """The errors that keep this worker from running the plan."""
     try:
         with shipment.opened() as (loader, checker, _):
             used = [node.dataset for node in Layout(checker).on_workers if node.dataset]
@@ -46,13 +46,13 @@ def inspect(shipment: Shipment) -> list[Diagnostic]:
 
 
 def identify(shipment: Shipment, name: str) -> Identity | None:
-    """Ask a source what it is."""
+    """Ask a source for its identity."""
     with shipment.opened() as (loader, checker, session):
         return identify_source(_source(checker, name), loader.context, session)
 
 
 def acknowledge(shipment: Shipment, name: str, position: Any) -> list[Diagnostic]:
-    """Tell a source what is published. Gives any warnings."""
+    """Tell a source that `position` is published, and return any warnings."""
     with shipment.opened() as (loader, checker, session):
         dataset = _source(checker, name)
         source = build(dataset, dataset.source, loader.context, session)
@@ -66,7 +66,7 @@ def _source(checker: Checker, name: str) -> Dataset:
 
 @dataclass(frozen=True)
 class Survey:
-    """What a source has. With no columns, it has never had a row."""
+    """A source's columns and parts. `columns` is None if it has never had a row."""
 
     columns: pa.Schema | None
     parts: Sequence[Any]
@@ -77,9 +77,8 @@ def survey(shipment: Shipment, name: str, position: Any, wanted: int) -> Survey:
     """Ask a source for its parts, and the first of them for its columns."""
     with shipment.opened() as (loader, checker, session):
         dataset = _source(checker, name)
-        feed = open_feed(
-            dataset, loader.context, session, position, needed_columns(checker.plan).get(name)
-        )
+        needed = needed_columns(checker.plan).get(name)
+        feed = open_feed(dataset, loader.context, session, position, needed)
         with blame(session, dataset.place, dataset.title, feed.source), closing(feed):
             parts = feed.parts(wanted)
             feed.narrow(parts[0])
@@ -96,7 +95,7 @@ class Work:
     steps: Sequence[str]
     number: int
     sources: Mapping[str, tuple[Any, Any]]
-    """By dataset, its position and the part to read."""
+    """By dataset, the source's position and the part to read."""
     hashes: Mapping[str, int]
     """For each dataset whose rows are to be hashed, the format version of the hash."""
     ports: Sequence[Port]
@@ -106,20 +105,20 @@ class Work:
 
 @dataclass(frozen=True)
 class Outcome:
-    """All that the coordinator hears of a task."""
+    """What a task reports to the coordinator."""
 
     steps: dict[str, tuple[int, Counter[str], dict[str, pa.Table]]]
-    """Rows in, rows out, and the outputs of one row."""
+    """By step: rows in, rows out, and the outputs that have a single row."""
     read: dict[str, tuple[int, Any, bytes]]
-    """Rows, position and digest."""
+    """By source: rows, position and digest."""
     written: dict[str, tuple[int, Any]]
-    """Rows and receipt."""
+    """By output: rows and receipt."""
     columns: dict[str, pa.Schema]
     notices: list[Diagnostic]
 
 
 def run(shipment: Shipment, work: Work, inputs: Sequence[Any], _after: object) -> list[Any]:
-    """Gives the outcome, and then the rows of each outlet."""
+    """Run one task. Returns its outcome, followed by the rows of each outlet."""
     with shipment.opened() as (loader, checker, session), ExitStack() as stack:
         feeds = _connected(work, loader, checker, session, stack)
         pieces: dict[str, WorkerPiece] = {}
@@ -162,7 +161,7 @@ def _connected(
     work: Work, loader: Loader, checker: Checker, session: Session, stack: ExitStack
 ) -> dict[str, Feed]:
     feeds, needed = {}, needed_columns(checker.plan)
-    for dataset in (one for one in checker.plan.datasets(READ) if one.id in work.sources):
+    for dataset in (d for d in checker.plan.datasets(READ) if d.id in work.sources):
         position, part = work.sources[dataset.id]
         feed = open_feed(dataset, loader.context, session, position, needed.get(dataset.id))
         feeds[dataset.id] = stack.enter_context(closing(feed))

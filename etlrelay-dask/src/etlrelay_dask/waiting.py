@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 _GLANCE = 0.5
-"""The seconds between two questions to the scheduler."""
+"""The time between two polls of the scheduler, in seconds."""
 _BUSY = 60
-"""The least seconds that the scheduler has to answer in. It cannot while it unpacks a graph."""
+"""The shortest timeout for the scheduler, in seconds. It cannot answer while unpacking a graph."""
 
 
 class Watch:
@@ -23,18 +23,18 @@ class Watch:
         self._empty_since: float | None = None
 
     def threads(self) -> dict[str, int]:
-        """Those of each worker, as soon as there is one."""
+        """Each worker's number of threads. Waits until there is a worker."""
         while not (threads := self._ask()):
             time.sleep(_GLANCE / 5)
         return threads
 
     def check(self) -> None:
-        """OSError if the time is up. It is cheap enough to call in a loop."""
+        """Raise OSError if the time is up. This is cheap enough to call in a loop."""
         if time.monotonic() - self._asked >= _GLANCE:
             self._ask()
 
     def call(self, function: Callable[[], T]) -> T:
-        """The result of a call that blocks. If we give up, closing the client ends its thread."""
+        """Wait for a blocking call in a thread. After a timeout, closing the client ends it."""
         outcome = Future[T]()
 
         def run() -> None:
@@ -52,7 +52,7 @@ class Watch:
         if self._client.status != "running":
             raise OSError("the connection to its scheduler was lost; run again once that is back")
         started, threads, patience = time.monotonic(), None, max(self._limit, _BUSY)
-        with suppress(OSError):  # Which a timeout is.
+        with suppress(OSError):  # That includes a timeout.
             threads = self._client.nthreads(callback_timeout=patience)
         self._asked = time.monotonic()
         if threads:

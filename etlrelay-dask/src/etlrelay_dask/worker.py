@@ -1,4 +1,4 @@
-"""What a worker knows beyond one task. It may outlive many runs, of many projects."""
+"""A worker's state between tasks. A worker may outlive many runs, of many projects."""
 
 import sys
 import threading
@@ -21,7 +21,7 @@ class Unwanted(threading.Event):
         self._task = worker.state.tasks[worker.get_current_task()]
 
     def is_set(self) -> bool:
-        """Dask lets the thread of a cancelled task go on, so it has to ask."""
+        """Dask does not stop the thread of a cancelled task, so the task has to poll."""
         return bool(self._task.state == "cancelled")
 
 
@@ -62,7 +62,7 @@ def importing(run: str, folder: Path) -> Iterator[None]:
             for path in {earlier, folder}:
                 forget_modules(path)
             if str(earlier) not in _RUNS.own_path:
-                sys.path[:] = [one for one in sys.path if one != str(earlier)]
+                sys.path[:] = [entry for entry in sys.path if entry != str(earlier)]
             _RUNS.latest = run, folder
         if str(folder) not in sys.path:
             sys.path.append(str(folder))
