@@ -19,12 +19,12 @@ from etlrelay_kafka.cluster import Cluster
 
 _SPEC: Any = OffsetSpec  # It has no annotations.
 _GRACE_SECONDS = 5
-"""How long after its own time limit the client may take to say so."""
+"""How long after its own time limit the client may take to report a timeout."""
 
 
 @dataclass(frozen=True)
 class Admin:
-    """A consumer could ask too, but it hides errors of offsets, and commits with no time limit."""
+    """Uses an admin client, since a consumer hides offset errors and commits with no timeout."""
 
     cluster: Cluster
     client: AdminClient
@@ -44,14 +44,13 @@ class Admin:
         return found.controller_id in found.brokers
 
     def topic_id(self) -> str | None:
-        """A topic that is made anew has another. Not every broker gives one."""
+        """The id, which changes when a topic is recreated. Not every broker gives one."""
         topic, timeout = self.cluster.topic, self.cluster.request_timeout
         asked = self.client.describe_topics(TopicCollection([topic]), request_timeout=timeout)
         found = self._answer(asked[topic]).topic_id
         return str(found) if found and found.get_least_significant_bits() else None
 
     def commit(self, group: str, offsets: Mapping[int, int]) -> None:
-        """Give the group these offsets."""
         places = [TopicPartition(self.cluster.topic, *place) for place in offsets.items()]
         asked = self.client.alter_consumer_group_offsets(
             [ConsumerGroupTopicPartitions(group, places)],

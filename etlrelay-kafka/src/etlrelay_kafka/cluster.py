@@ -1,4 +1,4 @@
-"""Clients of one topic, and what to say when its brokers do not answer."""
+"""Creating the clients of one topic, and wording their errors."""
 
 import logging
 from collections.abc import Iterator, Mapping
@@ -14,7 +14,7 @@ from etlrelay_kafka.settings import COMMON, CONSUMER, PRODUCER
 
 logger = logging.getLogger("etlrelay.kafka")
 
-_OUTAGE = 12
+_OUTAGE = 12  # How many timeouts an outage may last.
 # The most that librdkafka takes.
 _LONGEST_REQUEST_SECONDS, _LONGEST_DELIVERY_MS = 3600, 2**31 - 1
 
@@ -29,32 +29,31 @@ def _refused() -> Iterator[None]:
 
 @dataclass
 class Cluster:
-    """The brokers in `variable`, and a topic there."""
+    """One topic, at the brokers that the environment variable `variable` names."""
 
     settings: Mapping[str, Any] = field(repr=False)
     variable: str
     topic: str
     timeout: float
     trouble: KafkaError | None = None
-    """The last fault that a client reported, while it goes on trying."""
+    """The last error that a client reported while it kept retrying."""
 
     @property
     def outage(self) -> float:
-        """How many seconds the brokers may be away during a run."""
+        """How many seconds the brokers may be unreachable during a run."""
         return self.timeout * _OUTAGE
 
     @property
     def request_timeout(self) -> float:
-        """In seconds, for one try."""
+        """The timeout of one request, in seconds."""
         return min(max(self.timeout, 0.001), _LONGEST_REQUEST_SECONDS)
 
     def admin(self) -> AdminClient:
-        """One to use in a `with`."""
         with _refused():
             return AdminClient(self._with({}))
 
     def consumer(self, group: str | None, log: RetryLog | None = None) -> Consumer:
-        """One that never joins its group, and never commits."""
+        """A consumer that never joins its group, and never commits."""
         ours = {
             "group.id": group or "etlrelay",
             "enable.auto.commit": False,
@@ -65,7 +64,7 @@ class Cluster:
             return Consumer(self._with(CONSUMER) | ours | self._logging(log, "fetch"))
 
     def producer(self, log: RetryLog | None = None) -> Producer:
-        """One that gives up on a message after an outage."""
+        """A producer that gives up on a message after `outage` seconds."""
         patience = {"message.timeout.ms": min(int(self.outage * 1000) + 10, _LONGEST_DELIVERY_MS)}
         settings = self._with(PRODUCER | patience) | self._logging(log, "msg,eos")
         # The user's settings may rule idempotence out, as `acks: 1` does.
@@ -75,7 +74,7 @@ class Cluster:
             return Producer(settings)
 
     def metadata(self, client: AdminClient | Producer) -> ClusterMetadata:
-        """Of the topic, which need not exist."""
+        """The metadata of the topic, which need not exist."""
         try:
             return client.list_topics(self.topic, self.request_timeout)
         except KafkaException as error:
@@ -91,14 +90,13 @@ class Cluster:
         return {n: partition.leader for n, partition in sorted(found.partitions.items())}
 
     def failure(self, error: KafkaError, client: AdminClient | Producer | None = None) -> OSError:
-        """What to raise for `error`: a TransientError if it may pass."""
+        """The exception to raise for `error`: a TransientError if a retry may succeed."""
         if error.code() in NO_ANSWER:
             if client is not None:
-                client.poll(0)  # This is when it calls back.
+                client.poll(0)  # Its error callback runs only during a poll.
             cause = f" ({self.trouble.str()})" if self.trouble else ""
-            return TransientError(
-                f"no broker in {self.variable} answered within {self.timeout:g} s{cause}"
-            )
+            message = f"no broker in {self.variable} answered within {self.timeout:g} s{cause}"
+            return TransientError(message)
         if error.code() in NO_TOPIC:
             return TransientError(f"the brokers in {self.variable} have no such topic; create it")
         self.note(error)
@@ -106,7 +104,7 @@ class Cluster:
         return kind(f"the brokers in {self.variable} say: {error.str()}")
 
     def note(self, error: KafkaError) -> None:
-        """Keep it as the likely cause, should the trouble last."""
+        """Remember `error` as the likely cause, in case the failure lasts."""
         logger.debug("The client reports: %s", error.str())
         if self.trouble is None or error.code() != KafkaError._ALL_BROKERS_DOWN:
             self.trouble = error

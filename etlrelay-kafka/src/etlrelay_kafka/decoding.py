@@ -41,11 +41,11 @@ class Fetched:
 
     @classmethod
     def of(cls, partition: int, messages: Sequence[Message]) -> "Fetched":
-        """Only the values are taken out at once."""
+        """Extract the values now. Other columns are built on demand."""
         return cls(partition, messages, pa.array(list(map(Message.value, messages)), pa.binary()))
 
     def column(self, fact: str) -> pa.Array:
-        """One of `METADATA`, or `position`."""
+        """The column named `fact`: one of `METADATA`, or `position`."""
         if fact in ("key", "raw"):
             return _as_text(self.column(f"{fact}_bytes"))
         if fact in ("raw_bytes", "tombstone"):
@@ -55,15 +55,14 @@ class Fetched:
             return pc.binary_join_element_wise(start, offsets.cast(pa.string()), " ")
         values: Iterable[Any] = [self.partition] * len(self.messages)
         if fact == "timestamp":
-            values = (
-                None if ms is None or abs(ms) > _LATEST_MS else ms * 1000 for ms in self._times()
-            )
+            times = self._times()
+            values = (None if ms is None or abs(ms) > _LATEST_MS else ms * 1000 for ms in times)
         elif fact != "partition":
             values = map(Message.offset if fact == "offset" else Message.key, self.messages)
         return pa.array(list(values), METADATA[fact])
 
     def absurd_times(self) -> pa.Array:
-        """True for each message whose time no timestamp can hold."""
+        """True for each message whose time is out of a timestamp's range."""
         return pa.array([abs(ms or 0) > _LATEST_MS for ms in self._times()], pa.bool_())
 
     def _times(self) -> Iterator[int | None]:
@@ -76,11 +75,8 @@ def _as_text(values: pa.Array) -> pa.Array:
     try:
         return values.cast(pa.string())
     except pa.ArrowInvalid:
-        texts = (
-            None if one is None else one.decode(errors="backslashreplace")
-            for one in values.to_pylist()
-        )
-        return pa.array(list(texts), pa.string())
+        decode = partial(bytes.decode, errors="backslashreplace")
+        return pa.array([v if v is None else decode(v) for v in values.to_pylist()], pa.string())
 
 
 @dataclass
@@ -90,10 +86,10 @@ class Decoder:
     reader: DecodesMessages
     tombstones: Tombstones
     timed: bool = False
-    """Whether the rows get the time of their message. If not, it may be anything."""
+    """Whether the rows get their message's timestamp. Only then is its range checked."""
 
     def for_request(self, request: ReadRequest) -> "Decoding":
-        """For one scan."""
+        """The decoding for one scan: by its contract, or else by inference."""
         decoder = replace(self, timed="timestamp" in request.metadata)
         unopened = _NO_FIELDS if request.metadata & {"raw", "raw_bytes"} else None
         if (contract := request.contract or unopened) is not None:
@@ -101,7 +97,7 @@ class Decoder:
         return _Inferring(decoder, (request.position or {}).get("columns"))
 
     def finish(self, chunk: Chunk, fetched: Fetched) -> Chunk:
-        """Say where the rows are from, and deal with the tombstones."""
+        """Add the rows' origin, and apply the `tombstones` option."""
         origin = {fact: partial(fetched.column, fact) for fact in (*METADATA, "position")}
         chunk, absent = replace(chunk, origin=origin), fetched.values.is_null()
         if self.timed and (absurd := fetched.absurd_times()).true_count:
@@ -111,14 +107,11 @@ class Decoder:
             return chunk
         if self.tombstones == "reject":
             message = "the message is a tombstone; to take such messages, set tombstones"
-            return replace(
-                chunk, violations=[Violation(absent, "tombstone", message), *chunk.violations]
-            )
-        return (
-            replace(chunk, absent=absent)
-            if self.tombstones == "keep"
-            else chunk.only(pc.invert(absent))
-        )
+            violation = Violation(absent, "tombstone", message)
+            return replace(chunk, violations=[violation, *chunk.violations])
+        if self.tombstones == "keep":
+            return replace(chunk, absent=absent)
+        return chunk.only(pc.invert(absent))
 
 
 def _filled(fetched: Fetched) -> pa.Array:
@@ -126,7 +119,7 @@ def _filled(fetched: Fetched) -> pa.Array:
 
 
 class Decoding:
-    """Gives the fields of `contract`. If it has none, the messages are not opened."""
+    """Decodes the fields of `contract`. If it has none, the messages are not parsed."""
 
     knows_columns = True
 
@@ -134,7 +127,7 @@ class Decoding:
         self._decoder, self._contract = decoder, contract
 
     def chunks(self, fetched: Fetched, mark: Mark) -> Iterator[Chunk]:
-        """Those that are ready."""
+        """Yield the chunks that are ready. Inference may hold some back."""
         if self._contract.fields:
             chunk = self._decoder.reader.messages(_filled(fetched), self._contract)
         else:
@@ -143,7 +136,7 @@ class Decoding:
 
 
 class _Inferring(Decoding):
-    """The first messages with any field set the columns, which the position then keeps."""
+    """Infers the columns from the first messages with any field; the position stores them."""
 
     def __init__(self, decoder: Decoder, stored: str | None) -> None:
         super().__init__(decoder, _NO_FIELDS)
@@ -154,7 +147,7 @@ class _Inferring(Decoding):
         self._waiting += [(fetched, mark)] if self.knows_columns or fetched.messages else []
         if not self.knows_columns:
             self._set_columns(self._decoder.reader.messages(_filled(fetched), None).table.schema)
-        if not self.knows_columns and sum(len(one.values) for one, _ in self._waiting) > 10_000:
+        if not self.knows_columns and sum(len(held.values) for held, _ in self._waiting) > 10_000:
             raise ValueError("its first messages have no fields to infer; give it a contract")
         while self.knows_columns and self._waiting:
             fetched, mark = self._waiting.pop(0)
@@ -163,37 +156,30 @@ class _Inferring(Decoding):
             yield replace(self._decode(fetched), mark=mark)
 
     def _set_columns(self, fields: Iterable[pa.Field]) -> None:
-        types = (
-            (field.name, pa.json_() if field.type == pa.null() else field.type) for field in fields
-        )
-        self._contract = Contract("", tuple(Field.of(*one) for one in types))
+        types = ((f.name, pa.json_() if f.type == pa.null() else f.type) for f in fields)
+        self._contract = Contract("", tuple(Field.of(name, dtype) for name, dtype in types))
         self.knows_columns = bool(self._contract.fields)
 
     def _decode(self, fetched: Fetched) -> Chunk:
-        """A message with another field is a bad row."""
+        """A message with a field that was not inferred is a bad row."""
         reader, values = self._decoder.reader, _filled(fetched)
         found = reader.messages(values, None).table
         chunk = reader.messages(values, self._contract)
         table, violations = conform(chunk.table, self._contract, chunk.spelling, chunk.violations)
         for field in found.schema:
-            known = field.name in table.column_names and not _has_more(
-                field.type, table[field.name].type
-            )
-            if not known:
-                message = (
-                    f"{quoted(field.name)} is unlike the first messages; give the topic a contract"
-                )
-                violations.append(
-                    Violation(found[field.name].combine_chunks().is_valid(), "type", message)
-                )
+            name = field.name
+            if name not in table.column_names or _has_more(field.type, table[name].type):
+                message = f"{quoted(name)} is unlike the first messages; give the topic a contract"
+                present = found[name].combine_chunks().is_valid()
+                violations.append(Violation(present, "type", message))
         return self._decoder.finish(Chunk(table, violations, textual=True), fetched)
 
 
 def _has_more(found: pa.DataType, known: pa.DataType) -> bool:
-    """Whether a record has a field that the known one lacks."""
+    """Whether `found` has a nested field that `known` lacks."""
     if pa.types.is_list(found) and pa.types.is_list(known):
         return _has_more(found.value_type, known.value_type)
     if not (pa.types.is_struct(found) and pa.types.is_struct(known)):
         return False
-    types = {one.name: one.type for one in known}
-    return any(one.name not in types or _has_more(one.type, types[one.name]) for one in found)
+    types = {field.name: field.type for field in known}
+    return any(f.name not in types or _has_more(f.type, types[f.name]) for f in found)

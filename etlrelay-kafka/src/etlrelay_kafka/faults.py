@@ -46,8 +46,8 @@ TRANSIENT = {
     KafkaError.UNKNOWN_LEADER_EPOCH,
     KafkaError.UNKNOWN_TOPIC_ID,
 }
-"""`KafkaError.retriable` is only set for transactions. Nor will it do to list the lasting errors
-instead: after some, such as a batch that cannot be decompressed, the client skips the batch."""
+"""`KafkaError.retriable` is only set for transactions. Listing the permanent errors instead is
+unsafe: after some, such as a batch that cannot be decompressed, the client skips the batch."""
 
 
 class TransientError(OSError):
@@ -55,7 +55,7 @@ class TransientError(OSError):
 
 
 def retrying(ask: Callable[[], T], seconds: float) -> T:
-    """The answer, or the last error once `seconds` have passed."""
+    """Call `ask`, retrying transient errors for up to `seconds`."""
     deadline, pause = time.monotonic() + seconds, 0.05
     while True:
         try:
@@ -75,7 +75,7 @@ class Outage:
         self._since: float | None = None
 
     def attempt(self, ask: Callable[[], object]) -> bool:
-        """Whether it succeeded; OSError if it has failed for too long."""
+        """Whether `ask` succeeded; OSError if it has kept failing for too long."""
         started = time.monotonic()
         try:
             ask()
@@ -99,6 +99,6 @@ class RetryLog:
         self.cause: str | None = None
 
     def log(self, _level: int, _template: str, *parts: object) -> None:
-        """Keep the last such error, and nothing else."""
+        """Keep the last retried error, and drop every other line."""
         if found := self._ERROR.search(str(parts[-1])):
             self.cause = found[1].strip()

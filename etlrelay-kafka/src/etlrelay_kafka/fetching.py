@@ -24,7 +24,7 @@ _PARTITION: Any = Message.partition
 
 
 class Fetching:
-    """Gives messages, and keeps `offsets` in step with those that it has given."""
+    """Yields messages, and keeps `offsets` in step with what it has yielded."""
 
     def __init__(self, admin: Admin, consumer: Consumer, offsets: Offsets) -> None:
         self._admin, self._consumer, self._offsets = admin, consumer, offsets
@@ -49,7 +49,7 @@ class Fetching:
             events = self._consumer.consume(self._size, _POLL_SECONDS)
             drained = len(events) < self._size
             messages, ends = self._sort(events)
-            # The client goes on from the same offset in a topic that is made anew, without a word.
+            # If the topic is recreated, the client silently goes on from the same offset.
             while events and not self._identifying.attempt(self._require_same_topic):
                 yield Fetched.of(0, []), offsets.mark()
                 time.sleep(_POLL_SECONDS)
@@ -71,13 +71,12 @@ class Fetching:
         if messages:
             self._offsets.landmarks[partition] = landmark_of(messages[-1])
             # A batch is sized in bytes, since messages may be of any size.
-            self._size = min(
-                max(_BATCH_BYTES * len(messages) // fetched.values.nbytes, 1), _MOST_MESSAGES
-            )
+            fitting = _BATCH_BYTES * len(messages) // fetched.values.nbytes
+            self._size = min(max(fitting, 1), _MOST_MESSAGES)
         return fetched, self._offsets.mark(partition)
 
     def _sort(self, events: list[Message]) -> tuple[list[Message], dict[int, int]]:
-        """Messages, and the offsets at which some partitions were seen to end."""
+        """Split events into messages, and the end offsets of the partitions that ran out."""
         ends: dict[int, int] = {}
         if not any(map(Message.error, events)):
             return events, ends
@@ -92,7 +91,7 @@ class Fetching:
             elif error.code() in TRANSIENT:
                 self._cluster.note(error)  # The client tries again.
             elif event.topic() is not None or error.fatal():
-                # Any other is about the group, which reading does not need.
+                # Any other error is about the group, which reading does not need.
                 raise self._cluster.failure(error)
         return [event for event in events if event.error() is None], ends
 
@@ -136,7 +135,7 @@ class Fetching:
             self._readable[partition] = end
             if not offsets.bounded:
                 offsets.ends[partition] = max(offsets.ends[partition], end)
-        self._admin.client.poll(0)  # Or its reports would pile up.
+        self._admin.client.poll(0)  # Or its error callbacks would pile up.
         cluster.trouble = None
         self._refresh_at = time.monotonic() + min(_REFRESH_SECONDS, 2 * cluster.timeout)
 

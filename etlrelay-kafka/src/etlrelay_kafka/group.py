@@ -1,4 +1,4 @@
-"""Giving offsets to a consumer group, for lag monitors."""
+"""Committing offsets to a consumer group, for lag monitors."""
 
 import logging
 from collections.abc import Mapping
@@ -21,14 +21,14 @@ class Group:
         self._open = ExitStack()
 
     def commit(self, offsets: Mapping[int, int]) -> None:
-        """Nothing depends on it, so a failure is a warning."""
+        """Nothing depends on the group's offsets, so a failure is only a warning."""
         try:
             retrying(partial(self._try_commit, offsets), self._cluster.timeout)
         except OSError as error:
             logger.warning('The group "%s" was not given the offsets: %s', self._name, error)
 
     def close(self) -> None:
-        """The next commit connects again."""
+        """Close the client. The next commit connects again."""
         self._admin = None
         self._open.close()
 

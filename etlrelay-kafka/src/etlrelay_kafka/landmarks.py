@@ -1,7 +1,7 @@
-"""Telling a topic from another of the same name, by the last message read from each partition.
+"""Detecting a recreated topic by its landmarks: the last message read from each partition.
 
-Offsets alone cannot: those of a topic that is made anew start again, and soon pass the saved ones.
-Nor does every broker give its topics an id.
+Offsets cannot tell, since those of a recreated topic start again and soon pass the saved ones.
+Topic ids cannot either, since not every broker has them.
 """
 
 import hashlib
@@ -21,7 +21,7 @@ Landmark = list[Any]
 
 
 def landmark_of(message: Message) -> Landmark:
-    """It takes in the message's time, so one that is sent again has another."""
+    """The hash includes the timestamp, so a message that is sent again has another landmark."""
     digest = hashlib.blake2b(str(message.timestamp()[1]).encode(), digest_size=8)
     for part in (message.key(), message.value()):
         digest.update(hashlib.blake2b(part or b"").digest())
@@ -29,7 +29,7 @@ def landmark_of(message: Message) -> Landmark:
 
 
 def fetch_landmarks(cluster: Cluster, offsets: Mapping[int, int]) -> dict[int, Landmark]:
-    """By partition, that of the message at its offset, unless that has been removed."""
+    """By partition, the landmark of the message at the given offset, unless it was removed."""
     if not offsets:
         return {}
     found, waiting = {}, set(offsets)

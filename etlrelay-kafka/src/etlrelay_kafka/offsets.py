@@ -13,6 +13,7 @@ WAY_OUT = "to go on without them, start over with etlrelay state reset, or --ful
 
 Bounds = Mapping[int, tuple[int, int]]
 """By partition, its first offset and the one after its last."""
+FetchLandmarks = Callable[[Mapping[int, int]], Mapping[int, Landmark]]
 
 
 def _require_within(starts: Mapping[int, int], bounds: Bounds) -> None:
@@ -25,7 +26,7 @@ def _require_within(starts: Mapping[int, int], bounds: Bounds) -> None:
 
 
 class Offsets:
-    """The next offset of each partition. With `bounded`, none goes past where it ended at first."""
+    """The next offset of each partition. With `bounded`, reading stops at the initial ends."""
 
     def __init__(
         self, topic: str, position: Any, *, latest: bool, bounded: bool, skip_gaps: bool
@@ -41,19 +42,17 @@ class Offsets:
         self._topic, self.bounded, self._skip_gaps = topic, bounded, skip_gaps
         self._stored = {int(n): at for n, at in (position or {}).get("offsets", {}).items()}
         landmarks = (position or {}).get("landmarks", {})
-        self.landmarks: dict[int, Landmark] = {int(n): one for n, one in landmarks.items()}
+        self.landmarks: dict[int, Landmark] = {int(n): mark for n, mark in landmarks.items()}
         self._first_run, self._latest = position is None, latest
         self._placed = position is not None or latest
         self.next: dict[int, int] = {}
         self.ends: dict[int, int] = {}
-        """As last heard."""
+        """Each partition's end offset, as last reported."""
         self.warnings: deque[str] = deque()
-        """Of the gaps that were skipped, for another thread to take."""
+        """Warnings about skipped gaps, for another thread to take."""
 
-    def add(
-        self, bounds: Bounds, fetch: Callable[[Mapping[int, int]], Mapping[int, Landmark]]
-    ) -> None:
-        """Start on these partitions; ValueError if one does not go on where it was left.
+    def add(self, bounds: Bounds, fetch: FetchLandmarks) -> None:
+        """Start on these partitions; ValueError if one cannot resume from its stored offset.
 
         If `fetch` fails, nothing has changed.
         """
@@ -98,17 +97,11 @@ class Offsets:
         self.next |= {n: max(starts[n], first) for n, (first, _) in bounds.items()}
         self._placed = self._placed or bool(gaps)
 
-    def _verify(
-        self,
-        starts: Mapping[int, int],
-        bounds: Bounds,
-        fetch: Callable[[Mapping[int, int]], Mapping[int, Landmark]],
-    ) -> None:
-        """ValueError if a message that was read is another one now."""
+    def _verify(self, starts: Mapping[int, int], bounds: Bounds, fetch: FetchLandmarks) -> None:
+        """Raise ValueError if the last message that was read has been replaced by another."""
         last = {n: self.landmarks.get(n, [starts[n] - 1])[0] for n in bounds}
-        for partition, found in fetch(
-            {n: at for n, at in last.items() if at >= bounds[n][0]}
-        ).items():
+        retained = {n: at for n, at in last.items() if at >= bounds[n][0]}
+        for partition, found in fetch(retained).items():
             if self.landmarks.setdefault(partition, found) != found:
                 raise ValueError(
                     f"offset {found[0]} of partition {partition} is not the message that was read "
@@ -118,28 +111,23 @@ class Offsets:
                 )
 
     def reach(self, partition: int, offset: int) -> None:
-        """Everything before `offset` has been given."""
+        """Record that every message before `offset` has been yielded."""
         limit = self.ends[partition] if self.bounded else offset
         self._placed = self._placed or min(offset, limit) > self.next[partition]
         self.next[partition] = max(self.next[partition], min(offset, limit))
 
     def reach_end(self, partition: int, end: int) -> None:
-        """Nothing more can be read now: the rest are markers of transactions, or in an open one."""
+        """Record that nothing more is readable: the rest is transaction markers or uncommitted."""
         self.reach(partition, end)
         if self.bounded:
             self.ends[partition] = self.next[partition]
 
     def mark(self, partition: int | None = None) -> Mark:
-        """For a chunk of that partition."""
         lags = {n: max(self.ends[n] - offset, 0) for n, offset in self.next.items()}
         active = frozenset(str(n) for n, lag in lags.items() if lag)
         offsets = {str(n): offset for n, offset in sorted(self.next.items())}
         position = {"format_version": FORMAT_VERSION, "topic": self._topic, "offsets": offsets}
-        position["landmarks"] = {str(n): one for n, one in sorted(self.landmarks.items())}
-        return Mark(
-            position if self._placed else None,
-            None if partition is None else str(partition),
-            active,
-            frozenset() if self.bounded else frozenset(offsets) - active,
-            sum(lags.values()),
-        )
+        position["landmarks"] = {str(n): mark for n, mark in sorted(self.landmarks.items())}
+        name = None if partition is None else str(partition)
+        waiting = frozenset[str]() if self.bounded else frozenset(offsets) - active
+        return Mark(position if self._placed else None, name, active, waiting, sum(lags.values()))

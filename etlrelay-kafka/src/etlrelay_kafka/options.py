@@ -49,11 +49,11 @@ class _Topic(Component):
     brokers_env: VariableName
     """The environment variable that holds the brokers, as `host:port,host:port`."""
     topic: Annotated[str, AfterValidator(_topic)]
-    """It has to exist."""
+    """The topic, which has to exist."""
     config: Mapping[str, Annotated[Any, AfterValidator(single_value)]] = {}
     """Settings of librdkafka, such as `security.protocol: SASL_SSL`."""
     config_env: Mapping[str, VariableName] = {}
-    """More of those, each with the variable that holds it, as in `sasl.password: KAFKA_KEY`."""
+    """Settings of librdkafka, each read from a variable, as in `sasl.password: KAFKA_KEY`."""
     timeout: Annotated[
         int, BeforeValidator(microseconds, json_schema_input_type=str), Field(gt=0)
     ] = Field(default="5s", validate_default=True)
@@ -101,30 +101,23 @@ class KafkaSource(_Topic):
     start: Literal["earliest", "latest"] = "earliest"
     """Where the first run begins."""
     tombstones: Tombstones = "reject"
-    """What a message with no value is: a bad row, nothing, or a row of nulls."""
+    """What a message with no value becomes: a bad row, nothing, or a row of nulls."""
     on_gap: Literal["stop", "skip"] = "stop"
     """When retention has removed unread messages: fail, or warn and go on after them."""
 
     def traits(self, context: Context) -> Traits:
-        """It goes on from its offsets."""
         label, destination = self._where()
         return Traits(label, Extent.ENDLESS, METADATA, destination)
 
     def describe_position(self, position: Any) -> str:
-        """The next offset of each partition."""
         return ", ".join(f"partition {n} at {offset}" for n, offset in position["offsets"].items())
 
     def build(self, context: Context) -> TopicScan:
-        """Make the source."""
         json_lines: Any = context.plugins.format("jsonl").parse({}, context)
         decoder = Decoder(json_lines.reader(), self.tombstones)
-        return TopicScan(
-            self._cluster(context),
-            self.group,
-            decoder,
-            latest=self.start == "latest",
-            skip_gaps=self.on_gap == "skip",
-        )
+        cluster = self._cluster(context)
+        latest, skip_gaps = self.start == "latest", self.on_gap == "skip"
+        return TopicScan(cluster, self.group, decoder, latest=latest, skip_gaps=skip_gaps)
 
 
 class KafkaSink(_Topic):
@@ -133,10 +126,10 @@ class KafkaSink(_Topic):
     key: Text | None = None
     """The column that is the message's key. It chooses the partition as Java's producer would."""
     delete_when: Text | None = None
-    """A column of true or false, which is not sent. Where it is true, a tombstone is."""
+    """A bool column, not itself sent. Where it is true, the message is a tombstone."""
 
     def traits(self, context: Context) -> Traits:
-        """What has been sent cannot be taken back."""
+        """Sent messages cannot be rolled back."""
         if self.delete_when and not self.key:
             raise OptionsError([Problem(("delete_when",), "a tombstone needs a key")])
         for key in _ACKS & self.config.keys():
@@ -147,7 +140,6 @@ class KafkaSink(_Topic):
         return Traits(label, destination=destination, guarantee=guarantee)
 
     def offline_refusals(self, schema: pa.Schema) -> list[str]:
-        """Whether the columns that the options name are there."""
         named = {"key": self.key, "delete_when": self.delete_when}
         found = [
             f"{option}: {no_such('column', name, schema.names, 'no')}"
@@ -161,7 +153,6 @@ class KafkaSink(_Topic):
         return found
 
     def build(self, context: Context) -> TopicSink:
-        """Make the sink."""
         cluster = self._cluster(context)
         for key in _ACKS & self.config_env.keys():
             if cluster.settings[key].strip() == "0":

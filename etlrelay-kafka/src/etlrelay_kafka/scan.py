@@ -6,13 +6,7 @@ from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any
 
-from etlrelay.plugins import (
-    Batch,
-    Chunk,
-    Identity,
-    ReadRequest,
-    strict_batches,
-)
+from etlrelay.plugins import Batch, Chunk, Identity, ReadRequest, strict_batches
 from etlrelay_arrow.concurrency import ahead
 from etlrelay_kafka.admin import Admin
 from etlrelay_kafka.cluster import Cluster
@@ -76,17 +70,17 @@ class TopicScan:
             yield from strict_batches(chunks, "position")
 
     def identity(self) -> Identity:
-        """The cluster and the topic. One that is made anew is told by the position's landmarks."""
+        """The cluster and the topic. A recreated topic is detected by the position's landmarks."""
         with self._cluster.admin() as client:
             found = retrying(partial(self._cluster.metadata, client), self._cluster.timeout)
         return Identity(found.cluster_id or "unnamed", self._cluster.topic)
 
     def adopt(self, positions: Sequence[Any]) -> Any:
-        """The same offsets, in this topic."""
+        """Keep the offsets, but tie them to this topic."""
         return {**positions[0], "topic": self._cluster.topic, "landmarks": {}}
 
     def acknowledge(self, position: Any) -> None:
-        """Commit to the group, if there is one."""
+        """Commit the offsets to the consumer group, if there is one."""
         if self._commits is None:
             return
         try:
@@ -96,7 +90,7 @@ class TopicScan:
                 self._commits.close()
 
     def content(self) -> dict[str, str]:
-        """Where each partition that has messages ends."""
+        """The end offset of each partition that has messages."""
         with self._admin() as admin:
             bounds = retrying(admin.bounds, self._cluster.timeout)
         return {str(n): str(end) for n, (first, end) in bounds.items() if end > first}

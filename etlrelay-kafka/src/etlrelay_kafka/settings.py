@@ -1,4 +1,4 @@
-"""The settings of librdkafka: our defaults, and what is made of the user's."""
+"""The settings of librdkafka: our defaults, and checking and adapting the user's."""
 
 import re
 from collections.abc import Mapping
@@ -34,15 +34,15 @@ _MEMBERSHIP = {
     "partition.assignment.strategy",
     "session.timeout.ms",
 }
-"""No client joins a group, so these could only make librdkafka refuse one for another's sake."""
+"""Dropped: no client joins a group, and librdkafka refuses some combinations of these."""
 _PATH = re.compile(r"(ssl|https)\..+\.location|sasl\.kerberos\.keytab|sasl\..+\.file")
 _NO_SUCH_SETTING = "etlrelay.stop.here"
 
 
 def refusal_of(key: str, value: object) -> str | None:
-    """What librdkafka has against a setting. With no value, only its name is judged."""
+    """Why librdkafka refuses a setting, or None. With no value, only the name is checked."""
     try:
-        # Settings are taken in order, so the second keeps a client from ever being made.
+        # Settings are applied in order, so the invalid second one stops a client being made.
         Producer({key: "" if value is None else value, _NO_SUCH_SETTING: ""})
     except KafkaException as error:
         said = str(error.args[0].str())

@@ -34,7 +34,7 @@ class TopicSink:
     delete_when: str | None
 
     def refusals(self, schema: pa.Schema) -> Sequence[str]:
-        """None; but OSError if the topic cannot be reached."""
+        """Any columns are accepted. Raises OSError if the topic cannot be reached."""
         with self._producer() as producer:
             retrying(partial(self.cluster.leaders, producer), self.cluster.timeout)
         return ()
@@ -43,14 +43,13 @@ class TopicSink:
         """The rows that are too large, or hold a number that JSON cannot."""
         keys, values = self._messages(table, strict=False)
         most = int(self.cluster.settings.get("message.max.bytes", _LARGEST_MESSAGE))
-        sizes = pc.add(*(pc.binary_length(one).fill_null(0) for one in (keys, values)))
+        sizes = pc.add(*(pc.binary_length(part).fill_null(0) for part in (keys, values)))
         message = f"its message would be larger than message.max.bytes, which is {most:,}"
         violations = [Violation(pc.greater(sizes, most - _FRAMING), "max_length", message)]
         for name, column in zip(table.column_names, table.columns, strict=True):
             if (unfit := not_finite(as_array(column))) is not None:
-                what = (
-                    "holds NaN or infinity, which is" if pa.types.is_nested(column.type) else "is"
-                )
+                nested = pa.types.is_nested(column.type)
+                what = "holds NaN or infinity, which is" if nested else "is"
                 message = f"{name} {what} no JSON number"
                 violations.append(Violation(unfit, "type", message, name, (name,)))
         if self.key and self.delete_when:
@@ -71,7 +70,7 @@ class TopicSink:
         with self._producer(log) as producer:
             retrying(partial(cluster.leaders, producer), cluster.outage)
             try:
-                # A second answer makes it ask for its producer id now, and not in half a second.
+                # A second reply makes the client ask for its producer id now, not in half a second.
                 with suppress(OSError):
                     cluster.metadata(producer)
                 self._send(producer, chain([first], tables))
@@ -79,7 +78,7 @@ class TopicSink:
                 raise WriterError(self._not_taken(error.args[0], log)) from error
 
     def _send(self, producer: Producer, tables: Iterable[pa.Table]) -> None:
-        """Every message is reported on within its `message.timeout.ms`, which ends each wait."""
+        """Every wait ends, since each message is delivered or fails within `message.timeout.ms`."""
         faults: list[KafkaError] = []
 
         def delivered(error: KafkaError | None, _: Message) -> None:

@@ -1,6 +1,6 @@
-"""Noticing a partition that has messages and gives none.
+"""Detecting a stalled partition: one that has unread messages but delivers none.
 
-librdkafka retries some errors of a fetch for ever, and tells nobody.
+librdkafka retries some fetch errors for ever, without reporting them.
 """
 
 import time
@@ -16,7 +16,7 @@ _PROBE_SECONDS = 5
 
 
 def stalled(cluster: Cluster, partition: int, offset: int) -> OSError:
-    """The error. For its cause, the fetch is tried once more by a client that logs."""
+    """The error for a stall. To find its cause, a client that logs tries the fetch once more."""
     earlier, cluster.trouble = cluster.trouble, None
     log, deadline = RetryLog(), time.monotonic() + min(cluster.timeout, _PROBE_SECONDS)
     with closing(cluster.consumer(None, log)) as consumer:
@@ -44,7 +44,7 @@ class Stalls:
         Until the client's queue is `drained`, a partition may only be waiting for its turn.
         """
         before, self._checked = self._checked, time.monotonic()
-        # More than this was spent on the rows, and not on waiting.
+        # Any time beyond this limit went on processing rows, not on waiting.
         seconds = min(self._checked - before, self._cluster.timeout + 1) if drained else 0
         self._waited = {
             place: self._waited[place] + seconds if place in self._waited else 0
