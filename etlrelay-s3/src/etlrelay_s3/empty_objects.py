@@ -1,8 +1,8 @@
 """Named values, stored so that no reader of their folder takes them for data.
 
 Polars fails on a file with another extension, unless it is empty. DuckDB's `**` takes every key,
-unless it ends in a slash. So a value is in the metadata of empty objects whose keys end in one:
-`NAME/` has its start, and tells how many `NAME~WRITE-N/` have the rest.
+unless it ends in a slash. So a value is kept in the metadata of empty objects whose keys end in a
+slash: `NAME/` has the first piece and the number of pieces, and `NAME~WRITE-N/` have the rest.
 """
 
 import base64
@@ -26,12 +26,11 @@ class EmptyObjects:
     folder: Key
 
     def names(self, start: str) -> set[str]:
-        """Those that start so, with any whose first `put` was cut short."""
+        """The names with the prefix `start`, including any whose first `put` was interrupted."""
         root = f"{self.folder.name}/"
         return {key.name.removeprefix(root)[:-1].partition("~")[0] for key in self._keys(start)}
 
     def get(self, name: str) -> bytes | None:
-        """None if there is none."""
         key = self.folder / f"{name}/"
         if (head := self.service.head(key)) is None:
             return None
@@ -46,7 +45,7 @@ class EmptyObjects:
             raise OSError(f"{key} is damaged; restore it with its metadata, or remove it") from None
 
     def put(self, name: str, content: bytes) -> None:
-        """Replace it in one step, which is the writing of its start."""
+        """Replace the value atomically: writing its first piece, last, is the switch."""
         text, write = base64.b64encode(zlib.compress(content)).decode(), secrets.token_hex(8)
         pieces = [text[start : start + _PIECE] for start in range(0, len(text), _PIECE)]
         key, old = self.folder / f"{name}/", self._keys(f"{name}~")
@@ -61,7 +60,7 @@ class EmptyObjects:
         list(ordered_map(self.service.delete, old))
 
     def delete(self, name: str) -> None:
-        """Its start goes first, so that what is left is never taken for a value."""
+        """Delete the first piece first, so that leftovers are never taken for a value."""
         self.service.delete(self.folder / f"{name}/")
         list(ordered_map(self.service.delete, self._keys(f"{name}~")))
 
@@ -70,4 +69,4 @@ class EmptyObjects:
 
     def _keys(self, start: str) -> list[Key]:
         found = self.service.listing(Key(self.folder.bucket, f"{self.folder.name}/{start}"))
-        return [Key(self.folder.bucket, one["Key"]) for one in found]
+        return [Key(self.folder.bucket, entry["Key"]) for entry in found]

@@ -39,11 +39,9 @@ class S3FileSystem:
         return f"whole parts appear one by one{old}: after a crash the next run finishes that"
 
     def locate(self, path: str) -> str:
-        """Its URL."""
         return str(self._key(path))
 
     def open_read(self, path: str) -> BinaryIO:
-        """FileSystemError if it is not there."""
         if (found := self._object(path)) is None:
             with suppress(PermissionError):
                 self.is_folder(path)  # Only a listing tells of a missing bucket.
@@ -73,13 +71,12 @@ class S3FileSystem:
                 staged.discard()
 
     def stage(self, path: str, run: str, *, append: bool) -> StagedObject:
-        """Start `run`'s content for `path`. Nothing locks it."""
+        """Start staging `run`'s object at `path`. Nothing locks the path."""
         if append:
             raise OSError("an object cannot be appended to")
         return StagedObject(self._service, self._key(path), self._records(path), run)
 
     def stage_folder(self, path: str, run: str) -> Staging:
-        """Start `run`'s objects for the folder."""
         if not self._key(path).name:
             raise OSError(f"{self._key(path)} is a whole bucket; name a folder inside it")
         self._records(path).update_signs()
@@ -87,13 +84,11 @@ class S3FileSystem:
         return self.stage_piece(path, run)
 
     def stage_piece(self, path: str, run: str) -> Staging:
-        """Start a worker's objects."""
         return Staging(self._service, self._key(path), self._records(path), run)
 
     def is_published(self, path: str, run: str) -> bool:
-        """Whether any of what `run` sealed shows."""
-        shows = self.stage_piece(path, run).has_begun_to_show()
-        if shows is not None:
+        """Whether any object that `run` sealed is visible."""
+        if (shows := self.stage_piece(path, run).has_begun_to_show()) is not None:
             return shows
         if self.is_folder(path):
             return True
@@ -102,7 +97,6 @@ class S3FileSystem:
         return False
 
     def complete(self, path: str, run: str, *, append: bool) -> None:
-        """Publish what `run` sealed."""
         self.complete_folder(path, run, None)
 
     def complete_folder(self, path: str, run: str, replaced: Replaced) -> None:
@@ -110,21 +104,19 @@ class S3FileSystem:
         self.stage_piece(path, run).commit(replaced)
 
     def discard(self, path: str, run: str) -> None:
-        """Remove what `run` staged."""
         self.stage_piece(path, run).discard()
         self._service.close()
 
     def note_names(self, path: str) -> list[str]:
-        """Those of the hidden objects that the sink keeps for `path`."""
+        """The names of the notes: hidden objects that the sink keeps for `path`."""
         (records := self._records(path)).require_signs()
         return [name.removeprefix(NOTE) for name in records.names(NOTE)]
 
     def read_note(self, path: str, name: str) -> bytes | None:
-        """None if there is none."""
         return self._records(path).get(NOTE + name)
 
     def write_note(self, path: str, name: str, content: bytes | None) -> None:
-        """Replace it; or with None, remove it."""
+        """Replace the note, or delete it if `content` is None."""
         if content is None:
             self._records(path).delete(NOTE + name)
         else:
@@ -132,10 +124,10 @@ class S3FileSystem:
             self._records(path).put(NOTE + name, content, folder=folder)
 
     def is_folder(self, path: str) -> bool:
-        """Whether any key starts with it and a slash, other than those of our own records."""
+        """Whether any key is under `path/`, other than those of our own records."""
         try:
             for folder in map(_as_folder, self._spellings(path)):
-                names = (one["Key"].removeprefix(folder.name) for one in self._listing(folder))
+                names = (item["Key"].removeprefix(folder.name) for item in self._listing(folder))
                 if any(not name.startswith(INSIDE) for name in names):
                     return True
         except PermissionError as denial:
@@ -143,9 +135,9 @@ class S3FileSystem:
         return False
 
     def all_files(self, path: str) -> list[str]:
-        """Every object under the folder, but for the empty ones that stand for folders."""
+        """Every object under the folder, except the empty ones that stand for folders."""
         folder = _as_folder(self._key(path))
-        names = (one["Key"].removeprefix(folder.name) for one in self._service.listing(folder))
+        names = (item["Key"].removeprefix(folder.name) for item in self._service.listing(folder))
         return [name for name in names if name and not name.endswith("/")]
 
     def list_files(self, pattern: str) -> list[Listed]:
@@ -166,23 +158,21 @@ class S3FileSystem:
             return []
         root = Key(self._key(pattern).bucket, "")
         shown, root = (str(root), root) if _URL.match(pattern) else ("", _as_folder(self._key("")))
-        files = {
-            one["Key"]: Listed(
-                ExactPath(shown + one["Key"].removeprefix(root.name)), one["Size"], one["ETag"]
-            )
-            for key in self._spellings(pattern)
-            for one in self._matching(key, folder=folder)
-        }
+        files: dict[str, Listed] = {}
+        for key in self._spellings(pattern):
+            for item in self._matching(key, folder=folder):
+                path = ExactPath(shown + item["Key"].removeprefix(root.name))
+                files[item["Key"]] = Listed(path, item["Size"], item["ETag"])
         return [files[name] for name in sorted(files)]
 
     def _require_object(self, path: str, denial: PermissionError) -> None:
-        """An account that may not list can still read an object. Otherwise, say what it lacks."""
+        """An account that may not list can still read one object. Otherwise raise the denial."""
         if PurePosixPath(path).suffix and not (path.endswith("/") or _WILDCARD.search(path)):
             if self._object(path) is None:
                 raise PermissionError(f"{self._key(path)} is not an object, and {denial}")
             return
         with suppress(PermissionError):
-            # An empty one is likely to stand for a folder, whose rows would be missed.
+            # An empty object probably stands for a folder, whose rows would be missed.
             if (found := self._object(path)) and found[1]["ContentLength"]:
                 return
         raise denial
@@ -191,23 +181,23 @@ class S3FileSystem:
         start = _as_folder(key).name if folder else _WILDCARD.split(key.name)[0]
         depth = start.rfind("/") + 1
         wanted = ["**", "*"] if folder else segments(key.name[depth:])
-        for one in self._listing(Key(key.bucket, start)):
-            if not one["Key"].endswith("/") and matches(segments(one["Key"][depth:]), wanted):
-                yield one
+        for item in self._listing(Key(key.bucket, start)):
+            if not item["Key"].endswith("/") and matches(segments(item["Key"][depth:]), wanted):
+                yield item
 
     def _listing(self, start: Key) -> Iterator[Any]:
-        with suppress(FileNotFoundError):  # Said of a key that the server could not hold.
+        with suppress(FileNotFoundError):  # MinIO's answer for a prefix that it cannot hold.
             yield from self._service.listing(start)
 
     def _object(self, path: str) -> tuple[Key, Any] | None:
-        """The key of the object at `path`, with its description."""
+        """The key of the object at `path` and its HEAD response, or None."""
         for key in () if path.endswith("/") else self._spellings(path):
             if (head := self._service.head(key)) is not None:
                 return key, head
         return None
 
     def _spellings(self, path: str) -> list[Key]:
-        """The keys to read: the tidy one, after the one that is written if that is another."""
+        """The keys to try: the path as written, then its normalised form if that differs."""
         tidy, url = self._key(path), _URL.fullmatch(path)
         if isinstance(path, ExactPath):
             return [tidy]

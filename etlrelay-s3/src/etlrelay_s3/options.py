@@ -25,15 +25,15 @@ class S3Storage(Component):
     bucket: Text | None = None
     """The bucket of paths that do not start with `s3://`."""
     base_path: str = ""
-    """The start of those paths' keys."""
+    """The key prefix of paths that do not start with `s3://`."""
     endpoint_url: Annotated[str, AfterValidator(_endpoint)] | None = None
-    """Of a server that is not Amazon's; by default that in AWS_ENDPOINT_URL."""
+    """The URL of a server that is not Amazon's; by default AWS_ENDPOINT_URL."""
     region: Text | None = None
-    """By default that of AWS's settings."""
+    """The region; by default the one in AWS's settings."""
     access_key_env: VariableName | None = None
-    """The variable that holds the key's id, in place of the usual credentials."""
+    """The variable that holds the access key's id, in place of the usual credentials."""
     secret_key_env: VariableName | None = None
-    """The variable that holds the key itself."""
+    """The variable that holds the secret access key."""
     session_token_env: VariableName | None = None
     """The variable that holds the token of a temporary key."""
 
@@ -48,7 +48,7 @@ class S3Storage(Component):
 
         def settings() -> dict[str, Any]:
             for name in ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"):
-                context.getenv(name)  # So that messages are cleared of them.
+                context.getenv(name)  # Reading them registers them for redaction.
             variables = {
                 "aws_access_key_id": self.access_key_env,
                 "aws_secret_access_key": self.secret_key_env,

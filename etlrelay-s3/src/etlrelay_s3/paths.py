@@ -4,13 +4,13 @@ from fnmatch import fnmatchcase
 
 
 class ExactPath(str):
-    """That of a listed object, whose key may have `//` or `/./` in it and must not be tidied."""
+    """The path of a listed object. It is not normalised, since a key may contain `//` or `/./`."""
 
     __slots__ = ()
 
 
 def segments(key: str) -> list[str]:
-    """As in a local path, `a//b` and `a/./b` have those of `a/b`."""
+    """Split a key as a local path is split: `a//b` and `a/./b` are the same as `a/b`."""
     return [part for part in key.split("/") if part not in ("", ".")]
 
 

@@ -1,12 +1,12 @@
 """Where the markers and notes of a destination are kept.
 
-Their place is beside it, as `.etlrelay-HASH.NAME`. An account that has rights only inside a folder
-keeps them in `FOLDER/.etlrelay/kept/` instead. Every account looks in both places.
+These records go beside it, as `.etlrelay-HASH.NAME`. An account that has rights only inside a
+folder keeps them in `FOLDER/.etlrelay/kept/` instead. Every account looks in both places.
 
-Such an account cannot see what another has put beside the folder, and going on without that could
-lose or double rows. So whatever matters there has a sign in `FOLDER/.etlrelay/beside/`, and the
-account stops when it needs something that has one. Earlier releases left no signs, so it also stops
-if one of them wrote the newest part.
+Such an account cannot see the records beside the folder, and going on without them could lose or
+duplicate rows. So each essential one has a sign (an empty value) in `FOLDER/.etlrelay/beside/`, and
+the account stops when it needs a record that has a sign. Earlier releases left no signs, so it also
+stops if one of them wrote the newest part.
 """
 
 import hashlib
@@ -21,12 +21,12 @@ from etlrelay_s3.service import Key, Service, metadata_of
 from etlrelay_s3.streams import RUN, SIGNS
 
 INSIDE = ".etlrelay/"
-"""The start of our own keys within a folder."""
+"""The prefix of our own keys within a folder."""
 NOTE, READY = "note.", "ready"
 
 
 class Records:
-    """Those of `target`, by name."""
+    """The markers and notes of `target`, by name."""
 
     def __init__(self, service: Service, target: Key) -> None:
         self._service, self._target = service, target
@@ -37,18 +37,18 @@ class Records:
         self._signs = EmptyObjects(service, target / f"{INSIDE}beside")
 
     def names(self, start: str) -> list[str]:
-        """Those that start so, whether this account can read them or not."""
+        """The names with the prefix `start`, whether or not this account can read the records."""
         return sorted(self._beside(start) | self._inside.names(start) | self._signs.names(start))
 
     def get(self, name: str) -> bytes | None:
-        """None if there is none; PermissionError if this account cannot tell."""
+        """The record, or None if it is missing; PermissionError if this account cannot tell."""
         content = self._service.read(self.key(name)) if self._sees_beside else None
         if content is None and (content := self._inside.get(name)) is None:
             self._require_known(name)
         return content
 
     def put(self, name: str, content: bytes, *, folder: bool) -> None:
-        """Replace it, where it is."""
+        """Write the record. An existing one is replaced in the place where it is kept."""
         if not folder:
             self._service.call("put_object", self.key(name), Body=content)
             return
@@ -56,7 +56,7 @@ class Records:
             self._sign(name)
             try:
                 self._service.call("put_object", self.key(name), Body=content)
-            except PermissionError:  # It may list more than it may write.
+            except PermissionError:  # The account may list more than it may write.
                 if name in self._beside(name):
                     raise
                 self._signs.delete(name)
@@ -66,7 +66,6 @@ class Records:
         self._inside.put(name, content)
 
     def delete(self, name: str) -> None:
-        """Remove it, if it is there."""
         if name in self._beside(name):
             self._service.delete(self.key(name))
         if name in self._inside.names(name):
@@ -77,7 +76,7 @@ class Records:
             self._signs.delete(name)
 
     def update_signs(self) -> None:
-        """Before a folder gets new parts, which vouch for its signs."""
+        """Sync the signs with the records. Call it before writing parts, which vouch for them."""
         if not self._sees_beside:
             self.require_signs()
             return
@@ -88,7 +87,7 @@ class Records:
             self._signs.delete(name)
 
     def require_signs(self, *, written: bool = False) -> None:
-        """PermissionError if something with no sign may be out of this account's sight.
+        """Raise PermissionError if a record with no sign may be hidden from this account.
 
         `written` says that some run is known to have staged rows for the folder.
         """
@@ -98,7 +97,7 @@ class Records:
                 raise self._unknown("an earlier ETLRelay may have left")
 
     def key(self, name: str) -> Key:
-        """Its place beside the target."""
+        """The record's key beside the target."""
         return Key(self._start.bucket, self._start.name + name)
 
     @cached_property
@@ -113,9 +112,9 @@ class Records:
         return self._newest_part_vouches()
 
     def _newest_part_vouches(self) -> bool | None:
-        """None if no run has written one here."""
+        """Whether the run that wrote the newest part left signs; None if there is no part."""
         listing = self._service.listing(Key(self._target.bucket, f"{self._target.name}/"))
-        keys = [PurePosixPath(one["Key"]) for one in listing]
+        keys = [PurePosixPath(entry["Key"]) for entry in listing]
         # A part's name starts with the time of its run. A manifest's sorts before them all.
         ours = [key for key in keys if is_own_file(key.name)]
         ours.sort(key=lambda key: key.name, reverse=True)
@@ -127,7 +126,7 @@ class Records:
 
     def _beside(self, start: str) -> set[str]:
         found = self._service.listing(self.key(start)) if self._sees_beside else ()
-        return {one["Key"].removeprefix(self._start.name) for one in found}
+        return {entry["Key"].removeprefix(self._start.name) for entry in found}
 
     def _sign(self, name: str) -> None:
         if _matters(name):
@@ -147,5 +146,5 @@ class Records:
 
 
 def _matters(name: str) -> bool:
-    """The other markers only serve to abort uploads."""
+    """Notes and `ready` markers are essential. The other markers only serve to abort uploads."""
     return name.startswith(NOTE) or name.endswith(f".{READY}")

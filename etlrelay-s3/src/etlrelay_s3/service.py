@@ -11,7 +11,7 @@ from itertools import islice
 from typing import Any
 
 _CREATING = threading.Lock()
-"""A botocore session is not safe for threads. Its clients are."""
+"""A botocore session is not thread-safe. Its clients are."""
 _ADVICE = {
     "NoSuchBucket": "there is no such bucket as {bucket}; create it, or check its name",
     "InvalidAccessKeyId": "the server does not know this access key",
@@ -37,7 +37,7 @@ _NO_SUCH_NAME = ("400", "XMinioInvalidObjectName", "XMinioInvalidResourceName")
 
 @dataclass(frozen=True)
 class Key:
-    """An object's place."""
+    """An object's bucket and key."""
 
     bucket: str
     name: str
@@ -50,13 +50,13 @@ class Key:
 
 
 def metadata_of(head: Any) -> dict[str, str]:
-    """That of an object, if there is one. Servers differ in the case of its names."""
+    """The metadata in a HEAD response, if any. Names are lowercased, since servers differ."""
     return {name.lower(): value for name, value in (head or {}).get("Metadata", {}).items()}
 
 
 @cache
 def _loader() -> Any:
-    """Reading the service's description is most of the cost of a client."""
+    """Shared, since loading the service's description is most of the cost of a client."""
     from botocore.loaders import create_loader
 
     return create_loader(os.environ.get("AWS_DATA_PATH"))
@@ -72,28 +72,27 @@ class Service:
     def call(self, operation: str, key: Key, **arguments: Any) -> Any:
         """FileNotFoundError if the object or the upload is not there; PermissionError if denied."""
         with self.explained(operation, key):
-            return getattr(self._connected(), operation)(
-                Bucket=key.bucket, Key=key.name, **arguments
-            )
+            method = getattr(self._connected(), operation)
+            return method(Bucket=key.bucket, Key=key.name, **arguments)
 
     def head(self, key: Key) -> Any:
-        """The object's description, or None."""
+        """The object's HEAD response, or None if it is missing."""
         with self._unless_absent(key):
             return self.call("head_object", key) if key.name else None
         return None
 
     def read(self, key: Key) -> bytes | None:
-        """All of a small object, or None."""
+        """The content of a small object, or None if it is missing."""
         with self._unless_absent(key), self.explained("get_object", key):
             return bytes(self.call("get_object", key)["Body"].read())
         return None
 
     def delete(self, key: Key) -> None:
-        """One a request, since DeleteObjects reports its failures inside a reply of success."""
+        """One request per key, since DeleteObjects reports failures inside a successful reply."""
         self.call("delete_object", key)
 
     def listing(self, start: Key) -> Iterator[Any]:
-        """The objects whose keys start so, in order, a page at a time."""
+        """The objects with the prefix `start`, in order, fetched a page at a time."""
         with self.explained("list_objects_v2", start):
             pages = self._connected().get_paginator("list_objects_v2")
             for page in pages.paginate(Bucket=start.bucket, Prefix=start.name):
@@ -130,14 +129,14 @@ class Service:
 
     @contextmanager
     def _unless_absent(self, key: Key) -> Iterator[None]:
-        """Amazon denies a missing key to an account that may not list the whole bucket."""
+        """Ignore a missing key. Amazon denies one to an account that may not list the bucket."""
         try:
             yield
         except FileNotFoundError:
             pass
         except PermissionError:
             with suppress(PermissionError):
-                if key.name not in (one["Key"] for one in islice(self.listing(key), 1)):
+                if key.name not in (entry["Key"] for entry in islice(self.listing(key), 1)):
                     return
             raise
 

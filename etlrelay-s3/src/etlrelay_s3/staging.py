@@ -22,7 +22,7 @@ FORMAT_VERSION = 1
 
 
 class Staging:
-    """What `run` has for `target`: a stage of a file or a folder, or a worker's piece of one."""
+    """What `run` has staged for `target`: a file, a folder, or a worker's piece of either."""
 
     def __init__(self, service: Service, target: Key, records: Records, run: str) -> None:
         self._service, self._target, self._run = service, target, run
@@ -45,7 +45,6 @@ class Staging:
         return cast(BinaryIO, upload)
 
     def scratch(self) -> IO[bytes]:
-        """A local file with no name."""
         return tempfile.TemporaryFile()
 
     def receipt(self) -> list[Any]:
@@ -53,11 +52,11 @@ class Staging:
         return list(self._uploads.values())
 
     def adopt(self, receipt: list[Any]) -> None:
-        """Count those uploads as ours."""
-        self._uploads |= {one["key"]: one for one in receipt}
+        """Take over the uploads in `receipt`."""
+        self._uploads |= {upload["key"]: upload for upload in receipt}
 
     def seal(self) -> None:
-        """Write down what is to be completed."""
+        """Write the `ready` marker, which lists the uploads to complete."""
         self._put(READY, {"uploads": self.receipt()})
         self._sealed = True
 
@@ -71,21 +70,17 @@ class Staging:
             return
         list(ordered_map(self._complete, uploads := ready["uploads"]))
         if replaced is not None and not uploads:
-            self._put(READY, {"uploads": [], "deleting": True})  # No new object tells of it.
+            self._put(READY, {"uploads": [], "deleting": True})  # No new object would show this.
         if replaced is not None:
             start, new = f"{self._target.name}/", {upload["key"] for upload in uploads}
-            names = (one["Key"] for one in self._service.listing(Key(self._target.bucket, start)))
-            others = (
-                name for name in names if not (name in new or name.startswith(start + INSIDE))
-            )
-            old = [name for name in others if replaced(name.removeprefix(start))]
-            list(
-                ordered_map(self._service.delete, [Key(self._target.bucket, name) for name in old])
-            )
+            keys = (item["Key"] for item in self._service.listing(Key(self._target.bucket, start)))
+            others = (key for key in keys if not (key in new or key.startswith(start + INSIDE)))
+            old = [Key(self._target.bucket, k) for k in others if replaced(k.removeprefix(start))]
+            list(ordered_map(self._service.delete, old))
         self._records.delete(f"{self._run}.{READY}")
 
     def has_begun_to_show(self) -> bool | None:
-        """None if nothing is sealed, as after a whole commit."""
+        """Whether the commit has begun to show; None if nothing is sealed, as after a commit."""
         if (ready := self._get(f"{self._run}.{READY}")) is None:
             return None
         return bool(ready.get("deleting")) or any(map(self._shows, ready["uploads"]))
@@ -103,7 +98,7 @@ class Staging:
         list(ordered_map(remove, self._records.names(f"{self._run}.")))
 
     def close(self) -> None:
-        """Drop the uploads, unless they were sealed. What cannot be dropped now is later."""
+        """Abort the uploads unless they were sealed. What fails now is cleaned up later."""
         with suppress(OSError):
             for stream in self._streams:
                 stream.abandon()
@@ -112,11 +107,10 @@ class Staging:
         self._service.close()
 
     def _complete(self, upload: Any) -> None:
-        key, parts = Key(self._target.bucket, upload["key"]), {"Parts": upload["parts"]}
+        key = Key(self._target.bucket, upload["key"])
+        arguments = {"UploadId": upload["id"], "MultipartUpload": {"Parts": upload["parts"]}}
         try:
-            self._service.call(
-                "complete_multipart_upload", key, UploadId=upload["id"], MultipartUpload=parts
-            )
+            self._service.call("complete_multipart_upload", key, **arguments)
         except FileNotFoundError:
             if not self._shows(upload):
                 raise OSError(f"the staged upload for {key} has been aborted") from None
@@ -151,6 +145,6 @@ class StagedObject(Staging):
         super().adopt(receipt)
 
     def seal(self) -> None:
-        """Send the rest first."""
+        """Send the last part before sealing."""
         self.stream.close()
         super().seal()

@@ -14,13 +14,13 @@ PART_BYTES = 8 * 1024 * 1024
 RUN = "etlrelay-run"
 """In an object's metadata: the run that wrote it."""
 SIGNS = "etlrelay-signs"
-"""In an object's metadata: that its run left the signs that `records` describes."""
+"""In an object's metadata: a flag that its run left the signs described in `records`."""
 
 _LEAST_READ, _TRIES = 256 * 1024, 3
 
 
 class Download(io.RawIOBase):
-    """Reads ranges of one version of an object. They grow while it is read straight on."""
+    """Reads one version of an object in ranges, which grow while reading is sequential."""
 
     def __init__(self, service: Service, key: Key, head: Any) -> None:
         self._service, self._key = service, key
@@ -29,20 +29,16 @@ class Download(io.RawIOBase):
         self._data = b""
 
     def readable(self) -> bool:
-        """It is."""
         return True
 
     def seekable(self) -> bool:
-        """It is."""
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        """Nothing is fetched yet."""
         self._at = max(offset + (0, self._at, self._size)[whence], 0)
         return self._at
 
     def readinto(self, buffer: Any) -> int:
-        """Fill as much of `buffer` as one range can."""
         if self._at >= self._size:
             return 0
         if not 0 <= self._at - self._start < len(self._data):
@@ -55,7 +51,6 @@ class Download(io.RawIOBase):
         return len(piece)
 
     def close(self) -> None:
-        """Drop the connection."""
         self._service.close()
         super().close()
 
@@ -76,7 +71,7 @@ class Download(io.RawIOBase):
 
 
 class Upload(io.RawIOBase):
-    """A multipart upload. Closing sends its last part, and gives `sent` what would complete it."""
+    """A multipart upload. Closing sends the last part, and calls `sent` with the list of parts."""
 
     def __init__(self, service: Service, key: Key, run: str, sent: Callable[[Any], None]) -> None:
         self._service, self._key, self._sent = service, key, sent
@@ -87,11 +82,9 @@ class Upload(io.RawIOBase):
         self._abandoned = False
 
     def writable(self) -> bool:
-        """It is."""
         return True
 
     def tell(self) -> int:
-        """How much has been written."""
         return self._length
 
     def write(self, data: Any) -> int:
@@ -108,12 +101,12 @@ class Upload(io.RawIOBase):
         return length
 
     def abandon(self) -> None:
-        """Close it without sending the rest."""
+        """Close the stream without sending the buffered bytes."""
         self._abandoned = True
         self.close()
 
     def close(self) -> None:
-        """Nothing shows until the upload is completed."""
+        """The object stays invisible until the upload is completed."""
         if self.closed:
             return
         super().close()
@@ -126,7 +119,7 @@ class Upload(io.RawIOBase):
             self._sent({"key": self._key.name, "id": self.id, "parts": self._parts})
 
     def __del__(self) -> None:
-        """Unlike a file, one that was merely dropped is not finished."""
+        """Do nothing: the base class would close, and so finish, an upload that was dropped."""
 
     def _send(self) -> None:
         self._count += 1
