@@ -1,4 +1,4 @@
-"""From the values that a database sent to columns of one type each."""
+"""Decoding the values that a database sent into columns of one type each."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -15,15 +15,15 @@ from etlrelay_arrow.values import PLAIN, lost, text_of
 from etlrelay_sql.tables import Column
 
 MIXED = pa.large_string()
-"""Stands for values that have no type in common, and so were written out."""
+"""The type of a column whose values have no common type, and so were converted to text."""
 
 
 def as_sent(values: Sequence[Any]) -> pa.Array:
-    """A driver's values for one column."""
+    """A driver's values for one column as an array, in text or bytes if their types are mixed."""
     try:
         return pa.array(values)
     except (pa.ArrowTypeError, pa.ArrowInvalid, OverflowError):
-        written = [one if one is None or isinstance(one, bytes) else str(one) for one in values]
+        written = [v if v is None or isinstance(v, bytes) else str(v) for v in values]
     try:
         return pa.array(written, MIXED)
     except pa.ArrowInvalid:
@@ -31,7 +31,7 @@ def as_sent(values: Sequence[Any]) -> pa.Array:
 
 
 def by_values(so_far: pa.DataType, values: pa.Array) -> pa.DataType:
-    """The guess for a column that may hold anything."""
+    """The `Guess` for a column that may hold anything: the common type of its values."""
     common = common_type(so_far, values.type)
     if common is None:
         return pa.binary() if is_binary(so_far) or is_binary(values.type) else MIXED
@@ -41,7 +41,7 @@ def by_values(so_far: pa.DataType, values: pa.Array) -> pa.DataType:
 def infer_types(
     columns: Sequence[Column], tables: Iterable[pa.Table], spool: Spool
 ) -> list[Column]:
-    """Put all of `tables` into `spool`, and give each open column the type of its values."""
+    """Spool all of `tables`, and infer the type of each column that has a `guess`."""
     types = {column.name: pa.null() for column in columns}
     for table in tables:
         for column in columns:
@@ -58,7 +58,7 @@ def _with_type(column: Column, dtype: pa.DataType) -> Column:
 
 
 def schema_of(columns: Sequence[Column]) -> pa.Schema:
-    """What `decode` gives."""
+    """The schema of the decoded rows."""
     return pa.schema(map(_field, columns))
 
 
@@ -88,7 +88,7 @@ def _unfit(field: pa.Field, given: pa.Array, decoded: pa.Array) -> Iterator[Viol
 
 
 def decode_values(sent: pa.Array, dtype: pa.DataType) -> pa.Array:
-    """`sent` as `dtype`, with null for each value that is not one."""
+    """Convert `sent` to `dtype`, with null for each value that is invalid."""
     if sent.type == dtype or pa.types.is_null(sent.type):
         return convert(sent, dtype, PLAIN)
     if is_text(dtype) or not readable(sent.type, dtype):

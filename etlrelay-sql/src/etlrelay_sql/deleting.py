@@ -20,50 +20,41 @@ class Deleter:
     cascade: bool
     warn: Callable[[str], None]
 
-    def delete(self, doomed: Sequence[Expression], doing: str, advice: str) -> int:
+    def delete(self, conditions: Sequence[Expression], action: str, advice: str) -> int:
         """Delete the rows that meet the conditions, and count them."""
         dialect, table = self.dialect, self.table
-        watched = (
-            []
-            if self.cascade
-            else [referrer for referrer in dialect.referrers(table) if referrer.cascades]
-        )
-        before = {referrer: dialect.rows_changed(referrer) for referrer in watched}
+        referrers = () if self.cascade else dialect.referrers(table)
+        watched = [other for other in referrers if other.cascades]
+        before = {other: dialect.rows_changed(other) for other in watched}
         hit = [
-            referrer
-            for referrer in watched
-            if before[referrer] is None and self._refers(referrer, doomed)
+            other for other in watched if before[other] is None and self._refers(other, conditions)
         ]
         if not hit:
-            deleted = self._delete_only(doomed, doing)
-            hit = [
-                referrer
-                for referrer in watched
-                if dialect.rows_changed(referrer) != before[referrer]
-            ]
+            deleted = self._delete_only(conditions, action)
+            hit = [other for other in watched if dialect.rows_changed(other) != before[other]]
         if hit:
             raise ValueError(
-                f"{doing} would also delete or change rows of table {quoted(hit[0].name)}, through "
-                f"its foreign key; {advice}, or set cascade: true"
+                f"{action} would also delete or change rows of table {quoted(hit[0].name)}, "
+                f"through its foreign key; {advice}, or set cascade: true"
             )
         if deleted and not self.cascade and dialect.hides_referrers(table):
             self._doubt("the tables that refer to this one")
         return deleted
 
-    def _delete_only(self, doomed: Sequence[Expression], doing: str) -> int:
-        """A table may also refer to itself."""
+    def _delete_only(self, conditions: Sequence[Expression], action: str) -> int:
+        """Delete the rows; ValueError if a foreign key to the same table deletes others too."""
         dialect, rows = self.dialect, self.table.sql
-        checks = doomed and not self.cascade and dialect.foreign_keys(self.table, self.table)
-        staying = dialect.count(rows) - dialect.count(rows, *doomed) if checks else 0
-        deleted = dialect.connection.execute(rows.delete().where(*doomed)).rowcount
+        checks = conditions and not self.cascade and dialect.foreign_keys(self.table, self.table)
+        staying = dialect.count(rows) - dialect.count(rows, *conditions) if checks else 0
+        deleted = dialect.connection.execute(rows.delete().where(*conditions)).rowcount
         if staying and dialect.count(rows) < staying:
             raise ValueError(
-                f"{doing} would also delete rows that refer to the deleted ones, through the "
+                f"{action} would also delete rows that refer to the deleted ones, through the "
                 "table's foreign key to itself; mend those rows, or set cascade: true"
             )
         return deleted
 
-    def _refers(self, referrer: Referrer, doomed: Sequence[Expression]) -> bool:
+    def _refers(self, referrer: Referrer, conditions: Sequence[Expression]) -> bool:
         dialect, table = self.dialect, self.table
         try:
             with dialect.connection.begin_nested():
@@ -72,7 +63,7 @@ class Deleter:
                 for key in keys:
                     assert other is not None
                     links = (other.c[theirs] == table.c[ours] for theirs, ours in key)
-                    if dialect.has_rows(other.sql, *links, *doomed):
+                    if dialect.has_rows(other.sql, *links, *conditions):
                         return True
                 if keys and other and other.plain:
                     return False

@@ -19,7 +19,7 @@ def explain(error: BaseException) -> str | None:
 
 
 def first_line(error: sa.exc.SQLAlchemyError) -> str:
-    """Of the driver's message. Later ones quote the statement or the row."""
+    """The first line of the driver's message. Later lines quote the statement or the row."""
     cause = getattr(error, "orig", None) or error
     # MySQL drivers give a number and then the text.
     text = next((part for part in cause.args if isinstance(part, str)), type(cause).__name__)

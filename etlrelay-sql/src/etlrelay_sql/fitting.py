@@ -1,4 +1,4 @@
-"""Finding the values that a column would round or cut, before the database does so in silence."""
+"""Finding the values that a column would round or truncate, before the database silently does."""
 
 from collections.abc import Iterator
 
@@ -45,7 +45,7 @@ def _belongs(dtype: pa.DataType, held: pa.DataType) -> bool:
 
 
 def fit(table: Table, rows: pa.Table, dialect: Dialect) -> tuple[pa.Table, list[Violation]]:
-    """`rows` in the types that the table holds, and the rows that do not fit them."""
+    """Convert `rows` to the table's types, with violations for the values that do not fit."""
     fitted, violations = [], []
     for name, given in zip(rows.column_names, without_views(rows).columns, strict=True):
         column, values = table.by_name[name], as_array(given)
@@ -91,15 +91,12 @@ def _converted(values: pa.Array, held: pa.DataType) -> pa.Array:
     if held == pa.float32() and dtype != held:
         return _single(convert(values, pa.float64(), PLAIN))
     values = convert(values, held, PLAIN)
-    return in_calendar(values) if _dated(held) else values
-
-
-def _dated(dtype: pa.DataType) -> bool:
-    return bool(pa.types.is_date(dtype) or pa.types.is_timestamp(dtype))
+    dated = pa.types.is_date(held) or pa.types.is_timestamp(held)
+    return in_calendar(values) if dated else values
 
 
 def _single(doubles: pa.Array) -> pa.Array:
-    """Those that a 32-bit float is equal to, or prints as."""
+    """Cast to 32-bit floats, with null where the result neither equals nor prints as the value."""
     singles = doubles.cast(pa.float32(), safe=False)
     printed = singles.cast(pa.string()).cast(pa.float64())
     same = pc.or_(pc.equal(singles.cast(pa.float64()), doubles), pc.equal(printed, doubles))
@@ -107,7 +104,7 @@ def _single(doubles: pa.Array) -> pa.Array:
 
 
 def _cut(values: pa.Array, column: Column) -> Iterator[pa.Array]:
-    """Masks of the values that are longer, or finer, than the column."""
+    """Masks of the values that are longer, or more precise, than the column."""
     if column.length is not None and is_text(values.type):
         yield pc.greater(pc.utf8_length(values), column.length)
     if column.digits < MICROSECOND_DIGITS and getattr(values.type, "unit", None) == "us":

@@ -1,6 +1,6 @@
 """Which database a connection has reached, whatever its address and account.
 
-Every sign is hashed, since some come from the URL.
+Every fact is hashed, since some come from the URL.
 """
 
 import hashlib
@@ -25,12 +25,12 @@ _MYSQL_VARIABLES = sa.text("""
 
 
 def hashed(*facts: object) -> str:
-    """Short, and the same in every release."""
+    """A short hash that is the same in every release."""
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
 
 
 def system_of(connection: sa.Connection) -> Identity:
-    """With no `name`."""
+    """The identity of the database, with no `name`."""
     url = connection.engine.url
     address = url.host, url.port, url.query.get("host"), url.query.get("unix_socket")
     match connection.dialect.name:
@@ -46,7 +46,7 @@ def system_of(connection: sa.Connection) -> Identity:
 
 
 def schema_of(connection: sa.Connection, table: str | None) -> str | None:
-    """The one in which this account finds `table`, or with None the tables of a query."""
+    """The schema in which this account finds `table`, or with None the tables of a query."""
     if connection.dialect.name == "postgresql":
         schema: str | None = connection.scalar(_POSTGRES_SCHEMA, {"table": table})
         return schema

@@ -35,7 +35,7 @@ class Upsert:
         versioned = list(dict.fromkeys(filter(None, [*mode.key, mode.newer_by])))
         self._incoming = self._scratch(names, unique=True)
         self._leaving = self._scratch(versioned, unique=True) if mode.delete_when else None
-        # Without it, an older row in a later batch would bring a deleted one back.
+        # Without this, an older row in a later batch would bring a deleted one back.
         self._gone = self._scratch(versioned) if mode.delete_when and mode.newer_by else None
         self._seen = self._scratch(self._key) if mode.delete_missing else None
         self._changes, self._of_batch = Counter[str](), Counter[str]()
@@ -46,7 +46,7 @@ class Upsert:
         self._dialect.insert(self._seen, rows.select(self._key))
 
     def apply(self, rows: pa.Table) -> None:
-        """Bring the table to where taking `rows` one by one would."""
+        """Merge a batch, with the same result as merging its rows one by one."""
         rows, self._of_batch = self._winners(rows), Counter()
         self._dialect.plan_joins(self._table, self._key)
         if self._leaving is not None:
@@ -59,7 +59,7 @@ class Upsert:
         self._changes.update(self._of_batch)  # Not before: a batch that fails is rolled back.
 
     def finish(self, deleter: Deleter) -> None:
-        """Deal with the keys that did not come."""
+        """Delete the keys that the run did not write, or for scd2 close their versions."""
         assert self._seen is not None
         self._dialect.respell(self._seen, self._table, self._key)
         missing = ~sa.exists().where(*same_key(self._table, self._seen, self._key))
@@ -68,12 +68,11 @@ class Upsert:
         self._changes.update(self._of_batch)
 
     def changes(self) -> dict[str, int]:
-        """As `CountsChanges.changes`."""
         return {kind: self._changes[kind] for kind in ("inserted", "updated", "deleted", "skipped")}
 
     def _scratch(self, names: Sequence[str], *, unique: bool = False) -> Table:
         # Keys that only the collation makes equal break a unique index. The batch is then halved
-        # like any that is refused, until they come one after the other.
+        # like any refused batch, until those rows are loaded separately.
         columns = [self._table.by_name[name] for name in names]
         scratch = Table(self._transaction.scratch_name(), None, columns)
         self._dialect.create_scratch(scratch, self._table, self._key, unique)
@@ -84,13 +83,13 @@ class Upsert:
         if self._mode.newer_by is not None:
             order = pc.sort_indices(as_array(rows[self._mode.newer_by]))  # It is stable.
         keys = (as_array(rows[name]) for name in self._key)
-        named = {str(n): getattr(one, "storage", one).take(order) for n, one in enumerate(keys)}
+        named = {str(n): getattr(key, "storage", key).take(order) for n, key in enumerate(keys)}
         groups = pa.table(named | {"row": order}).group_by(list(named), use_threads=False)
         last = as_array(groups.aggregate([("row", "last")])["row_last"])
         return rows if len(last) == rows.num_rows else rows.take(last.sort())
 
     def _staged(self, scratch: Table, rows: pa.Table) -> Table:
-        """`scratch`, holding those of `rows` that nothing newer has come before."""
+        """Fill `scratch` with `rows`, except those older than a row already stored or deleted."""
         self._dialect.refill(scratch, rows.select(list(scratch.by_name)))
         self._dialect.respell(scratch, self._table, self._key)
         if (name := self._mode.newer_by) is not None:
@@ -100,21 +99,19 @@ class Upsert:
                 stale = sa.exists().where(*same_key(other, scratch, self._key), newer)
                 self._execute(scratch.sql.delete().where(stale))
         if self._gone is not None and scratch is self._leaving:
-            self._execute(
-                self._gone.sql.insert().from_select(list(self._gone.sql.c), scratch.sql.select())
-            )
+            gone = self._gone.sql
+            self._execute(gone.insert().from_select(list(gone.c), scratch.sql.select()))
         return scratch
 
     def _put(self, rows: Table) -> None:
         table, matched = self._table, same_key(self._table, rows, self._key)
         others = [table.by_name[name] for name in self._names if name not in self._key]
-        for column in (one for one in others if one.insert_only):
-            if self._dialect.has_rows(
-                table.sql, *matched, table.c[column.name] != rows.c[column.name]
-            ):
+        for column in (column for column in others if column.insert_only):
+            differs = table.c[column.name] != rows.c[column.name]
+            if self._dialect.has_rows(table.sql, *matched, differs):
                 cause = ValueError(f"{quoted(column.name)} is GENERATED ALWAYS, and cannot change")
                 raise sa.exc.DataError(None, None, cause)
-        if values := {table.c[one.name]: rows.c[one.name] for one in others if not one.insert_only}:
+        if values := {table.c[col.name]: rows.c[col.name] for col in others if not col.insert_only}:
             changed = [*matched, self._changed(rows)]
             due = self._due(table.sql, *changed)
             done = self._execute(table.sql.update().where(*changed).values(values)).rowcount
@@ -129,30 +126,27 @@ class Upsert:
         advice = "delete those rows first, or load that table with delete_missing too"
         self._note("deleted", deleter.delete([missing], "delete_missing", advice))
         if self._table.may_skip and self._dialect.has_rows(self._table.sql, missing):
-            deleter.warn(
-                "some missing keys were not deleted; a trigger, a rule or a policy keeps them"
-            )
+            cause = "a trigger, a rule or a policy keeps them"
+            deleter.warn(f"some missing keys were not deleted; {cause}")
 
     def _due(self, rows: sa.FromClause, *where: Expression) -> int:
-        """How many rows a statement should change; or 0 where it cannot change fewer."""
+        """How many rows a statement should change; or 0 if the table cannot skip rows."""
         return self._dialect.count(rows, *where) if self._table.may_skip else 0
 
     def _note(self, kind: str, done: int, due: int = 0) -> None:
         self._of_batch.update({kind: max(done, 0), "skipped": max(due - done, 0)})
 
     def _changed(self, rows: Table) -> Expression:
-        columns = (self._table.by_name[name] for name in self._names if name not in self._key)
-        differences = (
-            self._dialect.differs(self._table.c[column.name], rows.c[column.name], column)
-            for column in columns
-        )
+        table, differs = self._table, self._dialect.differs
+        names = (name for name in self._names if name not in self._key)
+        differences = (differs(table.c[name], rows.c[name], table.by_name[name]) for name in names)
         return sa.or_(sa.false(), *differences)
 
     def _insert_absent(self, rows: Table, more: dict[str, Expression], *among: Expression) -> None:
         table = self._table
         joined = rows.sql.outerjoin(table.sql, sa.and_(*same_key(table, rows, self._key), *among))
         absent, names = table.c[self._key[0]].is_(None), [*rows.c, *more]
-        # For want of a required column, MariaDB refuses even to insert no rows.
+        # If a required column is missing, MariaDB refuses even an insert of no rows.
         partial = any(column.required and column.name not in names for column in table.columns)
         if not partial or self._dialect.has_rows(joined, absent):
             query = sa.select(*rows.sql.c, *more.values()).select_from(joined).where(absent)
@@ -178,7 +172,7 @@ class History(Upsert):
             clock = datetime.now(UTC_ZONE)
             clock -= timedelta(microseconds=clock.microsecond % step)
             now = self._dialect.parameter(pa.scalar(clock).cast(columns[0].type))
-            later = (ordered(self._table.c[one.name], one) >= ordered(now, one) for one in columns)
+            later = (ordered(self._table.c[col.name], col) >= ordered(now, col) for col in columns)
             if not self._dialect.has_rows(self._table.sql, sa.or_(*later)):
                 return now
             time.sleep(step / 1e6)  # The last run may have been within the same tick.
@@ -188,7 +182,7 @@ class History(Upsert):
         )
 
     def changes(self) -> dict[str, int]:
-        """Of keys: one whose version was closed for a new one counts as updated."""
+        """Count keys, not versions: a key that got a new version counts as updated."""
         added, closed, deleted = self._changes["inserted"], self._changes["closed"], 0
         if closed and (self._mode.delete_when or self._mode.delete_missing):
             later = self._table.sql.alias()
@@ -196,11 +190,8 @@ class History(Upsert):
             goes_on = sa.exists().where(*same, later.c[self._to.key].is_(None))
             deleted = self._dialect.count(self._table.sql, self._to == self._now, ~goes_on)
         updated = min(closed - deleted, added)
-        return super().changes() | {
-            "inserted": added - updated,
-            "updated": updated,
-            "deleted": deleted,
-        }
+        counts = {"inserted": added - updated, "updated": updated, "deleted": deleted}
+        return super().changes() | counts
 
     def _put(self, rows: Table) -> None:
         self._undo(rows)
@@ -220,7 +211,7 @@ class History(Upsert):
         self._note("closed", self._set_end(self._now, *current), due)
 
     def _undo(self, keys: Table) -> None:
-        """Take back what earlier batches of this run did to these keys."""
+        """Undo what earlier batches of this run did to these keys."""
         table, now = self._table, self._now
         added = self._dialect.delete_matching(table, keys, self._key, self._from == now)
         closed = self._set_end(None, *same_key(table, keys, self._key), self._to == now)

@@ -33,6 +33,7 @@ from etlrelay_sql.v1.sink import SqlSink
 from etlrelay_sql.v1.source import SqlSource
 
 _BOUND = "etlrelay_parameter_"
+_MERGE_OPTIONS = ("newer_by", "delete_when", "delete_missing")
 _VOLATILE = re.compile(
     r"\b(now|sysdate|curdate|curtime|rand|random|\w*uuid\w*|row_number|\w+_timestamp)\s*\(\s*\d*\s*\)"
     r"|\b(current_(timestamp|date|time)|localtime(stamp)?)\b|'now'",
@@ -61,7 +62,7 @@ class _SqlOptions(Component):
     """How often to try again after a transient error of the connection, where that is safe."""
 
     def lineage_name(self, context: Context) -> tuple[str, str] | None:
-        """A table goes by its server, database and schema. A query has no such name."""
+        """A table is named by its server, database and schema. A query has no name."""
         if (table := getattr(self, "table_name", None)) is None:
             return None
         url = context.sql_engines.create(self.connection_url_env).url
@@ -101,7 +102,7 @@ class SqlSourceOptions(_SqlOptions):
         CursorOptions | None,
         BeforeValidator(_column_alone, json_schema_input_type=str | CursorOptions | None),
     ] = None
-    """In flows: read only the rows that no earlier run has, as `{column, lookback}`."""
+    """In flows: read only the rows that no earlier run has read, as `{column, lookback}`."""
     batch_size: Annotated[int, Field(ge=1)] | None = None
     """The most rows in a batch. Without it, version 1 holds the whole result in memory."""
 
@@ -114,7 +115,6 @@ class SqlSourceOptions(_SqlOptions):
         return bind_in_sql(query, context.parameters, lambda name: f" :{_BOUND}{name} ")
 
     def traits(self, context: Context) -> Traits:
-        """It needs either a query or a table."""
         if (self.query is None) == (self.table_name is None):
             raise OptionsError([Problem((), "to be read, it needs one of table_name and query")])
         label = self._label(self.table_name) if self.table_name else "a query"
@@ -123,11 +123,9 @@ class SqlSourceOptions(_SqlOptions):
         return Traits(label, extent, destination=table, parts_keep_order=False)
 
     def describe_position(self, position: Any) -> str:
-        """The greatest value that has been read."""
         return f"{position['column']} = {position['last']}" if "last" in position else "no rows yet"
 
     def build(self, context: Context) -> SqlSource | TableScan:
-        """Make the source."""
         engine = context.sql_engines.create(self.connection_url_env)
         if context.version == 1:
             return SqlSource(
@@ -172,23 +170,13 @@ class SqlSinkOptions(_SqlOptions):
     """Writes to a table: in version 1 a batch at a time, in flows in one transaction."""
 
     only_in_version: ClassVar[Mapping[str, int]] = dict.fromkeys(
-        (
-            "mode",
-            "key",
-            "replace_where",
-            "newer_by",
-            "delete_when",
-            "delete_missing",
-            "new_columns",
-            "cascade",
-        ),
-        2,
+        ("mode", "key", "replace_where", *_MERGE_OPTIONS, "new_columns", "cascade"), 2
     )
 
     table_name: Text
     """The table. Flows create it if it is missing; in version 1 it has to exist."""
     mode: ModeName = "append"
-    """In flows: how the rows join those in the table. `upsert` and `scd2` need a key."""
+    """In flows: how the rows are combined with the table's. `upsert` and `scd2` need a key."""
     replace_where: SingleValues = Field(default_factory=dict)
     """With `replace`: replace only the rows that have these values."""
     newer_by: Text | None = None
@@ -203,7 +191,6 @@ class SqlSinkOptions(_SqlOptions):
     """With `replace` or `delete_missing`: let a foreign key's `ON DELETE` change other rows."""
 
     def traits(self, context: Context) -> Traits:
-        """One transaction for each database."""
         if problems := list(self._problems()):
             raise OptionsError(problems)
         label = self._label(self.table_name)
@@ -222,21 +209,17 @@ class SqlSinkOptions(_SqlOptions):
         )
 
     def offline_refusals(self, schema: pa.Schema) -> list[str]:
-        """Whether the columns that the options name are there."""
         return self._mode().refusals(schema)
 
     def build(self, context: Context) -> SqlSink | TableSink:
-        """Make the sink."""
         engine = context.sql_engines.create(self.connection_url_env)
         if context.version == 1:
             return SqlSink(engine, self.table_name, schema=self.schema_name, retries=self.retries)
         return TableSink(engine, self.table_name, self.schema_name, self._mode(), self.retries)
 
     def _mode(self) -> Mode:
-        merging, adds = (
-            (self.newer_by, self.delete_when, self.delete_missing),
-            self.new_columns == "add",
-        )
+        merging = self.newer_by, self.delete_when, self.delete_missing
+        adds = self.new_columns == "add"
         return Mode(self.mode, self.key, self.replace_where, *merging, adds, self.cascade)
 
     def _problems(self) -> Iterator[Problem]:
@@ -245,7 +228,7 @@ class SqlSinkOptions(_SqlOptions):
             yield Problem(("mode",), f"{self.mode} needs a key, such as key: [id]")
         if self.replace_where and self.mode != "replace":
             yield Problem(("replace_where",), "needs mode: replace")
-        for option in ("newer_by", "delete_when", "delete_missing"):
+        for option in _MERGE_OPTIONS:
             if getattr(self, option) and not merges:
                 yield Problem((option,), "needs mode: upsert or scd2")
         if self.delete_when is not None and self.delete_when in self.key:

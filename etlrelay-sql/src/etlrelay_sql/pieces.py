@@ -4,6 +4,7 @@ import hashlib
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import pyarrow as pa
 import sqlalchemy as sa
@@ -21,7 +22,7 @@ from etlrelay_sql.transaction import connect
 
 @dataclass(frozen=True)
 class Pieces:
-    """The tables that one publication has for `target`, in its schema."""
+    """The piece tables of one publication for the table `target`, in the same schema."""
 
     engine: sa.Engine
     schema: str | None
@@ -38,7 +39,7 @@ class Pieces:
         return Table(self._start + secrets.token_hex(8), self.schema, columns)
 
     def are_allowed(self) -> bool:
-        """Whether this account can create one, and drop it."""
+        """Whether this account can create and drop a piece table."""
         try:
             with self.engine.begin() as connection:
                 dialect = dialect_for(connection)
@@ -51,14 +52,14 @@ class Pieces:
     def copy(
         self, name: str, table: Table, names: Sequence[str], dialect: Dialect
     ) -> tuple[int, int]:
-        """Add the rows of one to `table`. Gives how many went in, and of how many."""
+        """Copy the piece `name` into `table`. Returns the rows inserted and the rows offered."""
         if (piece := dialect.describe(name, self.schema)) is None:
             raise ValueError("a worker's rows are not there; its URL must name the same database")
-        done = dialect.insert_from(table, names, sa.select(*(piece.c[one] for one in names)))
+        done = dialect.insert_from(table, names, sa.select(*(piece.c[col] for col in names)))
         return done, dialect.count(piece.sql) if table.may_skip else done
 
     def drop(self, dialect: Dialect) -> None:
-        """Remove them all."""
+        """Drop all the piece tables."""
         if dialect.stages_pieces:
             for name in sa.inspect(dialect.connection).get_table_names(self.schema):
                 if name.startswith(self._start):
@@ -67,7 +68,7 @@ class Pieces:
 
 
 class TablePiece:
-    """Its columns are as the target has them, or will, so copying it changes no value."""
+    """A worker's table. It has the target's column types, so copying it changes no value."""
 
     def __init__(self, pieces: Pieces, mode: Mode, retries: int) -> None:
         self._pieces, self._mode = pieces, mode
@@ -75,33 +76,29 @@ class TablePiece:
         self._table: Table | None = None
 
     def begin(self, request: WriteRequest) -> None:
-        """The table is made for the first row."""
+        """The table is not created until the first row arrives."""
         self._request, self._slice = request, self._mode.slice(request.schema)
 
     def write(self, table: pa.Table) -> Sequence[Violation]:
-        """The target's constraints are met only later."""
+        """The target's constraints are checked only when the piece is copied."""
         if not table.num_rows:
             return ()
         self._table = piece = self._table or self._create()
         rows, unfit = fit(piece, table, self._dialect)
         violations = [*self._mode.violations(table, self._slice), *unfit]
-
-        def load(some: pa.Table) -> None:
-            self._dialect.insert(piece, some)
-
-        good = good_rows(rows, violations)
+        load, good = partial(self._dialect.insert, piece), good_rows(rows, violations)
         refused = load_what_fits(load, rows, good, self._dialect, go_on=False)
         if self._request.sensitive:
             refused = [replace(violation, message=REFUSED) for violation in refused]
         return [*violations, *refused]
 
     def receipt(self) -> str | None:
-        """The table's name, if it was needed."""
+        """Commit, and return the table's name; or None if no row needed a table."""
         self._dialect.connection.commit()
         return self._table.name if self._table else None
 
     def close(self) -> None:
-        """Not back to the pool, with its settings."""
+        """Discard the connection, so that its settings do not go back to the pool."""
         self._dialect.connection.invalidate()
         self._dialect.connection.close()
 

@@ -16,7 +16,7 @@ _ROWS_IN_A_PART = 2_000_000
 
 @dataclass(frozen=True)
 class KeyRange:
-    """The rows from `start` and before `end`. The first has nulls too, so that none is missed."""
+    """The rows with `start` <= key < `end`. The first range also has the null keys."""
 
     column: str
     start: int | None
@@ -25,15 +25,15 @@ class KeyRange:
     """The rows in the ranges before it."""
 
     def condition(self, table: Table) -> sa.ColumnElement[bool]:
-        """For WHERE. Its bounds are our own whole numbers."""
-        key = table.sql.columns[list(table.by_name).index(self.column)]
-        start, end = (sa.literal_column(str(one), sa.Integer) for one in (self.start, self.end))
+        """The WHERE condition. The bounds are our own integers, so they are safe to inline."""
+        key = table.c[self.column]
+        start, end = (sa.literal_column(str(n), sa.Integer) for n in (self.start, self.end))
         if self.start is None:
             return sa.or_(key < end, key.is_(None))
         return key >= start if self.end is None else sa.and_(key >= start, key < end)
 
     def numbered(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
-        """With positions that count from the start of the table."""
+        """Give the chunks row positions that count from the start of the table."""
         rows = self.before
         for chunk in chunks:
             numbers = range(rows + 1, (rows := rows + chunk.table.num_rows) + 1)
@@ -52,7 +52,7 @@ def key_ranges(
     name = next(iter(key or primary["constrained_columns"]), "")
     if name not in table.by_name:
         return []
-    column = table.sql.columns[list(table.by_name).index(name)]
+    column = table.c[name]
     extent = sa.select(sa.func.min(column), sa.func.max(column), sa.func.count())
     least, most, rows = connection.execute(extent).one()
     if not (isinstance(least, int) and isinstance(most, int)) or isinstance(least, bool):

@@ -69,7 +69,7 @@ def _setting(connection: sa.Connection, apply: str, restore: str) -> Iterator[No
                 connection.rollback()
                 connection.exec_driver_sql(restore)
             except sa.exc.SQLAlchemyError:
-                connection.invalidate()  # Better gone from the pool than left read-only.
+                connection.invalidate()  # Better to discard it than to pool it read-only.
 
 
 _GUARDS: dict[str, Callable[[sa.Connection], AbstractContextManager[None]]] = {

@@ -17,10 +17,10 @@ REFUSED = "the database refused it"
 
 @dataclass(frozen=True)
 class SelfLinks:
-    """A table's foreign keys to itself, by which a row may be refused only for coming early."""
+    """A table's foreign keys to itself, which may refuse a row that comes before its parent."""
 
     keys: Sequence[Sequence[tuple[str, str]]]
-    """Each as pairs of a column and the one that it refers to."""
+    """Each key as pairs of column and referenced column."""
     merge_key: Sequence[str]
 
     def retried(
@@ -30,15 +30,15 @@ class SelfLinks:
         rows: pa.Table,
         dialect: Dialect,
     ) -> Iterator[tuple[int, str]]:
-        """Load each `refused` row again after those that it refers to. Gives the ones left."""
+        """Retry each `refused` row after the rows that it refers to. Yields those still refused."""
         parents = self._parents(rows) if refused else {}
-        waiting = {one for one in refused if parents[one]}
+        waiting = {row for row in refused if parents[row]}
         if waiting and self.merge_key:  # Any other row would now overwrite a later one of its key.
             last = {key: index for index, key in enumerate(_values(rows, self.merge_key))}
             waiting &= set(last.values())
         while waiting:
             # With none ready, they refer to each other, and can go in only together.
-            ready = sorted(one for one in waiting if not (parents[one] - {one}) & waiting)
+            ready = sorted(row for row in waiting if not (parents[row] - {row}) & waiting)
             turn = ready or sorted(waiting)
             still = dict(_refused(load, rows.take(turn), 0, dialect))
             for place, index in enumerate(turn):
@@ -65,7 +65,7 @@ def _values(rows: pa.Table, names: Sequence[str]) -> Iterator[tuple[object, ...]
 
 
 def good_rows(rows: pa.Table, violations: Sequence[Violation]) -> pa.Array:
-    """The mask of those that no violation names."""
+    """The mask of the rows that no violation names."""
     bad = bad_rows(violations)
     return pa.repeat(pa.scalar(True), rows.num_rows) if bad is None else pc.invert(bad)
 
@@ -79,9 +79,9 @@ def load_what_fits(
     go_on: bool,
     links: SelfLinks | None = None,
 ) -> list[Violation]:
-    """Give `load` the rows in the mask `among`, in order, and leave out those that it fails on.
+    """Give `load` the rows in the mask `among`, in order, and report those that are refused.
 
-    Unless it is to `go_on`, it stops at the first of those.
+    Without `go_on`, it stops at the first refused row.
     """
     chosen = rows if not among.false_count else rows.filter(among)
     if not (go_on or dialect.has_savepoints):

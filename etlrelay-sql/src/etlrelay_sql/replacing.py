@@ -1,7 +1,7 @@
 """The mode `replace`.
 
-Rows are deleted, where others drop or truncate. So the table keeps its indexes, grants and views,
-and readers see the old rows until the commit.
+It uses DELETE rather than DROP or TRUNCATE, so the table keeps its indexes, grants and views, and
+readers see the old rows until the commit.
 """
 
 from collections.abc import Mapping
@@ -20,15 +20,15 @@ _ADVICE = "use mode: upsert with delete_missing, which keeps the rows that stay"
 
 
 def empty(deleter: Deleter, within: Mapping[str, pa.Array], transaction: Transaction) -> int:
-    """Delete the rows that have the values `within`, which with none is all, and count them."""
+    """Delete and count the rows that have the values `within`; all rows if that is empty."""
     dialect, table = transaction.dialect, deleter.table
-    doomed = [_equals(table, name, value, dialect) for name, value in within.items()]
+    conditions = [_equals(table, name, value, dialect) for name, value in within.items()]
     for other in dialect.referrers(table):
         if empty_first := transaction.unemptied.pop((other.schema, other.name), None):
             empty_first()
-    deleted = deleter.delete(doomed, "replacing", _ADVICE)
+    deleted = deleter.delete(conditions, "replacing", _ADVICE)
     # In a plain table, any rows that are there by now are those of other writers.
-    if (table.may_skip or not table.plain) and dialect.has_rows(table.sql, *doomed):
+    if (table.may_skip or not table.plain) and dialect.has_rows(table.sql, *conditions):
         raise ValueError("the old rows were not deleted; a trigger, a rule or a policy keeps them")
     return deleted
 

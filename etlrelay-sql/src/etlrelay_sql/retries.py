@@ -1,4 +1,4 @@
-"""Trying again after a passing fault of the connection."""
+"""Retrying after a transient error of the connection."""
 
 import logging
 from collections.abc import Callable, Generator, Iterator
@@ -33,7 +33,7 @@ _PASSING = (
 
 
 def is_passing(error: BaseException) -> bool:
-    """Whether the connection failed in a way that may mend itself. A wrong password does not."""
+    """Whether `error` is a connection failure that a retry may fix, unlike a wrong password."""
     if not isinstance(error, sa.exc.DBAPIError):
         return False
     unreached = error.statement is None and isinstance(error, sa.exc.OperationalError)
@@ -43,14 +43,14 @@ def is_passing(error: BaseException) -> bool:
 
 
 def retrying(work: Callable[[], T], retries: int, safe: Callable[[], bool] = lambda: True) -> T:
-    """Call `work`, and again after each passing fault for as long as it is `safe` to."""
+    """Call `work`, retrying transient errors for as long as `safe()` is true."""
     return _policy(retries, safe)(work)
 
 
 def resumed(
     start: Callable[[], Generator[T, None, None]], retries: int, binding: Callable[[T], bool]
 ) -> Iterator[T]:
-    """The items of `start()`, which begins again after a passing fault until one is `binding`."""
+    """Yield from `start()`, restarting on a transient error until an item is `binding`."""
     bound = False
     attempts = _policy(retries, lambda: not bound)
     for attempt in attempts:

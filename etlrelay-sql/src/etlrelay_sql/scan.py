@@ -46,17 +46,17 @@ class TableScan:
     key: Sequence[str] = ()
 
     def scan(self, request: ReadRequest) -> Iterator[Chunk]:
-        """The columns, and then the rows. A read is retried only until it has given one."""
+        """Yield the columns, then the rows. A read is retried only until it has yielded a row."""
         return resumed(partial(self._chunks, request), self.retries, _has_rows)
 
     def parts(self, request: ReadRequest, wanted: int) -> Sequence[KeyRange | None]:
-        """Ranges of a table's key, if that starts with a whole number. Anything else is whole."""
+        """Ranges of a table's key, if its first column is an integer; otherwise a single part."""
         if self.table_name is None or self.cursor is not None:
             return [None]
         with read_only(self.engine, "") as connection:
             dialect = dialect_for(connection)
             table = self._table(dialect, self.table_name)
-            # Types that follow the values could differ from part to part.
+            # Inferred types could differ from part to part.
             if request.contract is None and any(column.guess for column in table.columns):
                 return [None]
             return key_ranges(connection, table, self.key, wanted) or [None]
@@ -74,11 +74,10 @@ class TableScan:
         return retrying(ask, self.retries)
 
     def adopt(self, positions: Sequence[Any]) -> Any:
-        """Without the hash of the database's name, which older positions have."""
+        """Drop the hash of the database's name, which older positions have."""
         return {key: value for key, value in positions[0].items() if key != "source"}
 
     def explain(self, error: BaseException) -> str | None:
-        """Word SQLAlchemy's errors without the statement and its values."""
         return explain(error)
 
     def _chunks(self, request: ReadRequest) -> Generator[Chunk, None, None]:
@@ -116,9 +115,8 @@ class TableScan:
     def _table(self, dialect: Dialect, name: str) -> Table:
         if (table := dialect.describe(name, self.schema)) is None:
             if self.schema is not None and self.schema not in (schemas := dialect.schemas()):
-                raise sa.exc.NoSuchTableError(
-                    no_such("schema", self.schema, schemas, "this account finds no")
-                )
+                missing = no_such("schema", self.schema, schemas, "this account finds no")
+                raise sa.exc.NoSuchTableError(missing)
             missing = no_such("table", name, dialect.table_names(self.schema), "there is no")
             raise sa.exc.NoSuchTableError(missing + ("" if self.schema else schema_hint(name)))
         return table
@@ -127,23 +125,17 @@ class TableScan:
         self, dialect: Dialect, table: Table | None, request: ReadRequest, progress: Progress | None
     ) -> Statement:
         if table is None:
-            query = as_statement(
-                embeddable(str(self.query), self.engine), self.engine, self.parameters
-            )
+            text = embeddable(str(self.query), self.engine)
+            query = as_statement(text, self.engine, self.parameters)
             used = query.compile().params.keys() & self.parameters.keys()
-            return query.bindparams(*(dialect.parameter(self.parameters[one], one) for one in used))
+            return query.bindparams(*(dialect.parameter(self.parameters[n], n) for n in used))
         names = request.needed(list(table.by_name))
-        if self.cursor and progress:  # With no key, it knows its rows by all of their columns.
-            wanted = {
-                *(names or table.by_name),
-                self.cursor.column,
-                *self.cursor.key,
-                *progress.compared,
-            }
+        if self.cursor and progress:  # With no key, a cursor tells rows apart by all columns.
+            wanted = {*(names or table.by_name), self.cursor.column}
+            wanted.update(self.cursor.key, progress.compared)
             names = [name for name in table.by_name if name in wanted or not self.cursor.key]
-        return sa.select(
-            *(dialect.readable(table, table.by_name[n]) for n in names or table.by_name)
-        )
+        columns = (table.by_name[name] for name in names or table.by_name)
+        return sa.select(*(dialect.readable(table, column) for column in columns))
 
     def _resuming(
         self, statement: Statement, progress: Progress, dialect: Dialect, table: Table | None
@@ -155,15 +147,14 @@ class TableScan:
         if table is None:
             with dialect.select(rows.where(sa.literal_column("1 = 0"))) as result:
                 table = Table("q", None, result.columns)
-                list(result.tables)  # There are none, but the connection is busy until it hears so.
+                list(result.tables)  # No rows, but the connection is busy until they are read.
         if unknown := [n for n in (self.cursor.column, *self.cursor.key) if n not in table.by_name]:
             message = f"cursor: {no_such('column', unknown[0], table.by_name, 'no')}"
             raise OptionsError([Problem((), message, "unknown-name")])
         column = table.by_name[self.cursor.column]
         if column.opaque:
-            raise ValueError(
-                f"cursor: {quoted(column.name)} is {column.declared}; use a number or a time"
-            )
+            message = f"cursor: {quoted(column.name)} is {column.declared}; use a number or a time"
+            raise ValueError(message)
         if isinstance(self.cursor.lookback, timedelta) and not pa.types.is_temporal(column.type):
             column = dialect.as_moments(column)
         stored: Expression = sa.column(sa.quoted_name(column.name, True))
@@ -194,9 +185,8 @@ class TableScan:
         for column in columns:
             name = quoted(column.name)
             if column.type == MIXED and self.cursor and self.cursor.column == column.name:
-                raise ValueError(
-                    f"cursor: {name} holds values of several types; CAST it in a query"
-                )
+                message = f"cursor: {name} holds values of several types; CAST it in a query"
+                raise ValueError(message)
             if column.type == MIXED:
                 request.notify(f"no one type holds every value of {name}, so it is read as text")
             elif column.guess and pa.types.is_decimal(column.type):

@@ -13,7 +13,7 @@ from etlrelay_sql.tables import Column, Table
 
 
 def new_columns(schema: pa.Schema, mode: Mode, dialect: Dialect) -> list[Column]:
-    """Columns that hold these exactly."""
+    """New columns that hold the fields of `schema` exactly."""
 
     def declared(field: pa.Field) -> str:
         dtype = value_type(field.type)
@@ -25,12 +25,12 @@ def new_columns(schema: pa.Schema, mode: Mode, dialect: Dialect) -> list[Column]
 
 
 def primary_key(mode: Mode) -> list[str]:
-    """That of a new table."""
+    """The primary key of a new table."""
     return [*mode.key, VALID_FROM] if mode.name == "scd2" else list(mode.key)
 
 
 def overlong(names: list[str], dialect: Dialect) -> Iterator[str]:
-    """A message for each name that the database would cut short."""
+    """A message for each name that the database would truncate."""
     most = dialect.longest_name
     for name in names:
         if most is not None and len(name.encode()) > most:
@@ -50,7 +50,7 @@ def refusals_of_new_table(name: str, schema: str | None, dialect: Dialect) -> It
     if schema is not None and schema not in (schemas := dialect.schemas()):
         missing = no_such("schema", schema, schemas, "this account finds no")
         yield f"{missing}; a load creates tables, but not schemas"
-    elif twins := [one for one in dialect.table_names(schema) if one.casefold() == name.casefold()]:
+    elif twins := [t for t in dialect.table_names(schema) if t.casefold() == name.casefold()]:
         yield f"there is no table {quoted(name)}; did you mean {quoted(twins[0])}?"
     elif schema is None and "." in name:
         otherwise = "To create one with a dot in its name, give a schema too"
@@ -58,7 +58,7 @@ def refusals_of_new_table(name: str, schema: str | None, dialect: Dialect) -> It
 
 
 def schema_hint(name: str) -> str:
-    """For a table's name that seems to start with its schema's."""
+    """Advice for a table name that seems to start with a schema; otherwise an empty string."""
     schema, dot, table = name.partition(".")
     return f"; write schema: {schema} and table_name: {table}" if dot else ""
 
@@ -85,7 +85,7 @@ def refusals(table: Table, schema: pa.Schema, mode: Mode, dialect: Dialect) -> I
             yield f"{quoted(name)} has ON UPDATE, which would rewrite the history; drop that clause"
     if mode.name == "scd2" and set() < set(dialect.primary_key(table)) <= set(mode.key):
         yield f"the primary key allows only one version of a row; add {VALID_FROM} to it"
-    # An upsert may only ever update. If not, its new rows are refused.
+    # An upsert might only update rows. If it does insert, the database refuses those rows.
     for column in table.columns if mode.name != "upsert" else ():
         if column.required and column.name not in (*schema.names, *mode.history.names):
             yield f"the table requires column {quoted(column.name)}, which has no default"

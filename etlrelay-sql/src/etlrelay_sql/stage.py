@@ -1,4 +1,4 @@
-"""One table on its way through a run's transaction."""
+"""Loading one table within a run's transaction."""
 
 import json
 import logging
@@ -42,7 +42,7 @@ class TableStage:
         self._knows_every_key = True
 
     def begin(self, request: WriteRequest) -> None:
-        """Make the table, or its new columns, and wait for other loads of it."""
+        """Create the table or add its new columns, and wait for other loads of it."""
         sink, mode, schema = self._sink, self._mode, request.schema
         if unfit := sink.refusals_by(schema, self._dialect):
             raise ValueError(unfit[0])
@@ -62,15 +62,14 @@ class TableStage:
             self._merge = merge(self.transaction, table, self._names, mode)
             self.transaction.unfinished[place] = self._finish = cache(self._delete_missing)
         elif mode.name == "replace":
-            # Not yet: a slice is left alone if the run turns out to have read nothing new.
-            self._empty = cache(
-                partial(replacing.empty, self._deleter, self._slice, self.transaction)
-            )
+            # Deferred, since a slice is left alone if the run turns out to have no new rows.
+            empty = partial(replacing.empty, self._deleter, self._slice, self.transaction)
+            self._empty = cache(empty)
             if not self._slice:
                 self.transaction.unemptied[place] = self._empty
 
     def _shaped(self, schema: pa.Schema) -> Table:
-        """The table, once it has every column."""
+        """Create the table or add its missing columns, and describe it."""
         name, within, mode = self._sink.table_name, self._sink.schema, self._mode
         table = self._dialect.describe(name, within)
         if table is None:
@@ -111,29 +110,26 @@ class TableStage:
         self._skipped += max(given - inserted, 0)
 
     def keep(self, keys: pa.Table | None) -> None:
-        """Count these keys as present."""
-        columns = self._table.by_name
-        if keys is None or any(
-            mismatch(columns[k.name], k.type, self._dialect) for k in keys.schema
-        ):
+        """Keep delete_missing from deleting these keys."""
+        columns, dialect = self._table.by_name, self._dialect
+        if keys is None or any(mismatch(columns[k.name], k.type, dialect) for k in keys.schema):
             self._knows_every_key = False
         else:
-            self._see(fit(self._table, keys, self._dialect)[0])
+            self._see(fit(self._table, keys, dialect)[0])
 
     def _see(self, fitted: pa.Table) -> None:
         assert self._merge is not None
         keys = fitted.select(list(self._mode.key))
-        # A key that is blank, or of no form that the table takes, may be any key mistyped.
+        # A key that is null, or does not fit the table, could be a mistyped form of any key.
         if any(column.null_count for column in keys.columns):
             self._knows_every_key = False
         if self._knows_every_key:
-            refused = load_what_fits(
-                self._merge.see, keys, good_rows(keys, ()), self._dialect, go_on=False
-            )
+            every_row = good_rows(keys, ())
+            refused = load_what_fits(self._merge.see, keys, every_row, self._dialect, go_on=False)
             self._knows_every_key = not refused
 
     def can_adopt(self) -> bool:
-        """If the account may create tables."""
+        """Whether the database supports pieces, and the account may create tables."""
         return self._dialect.stages_pieces and self._sink.pieces(self._publication).are_allowed()
 
     def adopt(self, receipts: Sequence[str | None]) -> None:
@@ -151,7 +147,7 @@ class TableStage:
                 raise ValueError(f"the database refused a row{said}; {fix}") from None
 
     def prepare(self) -> None:
-        """Do all but the commit."""
+        """Do everything but commit."""
         self._empty()
         self._finish()
         if self._publication.positions:
@@ -168,7 +164,6 @@ class TableStage:
             self._warn(f"{by} skipped {plural(skipped, 'row')} without an error")
 
     def changes(self) -> Mapping[str, int]:
-        """Those that the mode can make."""
         return self._changes
 
     def _plain_changes(self) -> dict[str, int]:
@@ -176,7 +171,7 @@ class TableStage:
         return {"inserted": self._inserted, **deleted, "skipped": self._skipped}
 
     def _delete_missing(self) -> None:
-        """First from the tables that refer to this one."""
+        """Delete the missing keys, starting with the tables that refer to this one."""
         if self._merge is None or not self._mode.delete_missing:
             return
         if not self._knows_every_key:
@@ -204,7 +199,6 @@ class TableStage:
             self._sink.told[self._publication.pipeline] = json.loads(json.dumps(positions))
 
     def close(self) -> None:
-        """Drop whatever was not committed."""
         self.transaction.close()
 
     def _warn(self, message: str) -> None:

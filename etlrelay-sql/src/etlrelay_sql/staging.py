@@ -33,11 +33,10 @@ class TableSink:
     mode: Mode
     retries: int
     told: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """By pipeline, the positions that this run was told of, which no other run may change."""
+    """By pipeline, the positions that this run read. It fails if another run changes them."""
 
     @property
     def place(self) -> Place:
-        """The table's schema and name."""
         return self.schema, self.table_name
 
     def stage(self, publication: Publication) -> TableStage:
@@ -48,11 +47,9 @@ class TableSink:
         return TableStage(self, publication.shared[key], publication)
 
     def piece(self, publication: Publication, number: int) -> TablePiece:
-        """A table that a worker fills."""
         return TablePiece(self.pieces(publication), self.mode, self.retries)
 
     def pieces(self, publication: Publication) -> Pieces:
-        """Those of one run."""
         return Pieces(self.engine, self.schema, self.table_name, publication.id)
 
     def published(self, publication: Publication) -> bool:
@@ -60,7 +57,7 @@ class TableSink:
         return retrying(partial(is_marked, self.engine, self.place, publication), self.retries)
 
     def complete(self, publication: Publication) -> None:
-        """Nothing: a transaction does not outlive its process, so the runner writes again."""
+        """Do nothing: a transaction does not outlive its process, so the runner writes again."""
 
     def forget(self, publication: Publication) -> None:
         """Delete the marker and any pieces. A server that is down is not waited for."""
@@ -73,7 +70,7 @@ class TableSink:
         replace(self, retries=0)._connected(remove)
 
     def positions(self, pipeline: str) -> dict[str, Any]:
-        """Those that were committed with the rows. They go with the table, if that is dropped."""
+        """The positions committed with the rows. There are none once the table is dropped."""
 
         def stored(state: StateTable, dialect: Dialect) -> dict[str, Any]:
             exists = dialect.describe(self.table_name, self.schema)
@@ -83,12 +80,9 @@ class TableSink:
         return self.told[pipeline]
 
     def forget_positions(self, pipeline: str) -> None:
-        """Delete those."""
         self._with_state(lambda state, _: state.forget(pipeline))
 
     def store_positions(self, pipeline: str, positions: Mapping[str, Any]) -> None:
-        """Replace those."""
-
         def store(dialect: Dialect) -> None:
             (state := StateTable(dialect.connection, *self.place)).create()
             state.store(pipeline, positions)
@@ -96,11 +90,11 @@ class TableSink:
         self._connected(store)
 
     def pipelines(self) -> list[str]:
-        """Those that have positions for the table."""
+        """The pipelines that have positions for the table."""
         return self._with_state(lambda state, _: state.pipelines()) or []
 
     def unfinished(self) -> list[Publication]:
-        """Those that were committed, and still have their marker."""
+        """The publications that were committed and still have their marker."""
         return self._with_state(lambda state, _: state.marked()) or []
 
     def is_empty(self) -> bool:
@@ -119,7 +113,7 @@ class TableSink:
             return False  # The account may insert, and not select.
 
     def obstructs(self, source: object) -> bool:
-        """A writer keeps readers out of a SQLite file, and waits for those of a table to alter."""
+        """A writer locks readers out of a SQLite file, and ALTER TABLE waits for readers."""
         if not isinstance(source, TableScan) or source.engine.name != self.engine.name:
             return False
         if self.engine.name == "sqlite":
@@ -136,22 +130,20 @@ class TableSink:
         if overlong := list(shaping.overlong([self.table_name, *stored.names], dialect)):
             return overlong
         table = dialect.describe(self.table_name, self.schema)
-        if table is None and not stored:
-            return [
-                "a table needs a column, and a file with no records has none; give it a contract"
-            ]
-        if table is None and (twins := list(shaping.case_twins(stored.names, dialect))):
+        if table is not None:
+            return list(shaping.refusals(table, stored, self.mode, dialect))
+        if not stored:
+            reason = "a table needs a column, and a file with no records has none"
+            return [f"{reason}; give it a contract"]
+        if twins := list(shaping.case_twins(stored.names, dialect)):
             return twins
-        if table is None:
-            return list(shaping.refusals_of_new_table(self.table_name, self.schema, dialect))
-        return list(shaping.refusals(table, stored, self.mode, dialect))
+        return list(shaping.refusals_of_new_table(self.table_name, self.schema, dialect))
 
     def explain(self, error: BaseException) -> str | None:
-        """Word SQLAlchemy's errors without the statement and its values."""
         return explain(error)
 
     def _connected(self, work: Callable[[Dialect], T]) -> T | None:
-        """Do some work that may be repeated, unless it would create a SQLite file."""
+        """Run `work` in a transaction, with retries. None if the SQLite file is missing."""
 
         def attempt() -> T:
             with self.engine.begin() as connection:

@@ -43,7 +43,7 @@ class StateTable:
         )
 
     def exists(self) -> bool:
-        """Whether any run has made it; OSError if so, and it cannot serve this one."""
+        """Whether the state table exists; OSError if it does but this run cannot use it."""
         dialect = dialect_for(self._connection)
         if (found := dialect.describe(NAME, self._table.schema)) is None:
             return False
@@ -57,7 +57,6 @@ class StateTable:
         return True
 
     def create(self) -> None:
-        """Make it, unless it is there."""
         if not self.exists():
             self._table.create(self._connection)
             dialect_for(self._connection).share(Table(NAME, self._table.schema, ()))
@@ -73,7 +72,7 @@ class StateTable:
         self._insert(self._marker(publication), publication.pipeline, value)
 
     def marked(self) -> list[Publication]:
-        """Those that have a marker."""
+        """The publications that have a marker."""
         columns = self._table.c
         query = sa.select(columns.name, columns.pipeline, columns.value, columns.format_version)
         query = query.where(columns.name.like(f"published:%:{self._subject}"))
@@ -85,7 +84,6 @@ class StateTable:
         ]
 
     def unmark(self, publication: Publication) -> None:
-        """Delete the marker."""
         self._delete(self._marker(publication))
 
     def _marker(self, publication: Publication) -> str:
@@ -101,13 +99,11 @@ class StateTable:
         return dict(json.loads("".join(row[1] for row in rows) or "{}"))
 
     def pipelines(self) -> list[str]:
-        """Those that have positions."""
         columns = self._table.c
         query = sa.select(columns.pipeline).where(columns.name.like(self._prefix(None) + "%"))
         return sorted(set(self._connection.scalars(query)))
 
     def store(self, pipeline: str, positions: Mapping[str, Any]) -> None:
-        """Replace those."""
         self.forget(pipeline)
         text = json.dumps(positions)
         for index, start in enumerate(range(0, len(text), _PIECE)):
@@ -115,12 +111,12 @@ class StateTable:
             self._insert(name, pipeline, text[start : start + _PIECE])
 
     def forget(self, pipeline: str | None = None) -> None:
-        """Delete those of one pipeline, or of all."""
+        """Delete the positions of one pipeline, or of all."""
         for name in self._names(pipeline):
             self._delete(name)
 
     def _names(self, pipeline: str | None) -> Sequence[str]:
-        """Rows are then taken one by one. To lock a range, MariaDB waits for every run's marker."""
+        """Callers lock rows by name, since a range lock in MariaDB waits for every run's marker."""
         name = self._table.c.name
         query = sa.select(name).where(name.like(self._prefix(pipeline) + "%")).order_by(name)
         return self._connection.scalars(query).all()

@@ -16,35 +16,35 @@ _ROOMY_PRECISION = 65
 """The most that MariaDB and MySQL have."""
 
 Guess = Callable[[pa.DataType, pa.Array], pa.DataType]
-"""From a column's type so far, which starts as null, and more of its values: its type now."""
+"""Infers a column's type from its type so far (null at first) and more of its values."""
 
 
 @dataclass(frozen=True)
 class Column:
-    """One column."""
+    """A column of a table or of a query's result."""
 
     name: str
     declared: str = ""
     """The type, in the database's words."""
     type: pa.DataType = field(default_factory=pa.null)
     guess: Guess | None = None
-    """Set where the declaration leaves the type open. `type` is then for one with no values."""
+    """Set if the declaration leaves the type open. `type` then applies if there are no values."""
     length: int | None = None
-    """The most characters that it keeps."""
+    """The maximum length in characters."""
     digits: int = MICROSECOND_DIGITS
-    """How many of a second's fraction it keeps."""
+    """How many fractional digits of a second it keeps."""
     opaque: bool = False
-    """Of a type that Arrow lacks, which is read and written in the database's own spelling."""
+    """Whether Arrow lacks its type, so that it is read and written as the database's text."""
     required: bool = False
     """Whether every new row has to give it a value."""
     generated: bool = False
-    """Whether the database computes it, so that no row may."""
+    """Whether the database computes it, so that no row may set it."""
     replaces_null: bool = False
     """Whether it would store something else in place of a null."""
     insert_only: bool = False
     """Whether no update may set it, as with GENERATED ALWAYS AS IDENTITY."""
     changes_on_update: bool = False
-    """Whether an update of its row changes it, unless that sets it."""
+    """Whether any update of its row changes it, unless the update sets it."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Table:
     may_skip: bool = False
     """Whether a trigger, a rule or a policy could pass over a row without an error."""
     doubts: Sequence[str] = ()
-    """What this account cannot find out about it, and a load should warn of."""
+    """Warnings for a load, about what this account cannot find out about the table."""
 
     @cached_property
     def by_name(self) -> dict[str, Column]:
@@ -90,7 +90,7 @@ class Referrer:
     schema: str | None
     name: str
     cascades: bool
-    """Whether deleting a row of the other changes it."""
+    """Whether deleting a referenced row deletes or changes rows of this table."""
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ def split_declaration(declared: str) -> tuple[str, list[int]]:
     name, _, rest = declared.lower().partition("(")
     inside, _, after = rest.rpartition(")")
     try:
-        numbers = [int(one) for one in inside.split(",")]
+        numbers = [int(number) for number in inside.split(",")]
     except ValueError:
         numbers = []
     return " ".join(f"{name} {after}".split()), numbers

@@ -56,25 +56,25 @@ def connect(engine: sa.Engine) -> Dialect:
 
 
 class Transaction:
-    """Open from the first stage until the first of them commits or closes."""
+    """Opened by the first stage, and ended by the first stage that commits or closes."""
 
     def __init__(self, engine: sa.Engine, publication: Publication, retries: int) -> None:
         self._engine, self._publication, self._retries = engine, publication, retries
         self._claimed: dict[Place, Place] = {}
         self._undo: list[Callable[[Dialect], None]] = []
-        """How to take back the DDL that was committed beside the transaction."""
+        """How to undo the DDL that was committed outside the transaction."""
         self.unemptied: dict[Place, Callable[[], int]] = {}
-        """How to empty each table that is replaced whole. It acts once."""
+        """For each table that is replaced whole, a function that empties it, at most once."""
         self.unfinished: dict[Place, Callable[[], None]] = {}
-        """Likewise, how to delete the keys that are missing."""
+        """For each merged table, a function that deletes its missing keys, at most once."""
         self.dialect = retrying(lambda: connect(engine), retries)
 
     def in_full(self, place: Place) -> Place:
-        """With the name of the default schema."""
+        """`place`, with the default schema filled in."""
         return place[0] or self._engine.dialect.default_schema_name, place[1]
 
     def claim(self, place: Place) -> StateTable:
-        """The table's state, with this run's marker in it."""
+        """Add this run's marker for the table at `place`, and return the table's state."""
         if self.in_full(place) in self._claimed:
             raise ValueError("another dataset is this same table; merge them with from: [a, b]")
         self._claimed[self.in_full(place)] = place
@@ -99,11 +99,10 @@ class Transaction:
                 raise OSError(f"cannot create {NAME}: {first_line(error)}; {fix}") from error
 
     def scratch_name(self) -> str:
-        """For a temporary table."""
         return f"_etlrelay_scratch_{secrets.token_hex(4)}"
 
     def create(self, table: Table, key: Sequence[str]) -> None:
-        """Make a table: in the transaction if that can be, and otherwise beside it."""
+        """Create a table: in the transaction if possible, and otherwise on another connection."""
         with self._beside() if self.dialect.ddl_commits else nullcontext(self.dialect) as dialect:
             StateTable(dialect.connection, table.schema, table.name).forget()
             dialect.create(table, key)
@@ -111,7 +110,7 @@ class Transaction:
             self._undo.append(partial(_drop_if_empty, table))
 
     def add_columns(self, table: Table, columns: Sequence[Column]) -> None:
-        """Give a table more, without keeping its readers out while it is loaded."""
+        """Add columns, without locking the table's readers out for the whole load."""
         apart = self.dialect.alters_beside(table)
         with self._beside() if apart else nullcontext(self.dialect) as dialect:
             for column in columns:
@@ -128,23 +127,22 @@ class Transaction:
             yield beside
 
     def commit(self) -> None:
-        """Publish. If the answer is lost with the connection, ask the marker."""
+        """Commit. If the connection is lost before the reply, check for the marker."""
         self._undo.clear()
         try:
             self.dialect.connection.commit()
         except sa.exc.DBAPIError as error:
             self.close()
             place = next(iter(self._claimed.values()))
-            if not is_passing(error) or not retrying(
-                lambda: is_marked(self._engine, place, self._publication), self._retries
-            ):
+            committed = partial(is_marked, self._engine, place, self._publication)
+            if not (is_passing(error) and retrying(committed, self._retries)):
                 raise
 
     def close(self) -> None:
-        """Drop whatever was not committed."""
+        """Roll back whatever was not committed."""
         if self.dialect.connection.closed:
             return
-        # Not back to the pool, with its settings and locks; or on SQLite, a commit that failed.
+        # The pool must not get its settings and locks, or on SQLite a commit that failed.
         self.dialect.connection.invalidate()
         self.dialect.connection.close()
         for undo in self._undo:

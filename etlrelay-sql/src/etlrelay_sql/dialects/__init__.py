@@ -8,7 +8,7 @@ __all__ = ["Dialect", "dialect_for"]
 
 
 def dialect_for(connection: sa.Connection) -> Dialect:
-    """The best way to use `connection`."""
+    """The most specific dialect for `connection`."""
     match connection.dialect.name:
         case "sqlite":
             from etlrelay_sql.dialects.sqlite import Sqlite

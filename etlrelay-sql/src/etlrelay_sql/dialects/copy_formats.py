@@ -16,36 +16,34 @@ from etlrelay_sql.dialects.postgres import spelt
 from etlrelay_sql.tables import Column
 
 Part = Any
-"""Of a binary row: bytes that all rows have, or an array."""
+"""Part of a binary row: bytes that are the same in every row, or an array."""
 
 BINARY_START, BINARY_END = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
 _NULL = pa.scalar(b"\xff" * 4, pa.binary())
 _NO_LENGTH, _NO_BYTES = pa.scalar(-1, pa.int32()), pa.scalar(b"", pa.binary())
 _DAYS_TO_2000 = 10_957
-_PARSED_AS = {
-    UTC: NAIVE,
-    **{one: one for one in (pa.int16(), pa.int32(), pa.int64(), pa.float64(), pa.date32(), NAIVE)},
-}
+_FAST_TYPES = (pa.int16(), pa.int32(), pa.int64(), pa.float64(), pa.date32(), NAIVE)
+_PARSED_AS = {UTC: NAIVE, **{dtype: dtype for dtype in _FAST_TYPES}}
 _ESCAPES = {"\\": r"\\", "\t": r"\t", "\n": r"\n", "\r": r"\r"}
 
 
 def has_binary_form(column: Column) -> bool:
-    """Whether `binary_rows` can write it. The server takes that in half the time of text."""
+    """Whether `binary_rows` can write the column. The server loads that twice as fast as text."""
     dtype = column.type
     plain = not (column.opaque or pa.types.is_decimal(dtype) or is_list(dtype))
     return plain and sys.byteorder == "little"
 
 
 def binary_rows(rows: pa.Table, columns: Sequence[Column]) -> memoryview:
-    """Rows in exactly the types of `columns`: a count of fields, then each after its length."""
+    """Encode rows of exactly the types of `columns`: a field count, then each length and value."""
     parts: list[Part] = [rows.num_columns.to_bytes(2)]
     for column, values in zip(columns, rows.columns, strict=True):
         parts += _field(as_array(values), column)
-    # Joining takes time for each piece, so neighbours of fixed width are first made one.
+    # Joining costs time for each piece, so adjacent fixed-width parts are packed first.
     pieces: list[pa.Array] = []
-    for varies, run in groupby(parts, lambda one: getattr(one, "type", None) == pa.binary()):
-        some = list(run)
-        pieces += some if varies else [_packed(some, rows.num_rows)]
+    for varies, run in groupby(parts, lambda part: getattr(part, "type", None) == pa.binary()):
+        adjacent = list(run)
+        pieces += adjacent if varies else [_packed(adjacent, rows.num_rows)]
     return joined(concat(*pieces))
 
 
@@ -69,8 +67,8 @@ def _field(values: pa.Array, column: Column) -> list[Part]:
 
 
 def _packed(parts: Sequence[Part], count: int) -> pa.Array:
-    """Constants and numbers side by side, with the bytes of each number in reverse."""
-    row = b"".join(one if isinstance(one, bytes) else bytes(one.type.byte_width) for one in parts)
+    """Pack constants and numbers side by side in each row, with the numbers big-endian."""
+    row = b"".join(p if isinstance(p, bytes) else bytes(p.type.byte_width) for p in parts)
     packed, at = bytearray(row) * count, 0
     for part in parts:
         width = len(part) if isinstance(part, bytes) else part.type.byte_width
@@ -84,7 +82,7 @@ def _packed(parts: Sequence[Part], count: int) -> pa.Array:
 
 
 def text_rows(rows: pa.Table) -> memoryview:
-    """Rows of any types: fields parted by tabs, with backslash escapes."""
+    """Encode rows of any types as tab-separated fields, with backslash escapes."""
     fields = [_escaped(spelt(as_array(values))).fill_null(r"\N") for values in rows.columns]
     return joined(concat(concat(*fields, separator="\t"), "\n"))
 
@@ -97,12 +95,12 @@ def _escaped(text: pa.Array) -> pa.Array:
 
 
 def csv_header(count: int) -> bytearray:
-    """What a block of CSV starts with. Arrow would drop a U+FEFF that came first."""
+    """A header line for a block of CSV. Without one, Arrow would drop a leading U+FEFF."""
     return bytearray(",".join(map(str, range(count))) + "\n", "ascii")
 
 
 def parse_csv(block: bytearray, columns: Sequence[Column]) -> pa.Table:
-    """Whole rows after `csv_header`: in their types where that is quick, and otherwise as text."""
+    """Parse whole rows after `csv_header`: typed where that is fast, and otherwise as text."""
     try:
         table = _parse(block, [_PARSED_AS.get(column.type, pa.string()) for column in columns])
     except pa.ArrowInvalid:  # Such as a date of infinity.

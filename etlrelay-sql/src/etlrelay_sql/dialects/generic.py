@@ -28,14 +28,13 @@ class Dialect:
     """One connection, and how to read and write through it."""
 
     has_savepoints: ClassVar[bool] = False
-    """Whether that is certain. If not, they are tried only where refused rows are wanted."""
+    """Whether savepoints are sure to work. If not, they are used only to find refused rows."""
     ddl_commits: ClassVar[bool] = True
     """Whether creating a table may commit whatever came before it."""
     longest_name: ClassVar[int | None] = None
-    """In bytes, where longer ones are cut without an error."""
+    """The limit on a name in bytes, if the database silently truncates longer ones."""
     shortens_floats: ClassVar[bool] = False
     """Whether a query's 32-bit floats arrive with too few digits."""
-
     stages_pieces: ClassVar[bool] = False
     """Whether other connections can fill tables for an open transaction to copy from."""
 
@@ -47,33 +46,27 @@ class Dialect:
         return self.connection.exec_driver_sql(sql, execution_options={"no_parameters": True})
 
     def quote(self, *parts: str | None) -> str:
-        """A name, perhaps after its schema's, for `run`."""
+        """A quoted name for `run`, perhaps qualified by its schema."""
         preparer = self.connection.dialect.identifier_preparer
         names = ".".join(preparer.quote_identifier(part) for part in parts if part is not None)
         doubled = preparer.quote_identifier("%").count("%") > 1
         return names.replace("%%", "%") if doubled else names
 
     def listed(self, names: Iterable[str]) -> str:
-        """Several names, for `run`."""
+        """Quoted names for `run`, separated by commas."""
         return ", ".join(map(self.quote, names))
 
     # The catalogue
 
     def describe(self, name: str, schema: str | None) -> Table | None:
-        """The table or view, if there is one."""
         inspector = sa.inspect(self.connection)
         if not inspector.has_table(name, schema):
             return None
-        columns = [
-            replace(
-                _column(column["name"], column["type"]),
-                generated="computed" in column,
-                required=not (
-                    column["nullable"] or column["default"] or column.get("autoincrement")
-                ),
-            )
-            for column in inspector.get_columns(name, schema)
-        ]
+        columns = []
+        for found in inspector.get_columns(name, schema):
+            optional = found["nullable"] or found["default"] or found.get("autoincrement")
+            column = _column(found["name"], found["type"])
+            columns.append(replace(column, generated="computed" in found, required=not optional))
         return Table(name, schema, columns)
 
     def referrers(self, table: Table) -> Sequence[Referrer]:
@@ -81,48 +74,43 @@ class Dialect:
         return []
 
     def hides_referrers(self, table: Table) -> bool:
-        """Whether `referrers` may be short of some."""
+        """Whether `referrers` may miss some tables, for lack of rights."""
         return False
 
     def rows_changed(self, referrer: Referrer) -> int | None:
-        """A count that grows as this transaction deletes or updates its rows, if there is one."""
+        """A counter of the referrer's rows that this transaction deleted or updated, if known."""
         return None
 
     def foreign_keys(self, table: Table, to: Table) -> list[list[tuple[str, str]]]:
-        """Those enforced from `table` to the other, as pairs of a column and what it refers to."""
+        """The enforced keys from `table` to `to`, as pairs of column and referenced column."""
         return []
 
     def schemas(self) -> list[str]:
-        """Those that this account sees."""
         return sa.inspect(self.connection).get_schema_names()
 
     def table_names(self, schema: str | None) -> list[str]:
-        """Of the tables and the views."""
         inspector = sa.inspect(self.connection)
         return [*inspector.get_table_names(schema), *inspector.get_view_names(schema)]
 
     def primary_key(self, table: Table) -> list[str]:
-        """Its columns, if the table has one."""
         found = sa.inspect(self.connection).get_pk_constraint(table.name, table.schema)
         return found["constrained_columns"]
 
     def has_rows(self, table: sa.FromClause, *where: Expression) -> bool:
-        """Whether any row meets the conditions."""
         query = sa.select(sa.text("1")).select_from(table).where(*where).limit(1)
         return self.connection.execute(query).first() is not None
 
     def count(self, table: sa.FromClause, *where: Expression) -> int:
-        """How many rows meet the conditions."""
         query = sa.select(sa.func.count()).select_from(table).where(*where)
         return int(self.connection.execute(query).scalar_one())
 
     # Reading
 
     def prepare_to_read(self) -> None:
-        """Set the session up, so that values arrive whole and in a known spelling."""
+        """Set the session up, so that values arrive complete and in a known format."""
 
     def readable(self, table: Table, column: Column) -> Expression:
-        """How to select one of a table's columns."""
+        """The expression that selects a column of `table`."""
         return table.c[column.name]
 
     @contextmanager
@@ -135,7 +123,7 @@ class Dialect:
             yield Result(columns, fetched(names, result.fetchmany))
 
     def merged(self, found: Column, known: Column) -> Column:
-        """A column of a result, given what the catalogue says of the one that it comes from."""
+        """Combine a result's column, `found`, with what the catalogue has for it, `known`."""
         return known if found.guess is not None and not pa.types.is_null(known.type) else found
 
     def as_wanted(self, column: Column, wanted: pa.DataType) -> Column:
@@ -145,7 +133,7 @@ class Dialect:
         return replace(column, type=wanted, guess=None)
 
     def decode(self, sent: pa.Array, dtype: pa.DataType) -> pa.Array:
-        """Values from `select` as `dtype`, with null for each that is not one."""
+        """Convert values from `select` to `dtype`, with null for each that is invalid."""
         return decode_values(sent, dtype)
 
     # Comparing
@@ -158,16 +146,16 @@ class Dialect:
         """An expression that is equal only for the very same values, whatever the collation."""
         return value
 
-    def equals(self, one: Expression, other: Expression, column: Column) -> Expression:
+    def equals(self, left: Expression, right: Expression, column: Column) -> Expression:
         """Whether two values are the same once `column` holds them."""
-        return self.ordered(one, column) == self.ordered(other, column)
+        return self.ordered(left, column) == self.ordered(right, column)
 
-    def differs(self, one: Expression, other: Expression, column: Column) -> Expression:
+    def differs(self, left: Expression, right: Expression, column: Column) -> Expression:
         """Whether two values are not the very same, either of which may be null."""
-        return self.exact(one, column).is_distinct_from(self.exact(other, column))
+        return self.exact(left, column).is_distinct_from(self.exact(right, column))
 
     def as_moments(self, column: Column) -> Column:
-        """A cursor with a duration for its lookback, though it is not declared as a time."""
+        """Treat a cursor column as a timestamp, because its lookback is a duration."""
         if not is_text(column.type):
             return column
         raise ValueError("cursor: the column is text; CAST it to a timestamp in a query")
@@ -180,11 +168,10 @@ class Dialect:
     # Writing
 
     def begin(self) -> None:
-        """Start the transaction of a run."""
         self.limit_waiting()
 
     def limit_waiting(self) -> None:
-        """Give up on a lock in the end."""
+        """Set a timeout on waiting for locks."""
 
     def lock(self, table: Table, *, shared: bool = False) -> None:
         """Keep other loads out until the transaction ends. Readers and other writers go on.
@@ -196,22 +183,22 @@ class Dialect:
         """Let the other accounts that load tables in its schema use a table that we have made."""
 
     def may_use(self, table: Table) -> bool:
-        """False if this account is known to lack a right to read or change its rows."""
+        """False if this account is known to lack a right to read or change the table's rows."""
         return True
 
     def alters_beside(self, table: Table) -> bool:
-        """Whether to add columns on another connection, and so not in the run's transaction."""
+        """Whether to add columns on another connection, outside the run's transaction."""
         return self.ddl_commits
 
     def take_back(self, table: Table, columns: Sequence[Column]) -> None:
         """Drop columns that were added for a load that has failed, where that is safe."""
 
     def advance_sequences(self, table: Table, names: Sequence[str]) -> Iterator[str]:
-        """Have columns that count up go on after the values given; and a warning for any left."""
+        """Advance these columns' sequences past the loaded values. Yields warnings on failure."""
         yield from ()
 
     def declaration(self, dtype: pa.DataType, key_columns: int = 0) -> str:
-        """The type of a new column for `dtype`. If it is part of a key, of how many columns."""
+        """The SQL type for `dtype`. For a key column, `key_columns` is the width of the key."""
         length = _LONGEST_KEY if key_columns else None
         return _portable(dtype, length).compile(self.connection.dialect)
 
@@ -220,7 +207,6 @@ class Dialect:
         return self.declaration(with_room(dtype))
 
     def create(self, table: Table, key: Sequence[str]) -> None:
-        """Make `table`."""
         self.run(f"CREATE TABLE {self.definition(table, key)}")
 
     def definition(self, table: Table, key: Sequence[str]) -> str:
@@ -230,7 +216,6 @@ class Dialect:
         return f"{self.quote(table.schema, table.name)} ({', '.join(parts)})"
 
     def add_column(self, table: Table, column: Column) -> None:
-        """Give `table` one more."""
         name = self.quote(table.schema, table.name)
         self.run(f"ALTER TABLE {name} ADD {self.quote(column.name)} {column.declared}")
 
@@ -245,15 +230,15 @@ class Dialect:
         raise NotImplementedError
 
     def no_rows(self, table: Table, names: Iterable[str]) -> str:
-        """A query that has only the columns."""
+        """A query that selects these columns and no rows."""
         source = self.quote(table.schema, table.name)
         return f"SELECT {self.listed(names)} FROM {source} WHERE 1 = 0"
 
     def plan_joins(self, table: Table, key: Sequence[str]) -> None:
-        """Have batches joined to `table` in a time that does not grow with it, if that can be."""
+        """Tune the planner, if possible, so that joining a batch does not scan all of `table`."""
 
     def refill(self, scratch: Table, rows: pa.Table) -> None:
-        """Make `rows` all that a temporary table holds."""
+        """Replace the content of a temporary table with `rows`."""
         self.connection.execute(scratch.sql.delete())
         self.insert(scratch, rows)
 
@@ -273,13 +258,13 @@ class Dialect:
         return self.connection.execute(table.sql.delete().where(matches, *where)).rowcount
 
     def holding(self, column: Column, dtype: pa.DataType) -> pa.DataType:
-        """The type that values of `dtype` have once they are in `column`."""
+        """The type that values of `dtype` have once they are stored in `column`."""
         if pa.types.is_null(column.type):
             return pa.string() if pa.types.is_nested(dtype) else dtype
         return dtype if column.guess is not None and is_number(dtype) else column.type
 
     def spoilt(self, column: Column, values: pa.Array) -> Iterator[pa.Array]:
-        """Masks of further values, of the type that `column` holds, that it would change."""
+        """Masks of the values that `column` would silently change, although their type fits."""
         yield from ()
 
     def insert(self, table: Table, rows: pa.Table) -> int:
@@ -304,7 +289,7 @@ class Dialect:
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
-        """Undo the block's work if it fails."""
+        """Roll back the block's work if it fails."""
         if not self.has_savepoints:
             with self.connection.begin_nested():
                 yield
@@ -326,12 +311,12 @@ class Dialect:
         return first_line(error) if about_a_row else None
 
     def check_deferred(self) -> None:
-        """Fail now over any constraint that would otherwise make the commit fail."""
+        """Check deferred constraints now, so that they cannot fail the commit."""
 
 
-def same_key(one: Table, other: Table, key: Sequence[str]) -> list[Expression]:
+def same_key(left: Table, right: Table, key: Sequence[str]) -> list[Expression]:
     """The conditions that join two tables."""
-    return [one.c[name] == other.c[name] for name in key]
+    return [left.c[name] == right.c[name] for name in key]
 
 
 def fetched(

@@ -52,15 +52,13 @@ class MariaDb(Dialect):
         return catalog.describe(self.connection, name, schema)
 
     def referrers(self, table: Table) -> Sequence[Referrer]:
-        """From the catalogue."""
         return list(catalog.referrers(self.connection, table))
 
     def foreign_keys(self, table: Table, to: Table) -> list[list[tuple[str, str]]]:
-        """From the catalogue."""
         return catalog.foreign_keys(self.connection, table, to)
 
     def hides_referrers(self, table: Table) -> bool:
-        """Only an account with rights on the whole database is told that a table is missing."""
+        """Only an account with rights on the whole database gets the error `no such table`."""
         try:
             self.run(f"DELETE FROM {self.quote(table.schema, '_etlrelay_no_such_table')} WHERE 0")
         except sa.exc.DBAPIError as error:
@@ -70,31 +68,29 @@ class MariaDb(Dialect):
         return False
 
     def prepare_to_read(self) -> None:
-        """The server would drop a connection that waits for the other end of the flow."""
+        """Raise idle timeouts, or the server would drop a connection that waits for the sink."""
         idle = ["net_write_timeout", "wait_timeout"]
-        idle += [
-            f"idle_{kind}transaction_timeout" for kind in ("", "readonly_", "write_")
-        ] * self._is_mariadb
-        self.run("SET time_zone = '+00:00'" + "".join(f", {one} = {_LONGEST_IDLE}" for one in idle))
+        if self._is_mariadb:
+            idle += [f"idle_{kind}transaction_timeout" for kind in ("", "readonly_", "write_")]
+        self.run("SET time_zone = '+00:00'" + "".join(f", {var} = {_LONGEST_IDLE}" for var in idle))
         self.limit_waiting()
 
     def readable(self, table: Table, column: Column) -> Expression:
-        """The server sends only six digits of a FLOAT."""
+        """Select a FLOAT as a DOUBLE, since the server sends only six digits of a FLOAT."""
         stored = table.c[column.name]
         single = column.type == pa.float32()
         return (stored + sa.literal_column("0e0")).label(column.name) if single else stored
 
     @contextmanager
     def select(self, statement: Statement) -> Iterator[Result]:
-        """Only PyMySQL says enough of a result's types."""
+        """Only PyMySQL reports a result's types in enough detail."""
         bulk = self.connection.dialect.driver == "pymysql"
-        with (
-            pymysql_bulk.select(self.connection, statement) if bulk else super().select(statement)
-        ) as result:
+        run = pymysql_bulk.select(self.connection, statement) if bulk else super().select(statement)
+        with run as result:
             yield result
 
     def merged(self, found: Column, known: Column) -> Column:
-        """A result does not tell JSON, UUID or times in UTC from their plain kin."""
+        """A result does not tell JSON, UUID, FLOAT or UTC times from their plainer types."""
         finer = known.type in (UTC, pa.json_(), pa.uuid(), pa.float32())
         return known if finer else super().merged(found, known)
 
@@ -116,10 +112,10 @@ class MariaDb(Dialect):
             return sa.cast(sa.cast(value, mysql.CHAR(charset="utf8mb4")), sa.BINARY)
         return value
 
-    def equals(self, one: Expression, other: Expression, column: Column) -> Expression:
-        """The server respells an address."""
+    def equals(self, left: Expression, right: Expression, column: Column) -> Expression:
+        """The server normalises an IP address, so those are compared by value."""
         respelt = column.declared.startswith("inet")
-        return one == other if respelt else super().equals(one, other, column)
+        return left == right if respelt else super().equals(left, right, column)
 
     def begin(self) -> None:
         """Outside strict mode values are cut to fit, and by default an id of 0 is replaced."""
@@ -131,19 +127,17 @@ class MariaDb(Dialect):
         """)
 
     def limit_waiting(self) -> None:
-        """That for a row has a limit already."""
-        self.run(
-            f"SET lock_wait_timeout = CAST(LEAST(@@lock_wait_timeout, {LOCK_SECONDS}) AS UNSIGNED)"
-        )
+        """Limit the wait for table locks. Row locks have a timeout already."""
+        seconds = f"LEAST(@@lock_wait_timeout, {LOCK_SECONDS})"
+        self.run(f"SET lock_wait_timeout = CAST({seconds} AS UNSIGNED)")
 
     def lock(self, table: Table, *, shared: bool = False) -> None:
-        """LOCK TABLES would commit. This lock goes with the connection, and cannot be shared."""
-        if shared:
+        """Take a named lock, as LOCK TABLES would commit. It ends with the connection."""
+        if shared:  # A named lock cannot be shared.
             return
         schema = table.schema or self.connection.dialect.default_schema_name
-        name = (
-            "etlrelay:" + hashlib.sha256(self.quote(schema, table.name).encode()).hexdigest()[:48]
-        )
+        digest = hashlib.sha256(self.quote(schema, table.name).encode()).hexdigest()
+        name = f"etlrelay:{digest[:48]}"
         if not self.connection.scalar(sa.select(sa.func.get_lock(name, LOCK_SECONDS))):
             raise TimeoutError("another run is loading this table; wait for it")
 
@@ -152,12 +146,11 @@ class MariaDb(Dialect):
         return declaration(dtype, key_columns, is_mariadb=self._is_mariadb)
 
     def create(self, table: Table, key: Sequence[str]) -> None:
-        """With transactions and all of Unicode, whatever the server's defaults."""
+        """Create the table with transactions and full Unicode, whatever the server's defaults."""
         table = table if key else self._with_row_id(table)
         self._run_wide(f"CREATE TABLE {self.definition(table, key)} {_TABLE_OPTIONS}")
 
     def add_column(self, table: Table, column: Column) -> None:
-        """However many it has."""
         name = self.quote(table.schema, table.name)
         self._run_wide(f"ALTER TABLE {name} ADD {self.quote(column.name)} {column.declared}")
 
@@ -189,7 +182,7 @@ class MariaDb(Dialect):
         return [Column(catalog.ROW_ID, declared)] * self.run(f"SELECT @@{setting}").scalar_one()
 
     def _run_wide(self, statement: str) -> None:
-        """Strict InnoDB refuses some 200 text columns, even for rows that would fit."""
+        """Run DDL. Strict InnoDB refuses some 200 text columns, even for rows that would fit."""
         try:
             self.run(statement)
             return
@@ -214,17 +207,17 @@ class MariaDb(Dialect):
     def delete_matching(
         self, table: Table, other: Table, key: Sequence[str], *where: Expression
     ) -> int:
-        """With a subquery it would go through the whole table."""
+        """Delete with a join, since a subquery would scan the whole table."""
         matching = table.sql.delete().where(*same_key(table, other, key), *where)
         return self.connection.execute(matching).rowcount
 
     def holding(self, column: Column, dtype: pa.DataType) -> pa.DataType:
-        """A DATETIME takes a moment as UTC, there being no better type for one."""
+        """A DATETIME stores a zoned timestamp as UTC, since there is no better type for one."""
         zoned = pa.types.is_timestamp(dtype) and dtype.tz
         return UTC if zoned and column.type == NAIVE else super().holding(column, dtype)
 
     def spoilt(self, column: Column, values: pa.Array) -> Iterator[pa.Array]:
-        """What even strict mode lets through."""
+        """The values that even strict mode silently changes."""
         kind, numbers = split_declaration(column.declared)
         if pa.types.is_floating(values.type):
             yield pc.invert(pc.is_finite(values))
@@ -235,21 +228,18 @@ class MariaDb(Dialect):
         elif kind == "char" and is_text(values.type):
             yield pc.ends_with(values, " ")
         elif kind in ("enum", "set"):  # Digits would be taken for a place in the list.
-            member = "|".join(
-                re.escape(one.replace("''", "'"))
-                for one in re.findall(r"'((?:[^']|'')*)'", column.declared)
-            )
+            labels = re.findall(r"'((?:[^']|'')*)'", column.declared)
+            member = "|".join(re.escape(label.replace("''", "'")) for label in labels)
             allowed = f"^({member})$" if kind == "enum" else f"^(({member})(,({member}))*)?$"
             yield pc.invert(pc.match_substring_regex(values, allowed))
         elif kind in _MOST_BYTES:  # Spaces past the end are dropped without an error.
-            yield pc.and_(
-                pc.greater(pc.binary_length(values), _MOST_BYTES[kind]), pc.ends_with(values, " ")
-            )
+            too_long = pc.greater(pc.binary_length(values), _MOST_BYTES[kind])
+            yield pc.and_(too_long, pc.ends_with(values, " "))
         elif kind == "binary" and is_binary(values.type):  # It would be padded.
             yield pc.not_equal(pc.binary_length(values), column.length)
 
     def insert(self, table: Table, rows: pa.Table) -> int:
-        """Statements of many rows, written by Arrow."""
+        """With PyMySQL, send multi-row statements that Arrow builds."""
         if pymysql_bulk.can_insert(self.connection):
             target = f"{self.quote(table.schema, table.name)} ({self.listed(rows.column_names)})"
             start = f"INSERT INTO {target} VALUES "
@@ -263,7 +253,7 @@ class MariaDb(Dialect):
         return super().for_driver(without_zone(values))
 
     def refusal(self, error: sa.exc.DBAPIError) -> str | None:
-        """By its number. The value that it quotes, and its place in the statement, go."""
+        """Decide by error number, and strip the quoted value and row number from the message."""
         if _number(error) not in _ROW_ERRORS:
             return None
         message = " ".join(str(getattr(error.orig, "args", [])[-1]).split())

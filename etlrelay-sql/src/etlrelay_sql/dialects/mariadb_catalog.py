@@ -64,7 +64,7 @@ def describe(connection: sa.Connection, name: str, schema: str | None) -> Table 
 
 
 def referrers(connection: sa.Connection, table: Table) -> Iterator[Referrer]:
-    """For a view, those of the tables under it."""
+    """The tables with a foreign key to `table`, or for a view to the tables under it."""
     for name, schema, _ in filter(None, _tables_under(connection, table.name, table.schema)):
         for row in _ask(connection, _REFERRERS, name, schema):
             yield Referrer(row[0], row[1], bool(row[2]))
@@ -74,9 +74,8 @@ def foreign_keys(connection: sa.Connection, table: Table, to: Table) -> list[lis
     """As `Dialect.foreign_keys`."""
     wanted = to.schema or connection.dialect.default_schema_name, to.name
     keys: dict[str, list[tuple[str, str]]] = {}
-    for key, schema, name, own, referred in _ask(
-        connection, _FOREIGN_KEYS, table.name, table.schema
-    ):
+    rows = _ask(connection, _FOREIGN_KEYS, table.name, table.schema)
+    for key, schema, name, own, referred in rows:
         if (schema, name) == wanted:
             keys.setdefault(key, []).append((own, referred))
     return list(keys.values())
@@ -103,7 +102,7 @@ def _columns(connection: sa.Connection, name: str, schema: str | None) -> Iterat
 def _tables_under(
     connection: sa.Connection, name: str, schema: str | None
 ) -> Iterator[tuple[str, str | None, bool] | None]:
-    """Of each: its name, its schema, and whether it cannot roll back. None for what is hidden."""
+    """Each base table's name, schema and whether it cannot roll back; None for a hidden one."""
     kind = _ask(connection, _KIND, name, schema)
     if kind and not kind[0][0]:
         yield name, schema, bool(kind[0][1])
@@ -119,6 +118,4 @@ def _tables_under(
 def _ask(connection: sa.Connection, query: str, name: str, schema: str | None) -> list[Any]:
     rows = connection.execute(sa.text(query), {"name": name, "schema": schema})
     # MySQL declares some of this text as bytes.
-    return [
-        [one.decode() if isinstance(one, bytes | bytearray) else one for one in row] for row in rows
-    ]
+    return [[v.decode() if isinstance(v, bytes | bytearray) else v for v in row] for row in rows]

@@ -1,4 +1,4 @@
-"""The types of MariaDB and MySQL, and Arrow's."""
+"""Mapping between the types of MariaDB or MySQL and those of Arrow."""
 
 from dataclasses import replace
 
@@ -9,7 +9,7 @@ from etlrelay_arrow.values import NAIVE, UTC
 from etlrelay_sql.tables import Column, decimal_type, split_declaration
 
 IN_UTC = "UTC"
-"""The comment on a DATETIME that holds moments. TIMESTAMP would stop at 1970 and 2038."""
+"""The comment that marks a DATETIME as UTC. TIMESTAMP only covers 1970 to 2038."""
 
 _MOST_DIGITS, _KEY_BYTES = 65, 3000
 _MOST_SCALE_IN_MARIADB, _MOST_SCALE_IN_MYSQL = 38, 30
@@ -46,7 +46,7 @@ def column_of(name: str, declared: str) -> Column:
 
 
 def declaration(dtype: pa.DataType, key_columns: int, *, is_mariadb: bool) -> str:
-    """The type of a new column. Those of a key share the room that an index has."""
+    """The SQL type of a new column. The columns of a key share an index's size limit."""
     if pa.types.is_integer(dtype):
         kind = {bits: name for name, bits in _INTEGER_BITS.items()}[dtype.bit_width]
         return f"{kind} unsigned" if pa.types.is_unsigned_integer(dtype) else kind

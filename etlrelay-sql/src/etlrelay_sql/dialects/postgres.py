@@ -63,23 +63,19 @@ class Postgres(Dialect):
         return self.connection.execute(query, {"name": name, **more})
 
     def describe(self, name: str, schema: str | None) -> Table | None:
-        """From the catalogue, in one query."""
         if not (rows := self._ask(catalog.COLUMNS, Table(name, schema, ())).all()):
             return None
         columns = [
-            replace(
-                column_of(row[0], row[1]), required=row[2], generated=row[4], insert_only=row[5]
-            )
+            replace(column_of(*row[:2]), required=row[2], generated=row[4], insert_only=row[5])
             for row in rows
         ]
         return Table(name, schema, columns, plain=rows[0][3], may_skip=rows[0][6])
 
     def referrers(self, table: Table) -> Sequence[Referrer]:
-        """Every account sees them all."""
+        """In PostgreSQL, every account sees all referrers."""
         return [Referrer(*row) for row in self._ask(catalog.REFERRERS, table)]
 
     def foreign_keys(self, table: Table, to: Table) -> list[list[tuple[str, str]]]:
-        """From the catalogue."""
         keys = self._ask(catalog.FOREIGN_KEYS, table, to=self.quote(to.schema, to.name))
         return [list(zip(own, referred, strict=True)) for own, referred in keys]
 
@@ -90,7 +86,7 @@ class Postgres(Dialect):
         return changed
 
     def prepare_to_read(self) -> None:
-        """A transaction stands idle for as long as the other end of the flow takes."""
+        """Raise any idle timeout, since a transaction waits for the other end of the flow."""
         self.limit_waiting()
         self.run(f"""
             SELECT set_config(name, '{_LONGEST_IDLE_MS}', true) FROM pg_settings
@@ -98,7 +94,7 @@ class Postgres(Dialect):
         """)
 
     def merged(self, found: Column, known: Column) -> Column:
-        """Other drivers make objects of some types, which then go by their values."""
+        """Drivers other than psycopg return objects for some types, so those are inferred."""
         made = known.opaque or known.type == pa.json_()
         return found if made or found.guess is None else known
 
@@ -110,10 +106,10 @@ class Postgres(Dialect):
             return sa.collate(sa.cast(value, sa.Text), "C")
         return value
 
-    def equals(self, one: Expression, other: Expression, column: Column) -> Expression:
-        """The server respells some values, such as an address or padded text."""
+    def equals(self, left: Expression, right: Expression, column: Column) -> Expression:
+        """The server normalises some values, such as an IP address or padded text."""
         respelt = column.opaque or split_declaration(column.declared)[0] in ("character", "bpchar")
-        return one == other if respelt else super().equals(one, other, column)
+        return left == right if respelt else super().equals(left, right, column)
 
     def begin(self) -> None:
         """At a stricter level, a load would not see the rows of the one that it has waited for."""
@@ -121,48 +117,46 @@ class Postgres(Dialect):
         Postgres.prepare_to_read(self)
 
     def limit_waiting(self) -> None:
-        """Unless the server already has a limit."""
+        """Set a lock timeout, unless the server already has one."""
         self.run(f"""
             SELECT set_config('lock_timeout', '{LOCK_SECONDS}s', true)
             WHERE current_setting('lock_timeout') = '0'
         """)
 
     def lock(self, table: Table, *, shared: bool = False) -> None:
-        """Without it, two loads would each miss the rows that the other adds."""
+        """Take an advisory lock, or two loads would each miss the rows that the other adds."""
         number = "CAST(CAST(to_regclass(:name) AS oid) AS int)"
         take = f"pg_advisory_xact_lock{'_shared' * shared}({_OUR_LOCKS}, {number})"
         self._ask(sa.text(f"SELECT {take}"), table)
 
     def share(self, table: Table) -> None:
-        """A new table is its owner's alone."""
+        """Grant the rights, since only its owner may use a new table."""
         for role in self._ask(catalog.LOADERS, table).scalars().all():
             name, to = self.quote(table.schema, table.name), self.quote(role) or "PUBLIC"
             self.run(f"GRANT SELECT, INSERT, UPDATE, DELETE ON {name} TO {to}")
 
     def may_use(self, table: Table) -> bool:
-        """From the catalogue."""
         return bool(self._ask(catalog.MAY_USE, table).scalar())
 
     def alters_beside(self, table: Table) -> bool:
-        """ALTER keeps readers out until its commit. Beside, it would wait for our own locks."""
+        """Yes, as ALTER blocks readers until it commits; unless it would wait for our locks."""
         return not self._ask(catalog.IS_LOCKED_HERE, table).scalar()
 
     def add_column(self, table: Table, column: Column) -> None:
-        """Once no one else is using the table."""
+        """Wait until no one else is using the table."""
         self._lock_whole(table)
         super().add_column(table, column)
 
     def take_back(self, table: Table, columns: Sequence[Column]) -> None:
-        """Unless someone has put a value in them meanwhile."""
+        """Drop the columns, unless someone has put a value in them meanwhile."""
         self._lock_whole(table, seconds=2)
+        target = self.quote(table.schema, table.name)
         for name in (column.name for column in columns if table.plain):
             if not self.has_rows(table.sql, table.c[name].is_not(None)):
-                self.run(
-                    f"ALTER TABLE {self.quote(table.schema, table.name)} DROP {self.quote(name)}"
-                )
+                self.run(f"ALTER TABLE {target} DROP {self.quote(name)}")
 
     def _lock_whole(self, table: Table, seconds: float = LOCK_SECONDS) -> None:
-        """In short attempts, since every new reader queues behind one that waits."""
+        """Lock the table in short attempts, since new readers queue behind a waiting lock."""
         deadline = time.monotonic() + seconds
         before = self.run("SHOW lock_timeout").scalar_one()
         self.run(f"SET LOCAL lock_timeout = {_ALTER_WAIT_MS}")
@@ -178,7 +172,7 @@ class Postgres(Dialect):
         self.run(f"SET LOCAL lock_timeout = '{before}'")
 
     def advance_sequences(self, table: Table, names: Sequence[str]) -> Iterator[str]:
-        """Or the application's next insert would be given a value that is taken."""
+        """Without this, the application's next insert would get a value that is taken."""
         for row in self._ask(catalog.SEQUENCES, table, columns=list(names)).all():
             name, sequence, most, may_set, last, may_read = row
             query = sa.select(sa.func.max(table.c[name]))
@@ -187,9 +181,8 @@ class Postgres(Dialect):
                 continue
             if greatest is not None and may_set:
                 advance = sa.text("SELECT setval(:name, GREATEST(:value, nextval(:name)))")
-                self.connection.execute(
-                    advance, {"name": sequence, "value": min(int(greatest), most)}
-                )
+                value = min(int(greatest), most)
+                self.connection.execute(advance, {"name": sequence, "value": value})
             else:
                 source = self.quote(table.schema, table.name)
                 yield (
@@ -211,17 +204,16 @@ class Postgres(Dialect):
         return next(named, None) or super().declaration(dtype)
 
     def declaration_with_room(self, dtype: pa.DataType) -> str:
-        """It has a type for just that."""
         return "numeric"
 
     def create_scratch(self, scratch: Table, like: Table, key: Sequence[str], unique: bool) -> None:
-        """It goes with the commit, after which a pool may lend the connection to anyone."""
+        """The table is dropped on commit, after which a pool may lend the connection to anyone."""
         name, query = self.quote(scratch.name), self.no_rows(like, scratch.by_name)
         self.run(f"CREATE TEMPORARY TABLE {name} ON COMMIT DROP AS {query}")
         self.run(f"CREATE {'UNIQUE' * unique} INDEX ON {name} ({self.listed(key)})")
 
     def create_piece(self, piece: Table, like: Table | None, names: Sequence[str]) -> None:
-        """Unlogged: a crash would empty it, but would also end the transaction that wants it."""
+        """Unlogged: a crash would empty the table, but also end the transaction that needs it."""
         query = self.no_rows(like, names) if like else "SELECT WHERE false"
         self.run(f"CREATE UNLOGGED TABLE {self.quote(piece.schema, piece.name)} AS {query}")
         for column in piece.columns:
@@ -238,7 +230,7 @@ class Postgres(Dialect):
         self.run(f"ANALYZE {self.quote(scratch.name)} ({self.quote(scratch.columns[0].name)})")
 
     def insert_from(self, table: Table, names: Sequence[str], rows: sa.Select[Any]) -> int:
-        """Into an identity column too, as COPY does."""
+        """Write identity columns too, as COPY does."""
         target = f"{self.quote(table.schema, table.name)} ({self.listed(names)})"
         query = rows.compile(dialect=self.connection.dialect)
         values: Any = query.construct_params()
@@ -248,25 +240,22 @@ class Postgres(Dialect):
         ).rowcount
 
     def spoilt(self, column: Column, values: pa.Array) -> Iterator[pa.Array]:
-        """Of the rarer types, those that cut or round."""
+        """The values that some rarer types truncate or round."""
         kind, numbers = split_declaration(column.declared.removesuffix("[]"))
         if kind in _MOST_BYTES:
             yield pc.greater(pc.binary_length(values), _MOST_BYTES[kind])
         elif kind == "money" or (numbers and kind.startswith(("interval", "time with time zone"))):
-            yield pc.match_substring_regex(
-                values, rf"\.\d{{{numbers[0] if numbers else 2}}}0*[1-9]"
-            )
+            digits = numbers[0] if numbers else 2
+            yield pc.match_substring_regex(values, rf"\.\d{{{digits}}}0*[1-9]")
         elif kind == "numeric" and numbers and numbers[1] < 0:
-            yield pc.invert(
-                pc.match_substring_regex(text_of(values), rf"^[^.]*(^0|0{{{-numbers[1]}}})(\.0*)?$")
-            )
+            already_round = rf"^[^.]*(^0|0{{{-numbers[1]}}})(\.0*)?$"
+            yield pc.invert(pc.match_substring_regex(text_of(values), already_round))
 
     def for_driver(self, values: pa.Array) -> pa.Array:
-        """As PostgreSQL spells them."""
         return spelt(values)
 
     def refusal(self, error: sa.exc.DBAPIError) -> str | None:
-        """By SQLSTATE. Messages about bad data quote it, so that is taken out."""
+        """Decide by SQLSTATE, and strip any data that the message quotes."""
         if (state := _state(error)) is None:
             return super().refusal(error)
         if state == "42501" and "row-level security" in first_line(error):
@@ -279,7 +268,6 @@ class Postgres(Dialect):
         return re.sub(r'(: )?".*', "", first_line(error)) if quotes_data else first_line(error)
 
     def check_deferred(self) -> None:
-        """Constraints that are declared DEFERRABLE."""
         self.run("SET CONSTRAINTS ALL IMMEDIATE")
 
 
@@ -293,7 +281,7 @@ def column_of(name: str, declared: str) -> Column:
         item = column_of(name, declared.removesuffix("[]"))
         # Few of Arrow's functions take a list of UUIDs or of JSON.
         items = pa.string() if item.guess or item.type in (pa.uuid(), pa.json_()) else item.type
-        opaque = declared == "box[]"  # The one type whose items are parted by semicolons.
+        opaque = declared == "box[]"  # The one type whose items are separated by semicolons.
         dtype = pa.string() if opaque else pa.list_(items)
         return replace(item, declared=declared, type=dtype, guess=None, opaque=opaque)
     kind, numbers = split_declaration(declared)
@@ -310,11 +298,11 @@ def column_of(name: str, declared: str) -> Column:
 
 
 def _by_digits(so_far: pa.DataType, values: pa.Array) -> pa.DataType:
-    """The guess for a numeric with no declared size."""
+    """The `Guess` for a numeric with no declared size: a decimal that holds every value."""
     if not is_text(values.type):
         return by_values(so_far, values)
     parts = pc.extract_regex(values, r"^-?0*(?P<whole>\d*)\.?(?P<fraction>\d*)$")
-    whole, scale = (pc.max(pc.binary_length(one)).as_py() for one in parts.flatten())
+    whole, scale = (pc.max(pc.binary_length(part)).as_py() for part in parts.flatten())
     if whole is None or so_far == MIXED:
         return so_far
     if pa.types.is_decimal(so_far):
@@ -324,7 +312,7 @@ def _by_digits(so_far: pa.DataType, values: pa.Array) -> pa.DataType:
 
 
 def spelt(values: pa.Array) -> pa.Array:
-    """Each value as the text that PostgreSQL reads it from."""
+    """Each value in PostgreSQL's text format."""
     if is_binary(values.type):
         return concat("\\x", to_hex(values))
     if not is_list(values.type):

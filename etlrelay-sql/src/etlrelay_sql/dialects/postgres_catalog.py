@@ -1,4 +1,4 @@
-"""What we ask of PostgreSQL's catalogue. `:name` is a quoted table, unless `:schema` is there."""
+"""Queries of PostgreSQL's catalogue. `:name` is a quoted table name, unless there is `:schema`."""
 
 import sqlalchemy as sa
 
@@ -26,7 +26,7 @@ COLUMNS = sa.text("""
     WHERE c.oid = to_regclass(:name) ORDER BY a.attnum
 """)
 
-# Those of a view are those of the tables under it, and a partitioned table has its partitions'.
+# A view has the referrers of its base tables, and a partitioned table those of its partitions.
 REFERRERS = sa.text("""
     WITH RECURSIVE under (oid) AS (
         SELECT CAST(to_regclass(:name) AS oid)
@@ -53,7 +53,7 @@ FOREIGN_KEYS = sa.text("""
     GROUP BY k.oid
 """)
 
-# These count whatever the account may see, and whatever row security hides from it.
+# These counters include rows that rights or row security hide from the account.
 ROWS_CHANGED = sa.text("""
     SELECT pg_stat_get_xact_tuples_deleted(c.oid) + pg_stat_get_xact_tuples_updated(c.oid)
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace

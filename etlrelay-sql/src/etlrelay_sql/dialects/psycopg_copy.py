@@ -33,11 +33,10 @@ class PostgresWithCopy(Postgres):
 
     @property
     def driver(self) -> psycopg.Connection[Any]:
-        """The connection, as psycopg has it."""
         return cast(psycopg.Connection[Any], self.connection.connection.driver_connection)
 
     def prepare_to_read(self) -> None:
-        """For this transaction only. The time zone stays, since a query's meaning depends on it."""
+        """Fix the output formats for this transaction. Keep the time zone, which queries use."""
         super().prepare_to_read()
         self.run("""
             SELECT set_config('DateStyle', 'ISO', true), set_config('bytea_output', 'hex', true),
@@ -75,7 +74,7 @@ class PostgresWithCopy(Postgres):
         return list(map(column_of, names, (row[0] for row in cursor.execute(_TYPE_NAMES, types))))
 
     def _in_utc(self, query: str, columns: Sequence[Column]) -> str:
-        """In other zones, old offsets have seconds, and the end of 9999 may fall in 10000."""
+        """Select timestamps in UTC. Elsewhere old offsets have seconds, and 9999 may overflow."""
         if UTC not in (column.type for column in columns):
             return query
         parts = (self.quote(c.name) + " AT TIME ZONE 'UTC'" * (c.type == UTC) for c in columns)
@@ -97,7 +96,7 @@ class PostgresWithCopy(Postgres):
             yield block
 
     def _receive(self, rows: psycopg.Copy, block: bytearray) -> bool:
-        """Wait for a row, then add all that have arrived. Gives whether more may follow."""
+        """Wait for a row, then add all that have arrived. Returns whether more may follow."""
         if not (row := rows.read()):
             return False
         # Straight from libpq's buffer, in a third of the time that `read` takes for each.
@@ -113,11 +112,10 @@ class PostgresWithCopy(Postgres):
         return size == 0
 
     def merged(self, found: Column, known: Column) -> Column:
-        """The result says all that there is to know."""
+        """With psycopg, the result's own types are complete."""
         return found
 
     def decode(self, sent: pa.Array, dtype: pa.DataType) -> pa.Array:
-        """From PostgreSQL's own spelling."""
         if is_list(dtype):
             lists = each_distinct(sent, pa.list_(pa.string()), self._array_parser())
             decode = super().decode if dtype.value_type == UTC else self.decode
@@ -150,9 +148,8 @@ class PostgresWithCopy(Postgres):
         target = f"{self.quote(table.schema, table.name)} ({self.listed(rows.column_names)})"
         options = "FORMAT binary" if binary else "ENCODING 'UTF8'"
         size = max(1, _SLICE_BYTES * rows.num_rows // (rows.nbytes + 1))
-        encode = (
-            partial(copy_formats.binary_rows, columns=columns) if binary else copy_formats.text_rows
-        )
+        as_binary = partial(copy_formats.binary_rows, columns=columns)
+        encode = as_binary if binary else copy_formats.text_rows
         with driver_errors(self.connection), self.driver.cursor() as cursor:
             with cursor.copy(f"COPY {target} FROM STDIN ({options})") as copy:
                 copy.write(copy_formats.BINARY_START * binary)

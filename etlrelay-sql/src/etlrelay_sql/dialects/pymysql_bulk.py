@@ -46,7 +46,7 @@ _DECIMALS, _NULL = (0, 246), 6
 
 @contextmanager
 def select(connection: sa.Connection, statement: Statement) -> Iterator[Result]:
-    """Stream a result with every value left as the server spelt it."""
+    """Stream a result with every value left as the text that the server sent."""
     from pymysql.cursors import SSCursor
 
     driver: Any = connection.connection.driver_connection
@@ -90,7 +90,7 @@ def _column(field: Any) -> Column:
 
 
 def _with_bits(table: pa.Table, columns: list[Column]) -> pa.Table:
-    """A BIT alone comes as bytes rather than as digits."""
+    """Decode BIT columns, the only numbers that arrive as bytes rather than as digits."""
     for index, column in enumerate(columns):
         if column.declared.startswith("bit") and table[index].null_count < table.num_rows:
             data = as_array(table[index]).cast(pa.binary())
@@ -121,7 +121,7 @@ def _pieces(tuples: pa.Array, connection: sa.Connection) -> Iterator[str]:
         yield from _pieces(tuples[: len(tuples) // 2], connection)
         yield from _pieces(tuples[len(tuples) // 2 :], connection)
         return
-    # The server would hang up on it.
+    # The server would drop the connection on a statement this large.
     if size > _STATEMENT_BYTES and size + _STATEMENT_BYTES // 8 > connection.scalar(
         sa.text("SELECT @@max_allowed_packet")
     ):

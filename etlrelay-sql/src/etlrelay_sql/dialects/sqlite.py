@@ -56,7 +56,7 @@ class Sqlite(Dialect):
     ddl_commits = False
 
     def describe(self, name: str, schema: str | None) -> Table | None:
-        """From the table's own declaration, since SQLAlchemy drops the names it does not know."""
+        """Read the table's own declaration, since SQLAlchemy drops type names it does not know."""
         if schema is not None and schema.lower() not in map(str.lower, self.schemas()):
             return None
         query = sa.text("""
@@ -70,7 +70,7 @@ class Sqlite(Dialect):
         ]
         if not columns:
             return None
-        # What goes into a view is not counted, so that nothing could be said of it.
+        # SQLite does not count the rows written to a view, so skipped rows cannot be detected.
         kinds = self.connection.exec_driver_sql(
             f"SELECT type, sql LIKE '%IGNORE%' FROM {self.quote(schema or 'main')}.sqlite_master "
             "WHERE tbl_name = ? COLLATE NOCASE AND type <> 'index'",
@@ -81,7 +81,7 @@ class Sqlite(Dialect):
         return Table(name, schema, columns, plain=not is_view, may_skip=may_skip)
 
     def prepare_to_read(self) -> None:
-        """Offer the function that `ordered` calls."""
+        """Register the SQL function that `ordered` calls."""
         driver = self.connection.connection.driver_connection
         assert driver is not None
         driver.create_function("etlrelay_moment", 1, _microseconds, deterministic=True)
@@ -101,13 +101,12 @@ class Sqlite(Dialect):
             yield Result(columns, tables())
 
     def _declared_types(self, statement: Statement) -> list[str]:
-        """The driver hides them, but a view shows them. Defining one runs nothing."""
+        """The driver hides a result's declared types, but a view shows them without running it."""
         compiled = statement.compile(dialect=self.connection.dialect)
         nulls = statement.params(dict.fromkeys(compiled.binds))
         with suppress(sa.exc.SQLAlchemyError):
-            query = nulls.compile(
-                dialect=self.connection.dialect, compile_kwargs={"literal_binds": True}
-            )
+            options = {"literal_binds": True}
+            query = nulls.compile(dialect=self.connection.dialect, compile_kwargs=options)
             self.run("PRAGMA query_only = 0")
             try:
                 self.run(f"CREATE TEMPORARY VIEW _etlrelay_query AS {query}")
@@ -118,19 +117,17 @@ class Sqlite(Dialect):
         return []
 
     def merged(self, found: Column, known: Column) -> Column:
-        """The table's own word."""
         return known
 
     def as_wanted(self, column: Column, wanted: pa.DataType) -> Column:
-        """A contract also overrules any type that is only our reading of a name."""
+        """A contract also overrules a type that is only inferred from the declared type's name."""
         if column.guess is None and column.type in _NATIVE:
             return column
-        return replace(
-            column, type=pa.string() if pa.types.is_nested(wanted) else wanted, guess=None
-        )
+        dtype = pa.string() if pa.types.is_nested(wanted) else wanted
+        return replace(column, type=dtype, guess=None)
 
     def ordered(self, value: Expression, column: Column) -> Expression:
-        """Programs spell one moment in many ways, which do not sort alike as text."""
+        """Programs write one timestamp in many formats, which do not sort alike as text."""
         if pa.types.is_temporal(column.type):
             return sa.func.etlrelay_moment(value)
         if pa.types.is_decimal(column.type) and _affinity(column.declared) == "TEXT":
@@ -138,29 +135,29 @@ class Sqlite(Dialect):
         return super().ordered(value, column)
 
     def exact(self, value: Expression, column: Column) -> Expression:
-        """Apart from NOCASE and RTRIM, and from how a moment is spelt."""
+        """Override NOCASE and RTRIM, and ignore the format in which a timestamp is written."""
         if pa.types.is_temporal(column.type):
             return sa.func.coalesce(self.ordered(value, column), value)
         return sa.collate(value, "BINARY")
 
     def as_moments(self, column: Column) -> Column:
-        """Text is the usual way to keep them."""
+        """Text is allowed, since SQLite usually keeps timestamps as text."""
         return column if is_number(column.type) else replace(column, type=UTC)
 
     def parameter(self, value: pa.Scalar, name: str | None = None) -> sa.BindParameter[Any]:
-        """As it would be stored."""
+        """Bind the value in the form in which it would be stored."""
         values = pa.repeat(value, 1)
         if pa.types.is_decimal(value.type) and not (number := _as_number(values)).null_count:
             values = number
         return super().parameter(self.for_driver(values)[0], name)
 
     def begin(self) -> None:
-        """Its driver would leave CREATE TABLE outside the transaction."""
+        """Begin explicitly, or the driver would leave CREATE TABLE outside the transaction."""
         self.prepare_to_read()
         self.run("BEGIN IMMEDIATE")
 
     def declaration(self, dtype: pa.DataType, key_columns: int = 0) -> str:
-        """A name from which `describe` gets `dtype` back."""
+        """A type name from which `describe` gets `dtype` back."""
         if dtype == pa.uint64():
             dtype = pa.decimal128(20, 0)
         if pa.types.is_decimal(dtype):
@@ -179,7 +176,7 @@ class Sqlite(Dialect):
         return "NUMERIC" if pa.types.is_integer(dtype) else super().declaration_with_room(dtype)
 
     def respell(self, scratch: Table, table: Table, key: Sequence[str]) -> None:
-        """Keys that other programs spelt are listed once. Joins can then still use an index."""
+        """List the keys in other programs' time formats once, so that joins can use an index."""
         times = [name for name in key if table.by_name[name].type in _OUR_SPELLING]
         if not times:
             return
@@ -208,13 +205,13 @@ class Sqlite(Dialect):
     def delete_matching(
         self, table: Table, other: Table, key: Sequence[str], *where: Expression
     ) -> int:
-        """With EXISTS it would go through the whole table."""
+        """Delete with IN, since EXISTS would scan the whole table."""
         keys = sa.select(*(other.c[name] for name in key))
         matches = sa.tuple_(*(table.c[name] for name in key)).in_(keys)
         return self.connection.execute(table.sql.delete().where(matches, *where)).rowcount
 
     def holding(self, column: Column, dtype: pa.DataType) -> pa.DataType:
-        """A column with no firm type takes each value in the nearest that SQLite has."""
+        """A column with no firm type stores each value in the nearest type that SQLite has."""
         if column.guess is None:
             return column.type
         if pa.types.is_timestamp(column.type) and not is_text(dtype):
@@ -236,7 +233,7 @@ class Sqlite(Dialect):
                 yield convert(text_of(values), pa.float64(), PLAIN).is_valid()
 
     def insert(self, table: Table, rows: pa.Table) -> int:
-        """Many rows to a statement, which halves the driver's work."""
+        """Insert many rows per statement, which halves the driver's work."""
         stored = [table.by_name[name] for name in rows.column_names]
         target = f"{self.quote(table.schema, table.name)} ({self.listed(rows.column_names)})"
         row = f"({','.join('?' * len(stored))})"
@@ -244,9 +241,8 @@ class Sqlite(Dialect):
         for start in range(0, rows.num_rows, _ROWS_AT_A_TIME):
             part = rows.slice(start, _ROWS_AT_A_TIME)
             columns = map(self._for_column, map(as_array, part.columns), stored)
-            cells = chain.from_iterable(
-                zip(*(column.to_pylist() for column in columns), strict=True)
-            )
+            lists = (column.to_pylist() for column in columns)
+            cells = chain.from_iterable(zip(*lists, strict=True))
             whole, rest = divmod(part.num_rows, together)
             for statements, size in ((whole, together), (rest, 1)):
                 if values := [tuple(islice(cells, size * len(stored))) for _ in range(statements)]:
@@ -260,12 +256,12 @@ class Sqlite(Dialect):
         return self.for_driver(values)
 
     def for_driver(self, values: pa.Array) -> pa.Array:
-        """It takes only what SQLite stores."""
+        """The driver takes only SQLite's storage types, so decimals and times become text."""
         spelt = pa.types.is_decimal(values.type) or pa.types.is_temporal(values.type)
         return text_of(values) if spelt else super().for_driver(values)
 
     def refusal(self, error: sa.exc.DBAPIError) -> str | None:
-        """Unless the table says ON CONFLICT ROLLBACK, and so has ended the transaction."""
+        """None if the error has ended the transaction, as ON CONFLICT ROLLBACK does."""
         driver = None if self.connection.invalidated else self.connection.connection
         going_on = isinstance(error.orig, sqlite3.Error) and getattr(driver, "in_transaction", True)
         return super().refusal(error) if going_on else None
@@ -276,7 +272,7 @@ def _as_number(decimals: pa.Array) -> pa.Array:
 
 
 def _affinity(declared: str) -> str:
-    """By the rules of https://sqlite.org/datatype3.html."""
+    """The type affinity, by the rules of https://sqlite.org/datatype3.html."""
     signs = {
         "INTEGER": "INT",
         "TEXT": "CHAR|CLOB|TEXT",
@@ -305,7 +301,7 @@ def _column(name: str, declared: str) -> Column:
 
 
 def _moments(so_far: pa.DataType, values: pa.Array) -> pa.DataType:
-    """The guess for a timestamp: with a zone, without one, or a number, as the first one is."""
+    """The `Guess` for a timestamp: zoned, naive or a number, as its first valid value is."""
     if not pa.types.is_null(so_far) or values.null_count == len(values):
         return by_values(so_far, values) if is_number(so_far) and is_number(values.type) else so_far
     if is_number(values.type):
@@ -318,13 +314,12 @@ def _moments(so_far: pa.DataType, values: pa.Array) -> pa.DataType:
 
 
 def _microseconds(value: object) -> object:
-    """A moment as a number, if it is written as text; None for text that is no moment."""
+    """A timestamp in text as microseconds, or None if it is invalid. Other values pass through."""
     if not isinstance(value, str):
         return value
     try:
-        moment = datetime.fromisoformat(
-            ("1970-01-01 " if value[2:3] == ":" else "") + value.strip()
-        )
+        day = "1970-01-01 " if value[2:3] == ":" else ""
+        moment = datetime.fromisoformat(day + value.strip())
     except ValueError:
         return None
     moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC_ZONE)

@@ -1,4 +1,4 @@
-"""Filling a table through SQLAlchemy, row by row: the way of version 1 where no bulk path is."""
+"""Inserting row by row through SQLAlchemy, as version 1 does where there is no bulk path."""
 
 from itertools import count
 from typing import Any
@@ -49,10 +49,7 @@ def insert(
     columns = columns_of(table, rows.column_names)
     if converted is not None:
         plain = (
-            sa.Column(
-                column.name, column.type if column.name in converted else None, key=column.key
-            )
-            for column in columns
+            sa.Column(c.name, c.type if c.name in converted else None, key=c.key) for c in columns
         )
         table = sa.Table(table.name, sa.MetaData(), *plain, schema=table.schema)
     for part in rows.rename_columns([column.key for column in columns]).to_batches(_ROWS_AT_A_TIME):
@@ -62,17 +59,17 @@ def insert(
 
 
 def _spelt(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Decimals and times as text, since its driver has no way to take them."""
+    """Decimals and times as text, since SQLite's driver cannot take them."""
     if pa.types.is_decimal(values.type) or pa.types.is_temporal(values.type):
         return values.cast(pa.string())
     return values
 
 
 def for_sqlite(table: sa.Table, rows: pa.Table) -> tuple[pa.Table, set[str]]:
-    """The rows as SQLite can take them, and the columns to leave to SQLAlchemy.
+    """Adapt the rows for SQLite, and name the columns that SQLAlchemy may convert.
 
-    Those are the ones whose values are just what the column is declared for. On any other it would
-    take a number through a float, drop a time of day, or refuse a date that is written as text.
+    It may convert those whose values match the declared type. In any other column it would pass a
+    number through a float, drop a time of day, or refuse a date that is written as text.
     """
     converted, adapted = set(), []
     for column, values in zip(columns_of(table, rows.column_names), rows.columns, strict=True):

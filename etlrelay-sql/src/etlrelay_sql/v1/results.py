@@ -39,10 +39,8 @@ def _to_array(name: str, values: Sequence[Any]) -> pa.Array:
 
 
 def _no_common_type(name: str, kinds: Sequence[object]) -> str:
-    return (
-        f"no one type holds every value of column {quoted(name)} ({', '.join(map(str, kinds))}); "
-        "CAST it in the query"
-    )
+    column = f"{quoted(name)} ({', '.join(map(str, kinds))})"
+    return f"no one type holds every value of column {column}; CAST it in the query"
 
 
 class TypedSpool(Spool):
@@ -65,12 +63,12 @@ class TypedSpool(Spool):
         return (table.cast(self._schema) for table in self.drain())
 
 
-def _wider(one: pa.Field, other: pa.Field) -> pa.Field:
-    if {one.type, other.type} == {pa.int64(), pa.uint64()}:
-        return one.with_type(pa.uint64())  # As the whole result in one batch would be.
-    if (dtype := common_type(one.type, other.type)) is None:
-        raise pa.ArrowInvalid(_no_common_type(one.name, [one.type, other.type]))
-    return one.with_type(dtype)
+def _wider(first: pa.Field, second: pa.Field) -> pa.Field:
+    if {first.type, second.type} == {pa.int64(), pa.uint64()}:
+        return first.with_type(pa.uint64())  # As the whole result in one batch would be.
+    if (dtype := common_type(first.type, second.type)) is None:
+        raise pa.ArrowInvalid(_no_common_type(first.name, [first.type, second.type]))
+    return first.with_type(dtype)
 
 
 def regrouped(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
@@ -112,9 +110,7 @@ def in_bulk(
         require_distinct_result(schema.names)
         wide = {pa.int16(): pa.int64(), pa.int32(): pa.int64(), pa.float32(): pa.float64()}
         schema = pa.schema(field.with_type(wide.get(field.type, field.type)) for field in schema)
-        zoned = pa.schema(
-            field.with_type(moments) if field.type == UTC else field for field in schema
-        )
+        zoned = pa.schema(f.with_type(moments) if f.type == UTC else f for f in schema)
 
         def decoded(sent: pa.Table) -> pa.Table:
             chunk = decode(sent, schema, dialect.decode)
@@ -127,6 +123,6 @@ def in_bulk(
 
 
 def _is_plain(column: Column) -> bool:
-    """The driver makes objects of the others, such as a dict of JSON."""
+    """Whether the driver returns plain values for it, not objects such as a dict for JSON."""
     made = pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType)
     return not (made or column.opaque or column.guess)

@@ -66,7 +66,6 @@ class SqlSink:
             raise
 
     def describe(self) -> str:
-        """The table."""
         return "table " + ".".join(filter(None, [self.schema, self.table_name]))
 
     def explain(self, error: BaseException) -> str | None:
@@ -74,7 +73,7 @@ class SqlSink:
         return explain(error)
 
     def _reflect(self) -> tuple[sa.Table, Table | None]:
-        """The table as SQLAlchemy sees it; and where there is a bulk path, as that does."""
+        """The table as SQLAlchemy reflects it, and as our dialect does if it has a bulk path."""
         try:
             with existing_database(self.engine):
                 reflected = reflect(self.engine, self.table_name, self.schema)
@@ -102,9 +101,8 @@ class SqlSink:
                     insert(connection, reflected, adapted, converted)
                 untouched = False
 
-        retrying(
-            attempt, self.retries, lambda: untouched and bool(described and described.transactional)
-        )
+        rolls_back = bool(described and described.transactional)
+        retrying(attempt, self.retries, lambda: untouched and rolls_back)
 
 
 def _autocommits(connection: sa.Connection) -> bool:
@@ -126,13 +124,10 @@ def _in_bulk(dialect: Dialect, table: Table, rows: pa.Table) -> bool:
 
 
 def _is_plain(dtype: pa.DataType, column: Column, dialect: Dialect) -> bool:
-    """Whether the column holds the same kind of value, so that it matters not who converts."""
+    """Whether the column holds the same kind of value, so that either path stores the same."""
     held = dialect.holding(column, dtype)
-    if (
-        pa.types.is_timestamp(dtype)
-        and dtype.tz
-        and dialect.connection.dialect.name != "postgresql"
-    ):
-        return False  # Those drivers store the time on the value's own clock.
+    zoned = pa.types.is_timestamp(dtype) and dtype.tz
+    if zoned and dialect.connection.dialect.name != "postgresql":
+        return False  # Those drivers store the local time and drop the zone.
     alike = assignable(dtype, held) and (held != pa.json_() or dtype == held)
     return alike and not (pa.types.is_nested(dtype) or mismatch(column, dtype, dialect))
