@@ -28,7 +28,7 @@ class Dask(Backend):
     @model_validator(mode="after")
     def _one_cluster(self) -> Self:
         if self.scheduler and self.workers:
-            raise OptionsError([Problem(("workers",), "a scheduler has its own; leave one out")])
+            raise OptionsError([Problem(("workers",), "a scheduler has its own workers; omit one")])
         return self
 
     def check(self, plan: Plan, findings: Findings) -> None:

@@ -13,20 +13,20 @@ import pyarrow.compute as pc
 from etlrelay_dask.keys import canonical
 
 BUCKET = "bucket"
-_LINES = pa.schema({BUCKET: pa.int64(), "task": pa.int64(), "rows": pa.large_binary()})
+_FRAME_SCHEMA = pa.schema({BUCKET: pa.int64(), "task": pa.int64(), "rows": pa.large_binary()})
 
 
 def pack(tables: Sequence[pa.Table], keys: Sequence[str], count: int, task: int) -> pd.DataFrame:
     """Pack the rows from `task` into `count` buckets, by the hash of `keys`."""
     packed, buckets, ends = pa.BufferOutputStream(), [], [0]
-    for bucket, rows in _deal(pa.concat_tables(tables), keys, count) if tables else ():
+    for bucket, rows in _split(pa.concat_tables(tables), keys, count) if tables else ():
         with pa.ipc.new_stream(packed, rows.schema) as writer:
             writer.write_table(rows)
         buckets.append(bucket)
         ends.append(packed.tell())
     buffers = [None, pa.array(ends, pa.int64()).buffers()[1], packed.getvalue()]
     blobs = pa.Array.from_buffers(pa.large_binary(), len(buckets), buffers)
-    lines = pa.table([buckets, [task] * len(buckets), blobs], schema=_LINES)
+    lines = pa.table([buckets, [task] * len(buckets), blobs], schema=_FRAME_SCHEMA)
     frame: pd.DataFrame = lines.to_pandas(types_mapper={blobs.type: pd.ArrowDtype(blobs.type)}.get)
     return frame
 
@@ -39,7 +39,7 @@ def unpack(frame: pd.DataFrame) -> Iterator[pa.Table]:
         yield pa.ipc.open_stream(blobs[int(line)].as_buffer(), options=aligned).read_all()
 
 
-def _deal(table: pa.Table, keys: Sequence[str], count: int) -> Iterator[tuple[int, pa.Table]]:
+def _split(table: pa.Table, keys: Sequence[str], count: int) -> Iterator[tuple[int, pa.Table]]:
     """Yield each bucket's number and rows, keeping the order of the rows."""
     columns = {f"k{index}": table[name] for index, name in enumerate(keys)}
     hashed = (str(canonical(column.type)).format(name) for name, column in columns.items())

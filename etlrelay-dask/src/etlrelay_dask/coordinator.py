@@ -35,7 +35,7 @@ from etlrelay_flow.backends import (
 )
 from etlrelay_flow.plans import READ, WRITE, Dataset, Edge, Place, blame
 
-_PATIENCE = 30
+_STOP_SECONDS = 30
 """How long to wait for running tasks to stop."""
 _PARTS_WHEN_APPENDING = 32
 """A retry is recognised by the hashes of its parts, so they must not depend on cluster size."""
@@ -133,7 +133,7 @@ class Coordinator:
                 if node.edge not in self._checker.shapes:
                     reported = (o.columns[node.id] for o in outcomes if node.id in o.columns)
                     self._checker.learn(node, next(reported))
-                self._judge(totals[node.id], layout, tell)
+                self._check_totals(totals[node.id], layout, tell)
             self._checker.findings.raise_if_errors(self._session)
             here = totals.keys() - {node.id for node in layout.on_workers}
             wiring = Wiring(checkpoints.open_output, checkpoints.restore, tell=tell)
@@ -194,9 +194,9 @@ class Coordinator:
         """Wait for running tasks, or they would stage files or tables that nobody removes."""
         for future in futures:
             future.release()
-        run, until = self._shipment.id, time.monotonic() + _PATIENCE
+        run, until = self._shipment.id, time.monotonic() + _STOP_SECONDS
         # One worker that is lost must not end the wait for the others.
-        ask = partial(self._client.run, on_error="ignore", callback_timeout=_PATIENCE)
+        ask = partial(self._client.run, on_error="ignore", callback_timeout=_STOP_SECONDS)
         with suppress(OSError):
             while self._client.status == "running" and any(ask(running, run).values()):
                 if time.monotonic() > until:
@@ -231,7 +231,7 @@ class Coordinator:
                     self._digests[name].merge(digest)
         return ordered
 
-    def _judge(self, task: Task, layout: Layout, tell: Callable[..., None]) -> None:
+    def _check_totals(self, task: Task, layout: Layout, tell: Callable[..., None]) -> None:
         """Check the limits that apply to a step's totals over all its tasks."""
         node = task.node
         for name in (n for n in task.rows_out if layout.is_summary(Edge(node.id, n))):

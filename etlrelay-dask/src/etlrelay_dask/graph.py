@@ -61,7 +61,7 @@ class Graph:
         # A task that fetches its own rows must not start while its worker could be making them.
         fed_by = [self._layout.stage_of[edge.node] for _, _, edge in stage.inputs]
         after = [out for s in fed_by if stage.kind == "gather" for out in self._outcomes_of[s]]
-        for number, (parts, inputs) in enumerate(self._shares(stage, ports)):
+        for number, (parts, inputs) in enumerate(self._inputs(stage, ports)):
             work = tasks.Work(steps, number, parts, self._hashes, ports, [*consumers.values()], own)
             arguments = self._shipped, delayed(work, traverse=False), inputs, after
             outcome, *rows = delayed(tasks.run, nout=1 + len(consumers))(*arguments)
@@ -80,7 +80,7 @@ class Graph:
         needed = step.needs(None) if prunes and isinstance(step, Step) else None
         return Outlet(edge, keys, self._buckets, needed)
 
-    def _shares(self, stage: Stage, ports: list[Port]) -> Iterator[tuple[Parts, Sequence[Any]]]:
+    def _inputs(self, stage: Stage, ports: list[Port]) -> Iterator[tuple[Parts, Sequence[Any]]]:
         """For each task, the parts of sources that it reads, and the rows for each of its ports."""
         fed = [self._rows[port.step, port.name] for port in ports]
         datasets = (node.dataset for node in stage.nodes if node.kind == READ)

@@ -16,7 +16,7 @@ from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
 from etlrelay.plugins import Setting
 from etlrelay.report import Report
 from etlrelay.session import QuietSession
-from etlrelay_dask.worker import Unwanted, counted, importing
+from etlrelay_dask.worker import TaskCancelled, counted, importing
 from etlrelay_flow.backends import (
     Checker,
     CompiledFlow,
@@ -62,7 +62,7 @@ class Shipment:
     def opened(self) -> Iterator[tuple[Loader, Checker, QuietSession]]:
         """Load the pipeline on a worker. Errors in the block become redacted WorkerErrors."""
         session = QuietSession()
-        session.stopping = Unwanted()
+        session.stopping = TaskCancelled()
         try:
             with counted(self.id), flow_context(session) as context:
                 with importing(self.id, self.folder):

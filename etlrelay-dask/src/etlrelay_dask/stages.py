@@ -50,9 +50,10 @@ class Layout:
         """The writes that `plan` shows on workers, but that the coordinator does in this run."""
         self._coordinator = Stage("coordinator")
         nodes = checker.plan.nodes
-        self._ordered = self._before([node for node in nodes if self._follows_order(node)])
-        self._stopping = self._before([n for n in nodes if getattr(n.component, "stops_early", 0)])
-        self._all_in_one = self._why_all_in_one()
+        self._ordered = self._upstream_of([node for node in nodes if self._follows_order(node)])
+        stopping = [node for node in nodes if getattr(node.component, "stops_early", 0)]
+        self._feeds_early_stop = self._upstream_of(stopping)
+        self._one_worker_reason = self._why_one_worker()
         for node in nodes:
             stage, self.places[node.id] = self._place(node)
             stage.nodes.append(node)
@@ -77,10 +78,10 @@ class Layout:
         before = [self.stage_of[edge.node] for edge in edges]
         if self._coordinator in before:
             return self._coordinator, "on the coordinator, since a step before it does"
-        if reason := self._why_held(node):
+        if reason := self._why_on_coordinator(node):
             return self._coordinator, f"on the coordinator, {reason}"
-        if self._all_in_one:
-            return (self.stages or [Stage("gather")])[0], f"on one worker, {self._all_in_one}"
+        if reason := self._one_worker_reason:
+            return (self.stages or [Stage("gather")])[0], f"on one worker, {reason}"
         if node.kind == READ:
             return self._read(node)
         keys, reason = self._spread(node)
@@ -95,7 +96,7 @@ class Layout:
             return Stage("shuffle", keys=keys), f"on all workers, shuffled by {names}"
         return Stage("merge") if len(before) > 1 else before[0], "on all workers"
 
-    def _why_held(self, node: Node) -> str:
+    def _why_on_coordinator(self, node: Node) -> str:
         if not (node.kind == WRITE and node.dataset and (sink := node.dataset.sink)):
             return ""
         if sink.traits.pieces == "none":
@@ -115,7 +116,7 @@ class Layout:
             return self.stage_of[twins[0].id], self.places[twins[0].id]
         if _has_unique(node):
             return Stage("gather"), "on one worker, since a field is unique"
-        if any(twin.id in self._stopping for twin in twins):
+        if any(twin.id in self._feeds_early_stop for twin in twins):
             return Stage("gather"), "on one worker, since a later step stops early"
         in_order = node.dataset.source is None or node.dataset.source.traits.parts_keep_order
         if not in_order and any(twin.id in self._ordered for twin in twins):
@@ -142,7 +143,7 @@ class Layout:
             return None, "since its keys are not of types that can be shuffled"
         return keys, "since it needs all of its input together"
 
-    def _why_all_in_one(self) -> str:
+    def _why_one_worker(self) -> str:
         checker = self._checker
         for node in checker.unchecked():
             if node.kind != READ and all(edge in checker.shapes for edge in node.inputs.values()):
@@ -157,7 +158,7 @@ class Layout:
             return node.dataset.sink.traits.last_wins or _has_unique(node)
         return node.component is not None
 
-    def _before(self, nodes: list[Node]) -> set[str]:
+    def _upstream_of(self, nodes: list[Node]) -> set[str]:
         """The ids of all steps upstream of `nodes`."""
         found = {edge.node for node in nodes for edge in node.inputs.values() if edge}
         for node in reversed(self._checker.plan.nodes):

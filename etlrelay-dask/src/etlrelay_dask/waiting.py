@@ -62,5 +62,5 @@ class Watch:
         limit = patience if threads is None else self._limit
         if self._asked - self._empty_since >= limit:
             fault = "its scheduler has not answered" if threads is None else "it has had no worker"
-            raise OSError(f"{fault} for {limit:g}s; see to that, or raise worker_timeout")
+            raise OSError(f"{fault} for {limit:g}s; check the cluster, or raise worker_timeout")
         return {}

@@ -12,7 +12,7 @@ import distributed
 from etlrelay_flow.backends import forget_modules
 
 
-class Unwanted(threading.Event):
+class TaskCancelled(threading.Event):
     """Counts as set once Dask has cancelled this task, as it does when the coordinator dies."""
 
     def __init__(self) -> None:
