@@ -47,7 +47,7 @@ class Admin:
         """The id, which changes when a topic is recreated. Not every broker gives one."""
         topic, timeout = self.cluster.topic, self.cluster.request_timeout
         asked = self.client.describe_topics(TopicCollection([topic]), request_timeout=timeout)
-        found = self._answer(asked[topic]).topic_id
+        found = self._result(asked[topic]).topic_id
         return str(found) if found and found.get_least_significant_bits() else None
 
     def commit(self, group: str, offsets: Mapping[int, int]) -> None:
@@ -57,7 +57,7 @@ class Admin:
             # A client that fails to connect waits this out, so leave time for another try.
             request_timeout=self.cluster.request_timeout / 2,
         )
-        for partition in self._answer(asked[group]).topic_partitions:
+        for partition in self._result(asked[group]).topic_partitions:
             if partition.error is not None:
                 raise self.cluster.failure(partition.error)
 
@@ -68,12 +68,12 @@ class Admin:
             isolation_level=IsolationLevel[level.upper()],
             request_timeout=self.cluster.request_timeout,
         )
-        found = {place.partition: self._answer(future).offset for place, future in asked.items()}
+        found = {place.partition: self._result(future).offset for place, future in asked.items()}
         if min(found.values()) < 0:
             raise self.cluster.failure(KafkaError(KafkaError.OFFSET_NOT_AVAILABLE))
         return found
 
-    def _answer(self, future: Future[Any]) -> Any:
+    def _result(self, future: Future[Any]) -> Any:
         try:
             return future.result(self.cluster.request_timeout + _GRACE_SECONDS)
         except TimeoutError:

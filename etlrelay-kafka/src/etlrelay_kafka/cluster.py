@@ -20,7 +20,7 @@ _LONGEST_REQUEST_SECONDS, _LONGEST_DELIVERY_MS = 3600, 2**31 - 1
 
 
 @contextmanager
-def _refused() -> Iterator[None]:
+def _explain_bad_settings() -> Iterator[None]:
     try:
         yield
     except KafkaException as error:
@@ -49,8 +49,8 @@ class Cluster:
         return min(max(self.timeout, 0.001), _LONGEST_REQUEST_SECONDS)
 
     def admin(self) -> AdminClient:
-        with _refused():
-            return AdminClient(self._with({}))
+        with _explain_bad_settings():
+            return AdminClient(self._settings_over({}))
 
     def consumer(self, group: str | None, log: RetryLog | None = None) -> Consumer:
         """A consumer that never joins its group, and never commits."""
@@ -60,17 +60,17 @@ class Cluster:
             "enable.partition.eof": True,
             "auto.offset.reset": "error",
         }
-        with _refused():
-            return Consumer(self._with(CONSUMER) | ours | self._logging(log, "fetch"))
+        with _explain_bad_settings():
+            return Consumer(self._settings_over(CONSUMER) | ours | self._logging(log, "fetch"))
 
     def producer(self, log: RetryLog | None = None) -> Producer:
         """A producer that gives up on a message after `outage` seconds."""
         patience = {"message.timeout.ms": min(int(self.outage * 1000) + 10, _LONGEST_DELIVERY_MS)}
-        settings = self._with(PRODUCER | patience) | self._logging(log, "msg,eos")
+        settings = self._settings_over(PRODUCER | patience) | self._logging(log, "msg,eos")
         # The user's settings may rule idempotence out, as `acks: 1` does.
         with suppress(KafkaException):
             return Producer({"enable.idempotence": True} | settings)
-        with _refused():
+        with _explain_bad_settings():
             return Producer(settings)
 
     def metadata(self, client: AdminClient | Producer) -> ClusterMetadata:
@@ -109,7 +109,7 @@ class Cluster:
         if self.trouble is None or error.code() != KafkaError._ALL_BROKERS_DOWN:
             self.trouble = error
 
-    def _with(self, defaults: Mapping[str, Any]) -> dict[str, Any]:
+    def _settings_over(self, defaults: Mapping[str, Any]) -> dict[str, Any]:
         return {**COMMON, **defaults, **self.settings, "error_cb": self.note}
 
     def _logging(self, log: RetryLog | None, contexts: str) -> dict[str, Any]:

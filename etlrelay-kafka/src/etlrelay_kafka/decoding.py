@@ -61,7 +61,7 @@ class Fetched:
             values = map(Message.offset if fact == "offset" else Message.key, self.messages)
         return pa.array(list(values), METADATA[fact])
 
-    def absurd_times(self) -> pa.Array:
+    def out_of_range_times(self) -> pa.Array:
         """True for each message whose time is out of a timestamp's range."""
         return pa.array([abs(ms or 0) > _LATEST_MS for ms in self._times()], pa.bool_())
 
@@ -100,7 +100,7 @@ class Decoder:
         """Add the rows' origin, and apply the `tombstones` option."""
         origin = {fact: partial(fetched.column, fact) for fact in (*METADATA, "position")}
         chunk, absent = replace(chunk, origin=origin), fetched.values.is_null()
-        if self.timed and (absurd := fetched.absurd_times()).true_count:
+        if self.timed and (absurd := fetched.out_of_range_times()).true_count:
             violation = Violation(absurd, "type", "the message's timestamp is out of range")
             chunk = replace(chunk, violations=[*chunk.violations, violation])
         if not absent.true_count:
@@ -168,18 +168,18 @@ class _Inferring(Decoding):
         table, violations = conform(chunk.table, self._contract, chunk.spelling, chunk.violations)
         for field in found.schema:
             name = field.name
-            if name not in table.column_names or _has_more(field.type, table[name].type):
+            if name not in table.column_names or _has_new_field(field.type, table[name].type):
                 message = f"{quoted(name)} is unlike the first messages; give the topic a contract"
                 present = found[name].combine_chunks().is_valid()
                 violations.append(Violation(present, "type", message))
         return self._decoder.finish(Chunk(table, violations, textual=True), fetched)
 
 
-def _has_more(found: pa.DataType, known: pa.DataType) -> bool:
+def _has_new_field(found: pa.DataType, known: pa.DataType) -> bool:
     """Whether `found` has a nested field that `known` lacks."""
     if pa.types.is_list(found) and pa.types.is_list(known):
-        return _has_more(found.value_type, known.value_type)
+        return _has_new_field(found.value_type, known.value_type)
     if not (pa.types.is_struct(found) and pa.types.is_struct(known)):
         return False
     types = {field.name: field.type for field in known}
-    return any(f.name not in types or _has_more(f.type, types[f.name]) for f in found)
+    return any(f.name not in types or _has_new_field(f.type, types[f.name]) for f in found)

@@ -64,7 +64,7 @@ class Offsets:
             starts = {n: self._stored.get(n, 0) for n in bounds}
         _require_within(starts, bounds)
         self._verify(starts, bounds, fetch)
-        self._go_on(starts, bounds)
+        self._resume_at(starts, bounds)
         self.ends |= {n: end for n, (_, end) in bounds.items()}
         self._first_run = False
 
@@ -77,9 +77,9 @@ class Offsets:
                 f"partition {partition} no longer goes on from offset {starts[partition]}, so "
                 f"messages were lost, or the topic was made anew; {WAY_OUT}"
             )
-        self._go_on(starts, bounds)
+        self._resume_at(starts, bounds)
 
-    def _go_on(self, starts: Mapping[int, int], bounds: Bounds) -> None:
+    def _resume_at(self, starts: Mapping[int, int], bounds: Bounds) -> None:
         gaps = [
             f"offsets {starts[n]} to {first - 1} of partition {n}"
             for n, (first, _) in bounds.items()

@@ -26,7 +26,7 @@ from etlrelay_kafka.scan import TopicScan
 from etlrelay_kafka.settings import for_clients, refusal_of
 from etlrelay_kafka.sink import TopicSink
 
-_OURS = {
+_RESERVED = {
     **dict.fromkeys(("bootstrap.servers", "metadata.broker.list"), "use brokers_env"),
     "group.id": "use group",
     "auto.offset.reset": "use start",
@@ -65,8 +65,8 @@ class _Topic(Component):
         def problems() -> Iterator[Problem]:
             for key, value in settings.items():
                 in_file = info.field_name == "config"
-                if key in _OURS:
-                    yield Problem((key,), f"is set by ETLRelay: {_OURS[key]}", in_key=True)
+                if key in _RESERVED:
+                    yield Problem((key,), f"is set by ETLRelay: {_RESERVED[key]}", in_key=True)
                 elif in_file and _SECRET.search(key):
                     yield Problem((key,), "is a secret; name it under config_env", in_key=True)
                 elif refusal := refusal_of(key, value if in_file else None):

@@ -56,12 +56,12 @@ def refusal_of(key: str, value: object) -> str | None:
 def for_clients(settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """The user's settings that apply, with relative paths starting in `folder`."""
     return {
-        key: _located(str(value), folder) if value and _PATH.fullmatch(key) else value
+        key: _resolve_path(str(value), folder) if value and _PATH.fullmatch(key) else value
         for key, value in settings.items()
         if key not in _MEMBERSHIP
     }
 
 
-def _located(path: str, folder: Path) -> str:
+def _resolve_path(path: str, folder: Path) -> str:
     # Anything else is left to librdkafka: `probe`, or a file in the working directory.
     return str((folder / path).absolute()) if (folder / path).exists() else path

@@ -75,7 +75,7 @@ class TopicSink:
                     cluster.metadata(producer)
                 self._send(producer, chain([first], tables))
             except KafkaException as error:
-                raise WriterError(self._not_taken(error.args[0], log)) from error
+                raise WriterError(self._delivery_error(error.args[0], log)) from error
 
     def _send(self, producer: Producer, tables: Iterable[pa.Table]) -> None:
         """Every wait ends, since each message is delivered or fails within `message.timeout.ms`."""
@@ -101,7 +101,7 @@ class TopicSink:
         if faults:
             raise KafkaException(faults[0])
 
-    def _not_taken(self, error: KafkaError, log: RetryLog) -> str:
+    def _delivery_error(self, error: KafkaError, log: RetryLog) -> str:
         text = f"the brokers in {self.cluster.variable} did not take a message: {error.str()}"
         cause = log.cause or (self.cluster.trouble and self.cluster.trouble.str())
         if error.code() == KafkaError._MSG_TIMED_OUT and cause:
