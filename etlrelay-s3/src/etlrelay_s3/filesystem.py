@@ -88,7 +88,7 @@ class S3FileSystem:
 
     def is_published(self, path: str, run: str) -> bool:
         """Whether any object that `run` sealed is visible."""
-        if (shows := self.stage_piece(path, run).has_begun_to_show()) is not None:
+        if (shows := self.stage_piece(path, run).is_partly_visible()) is not None:
             return shows
         if self.is_folder(path):
             return True

@@ -15,7 +15,7 @@ from etlrelay_s3.service import Service
 def _endpoint(url: str) -> str:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc:
-        raise ValueError("must be such as https://host:9000, with no account in it")
+        raise ValueError("must be a URL such as https://host:9000, with no credentials in it")
     return url
 
 
@@ -38,7 +38,7 @@ class S3Storage(Component):
     """The variable that holds the token of a temporary key."""
 
     @model_validator(mode="after")
-    def _both_halves(self) -> Self:
+    def _require_both_keys(self) -> Self:
         if (self.access_key_env is None) != (self.secret_key_env is None):
             raise OptionsError([Problem((), "access_key_env and secret_key_env go together")])
         return self

@@ -52,7 +52,7 @@ class Records:
         if not folder:
             self._service.call("put_object", self.key(name), Body=content)
             return
-        if self._sees_beside and not (_matters(name) and name in self._inside.names(name)):
+        if self._sees_beside and not (_is_essential(name) and name in self._inside.names(name)):
             self._sign(name)
             try:
                 self._service.call("put_object", self.key(name), Body=content)
@@ -70,9 +70,9 @@ class Records:
             self._service.delete(self.key(name))
         if name in self._inside.names(name):
             self._inside.delete(name)
-        if _matters(name) and name in self._signs.names(name):
+        if _is_essential(name) and name in self._signs.names(name):
             if not self._sees_beside:
-                raise self._unknown("another account keeps")
+                raise self._hidden_records_error("another account keeps")
             self._signs.delete(name)
 
     def update_signs(self) -> None:
@@ -80,7 +80,7 @@ class Records:
         if not self._sees_beside:
             self.require_signs()
             return
-        wanted, there = set(filter(_matters, self._beside(""))), self._signs.names("")
+        wanted, there = set(filter(_is_essential, self._beside(""))), self._signs.names("")
         for name in wanted - there:
             self._sign(name)
         for name in there - wanted:
@@ -94,7 +94,7 @@ class Records:
         if not self._sees_beside:
             vouched = self._newest_part_vouches() if written else self._vouched
             if vouched is False or (written and vouched is None):
-                raise self._unknown("an earlier ETLRelay may have left")
+                raise self._hidden_records_error("an earlier ETLRelay may have left")
 
     def key(self, name: str) -> Key:
         """The record's key beside the target."""
@@ -129,15 +129,15 @@ class Records:
         return {entry["Key"].removeprefix(self._start.name) for entry in found}
 
     def _sign(self, name: str) -> None:
-        if _matters(name):
+        if _is_essential(name):
             self._signs.put(name, b"")
 
     def _require_known(self, name: str) -> None:
         if not self._sees_beside and name in self._signs.names(name):
-            raise self._unknown("another account keeps")
+            raise self._hidden_records_error("another account keeps")
         self.require_signs()
 
-    def _unknown(self, who: str) -> PermissionError:
+    def _hidden_records_error(self, who: str) -> PermissionError:
         return PermissionError(
             f"{who} positions or an unfinished run at {self._start}*, where s3:ListBucket is "
             "denied. Without them rows could be lost or doubled; give this account the same "
@@ -145,6 +145,6 @@ class Records:
         )
 
 
-def _matters(name: str) -> bool:
+def _is_essential(name: str) -> bool:
     """Notes and `ready` markers are essential. The other markers only serve to abort uploads."""
     return name.startswith(NOTE) or name.endswith(f".{READY}")

@@ -30,7 +30,7 @@ _ACTIONS = {
     "delete_object": "s3:DeleteObject",
 }
 """What a policy has to allow, for each operation."""
-_NOT_THERE = ("404", "NoSuchKey", "NoSuchUpload")
+_NOT_FOUND = ("404", "NoSuchKey", "NoSuchUpload")
 _NO_SUCH_NAME = ("400", "XMinioInvalidObjectName", "XMinioInvalidResourceName")
 """MinIO's answers to a question about a key with `//` or `/./`, which it cannot hold."""
 
@@ -115,7 +115,7 @@ class Service:
         except ClientError as error:
             about = error.response.get("Error", {})
             odd = "//" in f"/{key.name}" or "/./" in f"/{key.name}"
-            if about.get("Code") in _NOT_THERE + _NO_SUCH_NAME * odd:
+            if about.get("Code") in _NOT_FOUND + _NO_SUCH_NAME * odd:
                 raise FileNotFoundError(f"{key} does not exist") from error
             if about.get("Code") in ("403", "AccessDenied"):
                 raise PermissionError(_denial(operation, key)) from error

@@ -79,7 +79,7 @@ class Staging:
             list(ordered_map(self._service.delete, old))
         self._records.delete(f"{self._run}.{READY}")
 
-    def has_begun_to_show(self) -> bool | None:
+    def is_partly_visible(self) -> bool | None:
         """Whether the commit has begun to show; None if nothing is sealed, as after a commit."""
         if (ready := self._get(f"{self._run}.{READY}")) is None:
             return None

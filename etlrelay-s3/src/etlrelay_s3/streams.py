@@ -16,7 +16,7 @@ RUN = "etlrelay-run"
 SIGNS = "etlrelay-signs"
 """In an object's metadata: a flag that its run left the signs described in `records`."""
 
-_LEAST_READ, _TRIES = 256 * 1024, 3
+_MIN_READ_BYTES, _TRIES = 256 * 1024, 3
 
 
 class Download(io.RawIOBase):
@@ -44,7 +44,8 @@ class Download(io.RawIOBase):
         if not 0 <= self._at - self._start < len(self._data):
             straight = self._at == self._start + len(self._data)
             ahead = min(2 * len(self._data), PART_BYTES) if straight else 0
-            self._data, self._start = self._fetch(max(len(buffer), ahead, _LEAST_READ)), self._at
+            self._data = self._fetch(max(len(buffer), ahead, _MIN_READ_BYTES))
+            self._start = self._at
         piece = memoryview(self._data)[self._at - self._start :][: len(buffer)]
         buffer[: len(piece)] = piece
         self._at += len(piece)
