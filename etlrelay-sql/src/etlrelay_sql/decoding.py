@@ -77,11 +77,11 @@ def decode(
     for field, column in zip(schema, sent.columns, strict=True):
         given = as_array(column)
         columns.append(decoder(given, field.type))
-        violations += _unfit(field, given, columns[-1])
+        violations += _type_violations(field, given, columns[-1])
     return Chunk(pa.table(columns, schema=schema), violations, undecoded=sent)
 
 
-def _unfit(field: pa.Field, given: pa.Array, decoded: pa.Array) -> Iterator[Violation]:
+def _type_violations(field: pa.Field, given: pa.Array, decoded: pa.Array) -> Iterator[Violation]:
     if decoded.null_count > given.null_count:
         message = f"{field.name} is not a valid {type_name(field.type)}"
         yield Violation(lost(given, decoded), "type", message, field.name, (field.name,))

@@ -38,7 +38,7 @@ class Deleter:
                 f"through its foreign key; {advice}, or set cascade: true"
             )
         if deleted and not self.cascade and dialect.hides_referrers(table):
-            self._doubt("the tables that refer to this one")
+            self._warn_unseen("the tables that refer to this one")
         return deleted
 
     def _delete_only(self, conditions: Sequence[Expression], action: str) -> int:
@@ -50,7 +50,7 @@ class Deleter:
         if staying and dialect.count(rows) < staying:
             raise ValueError(
                 f"{action} would also delete rows that refer to the deleted ones, through the "
-                "table's foreign key to itself; mend those rows, or set cascade: true"
+                "table's foreign key to itself; fix those rows, or set cascade: true"
             )
         return deleted
 
@@ -70,10 +70,10 @@ class Deleter:
         except (sa.exc.ProgrammingError, sa.exc.OperationalError):
             if dialect.connection.invalidated:
                 raise
-        self._doubt(f"which rows of table {quoted(referrer.name)} refer to this one")
+        self._warn_unseen(f"which rows of table {quoted(referrer.name)} refer to this one")
         return False
 
-    def _doubt(self, what: str) -> None:
+    def _warn_unseen(self, what: str) -> None:
         self.warn(
             f"this account cannot see {what}, so a foreign key's ON DELETE may have deleted or "
             "changed rows there; grant it rights on the whole database, or set cascade: true"

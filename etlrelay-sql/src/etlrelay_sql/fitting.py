@@ -22,16 +22,16 @@ def mismatch(column: Column, dtype: pa.DataType, dialect: Dialect) -> str | None
     dtype = value_type(dtype)
     held = dialect.holding(column, dtype)
     spelt = is_text(dtype) or pa.types.is_null(dtype) or pa.types.is_interval(dtype)
-    if _belongs(dtype, held) and (spelt or not column.opaque):
+    if _compatible(dtype, held) and (spelt or not column.opaque):
         return None
     zones = pa.types.is_timestamp(dtype) and pa.types.is_timestamp(held)
     fix = "say which zone is meant, with timezone() in a derive" if zones else "cast it with derive"
     return f"column {quoted(column.name)} is {type_name(dtype)}, but {column.declared} there; {fix}"
 
 
-def _belongs(dtype: pa.DataType, held: pa.DataType) -> bool:
+def _compatible(dtype: pa.DataType, held: pa.DataType) -> bool:
     if is_list(dtype) and is_list(held):
-        return _belongs(dtype.value_type, held.value_type)
+        return _compatible(dtype.value_type, held.value_type)
     if is_text(held):
         return not (is_binary(dtype) or pa.types.is_duration(dtype))
     if is_text(dtype):
@@ -71,7 +71,7 @@ def _fit(values: pa.Array, held: pa.DataType, column: Column, dialect: Dialect) 
     if is_list(held) and is_list(values.type):
         return with_items(values, _fit(list_items(values), held.value_type, column, dialect))
     values = _converted(values, held)
-    for mask in (*_cut(values, column), *dialect.spoilt(column, values)):
+    for mask in (*_truncated(values, column), *dialect.altered(column, values)):
         values = null_where(values, mask)
     return values
 
@@ -103,7 +103,7 @@ def _single(doubles: pa.Array) -> pa.Array:
     return null_where(singles, pc.invert(pc.or_(same, pc.is_nan(doubles))))
 
 
-def _cut(values: pa.Array, column: Column) -> Iterator[pa.Array]:
+def _truncated(values: pa.Array, column: Column) -> Iterator[pa.Array]:
     """Masks of the values that are longer, or more precise, than the column."""
     if column.length is not None and is_text(values.type):
         yield pc.greater(pc.utf8_length(values), column.length)

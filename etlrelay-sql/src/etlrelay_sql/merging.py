@@ -36,9 +36,9 @@ class Upsert:
         self._incoming = self._scratch(names, unique=True)
         self._leaving = self._scratch(versioned, unique=True) if mode.delete_when else None
         # Without this, an older row in a later batch would bring a deleted one back.
-        self._gone = self._scratch(versioned) if mode.delete_when and mode.newer_by else None
+        self._deleted = self._scratch(versioned) if mode.delete_when and mode.newer_by else None
         self._seen = self._scratch(self._key) if mode.delete_missing else None
-        self._changes, self._of_batch = Counter[str](), Counter[str]()
+        self._changes, self._batch_changes = Counter[str](), Counter[str]()
 
     def see(self, rows: pa.Table) -> None:
         """Keep these keys from counting as missing."""
@@ -47,7 +47,7 @@ class Upsert:
 
     def apply(self, rows: pa.Table) -> None:
         """Merge a batch, with the same result as merging its rows one by one."""
-        rows, self._of_batch = self._winners(rows), Counter()
+        rows, self._batch_changes = self._last_per_key(rows), Counter()
         self._dialect.plan_joins(self._table, self._key)
         if self._leaving is not None:
             leaves = as_array(rows[self._mode.delete_when]).cast(pa.bool_()).fill_null(False)
@@ -56,16 +56,16 @@ class Upsert:
                 rows = rows.filter(pc.invert(leaves))
         if rows.num_rows:
             self._put(self._staged(self._incoming, rows))
-        self._changes.update(self._of_batch)  # Not before: a batch that fails is rolled back.
+        self._changes.update(self._batch_changes)  # Not before: a batch that fails is rolled back.
 
     def finish(self, deleter: Deleter) -> None:
         """Delete the keys that the run did not write, or for scd2 close their versions."""
         assert self._seen is not None
         self._dialect.respell(self._seen, self._table, self._key)
         missing = ~sa.exists().where(*same_key(self._table, self._seen, self._key))
-        self._of_batch = Counter()
-        self._retire(missing, deleter)
-        self._changes.update(self._of_batch)
+        self._batch_changes = Counter()
+        self._delete_missing(missing, deleter)
+        self._changes.update(self._batch_changes)
 
     def changes(self) -> dict[str, int]:
         return {kind: self._changes[kind] for kind in ("inserted", "updated", "deleted", "skipped")}
@@ -78,7 +78,7 @@ class Upsert:
         self._dialect.create_scratch(scratch, self._table, self._key, unique)
         return scratch
 
-    def _winners(self, rows: pa.Table) -> pa.Table:
+    def _last_per_key(self, rows: pa.Table) -> pa.Table:
         order = pa.arange(0, rows.num_rows)
         if self._mode.newer_by is not None:
             order = pc.sort_indices(as_array(rows[self._mode.newer_by]))  # It is stable.
@@ -94,12 +94,12 @@ class Upsert:
         self._dialect.respell(scratch, self._table, self._key)
         if (name := self._mode.newer_by) is not None:
             column, ordered = self._table.by_name[name], self._dialect.ordered
-            for other in filter(None, (self._table, self._gone)):
+            for other in filter(None, (self._table, self._deleted)):
                 newer = ordered(other.c[name], column) > ordered(scratch.c[name], column)
                 stale = sa.exists().where(*same_key(other, scratch, self._key), newer)
                 self._execute(scratch.sql.delete().where(stale))
-        if self._gone is not None and scratch is self._leaving:
-            gone = self._gone.sql
+        if self._deleted is not None and scratch is self._leaving:
+            gone = self._deleted.sql
             self._execute(gone.insert().from_select(list(gone.c), scratch.sql.select()))
         return scratch
 
@@ -122,7 +122,7 @@ class Upsert:
         due = self._due(self._table.sql, *same_key(self._table, keys, self._key))
         self._note("deleted", self._dialect.delete_matching(self._table, keys, self._key), due)
 
-    def _retire(self, missing: Expression, deleter: Deleter) -> None:
+    def _delete_missing(self, missing: Expression, deleter: Deleter) -> None:
         advice = "delete those rows first, or load that table with delete_missing too"
         self._note("deleted", deleter.delete([missing], "delete_missing", advice))
         if self._table.may_skip and self._dialect.has_rows(self._table.sql, missing):
@@ -134,7 +134,7 @@ class Upsert:
         return self._dialect.count(rows, *where) if self._table.may_skip else 0
 
     def _note(self, kind: str, done: int, due: int = 0) -> None:
-        self._of_batch.update({kind: max(done, 0), "skipped": max(due - done, 0)})
+        self._batch_changes.update({kind: max(done, 0), "skipped": max(due - done, 0)})
 
     def _changed(self, rows: Table) -> Expression:
         table, differs = self._table, self._dialect.differs
@@ -202,7 +202,7 @@ class History(Upsert):
         self._undo(keys)
         self._close(*same_key(self._table, keys, self._key), of_rows=True)
 
-    def _retire(self, missing: Expression, deleter: Deleter) -> None:
+    def _delete_missing(self, missing: Expression, deleter: Deleter) -> None:
         self._close(missing, of_rows=False)
 
     def _close(self, *where: Expression, of_rows: bool) -> None:
@@ -215,7 +215,7 @@ class History(Upsert):
         table, now = self._table, self._now
         added = self._dialect.delete_matching(table, keys, self._key, self._from == now)
         closed = self._set_end(None, *same_key(table, keys, self._key), self._to == now)
-        self._of_batch.subtract({"inserted": added, "closed": closed})
+        self._batch_changes.subtract({"inserted": added, "closed": closed})
 
     def _set_end(self, end: Expression | None, *where: Expression) -> int:
         table = self._table

@@ -47,7 +47,7 @@ _LINEAGE_DEFAULTS = {
 SingleValues = Mapping[str, Annotated[Any, AfterValidator(single_value)]]
 
 
-def _column_alone(given: object) -> object:
+def _cursor_shorthand(given: object) -> object:
     return {"column": given} if isinstance(given, str) else given
 
 
@@ -100,7 +100,7 @@ class SqlSourceOptions(_SqlOptions):
     """In flows: a table to read, in place of a query."""
     cursor: Annotated[
         CursorOptions | None,
-        BeforeValidator(_column_alone, json_schema_input_type=str | CursorOptions | None),
+        BeforeValidator(_cursor_shorthand, json_schema_input_type=str | CursorOptions | None),
     ] = None
     """In flows: read only the rows that no earlier run has read, as `{column, lookback}`."""
     batch_size: Annotated[int, Field(ge=1)] | None = None

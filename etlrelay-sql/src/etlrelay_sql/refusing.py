@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from etlrelay.plugins import Violation, bad_rows
 from etlrelay_sql.dialects import Dialect
 
-_MOST_REASONS = 50
+_MAX_REASONS = 50
 REFUSED = "the database refused it"
 
 
@@ -93,7 +93,7 @@ def load_what_fits(
         refusals = links.retried(dict(refusals), load, chosen, dialect)
     for index, reason in islice(refusals, None if go_on else 1):
         # A trigger may word each one differently, and every reason takes a mask.
-        known = reason in by_reason or len(by_reason) < _MOST_REASONS
+        known = reason in by_reason or len(by_reason) < _MAX_REASONS
         by_reason.setdefault(reason if known else REFUSED, []).append(index)
     violations = []
     for reason, indices in by_reason.items():

@@ -19,7 +19,7 @@ LOCK_SECONDS = 60
 """How long a load waits for another's lock."""
 
 _FIRST_WAIT, _LONGEST_WAIT = 0.25, 30
-_PASSING = (
+_TRANSIENT = (
     "connection refused",
     "connection reset",
     "server closed the connection",
@@ -32,13 +32,13 @@ _PASSING = (
 )
 
 
-def is_passing(error: BaseException) -> bool:
+def is_transient(error: BaseException) -> bool:
     """Whether `error` is a connection failure that a retry may fix, unlike a wrong password."""
     if not isinstance(error, sa.exc.DBAPIError):
         return False
     unreached = error.statement is None and isinstance(error, sa.exc.OperationalError)
     return error.connection_invalidated or (
-        unreached and any(sign in first_line(error).lower() for sign in _PASSING)
+        unreached and any(sign in first_line(error).lower() for sign in _TRANSIENT)
     )
 
 
@@ -65,7 +65,7 @@ def _policy(retries: int, safe: Callable[[], bool]) -> tenacity.Retrying:
         logger.info("The connection failed; retry %d of %d", state.attempt_number, retries)
 
     return tenacity.Retrying(
-        retry=tenacity.retry_if_exception(lambda error: is_passing(error) and safe()),
+        retry=tenacity.retry_if_exception(lambda error: is_transient(error) and safe()),
         stop=tenacity.stop_after_attempt(retries + 1),
         wait=tenacity.wait_exponential(_FIRST_WAIT, max=_LONGEST_WAIT),
         before_sleep=announce,

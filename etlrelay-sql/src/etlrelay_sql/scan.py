@@ -98,13 +98,13 @@ class TableScan:
             if request.at_once or any(column.guess for column in columns):
                 columns, tables = infer_types(columns, tables, spool), spool.drain()
                 connected.close()
-            self._note_doubts(columns, request, dialect)
+            self._report_types(columns, request, dialect)
 
             schema = schema_of(columns)
             left_out = [name for name in table.by_name if name not in schema.names] if table else []
             yield Chunk(empty_table(schema), skipped=left_out if request.contract else ())
             decoding = partial(decode, schema=schema, decoder=dialect.decode)
-            with closing(ordered_map(decoding, _sized(tables, self.batch_size))) as chunks:
+            with closing(ordered_map(decoding, _sliced(tables, self.batch_size))) as chunks:
                 for chunk in request.part.numbered(chunks) if request.part else chunks:
                     yield chunk if progress is None else chunk.only(progress.fresh(chunk.table))
         if progress is not None:
@@ -156,7 +156,7 @@ class TableScan:
             message = f"cursor: {quoted(column.name)} is {column.declared}; use a number or a time"
             raise ValueError(message)
         if isinstance(self.cursor.lookback, timedelta) and not pa.types.is_temporal(column.type):
-            column = dialect.as_moments(column)
+            column = dialect.as_timestamps(column)
         stored: Expression = sa.column(sa.quoted_name(column.name, True))
         value = dialect.ordered(stored, column)
         if progress.since is not None:
@@ -179,7 +179,7 @@ class TableScan:
                 columns[theirs] = column
         return list(columns.values())
 
-    def _note_doubts(
+    def _report_types(
         self, columns: Sequence[Column], request: ReadRequest, dialect: Dialect
     ) -> None:
         for column in columns:
@@ -208,7 +208,7 @@ def _scalar(value: Any) -> pa.Scalar:
     return pa.scalar(value)
 
 
-def _sized(tables: Iterator[pa.Table], most: int | None) -> Iterator[pa.Table]:
+def _sliced(tables: Iterator[pa.Table], most: int | None) -> Iterator[pa.Table]:
     for table in tables:
         size = most or table.num_rows
         yield from (table.slice(start, size) for start in range(0, table.num_rows, size))

@@ -49,14 +49,14 @@ class TableStage:
         self._request, self._slice = request, mode.slice(schema)
         self._state = self.transaction.claim(sink.place)
         self._names = mode.stored(schema).names
-        self._table = table = self._shaped(mode.stored(schema))
+        self._table = table = self._ensure_table(mode.stored(schema))
         for doubt in table.doubts:
             self._warn(doubt)
         self._dialect.lock(table, shared=mode.name == "append")
         self._deleter = Deleter(table, self._dialect, mode.cascade, self._warn)
         links = self._dialect.foreign_keys(table, table)
         self._links = SelfLinks(links, mode.key if mode.merges else ()) if links else None
-        place = self.transaction.in_full(sink.place)
+        place = self.transaction.qualified(sink.place)
         if mode.merges:
             merge = History if mode.name == "scd2" else Upsert
             self._merge = merge(self.transaction, table, self._names, mode)
@@ -68,7 +68,7 @@ class TableStage:
             if not self._slice:
                 self.transaction.unemptied[place] = self._empty
 
-    def _shaped(self, schema: pa.Schema) -> Table:
+    def _ensure_table(self, schema: pa.Schema) -> Table:
         """Create the table or add its missing columns, and describe it."""
         name, within, mode = self._sink.table_name, self._sink.schema, self._mode
         table = self._dialect.describe(name, within)
@@ -93,7 +93,7 @@ class TableStage:
         if self._mode.delete_when is not None:
             rows = rows.append_column(self._mode.delete_when, table[self._mode.delete_when])
         if self._mode.delete_missing:
-            self._see(rows)  # A bad row still shows that its key exists.
+            self._keep_keys(rows)  # A bad row still shows that its key exists.
         load, good = self._merge.apply if self._merge else self._insert, good_rows(rows, violations)
         refused = load_what_fits(
             load, rows, good, self._dialect, go_on=self._request.routes, links=self._links
@@ -115,9 +115,9 @@ class TableStage:
         if keys is None or any(mismatch(columns[k.name], k.type, dialect) for k in keys.schema):
             self._knows_every_key = False
         else:
-            self._see(fit(self._table, keys, dialect)[0])
+            self._keep_keys(fit(self._table, keys, dialect)[0])
 
-    def _see(self, fitted: pa.Table) -> None:
+    def _keep_keys(self, fitted: pa.Table) -> None:
         assert self._merge is not None
         keys = fitted.select(list(self._mode.key))
         # A key that is null, or does not fit the table, could be a mistyped form of any key.

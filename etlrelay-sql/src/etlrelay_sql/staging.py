@@ -14,7 +14,7 @@ from etlrelay_sql import shaping
 from etlrelay_sql.dialects import Dialect, dialect_for
 from etlrelay_sql.errors import explain, missing_file
 from etlrelay_sql.pieces import Pieces, TablePiece
-from etlrelay_sql.retries import is_passing, retrying
+from etlrelay_sql.retries import is_transient, retrying
 from etlrelay_sql.scan import TableScan
 from etlrelay_sql.stage import TableStage
 from etlrelay_sql.state import StateTable
@@ -108,7 +108,7 @@ class TableSink:
         try:
             return not self._connected(has_rows)
         except sa.exc.DBAPIError as error:
-            if is_passing(error):
+            if is_transient(error):
                 raise
             return False  # The account may insert, and not select.
 

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from etlrelay.plugins import Publication
 from etlrelay_sql.dialects import Dialect, dialect_for
 from etlrelay_sql.errors import first_line, missing_file
-from etlrelay_sql.retries import is_passing, retrying
+from etlrelay_sql.retries import is_transient, retrying
 from etlrelay_sql.state import NAME, StateTable
 from etlrelay_sql.tables import Column, Table
 
@@ -69,15 +69,15 @@ class Transaction:
         """For each merged table, a function that deletes its missing keys, at most once."""
         self.dialect = retrying(lambda: connect(engine), retries)
 
-    def in_full(self, place: Place) -> Place:
+    def qualified(self, place: Place) -> Place:
         """`place`, with the default schema filled in."""
         return place[0] or self._engine.dialect.default_schema_name, place[1]
 
     def claim(self, place: Place) -> StateTable:
         """Add this run's marker for the table at `place`, and return the table's state."""
-        if self.in_full(place) in self._claimed:
+        if self.qualified(place) in self._claimed:
             raise ValueError("another dataset is this same table; merge them with from: [a, b]")
-        self._claimed[self.in_full(place)] = place
+        self._claimed[self.qualified(place)] = place
         state = StateTable(self.dialect.connection, *place)
         if not state.exists():
             self._create_state(state, place)
@@ -89,8 +89,8 @@ class Transaction:
             state.create()
             return
         try:  # Committed at once, or every other run would wait for this one.
-            with self._beside() as beside:
-                StateTable(beside.connection, *place).create()
+            with self._separately() as separate:
+                StateTable(separate.connection, *place).create()
         except sa.exc.DBAPIError as error:
             if not state.exists():  # Another run may have been quicker.
                 fix = (
@@ -103,28 +103,29 @@ class Transaction:
 
     def create(self, table: Table, key: Sequence[str]) -> None:
         """Create a table: in the transaction if possible, and otherwise on another connection."""
-        with self._beside() if self.dialect.ddl_commits else nullcontext(self.dialect) as dialect:
+        apart = self.dialect.ddl_commits
+        with self._separately() if apart else nullcontext(self.dialect) as dialect:
             StateTable(dialect.connection, table.schema, table.name).forget()
             dialect.create(table, key)
-        if self.dialect.ddl_commits:
+        if apart:
             self._undo.append(partial(_drop_if_empty, table))
 
     def add_columns(self, table: Table, columns: Sequence[Column]) -> None:
         """Add columns, without locking the table's readers out for the whole load."""
-        apart = self.dialect.alters_beside(table)
-        with self._beside() if apart else nullcontext(self.dialect) as dialect:
+        apart = self.dialect.alters_separately(table)
+        with self._separately() if apart else nullcontext(self.dialect) as dialect:
             for column in columns:
                 dialect.add_column(table, column)
         if apart:
             wider = replace(table, columns=[*table.columns, *columns])
-            self._undo.append(lambda beside: beside.take_back(wider, columns))
+            self._undo.append(lambda separate: separate.drop_added(wider, columns))
 
     @contextmanager
-    def _beside(self) -> Iterator[Dialect]:
+    def _separately(self) -> Iterator[Dialect]:
         with self._engine.begin() as connection:
-            beside = dialect_for(connection)
-            beside.limit_waiting()
-            yield beside
+            separate = dialect_for(connection)
+            separate.limit_waiting()
+            yield separate
 
     def commit(self) -> None:
         """Commit. If the connection is lost before the reply, check for the marker."""
@@ -135,7 +136,7 @@ class Transaction:
             self.close()
             place = next(iter(self._claimed.values()))
             committed = partial(is_marked, self._engine, place, self._publication)
-            if not (is_passing(error) and retrying(committed, self._retries)):
+            if not (is_transient(error) and retrying(committed, self._retries)):
                 raise
 
     def close(self) -> None:
@@ -146,8 +147,8 @@ class Transaction:
         self.dialect.connection.invalidate()
         self.dialect.connection.close()
         for undo in self._undo:
-            with suppress(sa.exc.SQLAlchemyError), self._beside() as beside:
-                undo(beside)
+            with suppress(sa.exc.SQLAlchemyError), self._separately() as separate:
+                undo(separate)
 
 
 def _drop_if_empty(table: Table, dialect: Dialect) -> None:

@@ -18,8 +18,8 @@ from etlrelay_sql.tables import Column, Referrer, Result, Table, decimal_type, w
 Expression = sa.ColumnElement[Any]
 Statement = sa.TextClause | sa.Select[Any]
 
-_MOST_ROWS, _BATCH_BYTES = 20_000, 4 * 1024 * 1024
-_MOST_VALUES = 10_000
+_MAX_ROWS, _BATCH_BYTES = 20_000, 4 * 1024 * 1024
+_MAX_VALUES = 10_000
 _LONGEST_KEY = 255
 _COUNTED = {"preserve_rowcount": True}
 
@@ -154,7 +154,7 @@ class Dialect:
         """Whether two values are not the very same, either of which may be null."""
         return self.exact(left, column).is_distinct_from(self.exact(right, column))
 
-    def as_moments(self, column: Column) -> Column:
+    def as_timestamps(self, column: Column) -> Column:
         """Treat a cursor column as a timestamp, because its lookback is a duration."""
         if not is_text(column.type):
             return column
@@ -186,11 +186,11 @@ class Dialect:
         """False if this account is known to lack a right to read or change the table's rows."""
         return True
 
-    def alters_beside(self, table: Table) -> bool:
+    def alters_separately(self, table: Table) -> bool:
         """Whether to add columns on another connection, outside the run's transaction."""
         return self.ddl_commits
 
-    def take_back(self, table: Table, columns: Sequence[Column]) -> None:
+    def drop_added(self, table: Table, columns: Sequence[Column]) -> None:
         """Drop columns that were added for a load that has failed, where that is safe."""
 
     def advance_sequences(self, table: Table, names: Sequence[str]) -> Iterator[str]:
@@ -263,14 +263,14 @@ class Dialect:
             return pa.string() if pa.types.is_nested(dtype) else dtype
         return dtype if column.guess is not None and is_number(dtype) else column.type
 
-    def spoilt(self, column: Column, values: pa.Array) -> Iterator[pa.Array]:
+    def altered(self, column: Column, values: pa.Array) -> Iterator[pa.Array]:
         """Masks of the values that `column` would silently change, although their type fits."""
         yield from ()
 
     def insert(self, table: Table, rows: pa.Table) -> int:
         """Add rows that have been fitted to `table`, and count those that it did not skip."""
         keys, kept = [table.c[name].key for name in rows.column_names], 0
-        size = max(1, _MOST_VALUES // len(keys)) if table.may_skip else _MOST_ROWS
+        size = max(1, _MAX_VALUES // len(keys)) if table.may_skip else _MAX_ROWS
         for start in range(0, rows.num_rows, size):
             part = rows.slice(start, size)
             columns = [self.for_driver(as_array(column)).to_pylist() for column in part.columns]
@@ -326,7 +326,7 @@ def fetched(
     size = 16
     while rows := fetch(size):
         table = pa.table(list(map(as_sent, zip(*rows, strict=True))), names=names)
-        size = max(1, min(size * 8, _MOST_ROWS, _BATCH_BYTES * len(rows) // (table.nbytes + 1)))
+        size = max(1, min(size * 8, _MAX_ROWS, _BATCH_BYTES * len(rows) // (table.nbytes + 1)))
         yield table
 
 

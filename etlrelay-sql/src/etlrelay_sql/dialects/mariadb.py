@@ -23,7 +23,7 @@ from etlrelay_sql.tables import Column, Referrer, Result, Table, decimal_type, s
 
 _TABLE_OPTIONS = "ENGINE = InnoDB DEFAULT CHARSET = utf8mb4"
 _INDEX_PREFIX = 100
-_MOST_BYTES = {"tinytext": 2**8 - 1, "text": 2**16 - 1, "mediumtext": 2**24 - 1}
+_MAX_BYTES = {"tinytext": 2**8 - 1, "text": 2**16 - 1, "mediumtext": 2**24 - 1}
 _ROW_ERRORS = {
     *(1048, 1263, 1364),  # Null.
     *(1062, 1169, 1586),  # Duplicates.
@@ -216,7 +216,7 @@ class MariaDb(Dialect):
         zoned = pa.types.is_timestamp(dtype) and dtype.tz
         return UTC if zoned and column.type == NAIVE else super().holding(column, dtype)
 
-    def spoilt(self, column: Column, values: pa.Array) -> Iterator[pa.Array]:
+    def altered(self, column: Column, values: pa.Array) -> Iterator[pa.Array]:
         """The values that even strict mode silently changes."""
         kind, numbers = split_declaration(column.declared)
         if pa.types.is_floating(values.type):
@@ -232,8 +232,8 @@ class MariaDb(Dialect):
             member = "|".join(re.escape(label.replace("''", "'")) for label in labels)
             allowed = f"^({member})$" if kind == "enum" else f"^(({member})(,({member}))*)?$"
             yield pc.invert(pc.match_substring_regex(values, allowed))
-        elif kind in _MOST_BYTES:  # Spaces past the end are dropped without an error.
-            too_long = pc.greater(pc.binary_length(values), _MOST_BYTES[kind])
+        elif kind in _MAX_BYTES:  # Spaces past the end are dropped without an error.
+            too_long = pc.greater(pc.binary_length(values), _MAX_BYTES[kind])
             yield pc.and_(too_long, pc.ends_with(values, " "))
         elif kind == "binary" and is_binary(values.type):  # It would be padded.
             yield pc.not_equal(pc.binary_length(values), column.length)

@@ -14,21 +14,21 @@ from etlrelay_sql.tables import Column, Referrer, Table
 ROW_ID = "_etlrelay_row_id"
 """The invisible key of a table that has no other, on a server that requires one."""
 
-_HERE = "table_schema = COALESCE(:schema, DATABASE()) AND table_name = :name"
+_THIS_TABLE = "table_schema = COALESCE(:schema, DATABASE()) AND table_name = :name"
 _COLUMNS = f"""
     SELECT column_name, column_type, column_comment,
            is_nullable = 'NO' AND column_default IS NULL AND LENGTH(extra) = 0,
            extra LIKE '%VIRTUAL%' OR extra LIKE '%STORED%',
            is_nullable = 'NO' AND data_type = 'timestamp', LOWER(extra) LIKE '%on update%'
-    FROM information_schema.columns WHERE {_HERE} AND column_name <> '{ROW_ID}'
+    FROM information_schema.columns WHERE {_THIS_TABLE} AND column_name <> '{ROW_ID}'
     ORDER BY ordinal_position
 """
 _KIND = f"""
     SELECT table_type = 'VIEW',
            (SELECT transactions = 'NO' FROM information_schema.engines e WHERE e.engine = t.engine)
-    FROM information_schema.tables t WHERE {_HERE}
+    FROM information_schema.tables t WHERE {_THIS_TABLE}
 """
-_DEFINITION = f"SELECT view_definition FROM information_schema.views WHERE {_HERE}"
+_DEFINITION = f"SELECT view_definition FROM information_schema.views WHERE {_THIS_TABLE}"
 _CHECKS = """
     SELECT check_clause FROM information_schema.check_constraints
     WHERE constraint_schema = COALESCE(:schema, DATABASE()) AND table_name = :name
@@ -42,7 +42,7 @@ _REFERRERS = """
 _FOREIGN_KEYS = f"""
     SELECT constraint_name, referenced_table_schema, referenced_table_name,
            column_name, referenced_column_name
-    FROM information_schema.key_column_usage WHERE {_HERE}
+    FROM information_schema.key_column_usage WHERE {_THIS_TABLE}
 """
 # The server keeps a view's query in one form, in which every table has its schema.
 _TABLE_IN_A_VIEW = re.compile(r"\b(?:from|join) \(*`((?:[^`]|``)+)`\.`((?:[^`]|``)+)`")

@@ -11,8 +11,8 @@ from etlrelay_sql.tables import Column, decimal_type, split_declaration
 IN_UTC = "UTC"
 """The comment that marks a DATETIME as UTC. TIMESTAMP only covers 1970 to 2038."""
 
-_MOST_DIGITS, _KEY_BYTES = 65, 3000
-_MOST_SCALE_IN_MARIADB, _MOST_SCALE_IN_MYSQL = 38, 30
+_MAX_DIGITS, _KEY_BYTES = 65, 3000
+_MAX_SCALE_IN_MARIADB, _MAX_SCALE_IN_MYSQL = 38, 30
 _INTEGER_BITS = {"tinyint": 8, "smallint": 16, "mediumint": 32, "int": 32, "bigint": 64}
 _TIMES = {"datetime": NAIVE, "timestamp": UTC, "time": pa.time64("us")}
 _OTHERS = {
@@ -50,8 +50,8 @@ def declaration(dtype: pa.DataType, key_columns: int, *, is_mariadb: bool) -> st
     if pa.types.is_integer(dtype):
         kind = {bits: name for name, bits in _INTEGER_BITS.items()}[dtype.bit_width]
         return f"{kind} unsigned" if pa.types.is_unsigned_integer(dtype) else kind
-    most_scale = _MOST_SCALE_IN_MARIADB if is_mariadb else _MOST_SCALE_IN_MYSQL
-    if pa.types.is_decimal(dtype) and dtype.precision <= _MOST_DIGITS and dtype.scale <= most_scale:
+    most_scale = _MAX_SCALE_IN_MARIADB if is_mariadb else _MAX_SCALE_IN_MYSQL
+    if pa.types.is_decimal(dtype) and dtype.precision <= _MAX_DIGITS and dtype.scale <= most_scale:
         return f"decimal({dtype.precision},{dtype.scale})"
     if pa.types.is_timestamp(dtype):
         return "datetime(6)" + f" COMMENT '{IN_UTC}'" * bool(dtype.tz)

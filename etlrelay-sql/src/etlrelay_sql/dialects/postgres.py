@@ -40,7 +40,7 @@ _TYPES = {
     "json": pa.json_(),
 }
 _SIZED_TEXT = ("character varying", "character", "bpchar")
-_MOST_BYTES = {"name": 63, '"char"': 1}
+_MAX_BYTES = {"name": 63, '"char"': 1}
 _ROW_STATES = ("22", "23", "44", "P0001", "54000")
 """Bad data, constraints, a view's check option, a trigger's RAISE, and a row too big."""
 
@@ -138,24 +138,24 @@ class Postgres(Dialect):
     def may_use(self, table: Table) -> bool:
         return bool(self._ask(catalog.MAY_USE, table).scalar())
 
-    def alters_beside(self, table: Table) -> bool:
+    def alters_separately(self, table: Table) -> bool:
         """Yes, as ALTER blocks readers until it commits; unless it would wait for our locks."""
         return not self._ask(catalog.IS_LOCKED_HERE, table).scalar()
 
     def add_column(self, table: Table, column: Column) -> None:
         """Wait until no one else is using the table."""
-        self._lock_whole(table)
+        self._lock_exclusively(table)
         super().add_column(table, column)
 
-    def take_back(self, table: Table, columns: Sequence[Column]) -> None:
+    def drop_added(self, table: Table, columns: Sequence[Column]) -> None:
         """Drop the columns, unless someone has put a value in them meanwhile."""
-        self._lock_whole(table, seconds=2)
+        self._lock_exclusively(table, seconds=2)
         target = self.quote(table.schema, table.name)
         for name in (column.name for column in columns if table.plain):
             if not self.has_rows(table.sql, table.c[name].is_not(None)):
                 self.run(f"ALTER TABLE {target} DROP {self.quote(name)}")
 
-    def _lock_whole(self, table: Table, seconds: float = LOCK_SECONDS) -> None:
+    def _lock_exclusively(self, table: Table, seconds: float = LOCK_SECONDS) -> None:
         """Lock the table in short attempts, since new readers queue behind a waiting lock."""
         deadline = time.monotonic() + seconds
         before = self.run("SHOW lock_timeout").scalar_one()
@@ -221,7 +221,7 @@ class Postgres(Dialect):
 
     def plan_joins(self, table: Table, key: Sequence[str]) -> None:
         """Left alone, the planner hashes the whole table for each batch, though it has an index."""
-        self._ask(catalog.LOOK_UP, table, key=list(key))
+        self._ask(catalog.PREFER_INDEX, table, key=list(key))
 
     def refill(self, scratch: Table, rows: pa.Table) -> None:
         """Nothing else vacuums a temporary table, or tells the planner its size."""
@@ -239,11 +239,11 @@ class Postgres(Dialect):
             tuple(values[name] for name in query.positiontup or ()) if query.positional else values,
         ).rowcount
 
-    def spoilt(self, column: Column, values: pa.Array) -> Iterator[pa.Array]:
+    def altered(self, column: Column, values: pa.Array) -> Iterator[pa.Array]:
         """The values that some rarer types truncate or round."""
         kind, numbers = split_declaration(column.declared.removesuffix("[]"))
-        if kind in _MOST_BYTES:
-            yield pc.greater(pc.binary_length(values), _MOST_BYTES[kind])
+        if kind in _MAX_BYTES:
+            yield pc.greater(pc.binary_length(values), _MAX_BYTES[kind])
         elif kind == "money" or (numbers and kind.startswith(("interval", "time with time zone"))):
             digits = numbers[0] if numbers else 2
             yield pc.match_substring_regex(values, rf"\.\d{{{digits}}}0*[1-9]")

@@ -101,7 +101,7 @@ SEQUENCES = sa.text("""
       AND CAST(a.atttypid AS regtype) IN ('smallint', 'integer', 'bigint', 'numeric')
 """)
 
-LOOK_UP = sa.text("""
+PREFER_INDEX = sa.text("""
     SELECT set_config('jit', 'off', true), set_config('enable_hashjoin', unindexed, true),
            set_config('enable_mergejoin', unindexed, true)
     FROM (SELECT (count(*) = 0)::text AS unindexed FROM pg_index i

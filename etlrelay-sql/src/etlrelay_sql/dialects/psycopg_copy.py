@@ -144,7 +144,7 @@ class PostgresWithCopy(Postgres):
         if not (table.plain and rows.num_rows):
             return super().insert(table, rows)
         columns = [table.by_name[name] for name in rows.column_names]
-        binary = all(map(copy_formats.has_binary_form, columns)) and self._speaks_utf8
+        binary = all(map(copy_formats.has_binary_form, columns)) and self._uses_utf8
         target = f"{self.quote(table.schema, table.name)} ({self.listed(rows.column_names)})"
         options = "FORMAT binary" if binary else "ENCODING 'UTF8'"
         size = max(1, _SLICE_BYTES * rows.num_rows // (rows.nbytes + 1))
@@ -159,6 +159,6 @@ class PostgresWithCopy(Postgres):
             return cursor.rowcount
 
     @property
-    def _speaks_utf8(self) -> bool:
+    def _uses_utf8(self) -> bool:
         """Text in binary rows is taken to be in the session's encoding."""
         return self.driver.info.encoding == "utf-8"

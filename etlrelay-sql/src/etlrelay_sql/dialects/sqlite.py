@@ -24,7 +24,7 @@ from etlrelay_sql.errors import driver_errors
 from etlrelay_sql.tables import Column, Result, Table, decimal_type, split_declaration
 
 _FLOAT_DIGITS, _INTEGER_DIGITS = 15, 18
-_MOST_VARIABLES = 999
+_MAX_VARIABLES = 999
 _ROWS_AT_A_TIME = 10_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC_ZONE)
 _NATIVE = (pa.int64(), pa.float64(), pa.string(), pa.binary())
@@ -140,7 +140,7 @@ class Sqlite(Dialect):
             return sa.func.coalesce(self.ordered(value, column), value)
         return sa.collate(value, "BINARY")
 
-    def as_moments(self, column: Column) -> Column:
+    def as_timestamps(self, column: Column) -> Column:
         """Text is allowed, since SQLite usually keeps timestamps as text."""
         return column if is_number(column.type) else replace(column, type=UTC)
 
@@ -222,7 +222,7 @@ class Sqlite(Dialect):
             return pa.int64() if getattr(dtype, "scale", None) == 0 else pa.float64()
         return pa.binary() if is_binary(dtype) else pa.string()
 
-    def spoilt(self, column: Column, values: pa.Array) -> Iterator[pa.Array]:
+    def altered(self, column: Column, values: pa.Array) -> Iterator[pa.Array]:
         """NaN becomes NULL; and unless a column is for text, 007 becomes 7 and digits are lost."""
         if pa.types.is_floating(values.type):
             yield pc.is_nan(values)
@@ -237,7 +237,7 @@ class Sqlite(Dialect):
         stored = [table.by_name[name] for name in rows.column_names]
         target = f"{self.quote(table.schema, table.name)} ({self.listed(rows.column_names)})"
         row = f"({','.join('?' * len(stored))})"
-        together, kept = max(1, _MOST_VARIABLES // len(stored)), 0
+        together, kept = max(1, _MAX_VARIABLES // len(stored)), 0
         for start in range(0, rows.num_rows, _ROWS_AT_A_TIME):
             part = rows.slice(start, _ROWS_AT_A_TIME)
             columns = map(self._for_column, map(as_array, part.columns), stored)
