@@ -20,7 +20,7 @@ _SKIP_BYTES = 1024 * 1024
 
 
 def split_codec(path: str) -> tuple[str, str | None]:
-    """`path` without its ending of compression, and the codec that the ending stands for."""
+    """`path` without its compression suffix, and that suffix's codec, if it has one."""
     ending = PurePosixPath(path).suffix
     codec = CODECS.get(ending.lower())
     return (path.rstrip("/").removesuffix(ending), codec) if codec else (path, None)
@@ -28,24 +28,22 @@ def split_codec(path: str) -> tuple[str, str | None]:
 
 @dataclass(frozen=True)
 class DecompressingReader:
-    """Gives `reader` the plain bytes. For `random_access` they go through a temporary file."""
+    """Decompresses for `reader`. With `random_access`, into a temporary file first."""
 
     reader: TabularReader
     codec: str
     random_access: bool = False
 
     def read(self, stream: BinaryIO) -> Iterator[Batch]:
-        """As the reader's own."""
         with self._plain(stream) as plain:
             yield from self.reader.read(plain)
 
     def records(self, stream: BinaryIO, request: ReadRequest) -> Iterator[Chunk]:
-        """As the reader's own."""
         with self._plain(stream) as plain:
             yield from records_of(self.reader, plain, request)
 
     def guessing(self, announce: Callable[[], None]) -> Self:
-        """A twin whose reader guesses, if it is one that can."""
+        """A copy whose reader infers types from the first block, if the reader supports that."""
         if isinstance(self.reader, Guesses):
             return replace(self, reader=self.reader.guessing(announce))
         return self
@@ -70,13 +68,12 @@ class CompressingWriter:
     codec: str
 
     def write(self, batches: Iterable[Batch], stream: BinaryIO) -> None:
-        """As the writer's own."""
         self.writer.write(batches, cast(BinaryIO, plain := _Compressed(stream, self.codec)))
         plain.finish()
 
 
-class _Borrowed(io.RawIOBase):
-    """Arrow closes what it wraps, but the stream is the caller's."""
+class _UnclosedStream(io.RawIOBase):
+    """Keeps the caller's stream open, since Arrow closes any stream that it wraps."""
 
     def __init__(self, stream: BinaryIO) -> None:
         self._stream = stream
@@ -89,7 +86,7 @@ class _Borrowed(io.RawIOBase):
 
 
 class _Decompressed(io.RawIOBase):
-    """Goes back by starting again, which is enough for a reader that takes two passes."""
+    """Seeks backwards by restarting, which is enough for a reader that takes two passes."""
 
     def __init__(self, stream: BinaryIO, codec: str) -> None:
         self._stream, self._codec = stream, codec
@@ -97,9 +94,8 @@ class _Decompressed(io.RawIOBase):
         self._open()
 
     def _open(self) -> None:
-        self._plain = pa.CompressedInputStream(
-            pa.PythonFile(_Borrowed(self._stream), "r"), self._codec
-        )
+        source = pa.PythonFile(_UnclosedStream(self._stream), "r")
+        self._plain = pa.CompressedInputStream(source, self._codec)
         self._position = 0
 
     def readable(self) -> bool:
@@ -117,9 +113,8 @@ class _Decompressed(io.RawIOBase):
         except OSError as error:
             if error.errno:
                 raise
-            raise OSError(
-                f"it is not {self._codec} data, or is damaged or cut short: {error}"
-            ) from None
+            message = f"it is not {self._codec} data, or is damaged or cut short: {error}"
+            raise OSError(message) from None
         self._position += len(data)
         return data
 

@@ -14,21 +14,21 @@ _NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 def segments(name: str, values: pa.Array) -> pa.Array:
-    """The folder for each value. Whatever the value is, that is one folder, and no other's."""
+    """The folder name for each value, escaped so that it is one path segment and is unique."""
 
     def escape(text: str) -> str:
         # Readers take these words for null, unless a letter is escaped.
         word = text.upper() in ("NULL", _NULL)
         return f"%{ord(text[0]):02X}{text[1:]}" if word else quote(text, safe="")
 
-    visible = re.sub(r"^\.", "%2E", quote(name, safe=""))  # Readers pass hidden folders by.
+    visible = re.sub(r"^\.", "%2E", quote(name, safe=""))  # Readers skip hidden folders.
     start, null, joint = pa.array([f"{visible}=", _NULL, ""], pa.string())
     escaped = each_distinct(convert(values, pa.string(), Spelling()), pa.string(), escape)
     return pc.binary_join_element_wise(start, escaped.fill_null(null), joint)
 
 
 def partition_of(path: str) -> dict[str, str | None]:
-    """The columns that the folders of `path` give."""
+    """The partition values in the folder names of `path`, by column."""
     pairs = (folder.partition("=") for folder in path.split("/")[:-1])
     return {
         unquote(name): None if value == _NULL else unquote(value)
@@ -38,12 +38,10 @@ def partition_of(path: str) -> dict[str, str | None]:
 
 
 def plain_type(values: Sequence[str | None]) -> pa.DataType:
-    """Where nothing records it: the type in which `values` would be written just so."""
+    """Infer a partition column's type: one in which every value is written back unchanged."""
     text = pa.array(values, pa.string())
     for dtype in (pa.int64(), pa.date32()):
-        if (
-            text.null_count < len(text)
-            and convert(text, dtype, Spelling()).cast(pa.string()) == text
-        ):
+        has_values = text.null_count < len(text)
+        if has_values and convert(text, dtype, Spelling()).cast(pa.string()) == text:
             return dtype
     return pa.string()

@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from etlrelay.plugins.json_schema import Schemas
 
 
-def _in_any_case(text: str) -> str:
-    """A pattern for JSON Schema, which has no flags."""
+def _case_insensitive_pattern(text: str) -> str:
+    """A pattern that matches `text` in any case. JSON Schema's patterns have no flags."""
     return "".join(f"[{letter}{letter.upper()}]" for letter in text)
 
 
@@ -75,12 +75,14 @@ class FileOptions(Component):
             return options
         model = context_of(info).plugins.format(info.data["format"])
         reads = cls.uses == "reader"
-        idle, other = (model.writing_only, "writing") if reads else (model.reading_only, "reading")
+        inapplicable, other = (
+            (model.writing_only, "writing") if reads else (model.reading_only, "reading")
+        )
         problems = [
             Problem((key,), f"applies only to {other}; remove it", in_key=True)
             for key in options
             # In flows, one dataset may be both read and written.
-            if key in idle and context_of(info).version == 1
+            if key in inapplicable and context_of(info).version == 1
         ]
         try:
             model.parse(options, info.context)
@@ -105,7 +107,7 @@ class FileOptions(Component):
 
     @classmethod
     def refine_schema(cls, schema: dict[str, Any], schemas: "Schemas") -> None:
-        """The storage is one of those installed, and the options are those of the format."""
+        """Limit `storage` to the installed types, and `options` to those of the format."""
         from etlrelay.plugins.json_schema import all_of, when
 
         schema["properties"]["storage"] |= schemas.block("storage")
@@ -114,13 +116,13 @@ class FileOptions(Component):
         for name, model in formats.items():
             options = {"properties": {"options": schemas.options(model)}}
             cases.append(when("format", {"const": name}, options))
-            if endings := "|".join(map(_in_any_case, model.extensions)):
+            if endings := "|".join(map(_case_insensitive_pattern, model.extensions)):
                 by_path = when("path", {"pattern": rf"({endings})(\.gz|\.zst)?$"}, options)
                 cases.append({"if": {"required": ["format"]}, "else": by_path})
         schema |= all_of(*cases)
 
     def lineage_name(self, context: Context) -> tuple[str, str] | None:
-        """A local file goes by its absolute path, and one with a URL by its bucket and key."""
+        """A local file is named by its absolute path, and a URL by its bucket and key."""
         located = self.locate(context)
         if located is None or "://" not in located:
             return ("file", located) if located else None
@@ -129,11 +131,10 @@ class FileOptions(Component):
         return f"{scheme}://{bucket}", key
 
     def build_format(self, context: Context) -> Any:
-        """The format, with its options."""
         return context.plugins.format(str(self.format)).parse(self.options, context)
 
     def _reader_or_writer(self, file_format: Any, context: Context) -> Any:
-        """A new one. The catalog's registry makes it, unless it has options."""
+        """The catalog's registry makes the reader or writer, unless the format has options."""
         if isinstance(context, CatalogContext) and not self.options:
             formats = context.format_registry
             create = formats.create_reader if self.uses == "reader" else formats.create_writer
@@ -141,7 +142,6 @@ class FileOptions(Component):
         return getattr(file_format, self.uses)()
 
     def build_storage(self, context: Context) -> Any:
-        """The file system."""
         if not isinstance(context, CatalogContext):
             return context.parse("storage", self.storage).build(context)
         registry = context.storage_registry
@@ -155,7 +155,7 @@ class FileOptions(Component):
             raise OptionsError([problem.under("storage") for problem in error.problems]) from error
 
     def locate(self, context: Context) -> str | None:
-        """The file's one name, if its storage can tell; OptionsError if it is out of bounds."""
+        """The canonical path, if the storage has one; OptionsError if it is not allowed."""
         storage = self.build_storage(context)
         try:
             return storage.locate(self.path) if isinstance(storage, StagingFileSystem) else None

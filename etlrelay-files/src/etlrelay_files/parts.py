@@ -42,7 +42,7 @@ _TYPES = {
 
 @dataclass(frozen=True)
 class PartitionColumn:
-    """Its place among all the columns, and its type."""
+    """A partition column's index among all the columns, and its type."""
 
     position: int
     type: pa.DataType
@@ -53,28 +53,25 @@ Partitioning = Mapping[str, PartitionColumn]
 
 @dataclass(frozen=True)
 class Manifest:
-    """The columns of a folder in which no part tells them."""
+    """The schema of a folder in which no part file records it."""
 
     schema: pa.Schema
     partition_by: Sequence[str]
 
     @property
     def partitioning(self) -> Partitioning:
-        """The partition columns."""
         return {
             name: PartitionColumn(self.schema.names.index(name), self.schema.field(name).type)
             for name in self.partition_by
         }
 
     def encode(self) -> bytes:
-        """The content of the file."""
         schema = base64.b64encode(self.schema.serialize()).decode()
         content = {"format_version": _MANIFEST_VERSION, "partition_by": self.partition_by}
         return json.dumps(content | {"schema": schema}).encode()
 
     @classmethod
     def of(cls, storage: FileSystem, folder: str) -> Self | None:
-        """That of `folder`, if it has one."""
         try:
             with storage.open_read(f"{folder.rstrip('/')}/{MANIFEST}") as stream:
                 content = json.load(stream)
@@ -90,7 +87,7 @@ class Manifest:
 
 
 def is_part(path: str) -> bool:
-    """Whether it is named as our parts are."""
+    """Whether `path` has the name of a part file that ETLRelay writes."""
     return bool(_PART.fullmatch(path))
 
 
@@ -104,13 +101,12 @@ def part_name(run: str, partitioning: Partitioning, extension: str) -> str:
     columns = "".join(
         f"-{column.position}_{_spelt(column.type)}" for column in partitioning.values()
     )
-    return (
-        f"part-{run}.v{_NAME_VERSION}{columns}{extension}" if columns else f"part-{run}{extension}"
-    )
+    version = f".v{_NAME_VERSION}" if columns else ""
+    return f"part-{run}{version}{columns}{extension}"
 
 
 def partitioning_in(paths: Iterable[str]) -> Partitioning:
-    """As the first of these files that records it has it. The paths start from the folder."""
+    """The partitioning in the first part name that has one. Paths are relative to the folder."""
     for path in paths:
         if (part := _PART.fullmatch(path)) and part[1]:
             if int(part[1]) != _NAME_VERSION:
@@ -118,7 +114,7 @@ def partitioning_in(paths: Iterable[str]) -> Partitioning:
             columns = [column.partition("_") for column in part[2].split("-")]
             if len(names := partition_of(path)) == len(columns):
                 return {
-                    name: PartitionColumn(int(position), _parsed(words))
+                    name: PartitionColumn(int(position), _type_from_name(words))
                     for name, (position, _, words) in zip(names, columns, strict=True)
                 }
     return {}
@@ -143,7 +139,7 @@ def _spelt(dtype: pa.DataType) -> str:
     return next((word for word, known in _TYPES.items() if known == dtype), "text")
 
 
-def _parsed(words: str) -> pa.DataType:
+def _type_from_name(words: str) -> pa.DataType:
     match words.split("_"):
         case ["decimal", precision, scale]:
             decimal = pa.decimal128 if int(precision) <= 38 else pa.decimal256

@@ -57,7 +57,6 @@ class FileSinkOptions(FileOptions):
     """In flows: replace only the partitions with these values."""
 
     def traits(self, context: Context) -> Traits:
-        """What is guaranteed depends on the storage and the mode."""
         destination, append = self.locate(context), self.mode == "append"
         folder = self._is_folder(context)
         if problems := list(self._problems(context, folder=folder, staged=bool(destination))):
@@ -80,16 +79,14 @@ class FileSinkOptions(FileOptions):
         return replace(traits, guarantee=_GUARANTEES[self.mode, folder]) if destination else traits
 
     def build(self, context: Context) -> FileSink | StagedFileSink | FolderSink | SinkWithState:
-        """Make the sink."""
         file_format, storage = self.build_format(context), self.build_storage(context)
         (plain, codec), append = split_codec(self.path), self.mode == "append"
 
         def writer(existing: BinaryIO | None = None) -> TabularWriter:
-            made = (
-                self._reader_or_writer(file_format, context)
-                if context.version == 1
-                else file_format.flow_writer(existing)
-            )
+            if context.version == 1:
+                made = self._reader_or_writer(file_format, context)
+            else:
+                made = file_format.flow_writer(existing)
             return CompressingWriter(made, codec) if codec else cast(TabularWriter, made)
 
         if context.version == 1 or not isinstance(storage, StagingFileSystem):
@@ -108,15 +105,12 @@ class FileSinkOptions(FileOptions):
     def _is_folder(self, context: Context) -> bool:
         if self.partition_by or self.path.endswith("/"):
             return True
-        if (
-            self.mode == "append"
-            and not PurePath(self.path).suffix
-            and not self.build_format(context).appendable
-        ):
+        appends_without_suffix = self.mode == "append" and not PurePath(self.path).suffix
+        if appends_without_suffix and not self.build_format(context).appendable:
             return True
         storage = self.build_storage(context)
-        near = isinstance(storage, FolderFileSystem) and not isinstance(storage, RemoteFileSystem)
-        return near and bool(storage.is_folder(self.path))
+        local = isinstance(storage, FolderFileSystem) and not isinstance(storage, RemoteFileSystem)
+        return local and bool(storage.is_folder(self.path))
 
     def _problems(self, context: Context, *, folder: bool, staged: bool) -> Iterator[Problem]:
         if "*" in self.path or "?" in self.path:
@@ -124,9 +118,8 @@ class FileSinkOptions(FileOptions):
         if folder and not isinstance(self.build_storage(context), FolderFileSystem):
             yield Problem(("path",), "this storage cannot write a folder")
         if self.partition_by and "mode" not in self.model_fields_set:
-            yield Problem(
-                ("partition_by",), "needs an explicit mode: replace drops every partition"
-            )
+            message = "needs an explicit mode: replace drops every partition"
+            yield Problem(("partition_by",), message)
         if self.mode == "append" and self.replace_where:
             yield Problem(("replace_where",), "needs mode: replace")
         for name in self.replace_where.keys() - set(self.partition_by):

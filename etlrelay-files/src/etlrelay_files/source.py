@@ -22,12 +22,12 @@ class FileSourceOptions(FileOptions):
     only_in_version: ClassVar[Mapping[str, int]] = {"incremental": 2, "on_change": 2}
 
     incremental: bool = False
-    """In flows: read only the files that no earlier run has."""
+    """In flows: read only the files that no earlier run has read."""
     on_change: OnChange = "fail"
-    """What to do about such a file that has changed since."""
+    """With `incremental`: what to do about a file that has changed since it was read."""
 
     def traits(self, context: Context) -> Traits:
-        """A file offers its name, and each record's line and text."""
+        """The metadata on offer is the file's name, and each record's line and raw text."""
         located = self.locate(context)
         if self.incremental and not isinstance(self.build_storage(context), ListingFileSystem):
             raise OptionsError([Problem(("incremental",), "this storage cannot list its files")])
@@ -37,19 +37,16 @@ class FileSourceOptions(FileOptions):
         return Traits(self.path, extent, METADATA, located, reads_in_part=True)
 
     def describe_position(self, position: Any) -> str:
-        """How many files."""
         return f"{plural(len(files_in(position)), 'file')} read"
 
     def build(self, context: Context) -> FileSource | FileScan:
-        """Make the source."""
         file_format, storage = self.build_format(context), self.build_storage(context)
 
         def reader_for(path: str) -> TabularReader:
             reader: TabularReader = self._reader_or_writer(file_format, context)
-            codec = split_codec(path)[1]
-            return (
-                DecompressingReader(reader, codec, file_format.random_access) if codec else reader
-            )
+            if codec := split_codec(path)[1]:
+                return DecompressingReader(reader, codec, file_format.random_access)
+            return reader
 
         if context.version == 1:
             return FileSource(self.path, storage, reader_for(self.path))

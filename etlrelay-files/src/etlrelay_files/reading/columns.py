@@ -46,7 +46,7 @@ def common_columns(
             lacking = next(name for name in types if name not in schema.names)
             notify(f"not every file has every column: {quoted(lacking)} is null in {path}")
             break
-    return {n: pa.string() if textual and one == pa.null() else one for n, one in types.items()}
+    return {name: pa.string() if textual and t == pa.null() else t for name, t in types.items()}
 
 
 def _with_json(one: pa.DataType, other: pa.DataType) -> pa.DataType | None:
@@ -71,7 +71,7 @@ def with_partitions(
     partitioning: Partitioning,
     notify: Callable[[str], None],
 ) -> Types:
-    """The `stored` columns and those that the folders' names give, as the folder records them."""
+    """The `stored` columns plus the partition columns, in any recorded types and order."""
     types = dict(stored)
     for name in dict.fromkeys(name for partition in partitions for name in partition):
         if name in stored:

@@ -27,12 +27,12 @@ class Selection:
 
 
 def stamp(file: Listed) -> str:
-    """Some text that changes when the file does."""
+    """A fingerprint that changes when the file does."""
     return f"{file.size} {file.version}"
 
 
-def _complete_among(files: Sequence[Listed], request: ReadRequest) -> list[Listed]:
-    """Those that are as the scheduler saw them; ValueError if a required one is not."""
+def _complete_files(files: Sequence[Listed], request: ReadRequest) -> list[Listed]:
+    """The files unchanged since the scheduler saw them; ValueError if a required one changed."""
     stamps = request.complete or {}
     changing = {file.path for file in files if stamps.get(file.path) != stamp(file)}
     if needed := changing.intersection(request.required):
@@ -52,17 +52,16 @@ class FileSet:
     extensions: tuple[str, ...] = ()
     history: FileHistory | None = None
     may_be_blank: bool = False
-    """Whether a file of no bytes is one with no rows, and not one that was cut short."""
+    """Whether a zero-byte file counts as having no rows, and not as truncated."""
     any_name: bool = False
-    """Whether a folder's files with no extension count too, as they do once a format is given."""
+    """Whether a folder's files with no extension are read too, as when a format is given."""
 
     @property
     def is_folder(self) -> bool:
-        """Whether `path` is one."""
         return isinstance(self.storage, ListingFileSystem) and self.storage.is_folder(self.path)
 
     def within(self, path: str) -> str:
-        """A listed file's path from the folder."""
+        """A listed file's path relative to the dataset's folder."""
         start = self.path if "://" in self.path else PurePath(self.path).as_posix()
         return path.removeprefix(start)
 
@@ -74,17 +73,16 @@ class FileSet:
         return not (self.history or GLOB.search(self.path) or self.is_folder)
 
     def listed(self, request: ReadRequest) -> list[Listed]:
-        """All the files; FileSystemError if the storage cannot tell."""
+        """All the files; FileSystemError if the storage cannot list them."""
         if not isinstance(self.storage, ListingFileSystem):
             raise FileSystemError("this storage cannot list its files")
         files = list(self.storage.list_files(self.path))
-        return self._of_the_format(files, request) if self.is_folder else files
+        return self._data_files(files, request) if self.is_folder else files
 
     def select(self, request: ReadRequest, *, may_be_empty: bool) -> Selection:
-        """List the files, and leave out those already read."""
         files = self.listed(request)
         if request.complete is not None:
-            files = _complete_among(files, request)
+            files = _complete_files(files, request)
         if not (files or may_be_empty or self.history):
             raise FileSystemError("no file matches; check the path, or set incremental: true")
         if self.may_be_blank and (blank := [file.path for file in files if not file.size]):
@@ -98,14 +96,14 @@ class FileSet:
         return Selection(paths, found, position)
 
     def require_complete(self, path: str, request: ReadRequest) -> None:
-        """ValueError if the writer of a file that counted as complete had only paused."""
+        """ValueError if a file has changed since the scheduler took it for complete."""
         if request.complete is not None:
             for file in cast(ListingFileSystem, self.storage).list_files(path):
                 if request.complete.get(file.path) != stamp(file):
                     raise ValueError(f"it {_CHANGING}")
 
-    def _of_the_format(self, files: list[Listed], request: ReadRequest) -> list[Listed]:
-        """Spark and others leave markers such as `_SUCCESS`, and folders such as `_temporary`."""
+    def _data_files(self, files: list[Listed], request: ReadRequest) -> list[Listed]:
+        """The format's files, without markers such as `_SUCCESS` or folders like `_temporary`."""
         ours, others, empty = list[Listed](), list[Listed](), list[Listed]()
         for file in files:
             parts = self.within(file.path).split("/")
@@ -115,15 +113,13 @@ class FileSet:
             if name.endswith(self.extensions or ""):
                 ours.append(file)
             elif self.any_name and not PurePath(name).suffix:
-                # An empty one is no file that was cut short: on S3 it may stand for a folder.
+                # An empty file is not a truncated one: on S3 it may stand for a folder.
                 (ours if file.size else empty).append(file)
             else:
                 others.append(file)
         if empty:
             request.notify(f"skipped {plural(len(empty), 'empty file')}, such as {empty[0].path}")
         if others:
-            count = plural(len(others), "file")
-            request.notify(
-                f"left out {count} with another extension, such as {quoted(others[0].path)}"
-            )
+            count, example = plural(len(others), "file"), quoted(others[0].path)
+            request.notify(f"left out {count} with another extension, such as {example}")
         return ours

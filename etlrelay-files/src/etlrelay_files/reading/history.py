@@ -1,6 +1,6 @@
-"""The files that a source has read, and telling which of today's those are.
+"""The files that an incremental source has read, and which of the listed files are new.
 
-A file is known by where it is, however its path is spelt; and once it has moved, by its content.
+A file is identified by its location, however its path is spelt; or if it has moved, by its content.
 """
 
 import hashlib
@@ -25,7 +25,7 @@ Entry = Mapping[str, Any]
 
 
 def files_in(position: Any) -> Mapping[str, Entry]:
-    """By key. A position of version 1 was just that, with the paths as listed for keys."""
+    """A position's files, by key. A version 1 position is just this, keyed by listed path."""
     version = _version(position)
     if version > FORMAT_VERSION:
         raise ValueError("its list of files was stored by a later ETLRelay; upgrade")
@@ -45,7 +45,7 @@ class FileHistory:
     storage: FileSystem
     on_change: OnChange
     folder: Path
-    """The pipeline's. What lies in it is known by its path from there, and so can move with it."""
+    """The pipeline's folder. Files in it are keyed by relative path, so it can be moved."""
     varies: bool
     """Whether a parameter is part of the path, so that each run may look somewhere else."""
 
@@ -53,7 +53,7 @@ class FileHistory:
         """The paths to read, and the position after them."""
         known, unknown = self._known(request.position), dict[str, Entry]()
         files: dict[str, Listed] = {}
-        for file in listed:  # One that links lead to under two names is read under the first.
+        for file in listed:  # A file with two names, through links, is read under the first.
             files.setdefault(self._key(file.path), file)
         unaccounted = {key: entry for key, entry in known.items() if key not in files}
         for key, file in files.items():
@@ -73,48 +73,49 @@ class FileHistory:
             example = f"{files[renamed[0]].path}, which was {moves[renamed[0]]}"
             request.notify(f"left out {plural(len(renamed), 'renamed file')}, such as {example}")
         # Under a path that varies, the same name in another place is another file.
-        namesakes = {} if self.varies else {e.get("path", k): k for k, e in unaccounted.items()}
+        keys_by_path = {} if self.varies else {e.get("path", k): k for k, e in unaccounted.items()}
         paths, replaced = [], list(moves.values())
         for key in (key for key in unknown if key not in moves):
             path = files[key].path
-            changed = key if key in unaccounted else namesakes.get(path)
+            changed = key if key in unaccounted else keys_by_path.get(path)
             replaced += [changed] if changed else []
-            if changed is None or self._reloads(path, request):
+            if changed is None or self._should_reload(path, request):
                 paths.append(path)
         kept = {key: known[key] for key in known.keys() - (set(replaced) - files.keys())}
         return paths, self._position(self._root(), dict(sorted(kept.items())))
 
     def adopt(self, positions: Sequence[Any]) -> Any:
-        """With no root, a file of the same name and content is taken for the same anywhere."""
+        """Merge positions with no root, so that files match by name and content in any folder."""
         files = {k: v for position in reversed(positions) for k, v in self._known(position).items()}
         return self._position(None, files)
 
     def _moves(
         self, unknown: Mapping[str, Entry], missing: Mapping[str, Entry], request: ReadRequest
     ) -> Iterator[tuple[str, str]]:
-        """Each unknown file that is one of the missing ones, with the key of that."""
+        """The new key and the old key of each unknown file that is a missing file, moved."""
         by_content = defaultdict[str, list[str]](list)
         for key, entry in missing.items():
             by_content[entry["sha256"]].append(key)
         root = request.position["root"] if _version(request.position) > 1 else self._root()
         for key, entry in unknown.items():
-            twins, path = by_content[entry["sha256"]], entry.get("path", key)
-            same = [old for old in twins if self._is_same(path, entry, old, missing[old])]
+            same_content, path = by_content[entry["sha256"]], entry.get("path", key)
+            same = [old for old in same_content if self._is_same(path, entry, old, missing[old])]
             if not same and not self.varies and root != self._root():
-                same = [old for old in twins if _name(old) == _name(key)]
+                same = [old for old in same_content if _name(old) == _name(key)]
                 if same and root is not None:
                     raise ValueError(
                         f"{path} has the name and the content of {same[0]}, which has been read. "
                         "If the files were moved, run etlrelay state adopt FILE; if not, rename it"
                     )
             if same:
-                twins.remove(same[0])
+                same_content.remove(same[0])
                 yield key, same[0]
-            elif twins and not self.varies:
-                request.warn(f"{path} is read as a new file, though {twins[0]} held just the same")
+            elif same_content and not self.varies:
+                earlier = same_content[0]
+                request.warn(f"{path} is read as a new file, though {earlier} is identical")
 
     def _is_same(self, path: str, entry: Entry, old: str, before: Entry) -> bool:
-        """Of two files with one content. A rename keeps a local file's time; an object has none."""
+        """Whether two files of equal content are one file. Only a local rename keeps the mtime."""
         dated = not isinstance(self.storage, RemoteFileSystem)
         return path == before.get("path", old) or (dated and entry["version"] == before["version"])
 
@@ -122,7 +123,7 @@ class FileHistory:
         files = files_in(position)
         if _version(position) > 1:
             return dict(files)
-        return {(key := self._key(path)): _spelt(one, key, path) for path, one in files.items()}
+        return {(key := self._key(path)): _spelt(old, key, path) for path, old in files.items()}
 
     def _position(self, root: str | None, files: Mapping[str, Entry]) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, "root": root, "files": files}
@@ -149,7 +150,7 @@ class FileHistory:
         entry = {"size": file.size, "version": file.version, "sha256": digest.hexdigest()}
         return _spelt(entry, key, file.path)
 
-    def _reloads(self, path: str, request: ReadRequest) -> bool:
+    def _should_reload(self, path: str, request: ReadRequest) -> bool:
         if self.on_change == "fail":
             raise ValueError(
                 f"{path} has changed since it was read; set on_change to reload to read it "

@@ -36,7 +36,7 @@ METADATA = {"file": pa.string(), "line": pa.int64(), "raw": pa.string()}
 
 
 class FileScan:
-    """Reads `files` as one table, and says for each record where it was."""
+    """Reads `files` as one table, with the file and line of each record."""
 
     def __init__(self, files: FileSet, reader_for: Callable[[str], TabularReader]) -> None:
         self.files, self._reader_for = files, reader_for
@@ -56,25 +56,22 @@ class FileScan:
             in_folders = match_names(contract.names, list(partition))
             own = part.schemas.get(path)
             stored = tuple(_as_stored(f, own) for f in contract.fields if f.name not in in_folders)
-            wanted = replace(
-                request,
-                contract=Contract(contract.name, stored or contract.fields),
-                part=part.piece,
-            )
+            in_file = Contract(contract.name, stored or contract.fields)
+            wanted = replace(request, contract=in_file, part=part.piece)
             values = {name: partition[theirs] for name, theirs in in_folders.items()}
-            for chunk in self._one_of_many(path, wanted, part.before):
+            for chunk in self._named_file(path, wanted, part.before):
                 yield _aligned(chunk, path, contract, values, inferred=request.contract is None)
         nothing = dict.fromkeys(METADATA, pa.nulls(0))
         origin = {name: partial(nothing[name].cast, dtype) for name, dtype in METADATA.items()}
         yield Chunk(empty_table(contract.schema), origin=origin, mark=Mark(part.position))
 
     def parts(self, request: ReadRequest, wanted: int) -> list["_Part"]:
-        """One for each file; or for each stretch of one, in a format that allows that."""
+        """One part for each file, or for each piece of a file if its format can be split."""
         whole, parts = self._whole(request), []
         for path in whole.paths:
             pieces: Sequence[tuple[Any, int]] = [(None, 0)]
             if isinstance(reader := self._reader_for(path), SplitsStream):
-                with _naming(path), self.files.storage.open_read(path) as stream:
+                with _errors_with_path(path), self.files.storage.open_read(path) as stream:
                     pieces = reader.parts(stream, wanted // len(whole.paths))
             own = {path: whole.schemas[path]} if path in whole.schemas else {}
             parts += [_Part([path], whole.contract, own, None, *piece) for piece in pieces]
@@ -86,7 +83,7 @@ class FileScan:
         is_folder = self.files.is_folder
         manifest = Manifest.of(self.files.storage, self.files.path) if is_folder else None
         chosen = self.files.select(request, may_be_empty=manifest is not None)
-        # With nothing new to read, an old file still tells what the columns are.
+        # With nothing new to read, the columns come from an old file.
         sample = chosen.paths or chosen.found[-1:]
         if request.contract:
             return _Part(chosen.paths, request.contract, {}, chosen.position)
@@ -95,20 +92,20 @@ class FileScan:
         return _Part(chosen.paths, contract, own, chosen.position)
 
     def identity(self) -> Identity:
-        """Nothing: the position names each file."""
+        """Empty, because the position already names each file."""
         return Identity()
 
     def adopt(self, positions: Sequence[Any]) -> Any:
-        """Count all those files as read, also if they are in another folder now."""
+        """Count the files in `positions` as read, even if they are now in another folder."""
         assert self.files.history is not None
         return self.files.history.adopt(positions)
 
     def content(self) -> dict[str, str]:
-        """Each file, with its size and version."""
+        """A fingerprint of each file, by path."""
         return {listed.path: stamp(listed) for listed in self.files.listed(ReadRequest())}
 
     def _partition(self, path: str) -> Partition:
-        """Of the folders that lie inside the dataset's own; for a glob, of them all."""
+        """Partition values from the folders inside the dataset's; for a glob, from all folders."""
         return partition_of(path if GLOB.search(self.files.path) else self.files.within(path))
 
     def _infer(
@@ -118,19 +115,18 @@ class FileScan:
         recorded: Partitioning,
         request: ReadRequest,
     ) -> tuple[Contract, dict[str, pa.Schema]]:
-        """The columns of all the files together, and those of each."""
+        """The contract of all the files together, and the schema of each file."""
         schemas, textual = {}, False
         for path in paths:
-            with closing(self._one_of_many(path, replace(request, columns=None))) as chunks:
+            with closing(self._named_file(path, replace(request, columns=None))) as chunks:
                 if (first := next(chunks, None)) is not None:
                     schemas[path], textual = without_views(first.table).schema, first.textual
         stored = common_columns(schemas, request.notify, textual=textual)
         partitions = list(map(self._partition, paths))
         types = with_partitions(stored, partitions, manifest, recorded, request.notify)
-        mixed = {field.name for schema in schemas.values() for field in schema if is_mixed(field)}
-        filled = {
-            field.name for schema in schemas.values() for field in schema if field.type != pa.null()
-        }
+        seen = [field for schema in schemas.values() for field in schema]
+        mixed = {field.name for field in seen if is_mixed(field)}
+        filled = {field.name for field in seen if field.type != pa.null()}
         blank = stored.keys() - filled if textual else ()
         fields = (
             replace(Field.of(name, dtype), mixed=name in mixed, provisional=name in blank)
@@ -138,11 +134,11 @@ class FileScan:
         )
         return Contract("", tuple(fields)), schemas
 
-    def _one_of_many(
+    def _named_file(
         self, path: str, request: ReadRequest, rows: int = 0
     ) -> Generator[Chunk, None, None]:
         named = replace(request, notify=lambda message: request.notify(f"{path}: {message}"))
-        with _naming(path):
+        with _errors_with_path(path):
             yield from self._file(path, named, rows)
 
     def _file(self, path: str, request: ReadRequest, rows: int) -> Iterator[Chunk]:
@@ -155,7 +151,7 @@ class FileScan:
 
 @dataclass(frozen=True)
 class _Part:
-    """Some files, or a piece of one, and what is known of them all."""
+    """Some files, or a piece of one, with the contract of the whole dataset."""
 
     paths: Sequence[str]
     contract: Contract | None
@@ -167,7 +163,7 @@ class _Part:
 
 
 @contextmanager
-def _naming(path: str) -> Iterator[None]:
+def _errors_with_path(path: str) -> Iterator[None]:
     try:
         yield
     except (ValueError, OSError, ReaderError, pa.ArrowException) as error:
@@ -175,12 +171,13 @@ def _naming(path: str) -> Iterator[None]:
 
 
 def _as_stored(field: Field, own: pa.Schema | None) -> Field:
-    """Read straight as a float, a long whole number would be rounded before we could refuse it."""
+    """Read an int column as int: as float, a long integer would be rounded, not rejected."""
     whole = own is not None and pa.field(field.name, pa.int64()) in own
     return Field.of(field.name, pa.int64()) if whole and field.type == pa.float64() else field
 
 
 def _placed(chunk: Chunk, path: str, before: int) -> Chunk:
+    """`chunk` with each row's file and line in its origin. `before` rows precede it."""
     count = chunk.table.num_rows
     numbers = chunk.origin.get("line", partial(pa.arange, before + 1, before + count + 1))
     prefix = f"{path}:" if "line" in chunk.origin else f"{path} row "
@@ -200,9 +197,8 @@ def _with_text_for_unknown(chunk: Chunk) -> Chunk:
     table = chunk.table
     for field in table.schema if chunk.textual else ():
         if pa.types.is_null(field.type):
-            table = with_column(
-                table, provisional(field.with_type(pa.string())), pa.nulls(len(table), pa.string())
-            )
+            nulls = pa.nulls(len(table), pa.string())
+            table = with_column(table, provisional(field.with_type(pa.string())), nulls)
     return chunk if table is chunk.table else replace(chunk, table=table)
 
 
@@ -215,7 +211,9 @@ def _aligned(
     matched = match_names(contract.names, given.column_names)
     for field in contract.fields:
         if field.name in partition:
-            columns[field.name] = _repeated(partition[field.name], field, path, given.num_rows)
+            columns[field.name] = _partition_column(
+                partition[field.name], field, path, given.num_rows
+            )
         elif field.name in matched:
             values = as_array(given[matched[field.name]])
             if is_text(field.type):
@@ -228,9 +226,8 @@ def _aligned(
         elif inferred:
             columns[field.name] = pa.nulls(given.num_rows)
         else:
-            message = (
-                f"{path} has no column {quoted(field.name)}{suggestion(field.name, chunk.skipped)}"
-            )
+            hint = suggestion(field.name, chunk.skipped)
+            message = f"{path} has no column {quoted(field.name)}{hint}"
             raise OptionsError([Problem((), message, "contract-violation")])
     ours = {theirs: name for name, theirs in matched.items()}
     violations = [
@@ -246,10 +243,9 @@ def _aligned(
     return replace(chunk, table=table, violations=violations, spelling=None, skipped=())
 
 
-def _repeated(text: str | None, field: Field, path: str, count: int) -> pa.Array:
+def _partition_column(text: str | None, field: Field, path: str, count: int) -> pa.Array:
     value = convert(pa.array([text], pa.string()), field.type, Spelling())[0]
     if text is not None and not value.is_valid:
-        raise ReaderError(
-            f"{path}: its folder's {field.name} is not a valid {type_name(field.type)}"
-        )
+        kind = type_name(field.type)
+        raise ReaderError(f"{path}: its folder's {field.name} is not a valid {kind}")
     return pa.repeat(value, count)

@@ -1,4 +1,4 @@
-"""Folders of Parquet files that are a table with a log, and cannot be read as plain files."""
+"""Refusing Delta, Hudi and Iceberg tables, which cannot be read as plain Parquet files."""
 
 import re
 from collections.abc import Iterable
@@ -23,7 +23,7 @@ def refuse_tables(paths: Iterable[str], storage: ListingFileSystem) -> None:
 
 
 def _kind(root: str, storage: ListingFileSystem) -> str | None:
-    # What lies above the storage's base, or is closed to this account, cannot be looked at.
+    # Paths above the storage's base, or without permission, cannot be checked.
     with suppress(PathValidationError, OSError):
         if found := [kind for log, kind in _LOGS.items() if storage.is_folder(root + log)]:
             return found[0]

@@ -29,7 +29,7 @@ def unchanged(stream: BinaryIO) -> Iterator[BinaryIO]:
 
 
 def _status(stream: BinaryIO) -> os.stat_result | None:
-    """None for what is no regular file: a pipe, an object, or a stream that is closed."""
+    """None unless it is a regular file: so for a pipe, a remote object or a closed stream."""
     try:
         status = os.fstat(stream.fileno())
         return status if stat.S_ISREG(status.st_mode) and stream.seekable() else None
@@ -38,7 +38,7 @@ def _status(stream: BinaryIO) -> os.stat_result | None:
 
 
 def _ends(stream: BinaryIO, size: int) -> list[bytes]:
-    """The first and the last of the first `size` bytes."""
+    """Samples from the start and the end of the file's first `size` bytes."""
     position, samples = stream.tell(), []
     for start in (0, max(0, size - _SAMPLE_BYTES)):
         stream.seek(0, os.SEEK_END)  # This drops what the stream has buffered.

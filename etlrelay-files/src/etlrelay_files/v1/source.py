@@ -28,7 +28,7 @@ class FileSource:
             yield from self.reader.read(stream)
 
     def guessing(self, announce: Callable[[], None]) -> Self:
-        """A twin whose reader guesses, if it is one that can."""
+        """A copy whose reader infers types from the first block, if the reader supports that."""
         twin = copy(self)
         if isinstance(self.reader, Guesses):
             twin.reader = self.reader.guessing(announce)

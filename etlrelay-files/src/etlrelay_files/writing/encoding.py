@@ -1,4 +1,4 @@
-"""Encoding a flow's rows into one stream, beside the run."""
+"""Encoding a flow's rows into one stream, on a background thread."""
 
 from collections.abc import Iterable, Sequence
 from typing import BinaryIO
@@ -19,20 +19,18 @@ class Encoding:
         self._pump = Pump(self._encode)
 
     def begin(self, request: WriteRequest) -> None:
-        """Give the columns, which a file has even if no rows follow."""
+        """Send the schema, so that the file has its columns even if no rows follow."""
         self._pump.put(empty_table(request.schema))
 
     def write(self, table: pa.Table) -> Sequence[Violation]:
-        """A writer refuses no single row."""
+        """Queue the rows. A file writer never rejects single rows."""
         self._pump.put(table)
         return ()
 
     def finish(self) -> None:
-        """Wait until all is written."""
         self._pump.finish()
 
     def cancel(self) -> None:
-        """Stop the writer."""
         self._pump.cancel()
 
     def _encode(self, tables: Iterable[pa.Table]) -> None:

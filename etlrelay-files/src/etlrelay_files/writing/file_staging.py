@@ -32,10 +32,10 @@ class StagedFileSink:
         append: bool,
     ) -> None:
         self.path, self.storage, self.append = path, storage, append
-        self._following = writer
+        self._make_writer = writer
 
     def stage(self, publication: Publication) -> "_FileStage":
-        """Lock the file, and start its next content beside it."""
+        """Lock the file, and stage its new content beside it."""
         staged = self.storage.stage(self.path, publication.id, append=self.append)
         try:
             return _FileStage(staged, self._writer())
@@ -44,24 +44,21 @@ class StagedFileSink:
             raise
 
     def piece(self, publication: Publication, number: int) -> "_FilePiece":
-        """The whole content, written by a worker."""
+        """The file's whole content, as one piece that a worker writes."""
         storage: Any = self.storage
         return _FilePiece(storage.stage_piece(self.path, publication.id), self._writer())
 
     def published(self, publication: Publication) -> bool:
-        """Whether the staged content has gone into the file."""
         return self.storage.is_published(self.path, publication.id)
 
     def complete(self, publication: Publication) -> None:
-        """Put the staged content in place."""
         self.storage.complete(self.path, publication.id, append=self.append)
 
     def forget(self, publication: Publication) -> None:
-        """Remove the staged content."""
         self.storage.discard(self.path, publication.id)
 
     def refusals(self, schema: pa.Schema) -> Sequence[str]:
-        """Try the writer on no rows, which shows a type or a header that will not do."""
+        """Dry-run the writer on no rows, to find an unsupported type or a mismatched header."""
         storage: Any = self.storage
         if isinstance(storage, RemoteFileSystem) and storage.is_folder(self.path):
             return ["this is a folder; to write parts into it, end the path with /"]
@@ -75,11 +72,11 @@ class StagedFileSink:
         """The first line of the file that is appended to, if that line names the columns."""
         if not self.append:
             return b""
-        self._following(None).write([Batch(empty_table(schema))], no_rows := io.BytesIO())
+        self._make_writer(None).write([Batch(empty_table(schema))], no_rows := io.BytesIO())
         return self._first_line() if no_rows.getvalue() else b""
 
     def restore_header(self, publication: Publication, header: bytes) -> None:
-        """If the file has been rotated away since, start the new one as the staged rows expect."""
+        """If the file was rotated away after staging, start a new one with `header`."""
         if not (self._first_line() or self.published(publication)):
             storage: Any = self.storage
             with storage.open_atomic(self.path) as stream:
@@ -92,13 +89,13 @@ class StagedFileSink:
 
     def _writer(self) -> TabularWriter:
         if not self.append:
-            return self._following(None)
+            return self._make_writer(None)
         try:
             existing: BinaryIO = self.storage.open_read(self.path)
         except FileSystemError:
-            return self._following(None)
+            return self._make_writer(None)
         with existing:
-            return self._following(existing)
+            return self._make_writer(existing)
 
 
 class _FilePiece(Encoding):

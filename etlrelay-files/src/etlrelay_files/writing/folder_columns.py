@@ -1,4 +1,4 @@
-"""Keeping the parts of a folder alike.
+"""Keeping the same columns in all the parts of a folder.
 
 DuckDB, pandas and pyarrow take the columns of a folder from its first part: they round a later
 part's values to those types, and leave out its other columns.
@@ -25,21 +25,20 @@ class ReadsSchema(Protocol):
 
     def schema(self, stream: BinaryIO) -> pa.Schema:
         """The columns, without reading a row."""
-        ...
 
 
 def types_of(schema: pa.Schema) -> Types:
-    """By name, in order."""
+    """The type of each column, by name and in order."""
     return dict(zip(schema.names, schema.types, strict=True))
 
 
-def holding_all(parts: Iterable[Types]) -> Types:
+def common_types(parts: Iterable[Types]) -> Types:
     """Every column, in a type that holds its values in each part; ValueError if there is none."""
     return merged_types(parts, _refuse, _wider)
 
 
 def partition_types(new: Types, old: Partitioning) -> Types:
-    """The folders that are there keep their meaning, so the type of their names cannot change."""
+    """The types of the existing partition columns; ValueError if `new` would change one."""
     for name, column in old.items():
         if not is_text(column.type) and _wider(column.type, new[name]) != column.type:
             _refuse(name, column.type, new[name])
@@ -47,7 +46,7 @@ def partition_types(new: Types, old: Partitioning) -> Types:
 
 
 def misread_partitions(parts: Iterable[str], schema: pa.Schema) -> Iterator[str]:
-    """What other programs will get wrong of the folders that these parts are in."""
+    """Warnings about partition folders that other programs will misread."""
     partitions = list(map(partition_of, parts))
     for name in partitions[0] if partitions else ():
         values = {partition[name] for partition in partitions}
@@ -55,7 +54,7 @@ def misread_partitions(parts: Iterable[str], schema: pa.Schema) -> Iterator[str]
             yield f"pandas, pyarrow and Spark may pass over folders named {quoted(name)}; rename it"
         if None in values:
             yield f"pandas cannot read a folder in which {quoted(name)} is null; give it a value"
-        texts = sorted(one for one in values if one) if is_text(schema.field(name).type) else []
+        texts = sorted(filter(None, values)) if is_text(schema.field(name).type) else []
         if all(map(str.isdecimal, texts)) and (padded := [t for t in texts if t != str(int(t))]):
             yield (
                 f"other programs take {quoted(name)} for a number, and {quoted(padded[0])} for "

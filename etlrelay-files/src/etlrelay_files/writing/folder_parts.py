@@ -23,10 +23,7 @@ _BUFFER_BYTES = 32 * 1024 * 1024
 
 
 class PartWriter:
-    """Sorts the rows into partitions on disk, so that any number of them takes bounded memory.
-
-    With no partitions, they go straight into the one part.
-    """
+    """Sorts rows into partitions on disk, in bounded memory. Unpartitioned rows go to one part."""
 
     def __init__(
         self,
@@ -49,7 +46,7 @@ class PartWriter:
         self._single: Encoding | None = None
 
     def write(self, table: pa.Table) -> Sequence[Violation]:
-        """Take the rows, but for those outside the slice or too large for the folder's types."""
+        """Write the rows, rejecting those outside the slice or too large for the types."""
         stored, unfit = widened(table.drop_columns(self._partition_by), self._stored.schema)
         outside = [
             outside_slice(as_array(table[name]), value, name) for name, value in self._only.items()
@@ -68,7 +65,7 @@ class PartWriter:
         return [*outside, *unfit]
 
     def finish(self) -> list[str]:
-        """Complete the files, and give their paths. With no rows there are none."""
+        """Complete the files, and return their paths. With no rows there are none."""
         if self._single is not None:
             self._single.finish()
             self._single.stream.close()
@@ -80,7 +77,6 @@ class PartWriter:
         return [folder + self._name for folder in self._offsets]
 
     def close(self) -> None:
-        """Let go."""
         with suppress(OSError):  # On a full disk the last flush fails again.
             self._resources.close()
 
@@ -100,9 +96,8 @@ class PartWriter:
 
     def _by_folder(self, table: pa.Table) -> Iterator[tuple[str, pa.Table]]:
         names = (segments(name, as_array(table[name])) for name in self._partition_by)
-        folders = reduce(
-            lambda a, b: pc.binary_join_element_wise(a, b, "/"), names
-        ).dictionary_encode()
+        paths = reduce(lambda a, b: pc.binary_join_element_wise(a, b, "/"), names)
+        folders = paths.dictionary_encode()
         ordered, start = table.take(pc.sort_indices(folders.indices)), 0
         counts = pc.value_counts(folders.indices).field("counts").to_pylist()
         for folder, count in zip(folders.dictionary.to_pylist(), counts, strict=True):

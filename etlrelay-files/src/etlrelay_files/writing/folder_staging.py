@@ -33,8 +33,8 @@ from etlrelay_files.parts import Manifest, Partitioning, is_part, partitioning_i
 from etlrelay_files.writing.folder_columns import (
     ReadsSchema,
     Types,
+    common_types,
     first_change,
-    holding_all,
     misread_partitions,
     partition_types,
     types_of,
@@ -52,22 +52,20 @@ class FolderSink:
     storage: Any
     writer: Callable[[], TabularWriter]
     reader: TabularReader | None
-    """For a format that can be read, to learn about the parts that are there."""
+    """Reads the existing parts. None if the format cannot be read."""
     extension: str
     append: bool
     partition_by: Sequence[str]
     replace_where: Mapping[str, Any]
     last_part: str | None = field(default=None, init=False)
-    """One that this sink has appended. It stands for the rest, so a stream lists them only once."""
+    """A part appended by this sink. It stands for all, so a stream lists the folder only once."""
 
     def stage(self, publication: Publication) -> "_FolderStage":
-        """Lock the folder, and start its new files beside it."""
-        return _FolderStage(
-            self, self.storage.stage_folder(self.path, publication.id), publication.id
-        )
+        """Lock the folder, and stage its new files beside it."""
+        staged = self.storage.stage_folder(self.path, publication.id)
+        return _FolderStage(self, staged, publication.id)
 
     def piece(self, publication: Publication, number: int) -> "_FolderPiece":
-        """Part files that a worker writes."""
         staged = self.storage.stage_piece(self.path, publication.id)
         return _FolderPiece(self, staged, f"{publication.id}-{number:05}")
 
@@ -76,16 +74,14 @@ class FolderSink:
         return bool(self.storage.is_published(self.path, publication.id))
 
     def complete(self, publication: Publication) -> None:
-        """Put the staged files in place."""
-        types = {name: one.type for name, one in self._partitioning(self.files()).items()}
+        types = {name: column.type for name, column in self._partitioning(self.files()).items()}
         self.storage.complete_folder(self.path, publication.id, self.replaced(types))
 
     def forget(self, publication: Publication) -> None:
-        """Remove the staged files."""
         self.storage.discard(self.path, publication.id)
 
     def refusals(self, schema: pa.Schema) -> Sequence[str]:
-        """Why these columns cannot be partitioned so, or this folder be written to."""
+        """Why rows with this schema cannot be partitioned as asked, or written to the folder."""
         try:
             self.layout(schema)
         except (WriterError, ValueError, pa.ArrowException) as error:
@@ -93,7 +89,7 @@ class FolderSink:
         return []
 
     def layout(self, schema: pa.Schema) -> "_Layout":
-        """The folder once rows with these columns have joined it; ValueError if they cannot."""
+        """The folder's layout after rows with `schema` are added; ValueError if they cannot be."""
         self._require_partition_columns(schema)
         new = self.as_stored(empty_table(schema).drop_columns(list(self.partition_by)))
         files = self._last_part_or_files()
@@ -107,48 +103,44 @@ class FolderSink:
         replaced = self.replaced(keys)
         for file in filter(replaced, files):
             if not (is_part(file) or PurePosixPath(file).name in (MANIFEST, ".DS_Store")):
-                raise ValueError(
-                    f"replacing would delete {quoted(file)}, which ETLRelay did not write"
-                )
+                message = f"replacing would delete {quoted(file)}, which ETLRelay did not write"
+                raise ValueError(message)
         staying = [file for file in self.data_files(files) if not replaced(file)]
-        # Beside a manifest, the parts are of format version 1, which let them differ.
+        # Parts beside a manifest are of format version 1, where their columns could differ.
         sample = staying if MANIFEST in files else dict.fromkeys(staying[:1] + staying[-1:])
         found = [self.types_in(file) for file in sample if isinstance(self.reader, ReadsSchema)]
-        known = {name for one in found for name in one}
+        known = {name for types in found for name in types}
         new |= {
             field.name: pa.null() for field in schema if field.name in known and _is_blank(field)
         }
-        stored = holding_all([*found, new])
+        stored = common_types([*found, new])
         if not found and staying and (order := self.header_of(staying[0], schema)):
             stored = {name: stored[name] for name in (*order, *stored) if name in stored}
         own = Manifest(pa.schema(types_of(schema) | keys), self.partition_by).partitioning
         columns = pa.schema(with_partitioning(stored, old if found and old else own))
-        outdated = any(list(one.items()) != list(stored.items()) for one in found)
+        outdated = any(list(types.items()) != list(stored.items()) for types in found)
         manifest = Manifest(columns, self.partition_by)
         return _Layout(manifest, staying, outdated, any(map(is_placeholder, files)))
 
     def files(self) -> Sequence[str]:
-        """All that the folder holds."""
         exists = self.storage.is_folder(self.path)
         return list(self.storage.all_files(self.path)) if exists else []
 
     def data_files(self, files: Sequence[str]) -> list[str]:
-        """Those that a reader of this format takes rows from."""
+        """The files among `files` that a reader of this format takes rows from."""
         return [
             file
             for file in files
             if file.endswith(self.extension)
             and not is_placeholder(file)
-            and not any(one[0] in "._" and "=" not in one for one in file.split("/"))
+            and not any(name[0] in "._" and "=" not in name for name in file.split("/"))
         ]
 
     def open(self, file: str) -> BinaryIO:
-        """One of the folder's files."""
         stream: BinaryIO = self.storage.open_read(f"{self.path.rstrip('/')}/{file}")
         return stream
 
     def types_in(self, file: str) -> Types:
-        """The columns that a file declares."""
         assert isinstance(self.reader, ReadsSchema)
         try:
             with self.open(file) as stream:
@@ -173,14 +165,13 @@ class FolderSink:
             return sum(chunk.table.num_rows for chunk in chunks)
 
     def as_stored(self, empty: pa.Table) -> Types:
-        """The columns as a file would declare them; WriterError if it cannot hold them."""
+        """The column types that a written file would have; WriterError if one is unsupported."""
         if not isinstance(self.reader, ReadsSchema):
             self.encoded(empty)
             return types_of(empty.schema)
         return types_of(self.reader.schema(io.BytesIO(self.encoded(empty))))
 
     def encoded(self, table: pa.Table) -> bytes:
-        """A file that holds `table`."""
         self.writer().write([Batch(table)], file := io.BytesIO())
         return file.getvalue()
 
@@ -196,7 +187,7 @@ class FolderSink:
         }
 
     def replaced(self, types: Types) -> Callable[[str], bool]:
-        """Which old files go."""
+        """A test of whether this write deletes an existing file."""
         if self.append:
             return is_placeholder
         wanted = self.slice(types)
@@ -243,7 +234,7 @@ class _Layout:
     staying: Sequence[str]
     """Old parts that stay: all of them, or one that stands for the rest."""
     outdated: bool
-    """Whether any of those has other columns."""
+    """Whether any of those parts has different columns."""
     has_placeholder: bool
 
     @property
@@ -252,7 +243,7 @@ class _Layout:
         return pa.schema(field for field in self.columns.schema if field.name not in keys)
 
 
-class _Writing:
+class _FolderWriter:
     def __init__(self, sink: FolderSink, staged: Any, run: str) -> None:
         self._sink, self._staged, self._run = sink, staged, run
         self._resources = ExitStack()
@@ -273,12 +264,12 @@ class _Writing:
             self._resources.close()
 
 
-class _FolderPiece(_Writing):
+class _FolderPiece(_FolderWriter):
     def receipt(self) -> Any:
         return self._staged.receipt() if self._parts.finish() else None
 
 
-class _FolderStage(_Writing):
+class _FolderStage(_FolderWriter):
     transaction = None
 
     def __init__(self, sink: FolderSink, staged: StagedFolder, run: str) -> None:
@@ -291,16 +282,17 @@ class _FolderStage(_Writing):
         return True
 
     def adopt(self, receipts: Sequence[Any]) -> None:
-        for receipt in (one for one in receipts if one is not None):
-            self._staged.adopt(receipt)
-            self._adopted = True
+        for receipt in receipts:
+            if receipt is not None:
+                self._staged.adopt(receipt)
+                self._adopted = True
 
     def prepare(self) -> None:
         sink, layout = self._sink, self._layout
         self._written = self._parts.finish()
         self._replaced: Replaced = sink.replaced(types_of(layout.columns.schema))
         if not (self._written or self._adopted):
-            self._keep_columns()
+            self._stage_placeholder()
         elif layout.outdated:
             self._rewrite_outdated()
         elif layout.staying and not isinstance(sink.reader, ReadsSchema):
@@ -312,12 +304,12 @@ class _FolderStage(_Writing):
         self._staged.seal()
 
     def changes(self) -> Mapping[str, int]:
-        """Those of a slice. A part that cannot be read is replaced all the same, uncounted."""
+        """Count the rows that `replace_where` deletes. An unreadable part is deleted uncounted."""
         sink, replaced = self._sink, self._replaced
         if sink.replace_where and sink.reader is not None and replaced is not None:
             with suppress(ReaderError, ValueError, OSError, pa.ArrowException):
-                doomed = filter(replaced, sink.data_files(sink.files()))
-                return {"deleted": sum(map(sink.rows_in, doomed))}
+                old_parts = filter(replaced, sink.data_files(sink.files()))
+                return {"deleted": sum(map(sink.rows_in, old_parts))}
         return {}
 
     def commit(self) -> None:
@@ -325,8 +317,8 @@ class _FolderStage(_Writing):
         if self._sink.append and self._written:
             self._sink.last_part = self._written[0]
 
-    def _keep_columns(self) -> None:
-        """With no new rows: stage a placeholder, unless the old parts tell all."""
+    def _stage_placeholder(self) -> None:
+        """With no new rows, stage a placeholder for the schema, unless the old parts record it."""
         sink, staying = self._sink, self._layout.staying
         manifest = Manifest.of(sink.storage, sink.path) if self._layout.has_placeholder else None
         if staying and not manifest and (not sink.partition_by or partitioning_in(staying)):
@@ -336,35 +328,30 @@ class _FolderStage(_Writing):
         # A header keeps the names, but not the types of partition columns.
         declares = isinstance(sink.reader, ReadsSchema)
         tells = declares or (sink.has_header(columns.schema) and not sink.partition_by)
-        name = (
-            f"part-{self._run}{EMPTY_PART}{sink.extension}" if tells and not staying else MANIFEST
-        )
+        as_part = tells and not staying
+        name = f"part-{self._run}{EMPTY_PART}{sink.extension}" if as_part else MANIFEST
         with self._staged.create(name) as stream:
             stream.write(columns.encode() if name == MANIFEST else content)
 
     def _rewrite_outdated(self) -> None:
-        """Stage each old part that has other columns anew, under its own name."""
+        """Stage a rewrite of each old part whose columns differ, under the same name."""
         sink, wanted = self._sink, types_of(self._layout.stored)
         assert self._replaced is not None
-        staying = (one for one in sink.data_files(sink.files()) if not self._replaced(one))
+        staying = (file for file in sink.data_files(sink.files()) if not self._replaced(file))
         found = ((file, sink.types_in(file)) for file in staying)
         outdated = {file: old for file, old in found if list(old.items()) != list(wanted.items())}
         ours = [file for file in outdated if is_part(file)]
         for file in ours:
             with self._staged.create(file) as stream:
-                sink.writer().write(map(Batch, self._brought_up_to_date(file)), stream)
+                sink.writer().write(map(Batch, self._in_new_schema(file)), stream)
         for file in ours[:1]:
             change, count = first_change(outdated[file], wanted), plural(len(ours), "earlier part")
             logger.warning("%s: %s, so %s will be rewritten to match", sink.path, change, count)
         for file in [file for file in outdated if file not in ours][:1]:
-            logger.warning(
-                "%s: %s, but %s is not ours to rewrite. Other programs may misread the folder",
-                sink.path,
-                first_change(outdated[file], wanted),
-                quoted(file),
-            )
+            message = "%s: %s, but %s is not ours to rewrite. Other programs may misread the folder"
+            logger.warning(message, sink.path, first_change(outdated[file], wanted), quoted(file))
 
-    def _brought_up_to_date(self, file: str) -> Iterator[pa.Table]:
+    def _in_new_schema(self, file: str) -> Iterator[pa.Table]:
         assert self._sink.reader is not None
         schema = self._layout.stored
         with self._sink.open(file) as stream:
@@ -383,8 +370,5 @@ class _FolderStage(_Writing):
         stored = self._layout.stored
         if header := self._sink.header_of(file, stored):
             for name in sorted({*header} ^ {*stored.names})[:1]:
-                logger.warning(
-                    "%s: not every part has the column %s. Other programs may leave it out",
-                    self._sink.path,
-                    quoted(name),
-                )
+                message = "%s: not every part has the column %s. Other programs may leave it out"
+                logger.warning(message, self._sink.path, quoted(name))

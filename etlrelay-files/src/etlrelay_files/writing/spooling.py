@@ -1,4 +1,4 @@
-"""The nearest thing to an atomic write on a destination that has none."""
+"""An almost atomic write, for a destination that has no atomic write."""
 
 import shutil
 import tempfile

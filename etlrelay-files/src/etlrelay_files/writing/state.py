@@ -1,9 +1,9 @@
-"""The positions and journals that a file or a folder keeps, in hidden notes beside it.
+"""The positions and journals of a file or a folder, kept in hidden notes beside it.
 
-- A note named after a publication is written once its content is sealed, and goes before that is
-  discarded. So while it is there, content that no longer waits has been published.
-- A note named after a pipeline holds its positions. It is written after the commit; if a crash
-  comes in between, the first note has them.
+- A publication's note is written once its content is sealed, and deleted before that content is
+  discarded. So while the note exists, content that is no longer staged has been published.
+- A pipeline's note holds its positions. It is written after the commit; after a crash in between,
+  the publication's note still has them.
 """
 
 import glob
@@ -29,43 +29,35 @@ _POSITIONS = "positions-"
 class KeepsNotes(Protocol):
     """A storage that keeps small named files for a path, where no reader of that path sees them."""
 
-    def note_names(self, path: str) -> Sequence[str]:
-        """Those that there are."""
-        ...
+    def note_names(self, path: str) -> Sequence[str]: ...
 
-    def read_note(self, path: str, name: str) -> bytes | None:
-        """None if there is none."""
-        ...
+    def read_note(self, path: str, name: str) -> bytes | None: ...
 
     def write_note(self, path: str, name: str, content: bytes | None) -> None:
-        """Replace it durably and in one step; or with None, remove it."""
-        ...
+        """Replace the note durably and atomically, or remove it if `content` is None."""
 
 
 @dataclass
 class SinkWithState:
-    """Makes `sink` one that `StoresState`."""
+    """Wraps `sink` so that it implements `StoresState`."""
 
     sink: StagedFileSink | FolderSink
     notes: KeepsNotes
     replaces_all: bool
     told: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """By pipeline, the positions that this run was told of, which no other run may change."""
+    """By pipeline, the positions that this run has read. No other run may change them."""
 
     def stage(self, publication: Publication) -> "_Stage":
-        """Lock the destination."""
         return _Stage(self.sink.stage(publication), publication, self._prepared, self._committed)
 
     def piece(self, publication: Publication, number: int) -> Piece:
-        """What a worker writes."""
         return self.sink.piece(publication, number)
 
     def refusals(self, schema: pa.Schema) -> Sequence[str]:
-        """Why these columns will not do."""
         return self.sink.refusals(schema)
 
     def published(self, publication: Publication) -> bool:
-        """Without its note it was never sealed, or another run has recovered it."""
+        """Without its note, the publication was never sealed, or another run has recovered it."""
         if publication.journal and not self._read(publication.id):
             return False
         return self.sink.published(publication)
@@ -80,47 +72,39 @@ class SinkWithState:
             self._committed(Publication(publication.id, note["pipeline"], note["positions"]))
 
     def forget(self, publication: Publication) -> None:
-        """Remove what was staged."""
         self.notes.write_note(self.sink.path, publication.id, None)
         self.sink.forget(publication)
 
     def positions(self, pipeline: str) -> dict[str, Any]:
-        """Those of its last publication here."""
+        """The positions of the pipeline's last publication to this destination."""
         self.told[pipeline] = self._stored(pipeline)
         return self.told[pipeline]
 
     def store_positions(self, pipeline: str, positions: Mapping[str, Any]) -> None:
-        """Replace those."""
         self._write(_note_name(pipeline), {"pipeline": pipeline, "positions": positions})
 
     def forget_positions(self, pipeline: str) -> None:
-        """Delete those."""
         self.notes.write_note(self.sink.path, _note_name(pipeline), None)
 
     def pipelines(self) -> list[str]:
-        """Those that have positions here."""
         return [note["pipeline"] for note in self._all(positions=True).values()]
 
     def unfinished(self) -> list[Publication]:
-        """Those of runs that have ended; BlockingIOError if a run has the destination."""
+        """The publications that ended runs left; BlockingIOError if a run holds the lock."""
         found = [
             Publication(name, note["pipeline"], note["positions"], journal=note["journal"])
             for name, note in self._all(positions=False).items()
         ]
         if isinstance(self.notes, RemoteFileSystem):
-            # With no lock to ask, one that shows nothing may be that of a run in progress. Only
-            # those with positions are sure to be in each other's way.
-            return [
-                publication
-                for publication in found
-                if publication.positions or self.published(publication)
-            ]
+            # With no lock, an unpublished one may belong to a run in progress. Only
+            # publications with positions are sure to conflict with each other.
+            return [left for left in found if left.positions or self.published(left)]
         if found:
             self.sink.stage(found[0]).close()
         return found
 
     def is_empty(self) -> bool:
-        """Whether it holds nothing. A log that was rotated counts, as `x.csv.1` or `x-2.csv`."""
+        """Whether there is no data. Rotated files such as `x.csv.1` or `x-2.csv` count as data."""
         storage: Any = self.sink.storage
         patterns = [path := self.sink.path]
         if isinstance(self.sink, StagedFileSink):
