@@ -36,10 +36,10 @@ def cut_blocks(chunks: Iterable[bytes], syntax: Syntax, size: int) -> Iterator[B
         yield block
 
 
-def without_empty_end(
+def without_trailing_blanks(
     blocks: Iterable[Block], syntax: Syntax, notify: Callable[[str], None]
 ) -> Iterator[Block]:
-    """Leave out final rows of nothing but separators, spaces or DOS's Ctrl-Z."""
+    """Drop final rows that hold only separators, spaces or DOS's Ctrl-Z."""
     filler, held = f"{syntax.delimiter} \r\n\x1a".encode(), list[Block]()
     for block in blocks:
         data = block.data

@@ -1,4 +1,4 @@
-"""How one file writes its numbers and dates: found from its values, and never guessed."""
+"""Detecting how a file writes its numbers and dates, from evidence in its values only."""
 
 from collections.abc import Mapping, Sequence
 
@@ -15,20 +15,21 @@ from etlrelay_csv.errors import CsvError
 from etlrelay_csv.file import CsvFile
 
 Types = Mapping[str, pa.DataType]
+_CLEAR_DATE = r"^\s*\d{4}|[A-Za-z]{3}"  # It starts with the year, or names the month.
 
 
 def find_conventions(
     file: CsvFile, spelling: Spelling, decimal: str | None, types: Types, untyped: Sequence[str]
 ) -> Conventions:
-    """Look at the top of `file`, and further only for as long as something is in doubt."""
+    """Sample the top of `file`, and read on only while a decimal mark or date order is unclear."""
     delimiter = file.syntax.delimiter
     # Between commas, "1,5" is as likely a list as a number, unless its type is declared.
     numbers = [name for name, dtype in types.items() if is_number(dtype)]
     numbers = [] if decimal else [*numbers, *(untyped if delimiter != "," else ())]
     dates = {
         name: set[str]()
-        for name, one in types.items()
-        if pa.types.is_date(one) or pa.types.is_timestamp(one)
+        for name, dtype in types.items()
+        if pa.types.is_date(dtype) or pa.types.is_timestamp(dtype)
     }
     marks, undecided, seen = set[str](), set(dates), 0
     for block in file.look_ahead() if numbers or dates else ():
@@ -38,10 +39,7 @@ def find_conventions(
         for name in list(undecided):
             values = as_array(table[name])
             dates[name] |= orders_shown(values)
-            iso = (
-                not dates[name]
-                and pc.match_substring_regex(values, r"^\s*\d{4}|[A-Za-z]{3}").true_count
-            )
+            iso = not dates[name] and pc.match_substring_regex(values, _CLEAR_DATE).true_count
             if dates[name] & {"day", "month"} or iso:
                 undecided.remove(name)
         seen += len(block.data)
@@ -52,22 +50,20 @@ def find_conventions(
     except ReaderError as error:
         raise CsvError(str(error)) from error
     orders = {name: order for name, order in found.items() if order}
-    return Conventions(spelling, decimal or _mark(file, marks, declared=bool(types)), orders)
+    mark = decimal or _decimal_mark(file, marks, declared=bool(types))
+    return Conventions(spelling, mark, orders)
 
 
-def _mark(file: CsvFile, shown: set[str], *, declared: bool) -> str | None:
+def _decimal_mark(file: CsvFile, shown: set[str], *, declared: bool) -> str | None:
     delimiter, proven = file.syntax.delimiter, shown - {"?"}
     if proven == {","} and delimiter == "," and "?" in shown:
-        return None  # The separator speaks for a point, and some values for a comma.
+        return None  # The separator suggests a decimal point, but some values a comma.
     if proven == {","}:
         file.notify("numbers were read with a decimal comma; the option decimal overrides that")
         return ","
     # Semicolons are what spreadsheets use where the comma is the decimal mark.
-    if (
-        proven == {"."}
-        or delimiter == ","
-        or (delimiter != ";" and not (declared and "?" in shown))
-    ):
+    ambiguous = declared and "?" in shown
+    if proven == {"."} or delimiter == "," or (delimiter != ";" and not ambiguous):
         return "."
     if "?" in shown and not declared:
         file.notify(

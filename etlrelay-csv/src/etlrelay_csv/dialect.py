@@ -1,4 +1,4 @@
-"""Telling from the top of a file which separator it uses, and where its header is."""
+"""Detecting a file's separator and header line from its first lines."""
 
 import csv
 import io
@@ -20,7 +20,7 @@ _SEP_LINE = re.compile(r'"?sep=([^\w"\r\n])"?\1*(?:\r\n|\n|\r)', re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Dialect:
-    """One way to read a file."""
+    """One candidate reading of a file."""
 
     delimiter: str
     header_line: int
@@ -32,11 +32,14 @@ class Dialect:
     titled: bool
     """Whether there is text above the header."""
     leftovers: int
-    """The cells, other than numbers, that hold what could be a separator."""
+    """How many cells, other than numbers, hold a character that could be a separator."""
     trailing: bool
     """Whether every record, but not the header, ends with a separator too many."""
     value_in_header: str | None
-    """One that suggests that there is no header."""
+    """A header cell that looks like data, which suggests that there is no header."""
+
+    def rank(self) -> tuple[float, bool, bool, int, int]:
+        return self.agreement, not self.titled, self.delimiter != "|", self.columns, -self.leftovers
 
 
 def detect_dialect(
@@ -48,39 +51,28 @@ def detect_dialect(
     *,
     has_header: bool,
 ) -> Dialect:
-    """The separator that splits a header, and the most records to the same width."""
+    """Choose the separator that splits the header, and gives the most records its width."""
     above = 0
     if declared := _SEP_LINE.match(sample):
         delimiter, above = delimiter or declared[1], 1
     if header_line is not None:
         above = header_line - 1
     lines = io.StringIO(sample, newline="").readlines()
-    lines = lines[
-        above : -1 if len(sample) >= SAMPLE_BYTES // 4 and len(lines) > above + 1 else None
-    ]
+    last_may_be_cut = len(sample) >= SAMPLE_BYTES // 4 and len(lines) > above + 1
+    lines = lines[above : -1 if last_may_be_cut else None]
     readings = {
-        one: _read(lines, one, quoting, above, has_header and header_line is None)
-        for one in delimiter or _CANDIDATES
-        if delimiter or one not in (quoting.quote, quoting.escape)
+        separator: _read(lines, separator, quoting, above, has_header and header_line is None)
+        for separator in delimiter or _CANDIDATES
+        if delimiter or separator not in (quoting.quote, quoting.escape)
     }
     # Ties go to the earlier candidate. Pipes often separate the items of a list within one cell,
     # so they never win on the number of columns alone.
-    ranked = sorted(
-        (reading for reading in readings.values() if reading.columns > 1),
-        key=lambda one: (
-            one.agreement,
-            not one.titled,
-            one.delimiter != "|",
-            one.columns,
-            -one.leftovers,
-        ),
-        reverse=True,
-    )
+    candidates = (reading for reading in readings.values() if reading.columns > 1)
+    ranked = sorted(candidates, key=Dialect.rank, reverse=True)
     fallback = next(iter(readings.values()))
-    # One column, whose name may happen to hold a separator.
-    if not ranked or (
-        ranked[0].agreement == 0 and (fallback.columns, fallback.agreement) == (1, 1)
-    ):
+    # The name of a lone column may happen to hold a separator.
+    one_column = (fallback.columns, fallback.agreement) == (1, 1)
+    if not ranked or (ranked[0].agreement == 0 and one_column):
         return fallback
     best = ranked[0]
     if len(ranked) > 1 and ranked[1].agreement == best.agreement:
@@ -110,9 +102,8 @@ def _read(
         rows, starts = _rows(lines, delimiter, quoting, spaced=True)
     header, *below = [row for row in rows[index:] if len(row) > 1 or "".join(row).strip()] or [[]]
     trailing = len(below) > 1 and all(row[len(header) :] == [""] for row in below)
-    agreement = (
-        sum(len(row) == len(header) + trailing for row in below) / len(below) if below else 1
-    )
+    agreeing = sum(len(row) == len(header) + trailing for row in below)
+    agreement = agreeing / len(below) if below else 1
     leftovers = sum(bool(_LEFTOVER.search(cell)) for row in below for cell in row)
     line = above + 1 + (starts[index] if index < len(rows) else 0)
     titled = any(cell.strip() for row in rows[:index] for cell in row)

@@ -1,4 +1,4 @@
-"""Getting UTF-8 out of a file, whatever it was saved as."""
+"""Detecting a file's encoding, and converting it to UTF-8."""
 
 import codecs
 import re
@@ -42,7 +42,7 @@ def check_encoding(name: str) -> str:
 
 
 def evident_encoding(head: bytes) -> str | None:
-    """The encoding that a file's first bytes give away. CsvError if they show it is not text."""
+    """The encoding that the first bytes show, if any. CsvError for a known binary format."""
     for signature, what in _OTHER_FORMATS.items():
         if head.startswith(signature):
             raise CsvError(f"this is not CSV: it is {what}; check the path and the format")
@@ -85,7 +85,6 @@ class Utf8OrWindows:
         self.windows_line: int | None = None
 
     def recode(self, block: Block) -> Block:
-        """`block` in UTF-8."""
         if block.data.isascii():
             return block
         try:
@@ -108,7 +107,7 @@ class Utf8OrWindows:
 
 
 def _first_utf8_line(block: Block) -> int | None:
-    """The first line whose accents are mostly valid UTF-8. In cp1252, `ß“` is so by chance."""
+    """The first line whose accents are mostly valid UTF-8. The cp1252 `ß“` is valid by chance."""
     if _MULTIBYTE.search(block.data):
         for line in _LINE.finditer(block.data):
             if not line[0].isascii():

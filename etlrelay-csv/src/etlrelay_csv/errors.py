@@ -4,4 +4,4 @@ import pyarrow as pa
 
 
 class CsvError(pa.ArrowInvalid):  # type: ignore[misc]
-    """Says on which line the trouble is, and what to do about it."""
+    """Bad CSV. The message gives the line and the remedy."""

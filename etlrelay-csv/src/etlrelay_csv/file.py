@@ -1,4 +1,4 @@
-"""A stream seen as a header and blocks of UTF-8 records, from the top as often as needed."""
+"""A stream as a header and blocks of UTF-8 records, which can be reread if it can seek."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +10,7 @@ from typing import BinaryIO
 from etlrelay.contracts import match_names
 from etlrelay.diagnostics import quoted
 from etlrelay_arrow.layout import MAX_COLUMNS, distinct_names
-from etlrelay_csv.blocks import cut_blocks, without_empty_end
+from etlrelay_csv.blocks import cut_blocks, without_trailing_blanks
 from etlrelay_csv.dialect import SAMPLE_BYTES, detect_dialect
 from etlrelay_csv.encoding import Utf8OrWindows, evident_encoding, transcode
 from etlrelay_csv.errors import CsvError
@@ -22,9 +22,9 @@ from etlrelay_csv.syntax import Block, Syntax
 class CsvFile:
     """Reads the start of `stream` to learn its encoding, separator and column names.
 
-    For a `flow`, an empty cell without quotes is null, even where that makes a blank line, and
-    spaces around names and after separators are taken for layout. ETLRelay 1.0 kept all of those.
-    `names` are those that are expected; with no `header`, they are the columns' in order.
+    For a `flow`, an unquoted empty cell is null, even where that makes a blank line, and spaces
+    around names and after separators are dropped. ETLRelay 1.0 kept all of those.
+    `names` are the expected column names; with no `header`, they name the columns in order.
     """
 
     def __init__(
@@ -47,7 +47,7 @@ class CsvFile:
     ) -> None:
         self._quoting, self._has_header = Quoting.of(quote, escape), header is not False
         self._stream, self._block_size = stream, block_size
-        self.notify: Callable[[str], None] = cache(notify)  # A second pass notices the same.
+        self.notify: Callable[[str], None] = cache(notify)  # Notify once, not on each pass.
         self.rereadable = hasattr(stream, "seekable") and stream.seekable()
         self._length: int | None = None
         self._head = b""
@@ -55,7 +55,7 @@ class CsvFile:
             self._head += more
         self._after_head = stream.tell() if self.rereadable else 0
         self._encoding = encoding or evident_encoding(self._head)
-        self._guess = Utf8OrWindows()
+        self._recoder = Utf8OrWindows()
         sample = self._head.decode(self._encoding or "latin-1", "replace").removeprefix("\ufeff")
         sample = Syntax(",", line_end).hide_breaks(sample.encode()).decode()
         self._dialect = detect_dialect(
@@ -77,15 +77,12 @@ class CsvFile:
         if ("" in names[:-1] and names[-1] == "") or names[1:] == [""]:
             self.notify("some columns have no name; if the header is lower down, set header_line")
         names += [""] * (flow and self._dialect.trailing)
-        self._by_a_program = first.data.startswith(b'"')
+        self._quoted_header = first.data.startswith(b'"')
         # Files with these separators often have no quoting, and quotes in their values.
-        doubted = self.syntax.delimiter in "\t|" and not (quote or escape or self._by_a_program)
+        doubted = self.syntax.delimiter in "\t|" and not (quote or escape or self._quoted_header)
+        distinct = distinct_names(names, self.notify)
         self.parser = Parser(
-            self.syntax,
-            distinct_names(names, self.notify),
-            nulls=flow,
-            null_text=null_text,
-            doubts_quotes=doubted,
+            self.syntax, distinct, nulls=flow, null_text=null_text, doubts_quotes=doubted
         )
         named = max((index for index, name in enumerate(names) if name), default=0)
         self.unnamed_at_end = self.parser.names[named + 1 :] if flow else []
@@ -93,11 +90,11 @@ class CsvFile:
     @property
     def starts_as_utf8(self) -> bool:
         """Whether nothing so far has shown another encoding."""
-        return self._encoding in (None, "utf-8-sig") and self._guess.windows_line is None
+        return self._encoding in (None, "utf-8-sig") and self._recoder.windows_line is None
 
     @property
     def line_end(self) -> str:
-        """The first line break."""
+        """The first line break in the file, or LF if it has none."""
         found = re.search(rb"\r\n|\n|\r", self._head)
         return found[0].decode() if found else "\n"
 
@@ -110,7 +107,7 @@ class CsvFile:
         return self._with_records(blocks)
 
     def look_ahead(self) -> Iterator[Block]:
-        """As `blocks`, without using them up. Of a stream that cannot be reread, only the top."""
+        """Like `blocks`, without consuming them. Only the first few if the stream cannot seek."""
         if self.rereadable or self._unread is None:
             return self.blocks()
         top, size = [], 0
@@ -128,9 +125,9 @@ class CsvFile:
             )
 
     def _with_records(self, blocks: Iterator[Block]) -> Iterator[Block]:
-        # Spreadsheets leave empty rows at the end. A program, which quotes the header, means them.
-        if not self._by_a_program:
-            blocks = without_empty_end(blocks, self.syntax, self.notify)
+        # Spreadsheets leave empty rows at the end. Under a quoted header they are taken for data.
+        if not self._quoted_header:
+            blocks = without_trailing_blanks(blocks, self.syntax, self.notify)
         if self.parser.keeps_blanks:
             return (block for block in blocks if block.data)
         return (block for block in blocks if next(self.syntax.records(block.data), None))
@@ -153,10 +150,10 @@ class CsvFile:
         if not self._quoting.is_ordinary:
             chunks = self._quoting.rewrite(chunks, self.syntax.delimiter)
         for cut in cut_blocks(chunks, self.syntax, self._block_size):
-            block = cut if self._encoding else self._guess.recode(cut)
-            if self._guess.windows_line:
+            block = cut if self._encoding else self._recoder.recode(cut)
+            if self._recoder.windows_line:
                 self.notify(
-                    f"line {self._guess.windows_line} is not UTF-8, so the file was read as "
+                    f"line {self._recoder.windows_line} is not UTF-8, so the file was read as "
                     "cp1252; the option encoding overrides that"
                 )
             if self._spaced:
@@ -167,7 +164,7 @@ class CsvFile:
             yield block
 
     def _chunks(self) -> Iterator[bytes]:
-        """The bytes. What is appended after one complete pass is left out of the next."""
+        """The file's bytes. What is appended after one complete pass is left out of the next."""
         size, position = self._block_size, len(self._head)
         yield from (self._head[start : start + size] for start in range(0, position, size))
         while position != self._length:

@@ -27,16 +27,8 @@ class CsvFormat(Format):
     extensions = (".csv",)
     appendable = True
     reading_only = frozenset(
-        {
-            "encoding",
-            "decimal",
-            "header_line",
-            "types",
-            "null_values",
-            "nulls_in_text",
-            "quote",
-            "escape",
-        }
+        {"encoding", "decimal", "header_line", "types"}
+        | {"null_values", "nulls_in_text", "quote", "escape"}
     )
     writing_only = frozenset({"escape_formulas"})
 
@@ -73,11 +65,9 @@ class CsvFormat(Format):
         return self
 
     def reader(self) -> CsvReader:
-        """A reader with these options."""
         return CsvReader(**self.model_dump(exclude=set(self.writing_only)))
 
     def writer(self) -> CsvWriter:
-        """A writer with these options."""
         return CsvWriter(**self.model_dump(exclude=set(self.reading_only), exclude_none=True))
 
     def flow_writer(self, existing: BinaryIO | None) -> CsvWriter:

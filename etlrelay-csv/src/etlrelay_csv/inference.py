@@ -80,7 +80,7 @@ def _floats(values: Column, dtype: pa.DataType) -> Column:
 
 @dataclass(frozen=True)
 class Rung:
-    """A type, and the way to it from text. Values that are `padded` may have spaces around them."""
+    """A type, and its cast from text. If `padded`, values may have spaces around them."""
 
     dtype: pa.DataType
     cast: Callable[[Column, pa.DataType], Column] = _cast
@@ -99,14 +99,14 @@ class Rung:
 
 LADDER = (
     Rung(pa.null()),
-    Rung(pa.string()),  # Nothing but the likes of NA, which then may well be Namibia.
+    Rung(pa.string()),  # Only null markers such as NA, which may then be data (Namibia).
     Rung(pa.int64(), _integers, padded=True),
     Rung(pa.bool_(), _booleans),
     Rung(pa.date32(), padded=True),
     Rung(pa.time32("s"), _times, padded=True),
     # Microseconds are for fractions outside the years that nanoseconds reach, 1678 to 2261.
     *(Rung(pa.timestamp(unit, zone)) for zone in (None, "UTC") for unit in ("s", "ns", "us")),
-    Rung(pa.string(), _codes),  # Such as 12E3, with no fraction to show it a number.
+    Rung(pa.string(), _codes),  # Codes such as 12E3, with no fraction to show they are numbers.
     Rung(pa.float64(), _floats, padded=True),
     Rung(pa.string()),
 )
@@ -129,11 +129,8 @@ class Converter:
             empty = not pc.max(pc.binary_length(values)).as_py()
             return pa.chunked_array([pa.nulls(len(values))]) if empty else None
         if index == ONLY_NULLS:
-            return (
-                None
-                if pc.all(pc.is_in(values.drop_null(), self._null_values)).as_py() is False
-                else values
-            )
+            nulls = pc.is_in(values.drop_null(), self._null_values)
+            return None if pc.all(nulls).as_py() is False else values
         rung = LADDER[index]
         if rung.cast is _codes:
             present = values.filter(pc.invert(pc.is_in(values, self._null_values)))
@@ -157,9 +154,8 @@ class Converter:
         return converted
 
     def lowest_rung(self, values: Column, start: int) -> int:
-        """The first rung from `start` that holds `values`."""
         return next(i for i in range(start, TEXT + 1) if self.convert(values, i) is not None)
 
     def _reads_a_null_value(self, index: int) -> bool:
-        each = (pa.chunked_array([[one]], pa.string()) for one in self._null_values.to_pylist())
-        return any(LADDER[index].attempt(one) is not None for one in each)
+        nulls = (pa.chunked_array([[text]], pa.string()) for text in self._null_values.to_pylist())
+        return any(LADDER[index].attempt(column) is not None for column in nulls)

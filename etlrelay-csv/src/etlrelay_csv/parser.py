@@ -48,9 +48,9 @@ class Parser:
         )
 
     def parse(self, block: Block, columns: Sequence[str]) -> tuple[pa.Table, list[Violation]]:
-        """A row for each record; that of a malformed one is empty, and has a violation.
+        """A row for each record. A malformed record gives an empty row and a violation.
 
-        A quote that swallows other records is a CsvError, since nobody can tell which they were.
+        A quote that swallows later records is a CsvError, since they cannot be told apart.
         """
         if not block.data:
             return empty_table(pa.schema(dict.fromkeys(columns, pa.string()))), []
@@ -87,7 +87,7 @@ class Parser:
         return self._with_breaks(pa.array(self._records(block), pa.string()))
 
     def first_record(self, block: Block, fails: Callable[[Block], bool]) -> Block:
-        """The first record that makes `block` fail a test."""
+        """Bisect for the first record of `block` that makes `fails` true."""
         spans = self._spans(block)
 
         def fails_through(span: tuple[int, int]) -> bool:
@@ -123,11 +123,9 @@ class Parser:
             quoted_strings_can_be_null=False,
         )
         table = csv.read_csv(pa.BufferReader(data), reading, self._options, conversion)
-        return (
-            pa.table(list(map(self._with_breaks, table.columns)), names=columns)
-            if self._syntax.line_end
-            else table
-        )
+        if not self._syntax.line_end:
+            return table
+        return pa.table(list(map(self._with_breaks, table.columns)), names=columns)
 
     def _with_breaks(self, text: pa.Array) -> pa.Array:
         for character, hidden in HIDDEN_BREAKS.items() if self._syntax.line_end else ():
@@ -140,9 +138,8 @@ class Parser:
         separator = self._syntax.delimiter.encode()
         for record in self._syntax.records(block.data) if self._doubts_quotes else ():
             lines = record[0].splitlines()
-            if len(lines) > 1 and {line.count(separator) + 1 for line in lines} == {
-                len(self.names)
-            }:
+            widths = (line.count(separator) + 1 for line in lines)
+            if len(lines) > 1 and set(widths) == {len(self.names)}:
                 raise CsvError(
                     f"line {block.line_at(record.start())}: a quote here joins {len(lines)} lines "
                     "that could each be a record; if quotes are text in this file, set quote: "

@@ -28,7 +28,7 @@ def check_mark(mark: str, otherwise: str = "") -> str:
 
 
 def check_distinct(delimiter: str | None, quote: str | None, escape: str | None) -> None:
-    """ValueError if the separator is one of the marks."""
+    """ValueError if the delimiter is also the quote or the escape."""
     if delimiter is not None and delimiter in (quote, escape):
         raise ValueError("the delimiter cannot be the quote or the escape too")
 
@@ -42,13 +42,13 @@ class Quoting:
 
     @classmethod
     def of(cls, quote: str | None, escape: str | None) -> "Quoting":
-        """From the options. A quote that is its own escape is simply doubled."""
+        """Build it from the options. A quote that is its own escape is ordinary doubling."""
         quote = "" if quote == NO_QUOTE else quote or '"'
         return cls(quote, "" if escape == quote else escape or "")
 
     @property
     def is_ordinary(self) -> bool:
-        """Whether there is nothing to rewrite."""
+        """Whether this is standard CSV quoting, which needs no rewriting."""
         return self == Quoting()
 
     @property
@@ -58,7 +58,6 @@ class Quoting:
         return {**quotes, "escapechar": self.escape or None}
 
     def rewrite(self, chunks: Iterable[bytes], delimiter: str) -> Iterator[bytes]:
-        """The same records as ordinary CSV."""
         fields, rest = _Fields(self, delimiter), b""
         for chunk in chunks:
             rest += chunk
@@ -69,7 +68,7 @@ class Quoting:
 
 
 class _Fields:
-    """Finds those that ordinary CSV would spell otherwise."""
+    """Finds and rewrites the fields that ordinary CSV would write differently."""
 
     def __init__(self, quoting: Quoting, delimiter: str) -> None:
         quote, escape = (re.escape(mark.encode()) for mark in (quoting.quote, quoting.escape))
@@ -78,13 +77,8 @@ class _Fields:
         escaped = rb"%b(?:\r\n|.|\Z)" % escape if escape else never
         inside = rb"(?:[^%b%b]++|%b%b|%b)*+" % (quote, escape, quote, quote, escaped)
         quoted = rb"%b(?P<inside>%b)(?P<closed>%b)?" % (quote, inside, quote)
-        plain = rb'(?="|[^%b]*?%b)(?:[^%b%b]++|%b)++' % (
-            ends,
-            escape or never,
-            ends,
-            escape,
-            escaped,
-        )
+        needs_rewrite = rb'(?="|[^%b]*?%b)' % (ends, escape or never)
+        plain = needs_rewrite + rb"(?:[^%b%b]++|%b)++" % (ends, escape, escaped)
         either = rb"(?<![^%b])(?:%b)" % (ends, quoted + b"|" + plain if quote else plain)
         self._field = re.compile(either, re.DOTALL)
         # Before anything else the escape is text, as in `\N` and `C:\data`.
@@ -94,7 +88,7 @@ class _Fields:
         self._special = re.compile(rb'[%b"]' % ends)
 
     def complete(self, data: bytes) -> int:
-        """Where the last field ends that is surely whole."""
+        """The offset up to which `data` certainly holds only complete fields."""
         end = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1
         last = deque(self._field.finditer(data, 0, end), maxlen=1)
         return last[0].start() if last and last[0].end() == end else end

@@ -80,7 +80,7 @@ class CsvReader:
         self._announce_guess: Callable[[], None] | None = None
 
     def read(self, stream: BinaryIO) -> Generator[Batch, None, None]:
-        """Give the rows, or no batch if there is only a header. Bad CSV is a `CsvError`.
+        """Yield the rows, or no batch if there is only a header. Bad CSV is a `CsvError`.
 
         A stream that can seek is read twice: first for the types, then for the rows. One that
         cannot takes its types from the first block.
@@ -89,33 +89,29 @@ class CsvReader:
         with closing(self._inferred(file)) as chunks:
             for chunk in chunks:
                 if (bad := bad_rows(chunk.violations)) is not None:
-                    raise CsvError(
-                        _complaint(file.parser, chunk, pc.indices_nonzero(bad)[0].as_py())
-                    )
+                    row = pc.indices_nonzero(bad)[0].as_py()
+                    raise CsvError(_error_message(file.parser, chunk, row))
                 if chunk.table.num_rows:
                     yield Batch(chunk.table)
 
     def records(self, stream: BinaryIO, request: ReadRequest) -> Generator[Chunk, None, None]:
-        """Give every record, bad ones too. An empty cell is null unless it is written `""`."""
+        """Yield every record, bad ones too. An empty cell is null unless it is written `""`."""
         names = request.contract.names if request.contract else ()
         file = self._open(stream, request.notify, names, flow=True)
         if request.contract is None:
             yield from self._inferred(file)
             return
         matched = match_names(request.contract.names, file.parser.names)
-        types = {
-            matched[field.name]: field.type
-            for field in request.contract.fields
-            if field.name in matched
-        }
+        fields = (field for field in request.contract.fields if field.name in matched)
+        types = {matched[field.name]: field.type for field in fields}
         conventions = find_conventions(file, self._spelling, self.decimal, types, ())
-        # With none of the fields there, any column will do to report that.
+        # If the file has none of the contract's fields, read any column so as to report that.
         columns = list(types) or file.parser.names[:1]
         parse = partial(self._parse, file, conventions, columns, types)
         yield from ordered_map(parse, _at_least_one(file.blocks()))
 
     def guessing(self, announce: Callable[[], None]) -> Self:
-        """A twin that reads once, and fails if the first block's types do not hold to the end."""
+        """A copy that reads once, and fails if the first block's types do not hold to the end."""
         twin = copy(self)
         twin._announce_guess = announce
         return twin
@@ -162,9 +158,8 @@ class CsvReader:
         table, unreadable = conventions.decode(text, types) if types else (text, [])
         origin = {"line": partial(parser.lines, block), "raw": partial(parser.raw, block)}
         skipped = [name for name in parser.names if name not in known]
-        return Chunk(
-            table, [*malformed, *unreadable], origin, self._spelling, skipped, textual=True
-        )
+        violations = [*malformed, *unreadable]
+        return Chunk(table, violations, origin, self._spelling, skipped, textual=True)
 
     def _inferred(self, file: CsvFile) -> Generator[Chunk, None, None]:
         """The records in the types that were forced, or else in those that the survey finds."""
@@ -188,7 +183,6 @@ class CsvReader:
         yield from ordered_map(convert, _at_least_one(blocks))
 
     def _survey(self, file: CsvFile, survey: Survey) -> Iterator[Block]:
-        """Infer the types, and give the blocks to convert."""
         if file.rereadable and self._announce_guess is None:
             survey.whole_file(file)
             return file.blocks()
@@ -210,7 +204,7 @@ def _at_least_one(blocks: Iterator[Block]) -> Iterator[Block]:
     yield from blocks
 
 
-def _complaint(parser: Parser, chunk: Chunk, row: int) -> str:
+def _error_message(parser: Parser, chunk: Chunk, row: int) -> str:
     first = next(violation for violation in chunk.violations if violation.rows[row].as_py())
     message = f"line {chunk.origin['line']()[row]}: {first.message}"
     if first.field is None:

@@ -1,4 +1,4 @@
-"""Inferring each column's type before the first batch goes out, and holding blocks to it."""
+"""Inferring each column's type before the first batch, and converting blocks to those types."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
@@ -17,7 +17,7 @@ from etlrelay_csv.syntax import Block
 
 
 class Survey:
-    """The rung of the type ladder that each of some columns has reached."""
+    """Tracks the rung of the type ladder that each column has reached so far."""
 
     def __init__(
         self,
@@ -30,21 +30,19 @@ class Survey:
         self._rungs = dict.fromkeys(columns, EMPTY)
 
     def whole_file(self, file: CsvFile) -> None:
-        """Find types that hold every value. Mostly that takes one pass, and text needs none."""
+        """Find types that hold every value. It usually takes one pass, and stops early on text."""
         columns = list(self._rungs)
         while columns:
-            columns = self._pass(file.blocks(), columns)
+            columns = self._survey_pass(file.blocks(), columns)
 
     def first_block(self, block: Block) -> None:
-        """Take the types from `block` alone."""
-        self._rungs |= self._climbs(block, self._rungs)
+        self._rungs |= self._new_rungs(block, self._rungs)
 
     def make_empty_columns_text(self) -> None:
-        """For when the rest of the file is unseen, and there will be no second chance."""
+        """Use text for columns with no value so far, when the file cannot be read twice."""
         self._rungs |= {name: TEXT for name, rung in self._rungs.items() if rung <= ONLY_NULLS}
 
     def is_empty(self, name: str) -> bool:
-        """Whether the column has had no value at all."""
         return self._rungs.get(name) == EMPTY
 
     def convert(self, block: Block, table: pa.Table) -> pa.Table:
@@ -54,11 +52,11 @@ class Survey:
             for name, values in zip(table.column_names, table.columns, strict=True)
         ]
         if any(column is None for column in columns):
-            raise self._misfit(block)
+            raise self._type_change_error(block)
         return pa.table(columns, names=table.column_names)
 
-    def _misfit(self, block: Block) -> CsvError:
-        climbs = partial(self._climbs, rungs=self._rungs)
+    def _type_change_error(self, block: Block) -> CsvError:
+        climbs = partial(self._new_rungs, rungs=self._rungs)
         record = self._parser.first_record(block, lambda part: bool(climbs(part)))
         name = next(iter(climbs(record)))
         return CsvError(
@@ -67,20 +65,20 @@ class Survey:
             f"read twice; set the option types, as in {{{quoted(name)}: text}}"
         )
 
-    def _pass(self, blocks: Iterable[Block], columns: list[str]) -> list[str]:
-        """Climb through `blocks`. Returns the columns whose earlier values need another look."""
+    def _survey_pass(self, blocks: Iterable[Block], columns: list[str]) -> list[str]:
+        """Widen the types to fit `blocks`. Return the columns that need another pass."""
         stale: set[str] = set()
 
         def examine(block: Block) -> tuple[Block, dict[str, int], dict[str, int]]:
             rungs = {name: self._rungs[name] for name in columns}
-            return block, rungs, self._climbs(block, rungs)
+            return block, rungs, self._new_rungs(block, rungs)
 
         with closing(ordered_map(examine, blocks)) as results:
             for block, assumed, found in results:
-                # Blocks are examined ahead of time, from rungs that may have been left since.
+                # Blocks are examined in parallel, so the rungs they assumed may be out of date.
                 current = all(self._rungs[name] == rung for name, rung in assumed.items())
                 for name, rung in (found if current else examine(block)[2]).items():
-                    # What held as an int may not as a float, nor as a bool.
+                    # Earlier values that fit an int may not fit a float or a bool.
                     if self._rungs[name] > ONLY_NULLS:
                         stale.add(name)
                     self._rungs[name] = rung
@@ -88,7 +86,7 @@ class Survey:
                     break
         return [name for name in columns if name in stale and self._rungs[name] != TEXT]
 
-    def _climbs(self, block: Block, rungs: Mapping[str, int]) -> dict[str, int]:
+    def _new_rungs(self, block: Block, rungs: Mapping[str, int]) -> dict[str, int]:
         """The new rung of each column whose values in `block` do not fit its old one."""
         doubtful = [name for name, rung in rungs.items() if rung != TEXT]
         if not doubtful:

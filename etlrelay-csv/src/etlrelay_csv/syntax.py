@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 LINE_ENDS = {"lf": "\n", "crlf": "\r\n", "cr": "\r"}
 HIDDEN_BREAKS = {"\r": "\ufdd0", "\n": "\ufdd1"}
-"""Arrow ends a record at any break, so those that are text go past it as noncharacters."""
+"""Arrow ends a record at any line break, so those inside values are swapped for noncharacters."""
 
 _TAIL = 2048
 
@@ -44,11 +44,9 @@ class Block:
 
     @classmethod
     def of(cls, data: bytes, line: int) -> "Block":
-        """A block of `data` that starts on `line`."""
         return cls(data, line, count_lines(data))
 
     def line_at(self, offset: int) -> int:
-        """The line that holds the byte at `offset`."""
         return self.line + count_lines(self.data[:offset])
 
 
@@ -67,7 +65,7 @@ class Syntax:
         self._quoted = re.compile(quoted)
         self._record = re.compile(rb'(?:[^"\r\n]++|%b|%b)++' % (quoted, stray))
         self._closed = re.compile(rb'(?:[^"]++|%b|%b)*+' % (quoted, stray))
-        self._sound = re.compile(
+        self._no_runaway = re.compile(
             rb'(?:[^"]++|%b(?= *+(?![^%b]))|%b|%b)*+' % (quoted, ends, on_one_line, stray)
         )
         properly_closed = rb"%b(?= *+(?![^%b]))" % (quoted, ends)  # Spaces there are harmless.
@@ -105,12 +103,10 @@ class Syntax:
         return self.line_end.join(lines)
 
     def without_spacing(self, data: bytes) -> bytes:
-        """`data` without the space after each separator."""
         separator = re.escape(self._separator)
         return re.sub(rb'(^|(%b) ?|[\r\n])("(?:[^"]++|"")*+")?' % separator, _unspaced, data)
 
     def count_fields(self, record: bytes) -> int:
-        """How many fields `record` has."""
         return self._quoted.sub(b"", record).count(self._separator) + 1
 
     def open_quote(self, data: bytes, end: int) -> int | None:
@@ -124,10 +120,10 @@ class Syntax:
 
         That is what a missing closing quote looks like when a later record has quotes too.
         """
-        return _stop(self._sound, data, 0, len(data))
+        return _stop(self._no_runaway, data, 0, len(data))
 
     def last_boundary(self, data: bytes) -> int:
-        """The end of the last record that is surely complete, or 0."""
+        """The end of the last record that is certainly complete, or 0."""
         end = len(data)
         while True:
             if self.line_end:
@@ -142,7 +138,7 @@ class Syntax:
 
 
 def _quotes_pair_up(data: bytes, separator: bytes) -> bool:
-    """Whether each pair spans a field, or meets the next pair. Unlike `re`, this frees the GIL."""
+    """Whether each pair of quotes spans a field or adjoins the next. Frees the GIL, unlike `re`."""
     codes = pa.Array.from_buffers(pa.uint8(), len(data), [None, pa.py_buffer(data)])
     quotes = pc.equal(codes, pa.scalar(ord('"'), pa.uint8()))
     before = b"\n" * data.startswith(b'"') + _bytes(codes[:-1].filter(quotes[1:]))

@@ -46,7 +46,7 @@ class CsvWriter:
         self._line_end = LINE_ENDS[line_end]
 
     def write(self, batches: Iterable[Batch], stream: BinaryIO) -> None:
-        """Write nothing for no batches. WriterError if the column names change on the way."""
+        """Write nothing for no batches. WriterError if a later batch has other column names."""
         with closing(ordered_map(self._encode, _pieces(batches))) as encoded:
             for data in encoded:
                 stream.write(data)
@@ -79,7 +79,7 @@ class CsvWriter:
 
 
 class FlowCsvWriter(CsvWriter):
-    """Keeps null apart from empty text even in a lone column, and can follow an `existing` file."""
+    """Keeps null distinct from empty text even in a lone column, and can append to `existing`."""
 
     def __init__(
         self,
@@ -98,17 +98,16 @@ class FlowCsvWriter(CsvWriter):
         self._columns: list[str] | None = None
         self._start, self._decimal_comma = b"", False
         if existing is not None and existing.read(1):
-            self.delimiter = self._follow(existing, delimiter)
+            self.delimiter = self._match_existing(existing, delimiter)
 
-    def _follow(self, existing: BinaryIO, delimiter: str | None) -> str:
+    def _match_existing(self, existing: BinaryIO, delimiter: str | None) -> str:
         existing.seek(0)
         file = CsvFile(existing, delimiter=delimiter, header=self.header)
         if not file.starts_as_utf8:
             raise WriterError("rows can be appended only to a UTF-8 file; save it as that")
         self._columns, self._line_end = file.parser.names, file.line_end
-        self._decimal_comma = (
-            find_conventions(file, Spelling(), None, {}, self._columns).decimal == ","
-        )
+        conventions = find_conventions(file, Spelling(), None, {}, self._columns)
+        self._decimal_comma = conventions.decimal == ","
         existing.seek(-1, os.SEEK_END)
         self._start = b"" if existing.read(1) in b"\r\n" else file.line_end.encode()
         return file.syntax.delimiter
@@ -117,7 +116,7 @@ class FlowCsvWriter(CsvWriter):
         table, with_header = piece
         if self._columns is not None:
             if not self.header and table.num_columns == len(self._columns):
-                table = table.rename_columns(self._columns)  # They go by their order.
+                table = table.rename_columns(self._columns)  # Columns match by position.
             if sorted(table.column_names) != sorted(self._columns):
                 raise WriterError(
                     f"the file has the columns {self._columns}, and the rows to append have "
@@ -126,9 +125,8 @@ class FlowCsvWriter(CsvWriter):
             if with_header:
                 return self._start
             columns = table.select(self._columns).columns
-            table = pa.table(
-                list(map(_with_comma, columns)) if self._decimal_comma else columns, self._columns
-            )
+            columns = list(map(_with_comma, columns)) if self._decimal_comma else columns
+            table = pa.table(columns, self._columns)
         if table.num_columns == 1 and not is_text(table.schema.types[0]):
             return super()._encode((table, with_header))
         return self._csv(table, with_header=with_header and self.header)
@@ -171,7 +169,7 @@ def _pieces(batches: Iterable[Batch]) -> Iterator[tuple[pa.Table, bool]]:
             yield empty_table(table.schema), True
         elif table.column_names != names:
             raise WriterError(f"a batch has the columns {table.column_names}, not {names}")
-        # Encoding copies a slice several times, so one of long texts has fewer rows.
+        # Encoding copies a slice several times, so slices of long text get fewer rows.
         rows = min(_ROWS_AT_A_TIME, table.num_rows * _BYTES_AT_A_TIME // (table.nbytes or 1)) or 1
         for start in range(0, table.num_rows, rows):
             yield table.slice(start, rows), False
