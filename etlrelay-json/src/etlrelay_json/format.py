@@ -18,11 +18,9 @@ class JsonFormat(Format):
     """The keys that lead to the array inside the document, with dots between: `data.items`."""
 
     def reader(self) -> JsonReader:
-        """A reader."""
         return JsonReader(lines=False, path=self.path)
 
     def writer(self) -> JsonWriter:
-        """A writer."""
         return JsonWriter(lines=False)
 
 
@@ -33,15 +31,13 @@ class JsonLinesFormat(Format):
     appendable = True
 
     def reader(self) -> JsonReader:
-        """A reader."""
         return JsonReader(lines=True)
 
     def writer(self) -> JsonWriter:
-        """A writer."""
         return JsonWriter(lines=True)
 
     def flow_writer(self, existing: BinaryIO | None) -> JsonWriter:
-        """A writer that first ends the last line of `existing`, if that is open."""
+        """A writer that first adds a line break if `existing` does not end with one."""
         if existing is None or not existing.seek(0, os.SEEK_END):
             return self.writer()
         existing.seek(-1, os.SEEK_END)

@@ -1,4 +1,4 @@
-"""The type that holds all of a JSON field's values unchanged.
+"""Inferring the type that holds all of a JSON field's values unchanged.
 
 While values are being seen, a type is a name from `_TYPES`, a list of one type, or a dict of types.
 """
@@ -41,15 +41,15 @@ _WIDER = {
     for pair in (("int", "long"), ("int", "huge"), ("long", "huge"), ("int", "float"))
 }
 MAX_RECORD_KEYS = 1000
-MAX_RECORD_FIELDS = 5000  # At all of its levels, which maps inside maps multiply.
-# Arrow exchanges no deeper column. Parquet, where a list takes two levels, reads none back.
+MAX_RECORD_FIELDS = 5000  # Counted over all levels, since nested maps multiply the fields.
+# The deepest column that Arrow can exchange, and that Parquet can read back (a list takes two).
 MAX_LEVELS, MAX_PARQUET_LEVELS = 62, 98
 _NOTICES = {
     "mixed": "values of several kinds",
     "map": "objects with too many different keys for a record",
     "deep": "values nested too deeply for a list or a record",
 }
-_MOST_NAMED = 5
+_MAX_NAMED = 5
 _RISKY_NUMBER = r"[:,\[]\s*-?([0-9.]{16}[-+0-9.eE]*|[0-9.]+[eE][-+]?\d{3,})\s*[,}\]]"
 
 
@@ -60,7 +60,7 @@ def survey_block(block: Block) -> tuple[dict[str, Any], pa.Table | None]:
     """
     sample, table = first_values(block), None
     if has_few_keys(block):
-        texts = pa.schema((key, pa.string()) for key, one in sample.items() if type(one) is str)
+        texts = pa.schema((key, pa.string()) for key, value in sample.items() if type(value) is str)
         table = parse_quickly(block, texts, infer_others=True)
     if table is not None:
         columns = dict(zip(table.column_names, table.columns, strict=True))
@@ -69,12 +69,13 @@ def survey_block(block: Block) -> tuple[dict[str, Any], pa.Table | None]:
         # Arrow rounds to a float whatever does not fit an int, and nests without a limit.
         exact = "'float'" not in repr(kinds) or not _has_risky_number(block)
         if exact and not any(map(_too_deep, kinds.values())):
-            _require_few(kinds)
+            _check_column_limit(kinds)
             return kinds, None if "'map'" in repr(kinds) else table
     found: dict[str, Any] = {}
     for _, text in block.records():
         with suppress(ValueError):
-            add_columns(found, {key: _of_value(one) for key, one in parse_record(text).items()})
+            record = parse_record(text)
+            add_columns(found, {key: _of_value(value) for key, value in record.items()})
     return found, None
 
 
@@ -85,7 +86,7 @@ def _has_risky_number(block: Block) -> bool:
 def add_columns(columns: dict[str, Any], more: dict[str, Any]) -> None:
     """Widen the types in `columns` to hold the values of `more` too."""
     _add_fields(columns, more)
-    _require_few(columns)
+    _check_column_limit(columns)
 
 
 def _add_fields(fields: dict[str, Any], more: dict[str, Any]) -> None:
@@ -95,7 +96,7 @@ def _add_fields(fields: dict[str, Any], more: dict[str, Any]) -> None:
 
 
 def _widen(one: Any, other: Any) -> Any:
-    """The type that holds the values of both. It reuses them, so as to cost only `other`'s size."""
+    """The type that holds the values of both. It mutates `one`, to cost only `other`'s size."""
     if one in (other, "mixed") or other == "null":
         return one
     if one == "null":
@@ -111,7 +112,7 @@ def _widen(one: Any, other: Any) -> Any:
     return "map" if names == {"map", "dict"} else "mixed"
 
 
-def _require_few(keys: dict[str, Any]) -> None:
+def _check_column_limit(keys: dict[str, Any]) -> None:
     if len(keys) > MAX_COLUMNS:
         raise ReaderError(
             f"records have more than the limit of {MAX_COLUMNS:,} different keys; "
@@ -132,17 +133,17 @@ def _narrowed(kind: Any) -> tuple[Any, int]:
         return [item], count
     if not isinstance(kind, dict):
         return kind, 1
-    fields = {key: _narrowed(one) for key, one in kind.items()}
+    fields = {key: _narrowed(child) for key, child in kind.items()}
     if (count := sum(count for _, count in fields.values())) > MAX_RECORD_FIELDS:
         return "map", 1
-    return {key: one for key, (one, _) in fields.items()}, max(count, 1)
+    return {key: child for key, (child, _) in fields.items()}, max(count, 1)
 
 
 def _too_deep(kind: Any, parquet_levels: int = 0) -> bool:
     if isinstance(kind, list):
         return _too_deep(kind[0], parquet_levels + 2)
     if isinstance(kind, dict) and kind:
-        return any(_too_deep(one, parquet_levels + 1) for one in kind.values())
+        return any(_too_deep(child, parquet_levels + 1) for child in kind.values())
     return kind == "deep" or parquet_levels > MAX_PARQUET_LEVELS
 
 
@@ -151,9 +152,9 @@ def json_notices(columns: dict[str, Any]) -> Iterator[str]:
     leaves = [leaf for name, kind in columns.items() for leaf in _leaves(name, kind)]
     for reason, held in _NOTICES.items():
         if paths := [quoted(path) for path, kind in leaves if kind == reason]:
-            more = f" and {len(paths) - _MOST_NAMED:,} more" if paths[_MOST_NAMED:] else ""
+            more = f" and {len(paths) - _MAX_NAMED:,} more" if paths[_MAX_NAMED:] else ""
             subject = "column {} holds" if len(paths) == 1 else "columns {} hold"
-            named = subject.format(", ".join(paths[:_MOST_NAMED]) + more)
+            named = subject.format(", ".join(paths[:_MAX_NAMED]) + more)
             yield f"{named} {held}, which are read as json; a contract overrides that"
 
 
@@ -166,20 +167,19 @@ def _leaves(path: str, kind: Any) -> Iterator[tuple[str, str]]:
     if isinstance(kind, list):
         yield from _leaves(f"{path}[]", kind[0])
     elif isinstance(kind, dict):
-        for key, one in kind.items():
-            yield from _leaves(f"{path}.{key}", one)
+        for key, child in kind.items():
+            yield from _leaves(f"{path}.{key}", child)
     else:
         yield path, kind
 
 
 def arrow_type(kind: Any) -> pa.DataType:
-    """The type, once every value has been seen."""
+    """The Arrow type of `kind`, once every value has been seen."""
     if isinstance(kind, list):
         return pa.list_(arrow_type(kind[0]))
     if isinstance(kind, dict):
-        return (
-            pa.struct((key, arrow_type(one)) for key, one in kind.items()) if kind else pa.json_()
-        )
+        fields = [(key, arrow_type(child)) for key, child in kind.items()]
+        return pa.struct(fields) if fields else pa.json_()
     return _TYPES[kind]
 
 
@@ -198,11 +198,8 @@ def _of_array(values: pa.Array, depth: int = 1) -> Any:
         return [_of_array(values.flatten(), depth + 1)]
     if pa.types.is_integer(dtype):
         extremes = pc.min_max(values).as_py().values()
-        return (
-            "long"
-            if max(abs(extreme or 0) for extreme in extremes) > LARGEST_EXACT_INTEGER
-            else "int"
-        )
+        largest = max(abs(extreme or 0) for extreme in extremes)
+        return "long" if largest > LARGEST_EXACT_INTEGER else "int"
     # What Arrow takes for a timestamp stays text: it would drop the zone.
     return {pa.null(): "null", pa.bool_(): "bool", pa.float64(): "float"}.get(dtype, "text")
 

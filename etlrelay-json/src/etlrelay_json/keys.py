@@ -12,12 +12,12 @@ _CELLS_PER_BYTE = 4
 
 
 def has_few_keys(block: Block) -> bool:
-    """Judged from windows all through the block, and counted in full only if they leave doubt."""
+    """Estimate the keys from samples across the block, and count them all only if in doubt."""
     data = block.data
     starts = range(0, len(data), max(len(data) // _WINDOWS, _WINDOW_BYTES))
     seen = Counter(key for at in starts for key in _KEY.findall(data, at, at + _WINDOW_BYTES))
     affordable = _CELLS_PER_BYTE * len(data) // max(len(block.lines), 1)
-    # Each key that the windows show only once stands for others, between the windows.
+    # Each key seen only once in the samples suggests more between them.
     rare = list(seen.values()).count(1)
     likely = len(seen) + rare * starts.step // _WINDOW_BYTES
     most = max(affordable, _MANY_KEYS)

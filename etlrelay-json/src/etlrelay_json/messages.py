@@ -1,4 +1,4 @@
-"""Messages, as a block with one on each line."""
+"""Turning messages into a block of JSON Lines."""
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,7 +11,7 @@ _EMPTY = pa.scalar(b"{}", pa.binary())
 
 
 def as_block(values: pa.Array) -> tuple[Block, list[Violation]]:
-    """One that is plainly no object is at fault, and stands in the block as an empty one.
+    """A message that is clearly not an object gets a violation, and becomes `{}` in the block.
 
     Every line then starts with `{` and ends with `}`, so no object can run on into the next.
     """
@@ -19,7 +19,7 @@ def as_block(values: pa.Array) -> tuple[Block, list[Violation]]:
     try:
         text = values.cast(pa.string())
     except pa.ArrowInvalid:
-        invalid = pa.array([not _is_utf8(one) for one in values.to_pylist()], pa.bool_())
+        invalid = pa.array([not _is_utf8(value) for value in values.to_pylist()], pa.bool_())
         faults.append(_fault(invalid, "it is not valid UTF-8"))
         text = pc.if_else(invalid, _EMPTY, values).cast(pa.string())
     if _are_objects(text).false_count:

@@ -1,4 +1,4 @@
-"""A block of records as a table: by Arrow where every record is sound, and else one by one."""
+"""Parsing a block of records: with Arrow if every record is valid, otherwise one by one."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -19,14 +19,14 @@ _SAMPLE_BYTES = 8192
 def parse_quickly(
     block: Block, schema: pa.Schema, *, infer_others: bool = False
 ) -> pa.Table | None:
-    """Arrow's reading of the block, or None if it cannot be trusted."""
+    """Parse the block with Arrow. None if that fails or its result cannot be trusted."""
     reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(block.data) + 1)
     parsing = pyarrow.json.ParseOptions(
         explicit_schema=schema, unexpected_field_behavior="infer" if infer_others else "ignore"
     )
     with suppress(pa.ArrowException):
         table = pyarrow.json.read_json(pa.BufferReader(block.data), reading, parsing)
-        # Arrow takes two objects on one line, or one over two, without a word.
+        # Arrow silently accepts two objects on one line, or one object over two lines.
         if table.num_rows == block.count():
             table.validate(full=True)  # It does not check the precision of decimals.
             if all(map(_finite, table.columns)):
@@ -35,9 +35,9 @@ def parse_quickly(
 
 
 def _finite(column: pa.ChunkedArray) -> bool:
-    return (
-        not pa.types.is_floating(column.type) or pc.all(pc.is_finite(column)).as_py() is not False
-    )
+    if not pa.types.is_floating(column.type):
+        return True
+    return pc.all(pc.is_finite(column)).as_py() is not False
 
 
 def parse_record(text: bytes) -> dict[str, Any]:
@@ -49,7 +49,7 @@ def parse_record(text: bytes) -> dict[str, Any]:
 
 
 def first_values(block: Block) -> dict[str, Any]:
-    """The keys of the block's first records, each with a value. To see all would be to read all."""
+    """The keys of the block's first records, each with a value. Only a sample is parsed."""
     values: dict[str, Any] = {}
     for text in block.data[: block.data.find(b"\n", _SAMPLE_BYTES) + 1 or None].split(b"\n"):
         with suppress(ValueError):
@@ -58,8 +58,8 @@ def first_values(block: Block) -> dict[str, Any]:
 
 
 def parse(block: Block, contract: Contract) -> tuple[pa.Table, list[Violation]]:
-    """The contract's fields, each in its type or as text to decode, and the records at fault."""
-    with suppress(_NeedsCare):
+    """The contract's fields, each typed or as text to decode, and violations for bad records."""
+    with suppress(_HasJsonField):
         schema = pa.schema((field.name, _as_parsed(field.type)) for field in contract.fields)
         if (table := parse_quickly(block, schema)) is not None:
             return table, []
@@ -89,7 +89,7 @@ def _violations(
     faults: dict[tuple[str | None, str], set[int]], contract: Contract, count: int
 ) -> Iterator[Violation]:
     order = [None, *contract.names]
-    for (name, message), rows in sorted(faults.items(), key=lambda one: order.index(one[0][0])):
+    for (name, message), rows in sorted(faults.items(), key=lambda item: order.index(item[0][0])):
         mask = pa.array([row in rows for row in range(count)], pa.bool_())
         yield Violation(mask, "type" if name else "malformed", message, name)
 
@@ -100,14 +100,14 @@ def _cause(error: ValueError) -> str:
     return "it is not valid JSON" if hasattr(error, "pos") else str(error)
 
 
-class _NeedsCare(Exception):  # noqa: N818
+class _HasJsonField(Exception):  # noqa: N818
     """Arrow has no way to hand over a `json` field as it was written."""
 
 
 def _as_parsed(dtype: pa.DataType) -> pa.DataType:
     """What to ask Arrow for. Times and bytes are decoded by the rules that all formats share."""
     if dtype == pa.json_():
-        raise _NeedsCare
+        raise _HasJsonField
     if pa.types.is_struct(dtype):
         return pa.struct((field.name, _as_parsed(field.type)) for field in dtype)
     if pa.types.is_list(dtype):

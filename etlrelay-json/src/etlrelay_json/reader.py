@@ -13,13 +13,7 @@ import pyarrow as pa
 
 from etlrelay.contracts import Contract, Field, match_names
 from etlrelay.diagnostics import quoted
-from etlrelay.plugins import (
-    Batch,
-    Chunk,
-    ReaderError,
-    ReadRequest,
-    strict_batches,
-)
+from etlrelay.plugins import Batch, Chunk, ReaderError, ReadRequest, strict_batches
 from etlrelay_arrow.concurrency import ordered_map
 from etlrelay_arrow.contracts import conform
 from etlrelay_arrow.spool import Spool
@@ -50,44 +44,41 @@ class JsonReader:
         self.block_size = block_size
 
     def read(self, stream: BinaryIO) -> Generator[Batch, None, None]:
-        """Give the rows, in types that hold for the whole file. A bad record is a ReaderError."""
+        """Yield the rows, in types that fit the whole file. A bad record is a ReaderError."""
         with closing(self.records(stream, ReadRequest())) as chunks:
             yield from strict_batches(chunks, "line", label="line ")
 
     def records(self, stream: BinaryIO, request: ReadRequest) -> Generator[Chunk, None, None]:
-        """Give every record, bad ones too. Without a contract the stream is read twice."""
+        """Yield every record, bad ones too. Without a contract the stream is read twice."""
         if request.contract is None:
             yield from self._inferred(stream, request)
             return
         blocks = self._blocks(stream)
         first = next(blocks, Block(b"", []))
-        spelt = _as_spelt_in(first, request.contract)
-        parse_block = partial(_for_contract, spelt)
+        spelt = _with_names_from(first, request.contract)
+        parse_block = partial(_parsed_chunk, spelt)
         yield from decode_blocks(chain([first], blocks), parse_block, spelt, request.notify)
 
     def messages(self, values: pa.Array, contract: Contract | None) -> Chunk:
-        """Each of `values` has to be one object."""
+        """Parse messages, each of which must be one JSON object."""
         block, malformed = as_block(values)
         if contract is None:
             found = _contract_of(within_limits(survey_block(block)[0]))
-            chunk = _in_types(found, block, _NOT_PARSED) if found.fields else Chunk(_NOT_PARSED)
+            chunk = _typed_chunk(found, block, _NOT_PARSED) if found.fields else Chunk(_NOT_PARSED)
         elif contract.fields:
-            spelt = _as_spelt_in(block, contract)
-            chunk, ours = (
-                decode_message_strings(_for_contract(spelt, block), spelt),
-                dict(zip(spelt.names, contract.names, strict=True)),
-            )
+            spelt = _with_names_from(block, contract)
+            chunk = decode_message_strings(_parsed_chunk(spelt, block), spelt)
+            ours = dict(zip(spelt.names, contract.names, strict=True))
             faults = [violation.renamed(ours) for violation in chunk.violations]
-            chunk = replace(
-                chunk, table=chunk.table.rename_columns(contract.names), violations=faults
-            )
+            renamed = chunk.table.rename_columns(contract.names)
+            chunk = replace(chunk, table=renamed, violations=faults)
         else:
             chunk = Chunk(_NOT_PARSED)
         table = chunk.table if chunk.table.num_columns else pa.table({"": values}).select([])
         return replace(chunk, table=table, violations=[*malformed, *chunk.violations], origin={})
 
     def _inferred(self, stream: BinaryIO, request: ReadRequest) -> Iterator[Chunk]:
-        """Parsing is most of the work, so what the survey has parsed waits in a spool."""
+        """Parsing is most of the work, so tables parsed for inference are spooled and reused."""
         with ExitStack() as stack:
             stream = stream if stream.seekable() else stack.enter_context(_copy_of(stream))
             parsed = stack.enter_context(closing(Spool()))
@@ -99,13 +90,15 @@ class JsonReader:
             first = next(pairs, (Block(b"", []), _NOT_PARSED))
             if not self.lines and len(first[0].lines) == 1 and not self.path:
                 _suggest_path(first[0], request)
-            yield from ordered_map(lambda pair: _in_types(contract, *pair), chain([first], pairs))
+            yield from ordered_map(
+                lambda pair: _typed_chunk(contract, *pair), chain([first], pairs)
+            )
 
     def _blocks(self, stream: BinaryIO) -> Iterator[Block]:
         chunks = utf8_chunks(stream, self.block_size)
-        return (
-            line_blocks(chunks) if self.lines else array_blocks(chunks, self.block_size, self.path)
-        )
+        if self.lines:
+            return line_blocks(chunks)
+        return array_blocks(chunks, self.block_size, self.path)
 
     def _survey(self, stream: BinaryIO, parsed: Spool) -> dict[str, Any]:
         start, kinds = stream.tell(), dict[str, Any]()
@@ -115,9 +108,8 @@ class JsonReader:
                 parsed.add(_NOT_PARSED if table is None else table)
         stream.seek(start)
         if not kinds:
-            for line, text in (
-                record for block in self._blocks(stream) for record in block.records()
-            ):
+            records = (record for block in self._blocks(stream) for record in block.records())
+            for line, text in records:
                 is_array = self.lines and not text.lstrip().startswith(b"{")
                 hint = "; for an array, set format: json" if is_array else "; check its syntax"
                 raise ReaderError(f"line {line}: no record is a JSON object with a field{hint}")
@@ -140,7 +132,7 @@ def _copy_of(stream: BinaryIO) -> BinaryIO:
     return cast(BinaryIO, copy)
 
 
-def _as_spelt_in(block: Block, contract: Contract) -> Contract:
+def _with_names_from(block: Block, contract: Contract) -> Contract:
     spelt = match_names(contract.names, list(first_values(block)))
     fields = (replace(field, name=spelt.get(field.name, field.name)) for field in contract.fields)
     return Contract(contract.name, tuple(fields))
@@ -149,18 +141,17 @@ def _as_spelt_in(block: Block, contract: Contract) -> Contract:
 def _suggest_path(block: Block, request: ReadRequest) -> None:
     for key, value in first_values(block).items():
         if isinstance(value, list) and value and isinstance(value[0], dict):
-            request.notify(
-                f"the document is one row; for the rows in {quoted(key)}, set the option path"
-            )
+            message = f"the document is one row; for the rows in {quoted(key)}, set the option path"
+            request.notify(message)
 
 
-def _for_contract(contract: Contract, block: Block) -> Chunk:
+def _parsed_chunk(contract: Contract, block: Block) -> Chunk:
     table, violations = parse(block, contract)
     skipped = [name for name in first_values(block) if name not in contract.names]
     return Chunk(table, violations, _origin(block), SPELLING, skipped, textual=True)
 
 
-def _in_types(contract: Contract, block: Block, parsed: pa.Table) -> Chunk:
+def _typed_chunk(contract: Contract, block: Block, parsed: pa.Table) -> Chunk:
     types = dict(zip(parsed.column_names, parsed.schema.types, strict=True))
     if types and all(types.get(field.name) == field.type for field in contract.fields):
         return Chunk(parsed.select(contract.names), (), _origin(block), textual=True)

@@ -1,4 +1,4 @@
-"""Cutting a stream into blocks of records, one to a line, whatever its layout was."""
+"""Cutting a JSON stream of any layout into blocks with one record on each line."""
 
 import codecs
 import json
@@ -15,7 +15,7 @@ MAX_RECORD_BYTES = 64 * 1024 * 1024
 
 _OTHER_START = re.compile(rb"\n[^{]")
 _SPACE = re.compile(r"[ \t\r\n]*")
-# It only has to find where a value ends. The strict reading comes later, a record at a time.
+# This decoder only finds where a value ends. Strict parsing comes later, a record at a time.
 _SKIPPER = json.JSONDecoder(parse_int=len, parse_float=len, strict=False)
 _TOO_LONG = f"longer than the limit of {MAX_RECORD_BYTES:,} bytes"
 _VALUE_TOO_LONG = f"this value is {_TOO_LONG}; if it holds the rows, set path"
@@ -29,7 +29,7 @@ class Block:
     lines: Sequence[int]
 
     def count(self) -> int | None:
-        """How many records there are, or None if one plainly does not start an object."""
+        """The number of records, or None if one clearly does not start an object."""
         if self.data.startswith(b"{") and not _OTHER_START.search(self.data):
             return len(self.lines)
         records = self.records()
@@ -85,7 +85,7 @@ def _first_is_too_long(lines: bytes) -> bool:
 
 
 def array_blocks(chunks: Iterable[bytes], size: int, path: str | None) -> Iterator[Block]:
-    """The items of the array at `path`; or with no array at all, one value after another."""
+    """Blocks of the items of the array at `path`; with no array, of the top-level values."""
     texts: list[str] = []
     lines: list[int] = []
     length = 0
@@ -167,7 +167,7 @@ class _Document:
                 if end < len(self._text) or not self._read():  # A number might go on.
                     break
             except json.JSONDecodeError as error:
-                # Far from the end of what has been read, reading more cannot mend it.
+                # An error far from the end of the buffer is not fixed by reading more.
                 cut_short = len(self._text) - error.pos < 16 or "Unterminated" in error.msg
                 if not (cut_short and self._read()):
                     self._move(error.pos)
@@ -179,7 +179,7 @@ class _Document:
         return record
 
     def _read(self) -> bool:
-        """Double what is left to look at. False at the end of the stream."""
+        """Double the unread text in the buffer. False at the end of the stream."""
         pieces = [self._text[self._at :]]
         if len(pieces[0]) > MAX_RECORD_BYTES:
             raise self._error(_VALUE_TOO_LONG)

@@ -1,4 +1,4 @@
-"""Numbers and dates that records hold as strings, in other than their plain form."""
+"""Decoding numbers and dates that JSON records hold as strings in a local format."""
 
 import pickle
 import tempfile
@@ -29,7 +29,7 @@ def decode_blocks(
     contract: Contract,
     notify: Callable[[str], None],
 ) -> Iterator[Chunk]:
-    """A chunk for each block, with its dates in the order that their column shows.
+    """A chunk for each block, with dates read day-first or month-first as their column shows.
 
     While a date such as 03/04/2026 is in doubt, blocks wait in a temporary file.
     """
@@ -57,14 +57,14 @@ def decode_blocks(
 
 
 def decode_message_strings(chunk: Chunk, contract: Contract) -> Chunk:
-    """Messages have no column to show an order, so a date such as 03/04/2026 is left as it is."""
+    """Messages give no evidence of a date order, so a date such as 03/04/2026 stays text."""
     return _rewritten(chunk, _still_text(chunk.table, contract), _POINT)
 
 
 def _rewritten(chunk: Chunk, types: Mapping[str, pa.DataType], conventions: Conventions) -> Chunk:
     """`chunk` with the numbers and dates in these columns of text written plainly.
 
-    A column that is plain already stays as it is: the retry hash of format version 1 is of chunks.
+    A column that is already plain is left alone, as format version 1's retry hash covers chunks.
     """
     table = chunk.table
     for name, dtype in types.items():
@@ -80,7 +80,7 @@ def _rewritten(chunk: Chunk, types: Mapping[str, pa.DataType], conventions: Conv
 
 
 class _DateOrders:
-    """What the columns have shown so far of whether the day or the month comes first."""
+    """The evidence so far, for each column, of whether the day or the month comes first."""
 
     def __init__(self, contract: Contract, notify: Callable[[str], None]) -> None:
         self.conventions, self._notify = _POINT, notify
@@ -126,7 +126,7 @@ def _still_text(table: pa.Table, contract: Contract) -> Mapping[str, pa.DataType
 
 
 def _with_plain_dates_typed(table: pa.Table, contract: Contract) -> pa.Table:
-    """A column that is all in ISO form then needs no closer look."""
+    """Cast the date columns that are wholly in ISO form, so that they need no more checks."""
     for name, dtype in _still_text(table, contract).items():
         if pa.types.is_temporal(dtype):
             with suppress(pa.ArrowInvalid):

@@ -42,6 +42,6 @@ class JsonWriter:
 
 
 def _slices(table: pa.Table) -> Iterator[pa.Table]:
-    """Encoding copies a slice several times, so one of long texts has fewer rows."""
+    """Encoding copies a slice several times, so slices of long text get fewer rows."""
     rows = min(_ROWS_AT_A_TIME, table.num_rows * _BYTES_AT_A_TIME // (table.nbytes or 1)) or 1
     return (table.slice(start, rows) for start in range(0, table.num_rows, rows))
