@@ -16,9 +16,7 @@ class ParquetFormat(Format):
     """How to compress what is written."""
 
     def reader(self) -> ParquetReader:
-        """A reader."""
         return ParquetReader()
 
     def writer(self) -> ParquetWriter:
-        """A writer with these options."""
         return ParquetWriter(compression=self.compression)

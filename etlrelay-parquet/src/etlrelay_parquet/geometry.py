@@ -1,4 +1,4 @@
-"""Finding the columns of shapes, whose type and coordinate system Arrow's types do not carry."""
+"""Finding geometry columns, whose type and coordinate system Arrow's types do not carry."""
 
 import json
 from collections.abc import Collection, Iterator
@@ -13,9 +13,9 @@ if TYPE_CHECKING:
 def geometry_notices(
     file: "pq.ParquetFile", columns: Collection[str] | None, *, keeps_metadata: bool
 ) -> Iterator[str]:
-    """A line for each such column among `columns`, or among all.
+    """A notice for each geometry column among `columns`, or among all if that is None.
 
-    If the caller `keeps_metadata`, the columns that it describes lose nothing.
+    If the caller `keeps_metadata`, columns described by that metadata lose nothing.
     """
     leaves = map(file.schema.column, range(file.metadata.num_columns))
     paths = [leaf.path for leaf in leaves if leaf.logical_type.type in ("GEOMETRY", "GEOGRAPHY")]

@@ -1,8 +1,8 @@
-"""Spark's timestamps, of a Julian day and nanoseconds, which Arrow can get wrong in two ways.
+"""Spark's INT96 timestamps (a Julian day and nanoseconds), which Arrow can misread in two ways.
 
-It wraps around outside the reach of the unit that it is asked for. And it takes both parts for
-unsigned, though Spark writes negative ones for its most distant years. Read in milliseconds, no
-value wraps, so that reading shows which are affected.
+Arrow wraps around outside the range of the requested unit. And it reads both parts as unsigned,
+though Spark writes negative ones for its most distant years. No value wraps in milliseconds, so
+reading in that unit shows which values are affected.
 """
 
 from collections.abc import Iterable, Iterator
@@ -20,7 +20,7 @@ _FIRST_NEGATIVE_DAY_MS = (2**31 - 2_440_588) * _DAY_MS
 
 
 def int96_paths(file: "pq.ParquetFile") -> list[str]:
-    """The leaves that hold such timestamps."""
+    """The paths of the leaf columns that hold INT96 timestamps."""
     leaves = map(file.schema.column, range(file.metadata.num_columns))
     return [leaf.path for leaf in leaves if leaf.physical_type == "INT96"]
 
@@ -36,7 +36,7 @@ def overflow_nanoseconds(in_milliseconds: Iterable[pa.RecordBatch]) -> bool:
 
 
 def whole_microseconds(in_nanoseconds: Iterable[pa.RecordBatch]) -> bool:
-    """Whether no value has a finer part. One that has wrapped around mostly seems to have."""
+    """Whether every value is whole microseconds. One that has wrapped around usually is not."""
     try:
         for batch in in_nanoseconds:
             for column in batch.columns:
@@ -48,7 +48,7 @@ def whole_microseconds(in_nanoseconds: Iterable[pa.RecordBatch]) -> bool:
 
 
 def beyond_nanoseconds(in_microseconds: pa.RecordBatch, paths: list[str]) -> bool:
-    """Whether a column of such timestamps has a value so distant that its sign is in doubt."""
+    """Whether an INT96 column has a value so distant that its sign may be wrong."""
     return any(
         abs(extreme.as_py() or 0) > _NANOSECONDS_REACH_MS * 1000
         for name, values in zip(in_microseconds.schema.names, in_microseconds.columns, strict=True)
@@ -58,7 +58,7 @@ def beyond_nanoseconds(in_microseconds: pa.RecordBatch, paths: list[str]) -> boo
 
 
 def with_signs(microseconds: pa.ChunkedArray, milliseconds: pa.Array) -> pa.ChunkedArray:
-    """A column read in microseconds, with its negative days and times put right."""
+    """A column read in microseconds, with its negative days and times corrected."""
     coarse = milliseconds.cast(pa.int64())
     if (pc.max(coarse).as_py() or 0) < _FIRST_NEGATIVE_DAY_MS:
         return microseconds

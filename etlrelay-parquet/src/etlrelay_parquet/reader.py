@@ -39,12 +39,12 @@ class ParquetReader:
         self.batch_size = batch_size
 
     def read(self, stream: BinaryIO) -> Generator[Batch, None, None]:
-        """Give the rows of a seekable stream. A file with none gives one batch, for its columns."""
+        """Yield the rows of a seekable stream. An empty file gives one batch, for its schema."""
         chunks = self._chunks(stream, ReadRequest(notify=logger.warning), for_flow=False)
         yield from (Batch(chunk.table) for chunk in chunks)
 
     def records(self, stream: BinaryIO, request: ReadRequest) -> Iterator[Chunk]:
-        """The same, of only the columns that a flow needs, and a batch ahead of it.
+        """Yield only the columns that a flow needs, reading one batch ahead.
 
         INT96 timestamps are in microseconds where that loses nothing, as Spark reads no finer.
         """
@@ -55,19 +55,16 @@ class ParquetReader:
         return _open(stream, "us").schema_arrow
 
     def parts(self, stream: BinaryIO, wanted: int) -> list[tuple[range | None, int]]:
-        """Runs of row groups."""
+        """Split the file into ranges of row groups, each with the number of rows before it."""
         file = _open(stream, "ns")
         groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
         count = max(wanted, sum(group.total_byte_size for group in groups) // _PART_BYTES)
-        if min(count, len(groups)) < 2 or int96_paths(file):  # Their unit is the whole file's.
+        if min(count, len(groups)) < 2 or int96_paths(file):  # INT96 has one unit per file.
             return [(None, 0)]
-        step, before = (
-            -(-len(groups) // count),
-            [0, *accumulate(group.num_rows for group in groups)],
-        )
-        return [
-            (range(len(groups))[at : at + step], before[at]) for at in range(0, len(groups), step)
-        ]
+        step = -(-len(groups) // count)
+        before = [0, *accumulate(group.num_rows for group in groups)]
+        starts = range(0, len(groups), step)
+        return [(range(len(groups))[at : at + step], before[at]) for at in starts]
 
     def _chunks(self, stream: BinaryIO, request: ReadRequest, *, for_flow: bool) -> Iterator[Chunk]:
         file = _open(stream, "ns")
@@ -97,7 +94,7 @@ class ParquetReader:
     def _in_whole_microseconds(
         self, stream: BinaryIO, columns: list[str] | None, paths: list[str]
     ) -> Iterator[pa.Table]:
-        """In a single reading, unless a distant value turns up that only seemed to be whole."""
+        """Read once in microseconds. From the first distant value on, also check the signs."""
         with closing(ahead(_batches(_open(stream, "us"), self.batch_size, columns))) as batches:
             given = 0
             for batch in batches:
@@ -128,9 +125,9 @@ def _needed(names: list[str], request: ReadRequest) -> list[str] | None:
 
 
 def _open(stream: BinaryIO, int96_unit: str) -> "pq.ParquetFile":
-    from pyarrow.parquet import ParquetFile  # It loads every file system, which `check` need not.
+    from pyarrow.parquet import ParquetFile  # It loads every file system; `check` needs none.
 
-    # Buffered rather than read ahead, so that memory does not follow the size of a row group.
+    # Buffered rather than read ahead, so that memory does not grow with the size of a row group.
     return ParquetFile(
         stream,
         pre_buffer=False,
@@ -147,9 +144,8 @@ def _batches(
     part: range | None = None,
 ) -> Iterator[pa.RecordBatch]:
     groups = map(file.metadata.row_group, range(file.num_row_groups))
-    row_bytes = max(
-        (group.total_byte_size // group.num_rows for group in groups if group.num_rows), default=0
-    )
+    sizes = (group.total_byte_size // group.num_rows for group in groups if group.num_rows)
+    row_bytes = max(sizes, default=0)
     rows = max(1, min(most_rows, _BATCH_BYTES // max(1, row_bytes)))
     # Arrow's threads would call into the Python stream, and can outlive the interpreter.
     yield from file.iter_batches(rows, part and list(part), columns, use_threads=False)

@@ -11,18 +11,18 @@ import pyarrow.compute as pc
 from etlrelay.columns import schema_difference
 from etlrelay.diagnostics import no_such, quoted
 from etlrelay.plugins import Batch, WriterError
+from etlrelay.types import MAX_PRECISION
 from etlrelay_arrow.concurrency import Background
 
 if TYPE_CHECKING:
     import pyarrow.parquet as pq
-from etlrelay.types import MAX_PRECISION
 
 logger = logging.getLogger("etlrelay.writers.parquet")
 
 Compression = Literal["snappy", "zstd", "gzip", "lz4", "brotli", "none"]
 
 _ROW_GROUP_BYTES = 16 * 1024 * 1024
-_MOST_PENDING_BATCHES = 1000
+_MAX_PENDING_BATCHES = 1000
 _SAMPLE_ROWS = 10_000
 _ROWS_PER_DISTINCT_VALUE = 4
 _TOO_WIDE = (
@@ -32,7 +32,7 @@ _TOO_WIDE = (
 
 
 class ParquetWriter:
-    """Writes one Parquet file, in row groups whose size does not follow the batches'."""
+    """Writes one Parquet file, in row groups whose size is independent of the batch size."""
 
     def __init__(self, *, compression: Compression = "snappy") -> None:
         if compression not in get_args(Compression):
@@ -79,8 +79,8 @@ class _File:
         self._pending_bytes += table.nbytes
         if self._pending_bytes >= _ROW_GROUP_BYTES:
             self._flush()
-        elif len(self._pending) >= _MOST_PENDING_BATCHES:
-            # Tiny batches weigh far more than their data.
+        elif len(self._pending) >= _MAX_PENDING_BATCHES:
+            # Tiny batches take far more memory than their data.
             self._pending = [pa.concat_tables(self._pending).combine_chunks()]
 
     def finish(self) -> None:
@@ -128,7 +128,7 @@ def _require_storable(schema: pa.Schema) -> None:
 
 
 def _quietly(finalize: Callable[[], None]) -> None:
-    """Finalize while another error is on its way up. The message could quote data."""
+    """Finalize while another error propagates. Log only the type: a message could quote data."""
     try:
         finalize()
     except Exception as error:
@@ -136,13 +136,10 @@ def _quietly(finalize: Callable[[], None]) -> None:
 
 
 def _repetitive_columns(table: pa.Table) -> list[str]:
-    """Where a dictionary pays. On the other columns, building one only costs time."""
+    """The columns that gain from dictionary encoding. On the others it only costs time."""
     sample = table.slice(0, _SAMPLE_ROWS)
-    return [
-        name
-        for name, values in zip(sample.column_names, sample.columns, strict=True)
-        if _repeats(values)
-    ]
+    columns = zip(sample.column_names, sample.columns, strict=True)
+    return [name for name, values in columns if _repeats(values)]
 
 
 def _repeats(values: pa.ChunkedArray) -> bool:
