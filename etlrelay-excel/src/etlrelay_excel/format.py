@@ -32,11 +32,9 @@ class ExcelFormat(Format):
     """The decimal mark in text cells that a contract reads as numbers. Detected by default."""
 
     def reader(self) -> ExcelReader:
-        """A reader with these options."""
         return ExcelReader(
             sheet=self.sheet, header_row=self.header_row, decimal=self.decimal, header=self.header
         )
 
     def writer(self) -> ExcelWriter:
-        """A writer with these options."""
         return ExcelWriter(sheet=self.sheet if isinstance(self.sheet, str) else "Sheet1")

@@ -49,30 +49,24 @@ class ExcelReader:
         self.header = header
 
     def read(self, stream: BinaryIO) -> Iterator[Batch]:
-        """Give the rows, or no batch if there is only a header."""
+        """Yield the rows, or no batch if there is only a header."""
         chunks = self.records(stream, ReadRequest(notify=logger.warning))
         return (Batch(chunk.table) for chunk in chunks if chunk.table.num_rows)
 
     def records(self, stream: BinaryIO, request: ReadRequest) -> Iterator[Chunk]:
-        """Give the rows with their numbers. For a contract, the cells are text to decode."""
+        """Yield the rows with their row numbers. With a contract, the cells are text to decode."""
         columns, numbers = self._read_sheet(stream, request)
+        notify = request.notify
         violations: list[Violation] = []
         if request.contract is None:
-            table = pa.table(
-                {name: _typed(name, cells, request.notify) for name, cells in columns.items()}
-            )
+            table = pa.table({name: _typed(name, cells, notify) for name, cells in columns.items()})
         else:
             matched = match_names(request.contract.names, list(columns))
             fields = (field for field in request.contract.fields if field.name in matched)
             types = {matched[field.name]: field.type for field in fields}
             table = pa.table({name: _text(columns[name], dtype) for name, dtype in types.items()})
             table, violations = decode_text_cells(
-                table,
-                columns,
-                types,
-                spelling=_SPELLING,
-                decimal=self.decimal,
-                notify=request.notify,
+                table, columns, types, spelling=_SPELLING, decimal=self.decimal, notify=notify
             )
         kept = set(table.column_names)
         skipped = [name for name in columns if name not in kept]
@@ -80,12 +74,9 @@ class ExcelReader:
         for start in range(0, len(numbers) or 1, _BATCH_ROWS):
             rows = range(len(numbers))[start : start + _BATCH_ROWS]
             origin = _origin(list(columns.values()), numbers, rows)
-            faults = [
-                replace(fault, rows=fault.rows.slice(start, len(rows))) for fault in violations
-            ]
-            yield Chunk(
-                table.slice(start, len(rows)), faults, origin, spelling, skipped, textual=True
-            )
+            count = len(rows)
+            faults = [replace(fault, rows=fault.rows.slice(start, count)) for fault in violations]
+            yield Chunk(table.slice(start, count), faults, origin, spelling, skipped, textual=True)
 
     def _read_sheet(
         self, stream: BinaryIO, request: ReadRequest
@@ -137,7 +128,7 @@ class ExcelReader:
     def _columns(
         self, rows: list[list[Any]], contract: Contract | None, notify: Callable[[str], None]
     ) -> tuple[dict[str, Sequence[Any]], list[int]]:
-        """The cells under each name, and the number of each row. What is empty is left out."""
+        """Each column's cells by name, and the row numbers, without empty rows and columns."""
         used = [n for n, cells in enumerate(zip(*rows, strict=True)) if any(c != "" for c in cells)]
         if not used:
             raise ReaderError("the sheet is empty; it needs at least a header row")
@@ -165,7 +156,8 @@ class ExcelReader:
         cells = ([rows[n][column] for n in (header, *kept)] for column in used)
         columns = [column for column in cells if any(cell != "" for cell in column)]
         names = distinct_names([_shown(column[0]).strip() for column in columns], notify)
-        return dict(zip(names, (one[1:] for one in columns), strict=True)), [n + 1 for n in kept]
+        below_header = (column[1:] for column in columns)
+        return dict(zip(names, below_header, strict=True)), [n + 1 for n in kept]
 
 
 def _require_header(top: list[list[str]], header: int, expected: Sequence[str]) -> None:
@@ -195,21 +187,21 @@ def _origin(
 
 def _typed(name: str, cells: Sequence[Any], notify: Callable[[str], None]) -> pa.Array:
     values = [None if cell == "" else cell for cell in cells]
-    kinds = frozenset(float if type(one) is int else type(one) for one in values if one is not None)
+    kinds = frozenset(float if type(v) is int else type(v) for v in values if v is not None)
     dtype = _TYPES.get(kinds)
     if dtype is None:
         if len(kinds) > 1:
             notify(f"column {quoted(name)} has cells of several kinds, so it was read as text")
         return _text(cells, pa.string())
-    if pa.types.is_floating(dtype) and all(one is None or _is_whole(one) for one in values):
+    if pa.types.is_floating(dtype) and all(cell is None or _is_whole(cell) for cell in values):
         return pa.array(values, dtype).cast(pa.int64())
     if pa.types.is_timestamp(dtype):
-        values = [datetime.combine(one, time()) if type(one) is date else one for one in values]
+        values = [datetime.combine(cell, time()) if type(cell) is date else cell for cell in values]
     return pa.array(values, dtype)
 
 
 def _text(cells: Sequence[Any], dtype: pa.DataType) -> pa.Array:
-    # Excel shows 15 digits. Those past them are what its arithmetic left, as in 0.1 + 0.2.
+    # Excel shows 15 digits. Any more are floating-point noise, as in 0.1 + 0.2.
     digits = ".15g" if pa.types.is_decimal(dtype) else ""
     return pa.array((_shown(cell, digits) or None for cell in cells), pa.string())
 

@@ -1,4 +1,4 @@
-"""The cells of one sheet, with nothing left out."""
+"""Loading the cells of one sheet, including errors and formulas that were never calculated."""
 
 import io
 import re
@@ -27,21 +27,19 @@ _Cell = tuple[int, int, str]
 
 
 def load_cells(workbook: Workbook, sheet: Sheet, notify: Callable[[str], None]) -> list[list[Any]]:
-    """The rows from the sheet's first on. An empty cell is `""`, and an error its text."""
+    """All rows, from the sheet's first. An empty cell is `""`, and an error cell is its text."""
     xml = workbook.read(sheet.part)
-    _refuse_if_vast(xml)
+    _refuse_if_too_many_cells(xml)
     _refuse_if_too_much_text(xml, workbook.shared_strings())
     opened = CalamineWorkbook.from_filelike(io.BytesIO(workbook.in_usual_layout(sheet)))
     try:
-        rows: list[list[Any]] = opened.get_sheet_by_name(sheet.name).to_python(
-            skip_empty_area=False
-        )
+        worksheet = opened.get_sheet_by_name(sheet.name)
+        rows: list[list[Any]] = worksheet.to_python(skip_empty_area=False)
     except CalamineError as error:
-        # Its own, higher limit stops the cells that do not state their place.
+        # Calamine's own, higher limit catches cells that do not state their position.
         if "Cell limit exceeded" in str(error):
-            raise ReaderError(
-                f"the sheet is past the limit of {MAX_CELLS:,} cells; {_CLEAR_STRAYS}"
-            ) from error
+            message = f"the sheet is past the limit of {MAX_CELLS:,} cells; {_CLEAR_STRAYS}"
+            raise ReaderError(message) from error
         raise
     formulas = 0
     for row, column, text in _without_values(xml, stale=workbook.awaits_calculation()):
@@ -58,8 +56,8 @@ def load_cells(workbook: Workbook, sheet: Sheet, notify: Callable[[str], None]) 
     return [row + [""] * (width - len(row)) if len(row) < width else row for row in rows]
 
 
-def _refuse_if_vast(xml: bytes) -> None:
-    """Calamine makes room for the whole rectangle, and aborts the process if it cannot."""
+def _refuse_if_too_many_cells(xml: bytes) -> None:
+    """Calamine allocates the whole rectangle, and aborts the process if it cannot."""
     last_row, letters = 0, {b"A"}
     for cell in _FILLED_CELL.finditer(xml):
         letters.add(cell[1])
@@ -139,6 +137,5 @@ def _elements(xml: bytes, tag: str) -> Iterator[ElementTree.Element]:
 
 
 def _column(letters: bytes) -> int:
-    return (
-        sum((letter - ord("@")) * 26**power for power, letter in enumerate(reversed(letters))) - 1
-    )
+    digits = enumerate(reversed(letters))
+    return sum((letter - ord("@")) * 26**power for power, letter in digits) - 1

@@ -24,7 +24,7 @@ def decode_text_cells(
 ) -> tuple[pa.Table, list[Violation]]:
     """`table`, which is `cells` as text, with the numbers and dates in text cells made plain.
 
-    Other cells take no part: the number 1.234 is in no doubt, and says nothing about the text.
+    Only text cells count: the number 1.234 is unambiguous, and is no evidence about the text.
     """
     texts = {
         name: pa.array((c if c and isinstance(c, str) else None for c in cells[name]), pa.string())
@@ -50,7 +50,7 @@ def decode_text_cells(
 
 
 def _decimal_mark(numbers: Sequence[Any], notify: Callable[[str], None]) -> str | None:
-    """The mark that the text proves; or a point, if there is no comma in any of it."""
+    """The decimal mark that the text proves; or a point, if none of the text has a comma."""
     shown = {mark for text in numbers for mark in marks_shown(text)}
     if shown - {"?"} == {","}:
         notify("numbers were read with a decimal comma; the option decimal overrides that")

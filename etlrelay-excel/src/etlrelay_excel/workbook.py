@@ -38,7 +38,7 @@ class Sheet:
 
 @contextmanager
 def refusing_other_files() -> Iterator[None]:
-    """Turn what the libraries raise for a file that is no workbook into a ReaderError."""
+    """Turn the libraries' errors for a file that is not a workbook into a ReaderError."""
     try:
         yield
     except (zipfile.BadZipFile, CalamineError, ElementTree.ParseError, LookupError) as error:
@@ -76,7 +76,6 @@ class Workbook:
             self.sheets.append(Sheet(sheet.attrib["name"], visible, link, part))
 
     def read(self, part: str) -> bytes:
-        """The XML of a part."""
         return self._archive.read(self._members[_folded(part)])
 
     def shared_strings(self) -> bytes:
@@ -105,7 +104,7 @@ class Workbook:
         return named[str(wanted)]
 
     def has_cells(self, sheet: Sheet) -> bool:
-        """Whether any cell holds something. It reads no further than the first that does."""
+        """Whether any cell has content. It stops reading at the first that does."""
         if _folded(sheet.part) not in self._members:
             return False
         with self._archive.open(self._members[_folded(sheet.part)]) as stream:
@@ -118,12 +117,11 @@ class Workbook:
     def in_usual_layout(self, sheet: Sheet) -> bytes:
         """A workbook with `sheet` in it, whose parts have the names that calamine looks for.
 
-        With its styles under another name, it would give dates as numbers.
+        If the styles part had another name, calamine would read dates as numbers.
         """
         parts = {_MAIN: self._main, **self._shared}
-        if all(
-            usual == actual == self._members[_folded(actual)] for usual, actual in parts.items()
-        ):
+        in_place = (usual == part == self._members[_folded(part)] for usual, part in parts.items())
+        if all(in_place):
             target = re.escape(sheet.part.removeprefix("xl/"))
             linked = re.search(f'"(/xl/)?{target}"'.encode(), self.read(_MAIN_LINKS))
             if linked and self._members[_folded(sheet.part)].startswith("xl/worksheets/"):

@@ -25,13 +25,13 @@ _FORMATS = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:mm:ss
 
 
 class ExcelWriter:
-    """Writes one sheet. A value that no other kind of cell would keep exactly goes in as text."""
+    """Writes one sheet. A value that a number or date cell would change is written as text."""
 
     def __init__(self, *, sheet: str = "Sheet1") -> None:
         self.sheet = sheet
 
     def write(self, batches: Iterable[Batch], stream: BinaryIO) -> None:
-        """WriterError, with nothing written, for what is past one of Excel's limits."""
+        """WriterError, with nothing written, if the data is past one of Excel's limits."""
         packed = io.BytesIO()
         with tempfile.TemporaryDirectory() as scratch:
             workbook = xlsxwriter.Workbook(packed, {"constant_memory": True, "tmpdir": scratch})
@@ -41,7 +41,7 @@ class ExcelWriter:
                     sheet.add(batch.table)
             except BaseException:
                 with suppress(Exception):
-                    workbook.close()  # For the files that it holds open.
+                    workbook.close()  # To release its temporary files.
                 raise
             workbook.close()
         stream.write(packed.getbuffer())
@@ -61,7 +61,7 @@ class _Sheet:
         except xlsxwriter.exceptions.XlsxInputError as error:
             raise WriterError(f"sheet: {error}") from error
         self._formats = {
-            kind: workbook.add_format({"num_format": one}) for kind, one in _FORMATS.items()
+            kind: workbook.add_format({"num_format": pattern}) for kind, pattern in _FORMATS.items()
         }
         self._names: list[str] = []
         self._row = 0
@@ -95,9 +95,8 @@ class _Sheet:
             elif isinstance(value, date | time) and _is_exact_moment(value):
                 sheet.write_datetime(row, column, value, self._formats[type(value)])
             elif value is not None:
-                self._write_text(
-                    column, value.isoformat() if isinstance(value, date) else str(value)
-                )
+                text = value.isoformat() if isinstance(value, date) else str(value)
+                self._write_text(column, text)
         self._row += 1
 
     def _write_text(self, column: int, text: str) -> None:
