@@ -28,51 +28,46 @@ class Aggregate(SqlStep):
     """A SQL aggregate for each new column, such as `sum(price)`."""
 
     def needs(self, wanted: frozenset[str] | None) -> frozenset[str] | None:
-        """Only the keys, and those of the aggregates."""
+        """Only the keys, and the columns that the aggregates read."""
         needed: frozenset[str] | None = frozenset(self.by)
         for sql in self.columns.values():
             needed = with_names_in(sql, needed)
         return needed
 
     def spread_by(self, inputs: Mapping[str, Shape]) -> dict[str, list[str]] | None:
-        """By its keys, if it has any."""
         keys = [*Setting().groups(inputs[MAIN]), *self.by]
         return {MAIN: keys} if keys else None
 
     def follows_order(self) -> bool:
-        """If it has such as `first()`."""
+        """True if an aggregate depends on row order, as `first()` does."""
         return any(follows_order(f"select {sql}\n") for sql in self.columns.values())
 
     def origin(self, inputs: Mapping[str, Shape], output: str, column: str) -> Origin:
-        """A key is copied."""
         if column not in self.columns:
             return Origin.copy(column)
         return origin_of(self.columns[column], inputs[MAIN].schema.names)
 
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
-        """Find the keys, and bind the aggregates."""
         shape = inputs[MAIN]
         windows = [name for name in setting.groups(shape) if name not in self.by]
         keys = [shape.schema.field(name) for name in windows]
         keys += [setting.column(shape, name, "by", n) for n, name in enumerate(self.by)]
-        known = shape.having(
-            [*shape.schema, *(k for k in keys if k.name not in shape.schema.names)]
-        )
+        added = [key for key in keys if key.name not in shape.schema.names]
+        known = shape.having([*shape.schema, *added])
         grouping, bound = ", ".join(identifier(key.name) for key in keys), {}
         with self.binder(setting) as binder:
             for name, sql in self.columns.items():
                 if name in (key.name for key in keys):
-                    setting.report(
-                        ("columns", name), f'"{name}" is a key already', "invalid-option"
-                    )
+                    message = f'"{name}" is a key already'
+                    setting.report(("columns", name), message, "invalid-option")
                 else:
                     bound[name] = binder.aggregate(sql, grouping, known, "columns", name)
-        read = {*(key.name for key in keys), *(n for one in bound.values() for n in one.reads)}
+        read = {*(key.name for key in keys), *(n for expr in bound.values() for n in expr.reads)}
         if twins := case_twins(read):
             setting.report((), twins)
         if not keys and not bound:
             setting.report((), "needs by, columns, or both", "invalid-option")
-        result = shape.having([*keys, *(one.field(name) for name, one in bound.items())])
+        result = shape.having([*keys, *(expr.field(name) for name, expr in bound.items())])
         connect = partial(self.database, setting, stores=True)
         shapes = {MAIN: replace(result, regrouped=True)}
         return _Aggregating(shapes, inputs, connect, [key.name for key in keys], [*bound.values()])
@@ -88,9 +83,8 @@ class _Aggregating(WholeInput):
         aggregates: list[Bound],
     ) -> None:
         super().__init__(shapes, inputs, connect)
-        self._reads = tuple(
-            dict.fromkeys([*keys, *(n for aggregate in aggregates for n in aggregate.reads)])
-        )
+        read = (name for aggregate in aggregates for name in aggregate.reads)
+        self._reads = tuple(dict.fromkeys([*keys, *read]))
         items = [*map(identifier, keys), *(f"({aggregate.sql}\n)" for aggregate in aggregates)]
         selection = ", ".join(f"{sql} as __etlrelay_{n}" for n, sql in enumerate(items))
         grouping = ", ".join(map(identifier, keys)) or "()"
@@ -103,6 +97,5 @@ class _Aggregating(WholeInput):
         schema = self.shapes[MAIN].schema
         with self.explained():
             for table in self.database.stream(self._query):
-                yield Output(
-                    pa.table(list(map(restored, table.columns, schema.types)), schema=schema)
-                )
+                columns = list(map(restored, table.columns, schema.types))
+                yield Output(pa.table(columns, schema=schema))

@@ -25,13 +25,13 @@ from etlrelay.types import (
     sensitive,
     type_name,
 )
-from etlrelay_duckdb.database import Database, gist
+from etlrelay_duckdb.database import Database, brief_message
 from etlrelay_duckdb.json_columns import misread_json
 from etlrelay_duckdb.syntax import Tree, comparisons, names_read, nodes, parse, sql_of, unquoted
 from etlrelay_duckdb.wide_decimals import narrowed
 
 ROWS = "__etlrelay_rows"
-"""The table that expressions read. With this name, no subquery reads one batch by mistake."""
+"""The table that expressions read. Its name is obscure, so no subquery reads a batch by mistake."""
 _DATE = re.compile(r"(?<![\w.-])\d{4}-\d\d?-\d\d?(?![\w.])")
 
 
@@ -42,66 +42,57 @@ class SqlStep(Step):
     _secret: frozenset[str] = PrivateAttr(default=frozenset())
 
     def model_post_init(self, context: object, /) -> None:
-        """Keep the parameters."""
         if isinstance(context, Context):
             self._parameters, self._secret = context.parameters, context.secret_parameters
 
     def database(self, setting: Setting, *, stores: bool = False) -> Database:
-        """A connection on which the parameters are bound."""
         return Database(setting, self._parameters, stores=stores)
 
     def binder(self, setting: Setting) -> "closing[Binder]":
-        """A checker of this step's SQL."""
         return closing(Binder(self.database(setting), setting, self._secret))
 
 
 @dataclass(frozen=True)
 class Bound:
-    """SQL that suits an edge. Faulty SQL reads nothing, and gives one column of null type."""
+    """SQL checked against an edge's columns. Invalid SQL reads nothing and gives a null column."""
 
     sql: str
     reads: tuple[str, ...]
     schema: pa.Schema
 
     def field(self, name: str) -> pa.Field:
-        """An expression's result, as the column `name`."""
         return self.schema.field(0).with_name(name)
 
 
 class Binder:
-    """Finds what SQL reads and gives, and reports what is wrong with it."""
+    """Finds the columns that SQL reads and returns, and reports its errors."""
 
     def __init__(self, database: Database, setting: Setting, secret: frozenset[str]) -> None:
         self._database, self._setting, self._secret = database, setting, secret
 
     def expression(self, sql: str, shape: Shape, *path: str | int) -> Bound:
-        """An expression of one row's values."""
         # In WHERE, DuckDB refuses aggregates and windows, whose results would follow the batches.
         query = f"select ({sql}\n) from {ROWS} where ({sql}\n) is null"
         return self._bind(sql, query, ROWS, shape, path)
 
     def condition(self, sql: str, shape: Shape, *path: str | int) -> Bound:
-        """An expression that is true or false."""
         bound = self.expression(sql, shape, *path)
         if (dtype := bound.schema.types[0]) not in (pa.bool_(), pa.null()):
             self._setting.report(path, f"this gives {type_name(dtype)}, not true or false")
         return bound
 
     def aggregate(self, sql: str, keys: str, shape: Shape, *path: str | int) -> Bound:
-        """An expression of a group's values. `keys` is the SQL that groups."""
+        """Bind an expression over a group. `keys` is the SQL of the GROUP BY."""
         query = f"select ({sql}\n) from {ROWS} group by {keys or '()'}"
         if any(node.get("class") == "WINDOW" for node in nodes(parse(query))):
-            self._setting.report(
-                path, "OVER would look across groups; use the step sql", "invalid-option"
-            )
+            message = "OVER would look across groups; use the step sql"
+            self._setting.report(path, message, "invalid-option")
         return self._bind(sql, query, ROWS, shape, path)
 
     def query(self, sql: str, shape: Shape, *path: str | int) -> Bound:
-        """A SELECT over the table `input`."""
         return self._bind(sql, sql, "input", shape, path)
 
     def close(self) -> None:
-        """Release the connection."""
         self._database.close()
 
     def _bind(self, sql: str, query: str, table: str, shape: Shape, path: KeyPath) -> Bound:
@@ -127,13 +118,13 @@ class Binder:
         except duckdb.Error as error:
             self._report(error, shape, path)
             return failed
-        schema = _with_marks(schema, [shape.schema.field(name) for name in reads])
+        schema = _with_inference_marks(schema, [shape.schema.field(name) for name in reads])
         hidden = any(is_sensitive(shape.schema.field(name)) for name in reads)
         hidden = hidden or any(f"'parameter_{name}'" in sql for name in self._secret)
         return Bound(sql, reads, pa.schema(map(sensitive, schema)) if hidden else schema)
 
     def _report(self, error: Exception, shape: Shape, path: KeyPath) -> None:
-        message = gist(error)
+        message = brief_message(error)
         missing = re.search(r'Referenced column "?(.+?)"? (?:was )?not found', message)
         if missing and missing[1] not in shape.schema.names:
             self._setting.column(shape, missing[1], *path)
@@ -152,12 +143,9 @@ class Binder:
             with suppress(duckdb.Error, KeyError):
                 types = self._database.schema(comparison.select()).types
                 typed = list(zip(comparison.operands, types, strict=True))
-                texts = [one for one in typed if is_text(one[1])]
-                others = [
-                    one
-                    for one in typed
-                    if not is_text(one[1]) and one[1] not in (pa.null(), pa.json_())
-                ]
+                texts = [(operand, dtype) for operand, dtype in typed if is_text(dtype)]
+                untyped = (pa.null(), pa.json_())
+                others = [pair for pair in typed if not is_text(pair[1]) and pair[1] not in untyped]
                 for text in texts if others else ():
                     if not self._reads_as(text[0], others[0][1]):
                         yield (
@@ -178,19 +166,18 @@ class Binder:
         return True
 
 
-def _with_marks(result: pa.Schema, read: list[pa.Field]) -> pa.Schema:
-    """Hand on what says that a column's type was inferred."""
+def _with_inference_marks(result: pa.Schema, read: list[pa.Field]) -> pa.Schema:
+    """Copy the marks of an inferred type from the columns `read` to the result's columns."""
 
     def marked(field: pa.Field) -> pa.Field:
-        if same := [one for one in read if (one.name, one.type) == (field.name, field.type)]:
+        if same := [col for col in read if (col.name, col.type) == (field.name, field.type)]:
             return inferred_like(field, same[0])
-        open_types = [one.type for one in read if is_provisional(one)]
+        open_types = [col.type for col in read if is_provisional(col)]
         if (open_types and pa.types.is_decimal(field.type)) or field.type in open_types:
             return provisional(field)
-        of_json = [is_mixed(one) for one in read if "json" in type_name(one.type)]
-        return (
-            mixed(field) if "json" in type_name(field.type) and of_json and all(of_json) else field
-        )
+        of_json = [is_mixed(col) for col in read if "json" in type_name(col.type)]
+        all_mixed = of_json and all(of_json)
+        return mixed(field) if "json" in type_name(field.type) and all_mixed else field
 
     return pa.schema(map(marked, result))
 
@@ -214,7 +201,7 @@ def _columns_read(tree: Tree, columns: list[str]) -> tuple[str, ...]:
 
 
 def case_twins(names: Collection[str]) -> str | None:
-    """Why one query cannot read all these columns, if it cannot."""
+    """An error message if any of `names` differ only in case."""
     counts = Counter(map(str.casefold, names))
     twins = " and ".join(quoted(name) for name in sorted(names) if counts[name.casefold()] > 1)
     problem = f"SQL cannot tell apart names that differ only in case, such as {twins}; rename one"
@@ -232,9 +219,9 @@ def origin_of(expression: str, columns: list[str]) -> Origin:
 
 
 def visible(table: pa.Table, names: tuple[str, ...]) -> tuple[pa.Table, list[Violation]]:
-    """Only what some SQL reads, so that no other column has to survive a trip through DuckDB.
+    """Only the columns that some SQL reads, so that no others have to pass through DuckDB.
 
-    With it come the rows that have a value which DuckDB cannot hold.
+    Also returns violations for the rows with a value that DuckDB cannot hold.
     """
     if not names:
         return pa.table({"__etlrelay_none": pa.nulls(len(table))}), []

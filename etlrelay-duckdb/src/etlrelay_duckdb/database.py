@@ -22,7 +22,7 @@ _BATCH_ROWS = 65_536
 _CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
-    # With more, the results of first(), list() and sums of floats would vary from run to run.
+    # With more threads, first(), list() and sums of floats would vary from run to run.
     "threads": 1,
 }
 _SETTINGS = """
@@ -31,7 +31,7 @@ _SETTINGS = """
     set global enable_external_access = false;
     set global lock_configuration = true
 """
-# Every batch is a query of its own, and each would have its own idea of the time.
+# Each batch is a separate query, so pin the clock to the start of the run.
 _CLOCK = {
     "now": "getvariable('started')",
     "get_current_timestamp": "getvariable('started')",
@@ -43,7 +43,7 @@ _CLOCK = {
 
 
 def identifier(name: str) -> str:
-    """`name` as SQL."""
+    """`name` as a quoted SQL identifier."""
     return '"' + name.replace('"', '""') + '"'
 
 
@@ -57,7 +57,7 @@ def _connect(**config: str) -> duckdb.DuckDBPyConnection:
 
 @cache
 def shared() -> duckdb.DuckDBPyConnection:
-    """The database for work that holds no data. Take a cursor of it."""
+    """The shared database for work that stores no data. Use it through a cursor."""
     return _connect(temp_directory="")
 
 
@@ -97,30 +97,22 @@ class Database:
         """Append to the table `name`, numbering the rows from 0 in the column `ROW`."""
         first = self._rows.get(name, 0)
         self.show("incoming", table.append_column(ROW, pa.arange(first, first + table.num_rows)))
-        statement = (
-            "insert into {} from incoming"
-            if name in self._rows
-            else "create table {} as from incoming"
-        )
-        self.run(statement.format(name))
+        target = f"insert into {name}" if name in self._rows else f"create table {name} as"
+        self.run(f"{target} from incoming")
         self._connection.unregister("incoming")
         self._rows[name] = first + table.num_rows
 
     def drop(self, name: str) -> None:
-        """Remove a stored table."""
         self.run(f"drop table {name}")
         del self._rows[name]
 
     def run(self, statement: str) -> None:
-        """Run a statement of our own."""
         self._connection.execute(statement)
 
     def query(self, sql: str) -> pa.Table:
-        """The whole result."""
         return self._connection.sql(sql).to_arrow_table()
 
     def stream(self, sql: str) -> Iterator[pa.Table]:
-        """The result, a batch at a time."""
         for batch in self._connection.sql(sql).to_arrow_reader(_BATCH_ROWS):
             yield pa.Table.from_batches([batch])
 
@@ -134,7 +126,6 @@ class Database:
         )
 
     def close(self) -> None:
-        """Release the connection, and whatever it spilled."""
         self._connection.close()
         if self._spill is not None:
             self._spill.cleanup()
@@ -164,23 +155,21 @@ class Connected(Operator):
 
     @cached_property
     def database(self) -> Database:
-        """The step's connection."""
         return self._connect()
 
     def close(self) -> None:
-        """Release the database and its files."""
         if "database" in vars(self):
             self.database.close()
 
 
-def gist(error: BaseException) -> str:
+def brief_message(error: BaseException) -> str:
     """DuckDB's message on one line, without the statement that we built around the user's SQL."""
     text = re.split(r"\n\s*(?:LINE \d+:|Candidate functions|Possible solutions)", str(error))[0]
     # Nor its advice on settings, which a pipeline cannot change.
     return re.sub(r"^[\w ]+ Error: |, or SET \w+=.*", "", " ".join(text.split()))
 
 
-def carried(columns: Iterable[pa.Array | pa.ChunkedArray]) -> pa.Table:
+def for_duckdb(columns: Iterable[pa.Array | pa.ChunkedArray]) -> pa.Table:
     """Some columns as `c0`, `c1`, ..., in types that come back from DuckDB unchanged."""
 
     def carry(values: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -193,7 +182,7 @@ def carried(columns: Iterable[pa.Array | pa.ChunkedArray]) -> pa.Table:
 
 
 def restored(values: pa.ChunkedArray, dtype: pa.DataType) -> pa.ChunkedArray:
-    """A column that has been through DuckDB, in the type that was promised for it."""
+    """Cast a column that came back from DuckDB to its declared type."""
     if pa.types.is_null(dtype):
         return pa.chunked_array([pa.nulls(len(values))])
     if dtype == pa.uuid():

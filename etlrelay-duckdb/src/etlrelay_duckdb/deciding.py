@@ -1,6 +1,6 @@
-"""AND and OR in which one side that decides makes the failure of another not count.
+"""Short-circuit AND and OR: if one operand decides the result, an error in another is ignored.
 
-DuckDB works out both sides for every row, so `b = 0 or a / b > 1` fails where b is 0.
+DuckDB evaluates both sides for every row, so `b = 0 or a / b > 1` fails where b is 0.
 """
 
 from functools import cache
@@ -9,8 +9,8 @@ from typing import Any
 from etlrelay_duckdb.syntax import parse, sql_of
 
 _DECIDING = {"CONJUNCTION_AND": "false", "CONJUNCTION_OR": "true"}
-# Each side is in a list, where its null can be told from the null of a failure. With a failure and
-# nothing that decides, the cast fails in turn; error() would do, but try() refuses it.
+# Each operand is wrapped in a list, to tell its null from the null of an error. If one failed and
+# none decides, the cast fails too. error() would do that, but try() does not allow it.
 _CONJUNCTION = """
     select list_transform([[{sides}]], lambda __etlrelay_sides: case
         when list_contains(__etlrelay_sides, [{deciding}]) then {deciding}
@@ -21,8 +21,8 @@ _CONJUNCTION = """
 
 
 @cache
-def forgiving(expression: str) -> str:
-    """`expression`, with every such operator in it written that way. It is slower."""
+def short_circuited(expression: str) -> str:
+    """`expression` with every AND and OR rewritten to short-circuit, which is slower."""
     [tree] = parse(f"select {expression}\n")["select_list"]
     rewritten = _rewritten(tree)
     return expression if rewritten == tree else sql_of(rewritten)

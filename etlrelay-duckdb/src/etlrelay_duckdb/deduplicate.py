@@ -13,9 +13,9 @@ from pydantic import Field
 from etlrelay.plugins import MAIN, Names, Operator, Output, Setting, Shape
 from etlrelay_arrow.spool import Spool
 from etlrelay_duckdb.binding import SqlStep
-from etlrelay_duckdb.database import ROW, Database, carried
+from etlrelay_duckdb.database import ROW, Database, for_duckdb
 from etlrelay_duckdb.json_columns import json_warning
-from etlrelay_duckdb.whole import WholeInput, along
+from etlrelay_duckdb.whole import WholeInput, with_results
 from etlrelay_duckdb.wide_decimals import sortable
 
 DUPLICATES = "duplicates"
@@ -38,19 +38,16 @@ class Deduplicate(SqlStep):
     and ties go by the order of the input."""
 
     def spread_by(self, inputs: Mapping[str, Shape]) -> dict[str, list[str]]:
-        """By its key."""
         return {MAIN: [*Setting().groups(inputs[MAIN]), *self.by]}
 
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
-        """Find the columns."""
         shape, last = inputs[MAIN], self.keep == "last"
         keys = setting.groups(shape)
         keys += [setting.column(shape, name, "by", n).name for n, name in enumerate(self.by)]
         columns, order = list(keys), []
         for index, term in enumerate(self.order_by):
-            words = (
-                None if term in shape.schema.names else re.fullmatch(r"(?i)(.+)\s+(asc|desc)", term)
-            )
+            is_column = term in shape.schema.names
+            words = None if is_column else re.fullmatch(r"(?i)(.+)\s+(asc|desc)", term)
             descending = words is not None and words[2].lower() == "desc"
             order.append(f"c{len(columns)} {'desc' if descending != last else 'asc'} nulls last")
             column = setting.column(shape, words[1] if words else term, "order_by", index)
@@ -86,20 +83,19 @@ class _Deduplicating(WholeInput):
     def push(self, table: pa.Table, port: str) -> Iterable[Output]:
         self._spool.add(table)
         keys = (
-            sortable(one, one.type) if pa.types.is_decimal256(one.type) else one
-            for one in (table[name] for name in self._columns)
+            sortable(key, key.type) if pa.types.is_decimal256(key.type) else key
+            for key in (table[name] for name in self._columns)
         )
         with self.explained():
-            self.database.store("kept", carried(keys))
+            self.database.store("kept", for_duckdb(keys))
         return ()
 
     def finish(self) -> Iterator[Output]:
         with self.explained():
-            for table, parts in along(self._spool.drain(), self.database.stream(self._query)):
-                numbers = pa.chunked_array(
-                    [c for part in parts for c in part[0].chunks], pa.int64()
-                )
-                kept = pc.is_in(pa.arange(0, table.num_rows), numbers)
+            results = self.database.stream(self._query)
+            for table, parts in with_results(self._spool.drain(), results):
+                chunks = [chunk for part in parts for chunk in part[0].chunks]
+                kept = pc.is_in(pa.arange(0, table.num_rows), pa.chunked_array(chunks, pa.int64()))
                 yield Output(table.filter(kept))
                 yield Output(table.filter(pc.invert(kept)), DUPLICATES)
 

@@ -26,23 +26,22 @@ class Derive(SqlStep):
     """A SQL expression for each column. Each sees the ones before it."""
 
     def needs(self, wanted: frozenset[str] | None) -> frozenset[str] | None:
-        """Those of the expressions, in place of their results."""
+        """The columns that the expressions read, in place of those that they produce."""
         for name, sql in reversed([*self.columns.items()]):
             wanted = with_names_in(sql, wanted and wanted - {name})
         return wanted
 
     def origin(self, inputs: Mapping[str, Shape], output: str, column: str) -> Origin:
-        """A column that reads an earlier expression's result comes from what that one reads."""
+        """A column computed from an earlier derived column inherits that column's origin."""
         origins = {name: Origin.copy(name) for name in inputs[MAIN].schema.names}
         for name, sql in self.columns.items() if output == MAIN else ():
             own = origin_of(sql, list(origins))
-            read = [origins[one] for _, one in own.columns]
+            read = [origins[source] for _, source in own.columns]
             columns = tuple(dict.fromkeys(pair for origin in read for pair in origin.columns))
             origins[name] = read[0] if own.copied else replace(own, columns=columns)
         return origins[column]
 
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
-        """Bind the expressions in turn."""
         shape, bound = inputs[MAIN], {}
         with self.binder(setting) as binder:
             for name, sql in self.columns.items():
@@ -60,15 +59,15 @@ class _Deriving(Evaluator):
         super().__init__(shapes, connect)
         # A query costs more than most expressions, so those that are independent share one.
         self._rounds: list[dict[str, Bound]] = []
-        for name, one in bound.items():
-            if not self._rounds or self._rounds[-1].keys() & set(one.reads):
+        for name, expression in bound.items():
+            if not self._rounds or self._rounds[-1].keys() & set(expression.reads):
                 self._rounds.append({})
-            self._rounds[-1][name] = one
+            self._rounds[-1][name] = expression
 
     def push(self, table: pa.Table, port: str) -> Iterable[Output]:
         derived, violations = table, []
-        for some in self._rounds:
-            for name, computed in zip(some, self.compute(derived, [*some.values()]), strict=True):
+        for group in self._rounds:
+            for name, computed in zip(group, self.compute(derived, [*group.values()]), strict=True):
                 derived = with_column(derived, computed.bound.field(name), computed.values)
                 violations += computed.violations(name)
         return route(table, derived, violations)

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from etlrelay.columns import empty_table
 from etlrelay.plugins import FrameEngine, Setting
-from etlrelay_duckdb.database import Database, gist, identifier
+from etlrelay_duckdb.database import Database, brief_message, identifier
 from etlrelay_duckdb.wide_decimals import narrowed
 
 
@@ -26,7 +26,7 @@ class SqlEngine(FrameEngine):
         self._database = Database(setting, {}, stores=True)
 
     def frame(self, name: str, rows: pa.Table) -> duckdb.DuckDBPyRelation:
-        """DuckDB reads the rows where they are."""
+        """DuckDB reads the rows without copying them."""
         rows, unfit = narrowed(rows)
         if unfit:
             raise ValueError(f'input "{name}": {unfit[0].message}')
@@ -34,7 +34,6 @@ class SqlEngine(FrameEngine):
         return self._database.relation(f"from {identifier(name)}").set_alias(name)
 
     def tables(self, outputs: Mapping[str, Any]) -> Iterator[tuple[str, pa.Table]]:
-        """Run one query after another."""
         for name, query in outputs.items():
             try:
                 relation = self._database.relation(query) if isinstance(query, str) else query
@@ -42,8 +41,7 @@ class SqlEngine(FrameEngine):
                 yield name, empty_table(reader.schema)
                 yield from ((name, pa.Table.from_batches([batch])) for batch in reader)
             except (duckdb.Error, OSError) as error:
-                raise ValueError(f'output "{name}": {gist(error)}') from None
+                raise ValueError(f'output "{name}": {brief_message(error)}') from None
 
     def close(self) -> None:
-        """Drop the database."""
         self._database.close()

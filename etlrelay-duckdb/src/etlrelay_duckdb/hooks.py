@@ -1,4 +1,4 @@
-"""What this plugin adds beside its steps."""
+"""The hooks of this plugin."""
 
 from etlrelay.hooks import hookimpl
 

@@ -13,8 +13,8 @@ from etlrelay.plugins import MAIN, Operator, Origin, Output, Setting, Shape, Tex
 from etlrelay.types import type_name
 from etlrelay_arrow.spool import Spool
 from etlrelay_duckdb.binding import SqlStep
-from etlrelay_duckdb.database import ROW, Database, carried, restored
-from etlrelay_duckdb.whole import WholeInput, along
+from etlrelay_duckdb.database import ROW, Database, for_duckdb, restored
+from etlrelay_duckdb.whole import WholeInput, with_results
 from etlrelay_duckdb.wide_decimals import common_wide_type, sortable
 
 WITH, UNMATCHED = "with", "unmatched"
@@ -46,27 +46,24 @@ class Join(SqlStep):
     """With `left`, a row with no match goes on too, with nulls."""
 
     def other_inputs(self) -> Mapping[str, str]:
-        """The flow named by `with`."""
         return {WITH: self.other}
 
     def whole_inputs(self) -> tuple[str, ...]:
-        """Only the side that is looked up."""
         return (WITH,)
 
     def spread_by(self, inputs: Mapping[str, Shape]) -> dict[str, list[str]]:
-        """Both sides by the key."""
         return {MAIN: list(self.by), WITH: list(self.by.values())}
 
     def follows_order(self) -> bool:
-        """It changes only their order."""
+        """The order of the input changes only the order of the output."""
         return False
 
     def origin(self, inputs: Mapping[str, Shape], output: str, column: str) -> Origin:
-        """The side that has the column. A key is ours."""
+        """A column is copied from the side that has it, and a key from the main input."""
         return Origin.copy(column, MAIN if column in inputs[MAIN].schema.names else WITH)
 
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
-        """The keys have to be of one type on both sides, and no other name may be on both."""
+        """Check that the keys have comparable types, and that no other column is on both sides."""
         left, right, by = inputs[MAIN], inputs[WITH], dict(self.by)
         if left.groups and right.groups:
             theirs = setting.groups(right)
@@ -74,10 +71,8 @@ class Join(SqlStep):
         wide = []
         for index, (ours, theirs_name) in enumerate(by.items()):
             path = ("by", index if ours == theirs_name else ours)
-            one, other = (
-                setting.column(left, ours, *path),
-                setting.column(right, theirs_name, *path),
-            )
+            one = setting.column(left, ours, *path)
+            other = setting.column(right, theirs_name, *path)
             wide.append(common_wide_type(one.type, other.type))
             if not _comparable(one.type, other.type):
                 setting.report(
@@ -94,9 +89,8 @@ class Join(SqlStep):
         joined = left.having([*left.schema, *added])
         plan = _Plan(list(by), list(by.values()), wide, added, self.how == "left")
         connect = partial(self.database, setting, stores=True)
-        return _Joining(
-            {MAIN: joined, UNMATCHED: left}, inputs, connect, plan, Spool(setting.scratch)
-        )
+        shapes = {MAIN: joined, UNMATCHED: left}
+        return _Joining(shapes, inputs, connect, plan, Spool(setting.scratch))
 
 
 def _comparable(one: pa.DataType, other: pa.DataType) -> bool:
@@ -133,7 +127,7 @@ class _Plan:
 
 
 class _Joining(WholeInput):
-    """Of our own rows DuckDB sees only the keys; the rest waits in a spool."""
+    """DuckDB sees only the keys of the main input. Its rows wait in a spool."""
 
     def __init__(
         self,
@@ -151,12 +145,14 @@ class _Joining(WholeInput):
             if port == WITH:
                 keys = self._plan.keys(table, self._plan.right_keys)
                 added = (table[field.name] for field in self._plan.added)
-                self.database.store("theirs", carried([*keys, *added]))
+                self.database.store("theirs", for_duckdb([*keys, *added]))
                 self._their_rows += table.num_rows
             elif table.num_rows:
-                self.database.store("ours", carried(self._plan.keys(table, self._plan.left_keys)))
+                self.database.store(
+                    "ours", for_duckdb(self._plan.keys(table, self._plan.left_keys))
+                )
                 self._spool.add(table)
-        # Each query hashes their side anew, so gather as many rows as that has.
+        # Each query hashes the lookup side again, so first gather as many rows as it has.
         if self._spool.rows >= self._their_rows:
             yield from self.finish()
 
@@ -167,9 +163,8 @@ class _Joining(WholeInput):
         if not self._spool.rows:
             return
         with self.explained():
-            for table, parts in along(
-                self._spool.drain(), self.database.stream(self._plan.query())
-            ):
+            results = self.database.stream(self._plan.query())
+            for table, parts in with_results(self._spool.drain(), results):
                 for part in parts:
                     yield from self._outputs(table, part)
             self.database.drop("ours")

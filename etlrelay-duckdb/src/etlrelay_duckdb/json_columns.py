@@ -1,4 +1,4 @@
-"""SQL that takes a `json` column for the value that it spells."""
+"""Warnings for SQL that treats a `json` column as a plain value."""
 
 from collections.abc import Iterator
 
@@ -16,12 +16,12 @@ _ANY_TYPE = frozenset(
 
 
 def misread_json(tree: Tree, schema: pa.Schema) -> Iterator[str]:
-    """A warning for each such column that is compared, sorted, or treated as text."""
+    """A warning for each `json` column that is compared, sorted, or treated as text."""
     columns = {column.name.casefold(): column for column in schema if column.type == pa.json_()}
     for node in nodes(tree) if columns else ():
         for value in _taken_as_values(node):
             field = columns.get(value.get("column_names", [""])[-1].casefold())
-            # To cast a column that was declared json is to ask for its JSON text.
+            # A cast of a column that was declared json asks for its JSON text, so it is fine.
             if field is not None and (is_mixed(field) or node.get("class") != "CAST"):
                 yield json_warning(field.name)
 

@@ -1,4 +1,4 @@
-"""Whether the order of its input can change what some SQL gives, beyond breaking ties."""
+"""Whether a query's result can depend on the order of its input, beyond breaking ties."""
 
 import re
 
@@ -11,12 +11,12 @@ _BY_ORDER = re.compile(
 
 
 def follows_order(query: str) -> bool:
-    """It errs towards yes."""
+    """Whether `query` may depend on row order. In doubt, the answer is yes."""
     return any(map(_picks_by_order, nodes(parse(query))))
 
 
 def _picks_by_order(node: Tree) -> bool:
-    modifiers = {one["type"] for one in node.get("modifiers", ())}
+    modifiers = {modifier["type"] for modifier in node.get("modifiers", ())}
     return bool(
         _BY_ORDER.fullmatch(node.get("function_name", "").lower())
         or node.get("class") == "WINDOW"

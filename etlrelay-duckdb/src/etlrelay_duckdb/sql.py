@@ -26,16 +26,15 @@ class Sql(SqlStep):
     """The SELECT, in DuckDB's dialect. It can read no file."""
 
     def spread_by(self, inputs: Mapping[str, Shape]) -> dict[str, list[str]] | None:
-        """Only by a window or a partition."""
+        """Rows can be split among workers only by window or partition."""
         groups = Setting().groups(inputs[MAIN])
         return {MAIN: groups} if groups else None
 
     def follows_order(self) -> bool:
-        """If it has such as `row_number()`."""
         return follows_order(self.query)
 
     def origin(self, inputs: Mapping[str, Shape], output: str, column: str) -> Origin:
-        """The query tells, except of a window's columns that it does not give itself."""
+        """Origins come from the query, except for window columns that it does not select."""
         if column in inputs[MAIN].groups:
             with self.binder(Setting()) as binder:
                 if column not in binder.query(self.query, inputs[MAIN]).schema.names:
@@ -43,7 +42,6 @@ class Sql(SqlStep):
         return Origin(query=self.query)
 
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
-        """Bind the query."""
         shape = inputs[MAIN]
         windows = setting.groups(shape)
         before = len(setting.problems)
@@ -87,7 +85,7 @@ class _Querying(WholeInput):
                     yield Output(pa.table(list(columns), schema=schema))
 
     def _each_window(self) -> Iterator[dict[str, pa.Scalar]]:
-        """Point `input` at each window's rows in turn, or with no windows at all the rows."""
+        """Point the view `input` at each window's rows in turn; with no windows, at all rows."""
         view = f"create or replace view input as select * exclude ({ROW}) from __etlrelay_kept"
         if not self._windows:
             self.database.run(view)
@@ -98,9 +96,8 @@ class _Querying(WholeInput):
             f"{name} is not distinct from getvariable('window_{n}')" for n, name in enumerate(names)
         )
         view += f" where {' and '.join(same)}"
-        windows = self.database.query(
-            f"select distinct {', '.join(names)} from __etlrelay_kept order by all"
-        )
+        query = f"select distinct {', '.join(names)} from __etlrelay_kept order by all"
+        windows = self.database.query(query)
         for row in range(windows.num_rows):
             for index, column in enumerate(windows.columns):
                 self.database.bind(f"window_{index}", column[row])

@@ -19,7 +19,7 @@ from etlrelay_duckdb.database import shared
 Tree = dict[str, Any]
 
 _QUOTED = r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/"""
-_MOST_SUSPECTS = 12
+_MAX_KEYWORDS_TRIED = 12
 _TOO_DEEP = (
     "the SQL is nested deeper than the limit of about 300 levels, where each operator of a chain "
     "such as a + b + c is a level; split it into several steps"
@@ -34,13 +34,12 @@ _ONLY_AN_EXPRESSION: Tree = {
 
 @dataclass(frozen=True)
 class Comparison:
-    """Values that have to be of one kind, and the query in which their names have meaning."""
+    """Operands that must have the same kind of type, and the query in which their names bind."""
 
     operands: list[Tree]
     scope: Tree
 
     def select(self) -> str:
-        """A query for the operands."""
         clauses: Tree = {"modifiers": [], "group_expressions": [], "group_sets": []}
         nothing = dict.fromkeys(("where_clause", "having", "qualify", "sample"))
         node = self.scope | clauses | nothing | {"select_list": self.operands}
@@ -77,13 +76,13 @@ def _parse(query: str) -> Tree:
 
 
 def _advice_to_quote(query: str) -> str:
-    """For a query that would be sound with one or two of SQL's own words taken for columns."""
+    """A hint, if the query would parse with one or two reserved words quoted as column names."""
     words = dict.fromkeys(word.lower() for word in re.findall(r"\w+", unquoted(query))[1:])
-    suspects = [word for word in words if word in _keywords()][:_MOST_SUSPECTS]
+    suspects = [word for word in words if word in _keywords()][:_MAX_KEYWORDS_TRIED]
     for chosen in (*combinations(suspects, 1), *combinations(suspects, 2)):
         pattern = rf"(?is){_QUOTED}|\b(?P<word>{'|'.join(chosen)})\b"
-        mended = re.sub(pattern, lambda m: f'"{m[0]}"' if m["word"] else m[0], query)
-        tree = json.loads(_call("json_serialize_sql", mended))
+        requoted = re.sub(pattern, lambda m: f'"{m[0]}"' if m["word"] else m[0], query)
+        tree = json.loads(_call("json_serialize_sql", requoted))
         columns = {name.lower() for node in nodes(tree) for name in node.get("column_names", ())}
         if columns >= set(chosen):
             names = " and ".join(f'"{word}"' for word in chosen)
@@ -110,9 +109,8 @@ def sql_of(expression: Tree) -> str:
 
 def unparse(tree: Tree) -> str:
     """The SQL of a SELECT's syntax tree."""
-    return _call(
-        "json_deserialize_sql", json.dumps({"error": False, "statements": [{"node": tree}]})
-    )
+    statements = {"error": False, "statements": [{"node": tree}]}
+    return _call("json_deserialize_sql", json.dumps(statements))
 
 
 def nodes(tree: object) -> Iterator[Tree]:
@@ -213,4 +211,4 @@ Expression = Annotated[
     BeforeValidator(_constant, json_schema_input_type=str | float | bool),
     AfterValidator(_expression),
 ]
-"""One expression, likewise."""
+"""One SQL expression, in which each `${name}` has become a variable."""

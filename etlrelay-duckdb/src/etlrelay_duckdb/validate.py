@@ -80,25 +80,23 @@ class Validate(SqlStep):
         return self
 
     def model_post_init(self, context: object, /) -> None:
-        """Keep the contract."""
         super().model_post_init(context)
         if self.contract is not None and isinstance(context, Context):
             self._contract = context.contracts[self.contract]
 
     def spread_by(self, inputs: Mapping[str, Shape]) -> dict[str, list[str]] | None:
-        """Anyhow, unless a field is unique."""
+        """Rows can go to any worker unless a field is unique."""
         return None if self.follows_order() else {}
 
     def follows_order(self) -> bool:
-        """The first row with a unique value keeps it."""
+        """With a unique field, the first row with each value is the one that passes."""
         return any(field.unique for field in self._contract.fields)
 
     def origin(self, inputs: Mapping[str, Shape], output: str, column: str) -> Origin:
-        """It changes no value."""
         return Origin(logic="a count of rows") if output == METRICS else Origin.copy(column)
 
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
-        """Bind the rules, and see that the contract's fields are there."""
+        """Bind the rules, and check that the input has the contract's fields."""
         shape = inputs[MAIN]
         with self.binder(setting) as binder:
             rules = [

@@ -25,11 +25,9 @@ class Where(SqlStep):
     """A SQL expression."""
 
     def needs(self, wanted: frozenset[str] | None) -> frozenset[str] | None:
-        """Those of the condition too."""
         return with_names_in(self.condition, wanted)
 
     def prepare(self, inputs: Mapping[str, Shape], setting: Setting) -> Operator:
-        """Bind the condition."""
         with self.binder(setting) as binder:
             bound = binder.condition(self.condition, inputs[MAIN], "condition")
         return _Filtering(inputs, partial(self.database, setting), bound)

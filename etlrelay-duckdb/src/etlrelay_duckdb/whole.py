@@ -1,4 +1,4 @@
-"""What the steps that need their whole input share."""
+"""The base of the steps that need their whole input."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from etlrelay.plugins import REJECTED, Output, Shape, route
 from etlrelay.types import is_sensitive
 from etlrelay_duckdb.binding import visible
-from etlrelay_duckdb.database import Connected, Database, gist
+from etlrelay_duckdb.database import Connected, Database, brief_message
 
 
 class WholeInput(Connected):
@@ -23,9 +23,8 @@ class WholeInput(Connected):
         connect: Callable[[], Database],
     ) -> None:
         super().__init__(shapes, connect)
-        self._discreet = any(
-            is_sensitive(f) for shape in (*inputs.values(), *shapes.values()) for f in shape.schema
-        )
+        fields = (field for shape in (*inputs.values(), *shapes.values()) for field in shape.schema)
+        self._discreet = any(map(is_sensitive, fields))
 
     def keep(self, name: str, table: pa.Table, reads: tuple[str, ...]) -> Iterator[Output]:
         """Store the columns that some SQL `reads`. A row that DuckDB cannot hold is a bad row."""
@@ -48,16 +47,16 @@ class WholeInput(Connected):
             if self._discreet and not getattr(error, "errno", None):
                 kind = str(error).partition(":")[0]
                 raise ValueError(f"{kind} (the rest could show a sensitive value)") from None
-            raise ValueError(gist(error)) from None
+            raise ValueError(brief_message(error)) from None
 
 
-def along(
+def with_results(
     tables: Iterable[pa.Table], results: Iterator[pa.Table]
 ) -> Iterator[tuple[pa.Table, Iterator[pa.Table]]]:
-    """Pair each table with the results about its rows, which must be taken before the next pair.
+    """Pair each table with the results for its rows. Consume those before taking the next pair.
 
-    The first column of `results` is a row number, in rising order. It is given back counted from
-    the start of its table.
+    The first column of `results` is an ascending row number. It is returned relative to the start
+    of its table.
     """
     pending = next(results, None)
 

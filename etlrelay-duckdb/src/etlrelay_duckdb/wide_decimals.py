@@ -14,12 +14,12 @@ from etlrelay_arrow.contracts import conform, convert
 
 _WIDEST = 76
 _LEAST_SCALE = 18
-"""Where not all digits can stay, this many of the fraction do."""
+"""The digits of the fraction that are kept when a decimal has to be narrowed."""
 _INTEGER_DIGITS = 20
 
 
 def narrowed(table: pa.Table) -> tuple[pa.Table, list[Violation]]:
-    """`table` with such decimals in 38 digits, and the rows whose values need more."""
+    """`table` with wide decimals cast to 38 digits, and violations for values that need more."""
     unfit = []
     for index, field in enumerate(table.schema):
         if (dtype := with_wide_as(field.type, _narrow)) != field.type:
@@ -34,15 +34,14 @@ def narrowed(table: pa.Table) -> tuple[pa.Table, list[Violation]]:
 def with_wide_as(
     dtype: pa.DataType, replacement: Callable[[pa.DataType], pa.DataType]
 ) -> pa.DataType:
-    """`dtype` with the `replacement` of each such decimal in it, at any depth."""
+    """`dtype` with `replacement` applied to each wide decimal in it, at any depth."""
     if "decimal256" not in str(dtype):
         return dtype
     if pa.types.is_struct(dtype):
         return pa.struct(field.with_type(with_wide_as(field.type, replacement)) for field in dtype)
     if pa.types.is_map(dtype):
-        return pa.map_(
-            *(with_wide_as(one, replacement) for one in (dtype.key_type, dtype.item_type))
-        )
+        key, item = (with_wide_as(part, replacement) for part in (dtype.key_type, dtype.item_type))
+        return pa.map_(key, item)
     if is_list(dtype):
         return pa.list_(with_wide_as(dtype.value_type, replacement))
     if pa.types.is_dictionary(dtype):
