@@ -1,1 +1,1 @@
-"""What a checked plan says, for people and for other tools."""
+"""Diagrams, column lineage, OpenLineage events and contract files for a checked plan."""

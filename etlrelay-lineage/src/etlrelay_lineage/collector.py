@@ -14,13 +14,13 @@ from etlrelay_lineage.run_events import run_event
 logger = logging.getLogger("etlrelay.lineage")
 
 PATIENCE = 5
-"""The seconds that a run waits at its end."""
+"""How many seconds a run waits at its end for its events to be sent."""
 
 _senders: dict[object, "_Sender"] = {}
 
 
 def report(event: Event) -> None:
-    """Send the start of a run beside it, and wait for its end to be sent."""
+    """Send a run's start event in the background. Wait for its end event to be sent."""
     run = event.details["run"]
     if event.kind == "run_started":
         _senders[run] = _Sender()
@@ -53,7 +53,7 @@ class _Sender(threading.Thread):
         try:
             client = OpenLineageClient()
             if isinstance(client.transport, HttpTransport):
-                # Its retries would outlast our patience, and log the collector's address.
+                # Its retries would outlast the timeout, and log the collector's address.
                 client.transport.config.retry = {"total": 0}
         except Exception as error:
             self._failed(error)
@@ -69,6 +69,6 @@ class _Sender(threading.Thread):
             self._failed(error)
 
     def _failed(self, error: Exception) -> None:
-        """Its message is left out, since it may hold a key."""
+        """Record the error without its message, which may hold an API key."""
         status = getattr(getattr(error, "response", None), "status_code", None)
         self._fault = f"HTTP {status}" if status else type(error).__name__

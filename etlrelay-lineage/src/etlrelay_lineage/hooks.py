@@ -1,4 +1,4 @@
-"""What this plugin adds. Each part imports its work when it is used."""
+"""The hooks of this plugin. Each imports its implementation only when it is used."""
 
 import os
 from pathlib import Path
@@ -11,7 +11,7 @@ from etlrelay.cli.pipeline_commands import open_pipeline
 from etlrelay.hooks import Event, hookimpl
 from etlrelay.report import Request
 
-_CONFIGURING = ("OPENLINEAGE_URL", "OPENLINEAGE_CONFIG", "OPENLINEAGE__TRANSPORT")
+_CONFIG_VARIABLES = ("OPENLINEAGE_URL", "OPENLINEAGE_CONFIG", "OPENLINEAGE__TRANSPORT")
 
 
 @hookimpl
@@ -35,7 +35,7 @@ def etlrelay_event(event: Event) -> None:
     if event.plan is None or event.kind not in ("run_started", "run_succeeded", "run_failed"):
         return
     files = ("openlineage.yml", os.path.expanduser("~/.openlineage/openlineage.yml"))  # noqa: PTH111
-    variables = (value for name, value in os.environ.items() if name.startswith(_CONFIGURING))
+    variables = (value for name, value in os.environ.items() if name.startswith(_CONFIG_VARIABLES))
     disabled = os.environ.get("OPENLINEAGE_DISABLED", "").strip().lower() == "true"
     if not disabled and (any(variables) or any(map(os.path.isfile, files))):
         from etlrelay_lineage.collector import report

@@ -23,5 +23,5 @@ def as_mermaid(checked: CheckedPlan) -> str:
 
 
 def _text(text: str) -> str:
-    """Whatever Mermaid, Markdown or HTML could act on, as Mermaid's entity codes."""
+    """Escape whatever Mermaid, Markdown or HTML could interpret, with Mermaid's entity codes."""
     return re.sub(r"[^\w ./@\[\]-]|\b_|_\b", lambda match: f"#{ord(match[0])};", text)

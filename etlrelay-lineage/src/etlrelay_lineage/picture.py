@@ -30,7 +30,7 @@ class Arrow:
 
 
 def picture(plan: Plan) -> tuple[list[Box], list[Arrow]]:
-    """In the plan's order. A `from` that only starts a flow is no box: its arrow passes through."""
+    """Boxes and arrows in plan order. A `from` with one input gets no box of its own."""
     boxes: dict[str, Box] = {}
     arrows: list[Arrow] = []
     passed: dict[str, Edge] = {}
@@ -51,9 +51,8 @@ def _box(key: str, node: Node) -> Box:
     if node.dataset is not None and node.kind in (READ, WRITE):
         dataset, reads = node.dataset, node.kind == READ
         binding = dataset.source if reads else dataset.sink
-        note = (
-            dataset.contract.name if dataset.contract else binding.traits.label if binding else ""
-        )
+        contract = dataset.contract
+        note = contract.name if contract else binding.traits.label if binding else ""
         return Box(key, node, "source" if reads else "sink", dataset.id, note)
     if interface := node.interface:
         return Box(key, node, "step", node.id, f"{interface.name}@{interface.version}")

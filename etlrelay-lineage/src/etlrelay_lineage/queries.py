@@ -12,13 +12,13 @@ from etlrelay.plugins import MAIN, Origin
 
 # These choose or make columns in ways that sqlglot does not follow.
 _OPAQUE = (exp.Columns, exp.Pivot, exp.PositionalColumn, exp.TableColumn, exp.Command)
-_OPAQUE_TOO = (exp.Except, exp.Intersect, exp.Explode, exp.Unnest)
+_MISLEADING = (exp.Except, exp.Intersect, exp.Explode, exp.Unnest)
 
 
 def origin_in(query: str, columns: Sequence[str], from_here: Sequence[str]) -> Origin | None:
-    """That of the first of `from_here`, which are the query's last columns; or None if in doubt.
+    """The origin of `from_here[0]`, or None if in doubt. `from_here` are the query's last columns.
 
-    It goes by position, since DuckDB and sqlglot name a column with no alias differently.
+    Columns are matched by position, since DuckDB and sqlglot name one with no alias differently.
     """
     schema: dict[str, object] = {"input": {f'"{name}"': "unknown" for name in columns}}
     ours = {name.casefold(): name for name in columns}
@@ -29,10 +29,8 @@ def origin_in(query: str, columns: Sequence[str], from_here: Sequence[str]) -> O
         tree = qualify(parsed, dialect="duckdb", schema=schema, identify=False)
         if not isinstance(tree, exp.Query) or tree.find(*_OPAQUE) or tree.is_star:
             return None
-        if any(
-            len(set(select.named_selects)) < len(select.selects)
-            for select in tree.find_all(exp.Select)
-        ):
+        selects = tree.find_all(exp.Select)
+        if any(len(set(select.named_selects)) < len(select.selects) for select in selects):
             return None
         chosen = tree.selects[-len(from_here)]
         if chosen.alias_or_name.casefold() != from_here[0].casefold() and _named(chosen):
@@ -54,7 +52,7 @@ def origin_in(query: str, columns: Sequence[str], from_here: Sequence[str]) -> O
 def _misleads(query: exp.Expr) -> bool:
     """Whether it matches or renames columns in a way that sqlglot would follow wrongly."""
     return bool(
-        query.find(*_OPAQUE_TOO)
+        query.find(*_MISLEADING)
         or any(union.args.get("by_name") for union in query.find_all(exp.Union))
         or any(table.alias_column_names for table in query.find_all(exp.Table))
     )

@@ -26,16 +26,16 @@ _STATES = {"run_started": "START", "run_succeeded": "COMPLETE", "run_failed": "F
 
 
 def run_event(event: Event) -> spec.RunEvent:
-    """It holds names, types and counts, and no rows."""
+    """The OpenLineage event. It holds names, types and counts, but no rows."""
     checked: CheckedPlan = event.plan
     details: Mapping[str, Any] = event.details
     namespace, plan = os.environ.get("OPENLINEAGE_NAMESPACE") or "etlrelay", checked.plan
     facets: dict[str, Any] = {}
     if event.kind == "run_failed":
-        message = "\n".join(one["message"] for one in details["diagnostics"]) or "interrupted"
-        facets["errorMessage"] = error_message_run.ErrorMessageRunFacet(
-            message, "python", producer=_PRODUCER
-        )
+        messages = (diagnostic["message"] for diagnostic in details["diagnostics"])
+        message = "\n".join(messages) or "interrupted"
+        error = error_message_run.ErrorMessageRunFacet(message, "python", producer=_PRODUCER)
+        facets["errorMessage"] = error
     read = {node.dataset.id: node for node in plan.nodes if node.kind == READ and node.dataset}
     names = {name: _name(node, checked, namespace) for name, node in read.items()}
     traces, outputs = trace(checked), []
@@ -43,33 +43,27 @@ def run_event(event: Event) -> spec.RunEvent:
         assert node.dataset is not None
         about = _about(node, checked)
         columns = {
-            _theirs(node.dataset, column): _lineage(one, read, names)
-            for column, one in traces.get(node.edge, {}).items()
-            if one.sources and not one.unknown
+            _external_name(node.dataset, column): _lineage(traced, read, names)
+            for column, traced in traces.get(node.edge, {}).items()
+            if traced.sources and not traced.unknown
         }
         if columns:
-            about["columnLineage"] = column_lineage_dataset.ColumnLineageDatasetFacet(
-                columns, producer=_PRODUCER
-            )
+            lineage = column_lineage_dataset.ColumnLineageDatasetFacet(columns, producer=_PRODUCER)
+            about["columnLineage"] = lineage
         counted: dict[str, Any] = {}
-        if (
-            rows := details.get("datasets", {}).get(node.dataset.id, {}).get("rows_written")
-        ) is not None:
-            counted["outputStatistics"] = (
-                output_statistics_output_dataset.OutputStatisticsOutputDatasetFacet(
-                    rows, producer=_PRODUCER
-                )
-            )
-        outputs.append(
-            spec.OutputDataset(*_name(node, checked, namespace), facets=about, outputFacets=counted)
-        )
+        rows = details.get("datasets", {}).get(node.dataset.id, {}).get("rows_written")
+        if rows is not None:
+            statistics = output_statistics_output_dataset.OutputStatisticsOutputDatasetFacet
+            counted["outputStatistics"] = statistics(rows, producer=_PRODUCER)
+        identity = _name(node, checked, namespace)
+        outputs.append(spec.OutputDataset(*identity, facets=about, outputFacets=counted))
     return spec.RunEvent(
         eventType=spec.RunState[_STATES[event.kind]],
         eventTime=datetime.now(UTC).isoformat(),
         run=spec.Run(str(uuid.uuid5(uuid.NAMESPACE_OID, details["run"])), facets),
         job=spec.Job(namespace, plan.name),
         inputs=[
-            spec.InputDataset(*names[n], facets=_about(one, checked)) for n, one in read.items()
+            spec.InputDataset(*names[name], facets=_about(read[name], checked)) for name in read
         ],
         outputs=outputs,
         producer=_PRODUCER,
@@ -84,7 +78,7 @@ def _name(node: Node, checked: CheckedPlan, namespace: str) -> tuple[str, str]:
     return own or (namespace, f"{checked.plan.name}.{node.dataset.id}")
 
 
-def _theirs(dataset: Dataset | None, column: str) -> str:
+def _external_name(dataset: Dataset | None, column: str) -> str:
     return dataset.fields.get(column, External(column)).name if dataset else column
 
 
@@ -93,16 +87,15 @@ def _about(node: Node, checked: CheckedPlan) -> dict[str, Any]:
     if node.dataset and (known := node.dataset.contract or checked.shapes.get(node.edge)):
         fields = [
             schema_dataset.SchemaDatasetFacetFields(
-                _theirs(node.dataset, field.name), type_name(field.type)
+                _external_name(node.dataset, field.name), type_name(field.type)
             )
             for field in known.schema
         ]
         facets["schema"] = schema_dataset.SchemaDatasetFacet(fields, producer=_PRODUCER)
     if edge := checked.plan.made_by(node):
         text = f"From {checked.plan.identity(edge)}"
-        facets["documentation"] = documentation_dataset.DocumentationDatasetFacet(
-            text, producer=_PRODUCER
-        )
+        documentation = documentation_dataset.DocumentationDatasetFacet(text, producer=_PRODUCER)
+        facets["documentation"] = documentation
     return facets
 
 
@@ -112,11 +105,10 @@ def _lineage(
     how = column_lineage_dataset.Transformation(
         "DIRECT", "IDENTITY" if found.copied else "TRANSFORMATION", "; ".join(found.logic) or None
     )
-    return column_lineage_dataset.Fields(
-        [
-            column_lineage_dataset.InputField(
-                *names[one], _theirs(read[one].dataset, column), [how]
-            )
-            for one, column in found.sources
-        ]
-    )
+    inputs = [
+        column_lineage_dataset.InputField(
+            *names[source], _external_name(read[source].dataset, column), [how]
+        )
+        for source, column in found.sources
+    ]
+    return column_lineage_dataset.Fields(inputs)

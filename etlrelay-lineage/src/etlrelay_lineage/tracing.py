@@ -18,7 +18,7 @@ class Trace:
     logic: tuple[str, ...] = ()
     """What the steps did, earliest first."""
     unknown: tuple[str, ...] = ()
-    """The steps that do not say where it comes from. If there are any, `sources` is not all."""
+    """The steps that do not report the column's origin. If any, `sources` is incomplete."""
 
 
 Traces = Mapping[Edge, Mapping[str, Trace]]
@@ -43,7 +43,7 @@ def _column(node: Node, edge: Edge, name: str, checked: CheckedPlan, traces: Tra
     origin, unknown = _origin(node, edge, name, checked), Trace(unknown=(node.id,))
     if origin is None:
         return unknown
-    feeds = {port: traces.get(one, {}) for port, one in node.inputs.items() if one}
+    feeds = {port: traces.get(feed, {}) for port, feed in node.inputs.items() if feed}
     return _merged([feeds[port].get(column, unknown) for port, column in origin.columns], origin)
 
 
@@ -62,7 +62,7 @@ def _origin(node: Node, edge: Edge, name: str, checked: CheckedPlan) -> Origin |
         return Origin(tuple((port, name) for port in node.inputs), copied=True)
     if not isinstance(node.component, Step):
         return None
-    inputs = {port: checked.shapes[one] for port, one in node.inputs.items() if one}
+    inputs = {port: checked.shapes[feed] for port, feed in node.inputs.items() if feed}
     origin = node.component.origin(inputs, edge.output, name)
     if origin is None or origin.query is None:
         return origin

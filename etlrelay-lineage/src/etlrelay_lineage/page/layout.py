@@ -14,7 +14,7 @@ _ROW, _GAP, _LANE, _MARGIN = 108, 24, 96, 8
 
 @dataclass(frozen=True)
 class Layout:
-    """In pixels."""
+    """The size of the diagram and the positions in it, in pixels."""
 
     width: float
     height: float
@@ -65,8 +65,8 @@ def _levels(boxes: Sequence[Box], arrows: Sequence[Arrow]) -> dict[str, int]:
 def _row(
     keys: list[str], parents: dict[str, list[str]], widths: dict[str, float], x: dict[str, float]
 ) -> dict[str, float]:
-    """Each as near as it can be to the middle of what feeds it."""
-    wanted = {key: fmean(x[one] for one in parents[key]) for key in keys if parents[key]}
+    """The x of each box in a row, as near as possible to the mean x of its parents."""
+    wanted = {key: fmean(x[parent] for parent in parents[key]) for key in keys if parents[key]}
     placed: dict[str, float] = {}
     edge = None
     for key in sorted(keys, key=lambda key: wanted.get(key, float("inf"))):
@@ -80,9 +80,8 @@ def _row(
 def _route(tops: list[tuple[float, float]]) -> tuple[str, float, float]:
     path = f"M{tops[0][0]:.0f},{tops[0][1] + HEIGHT:.0f}"
     for (x0, y0), (x1, y1) in pairwise(tops):
-        turn = (y0 + HEIGHT + y1) / 2
-        path += (
-            f" V{y0 + HEIGHT:.0f} C{x0:.0f},{turn:.0f} {x1:.0f},{turn - 12:.0f} {x1:.0f},{y1:.0f}"
-        )
+        bottom = y0 + HEIGHT
+        turn = (bottom + y1) / 2
+        path += f" V{bottom:.0f} C{x0:.0f},{turn:.0f} {x1:.0f},{turn - 12:.0f} {x1:.0f},{y1:.0f}"
     (x0, y0), (x1, y1) = tops[:2]
     return path, x0 + (x1 - x0) * 0.7, y0 + HEIGHT + (y1 - y0 - HEIGHT) * 0.55

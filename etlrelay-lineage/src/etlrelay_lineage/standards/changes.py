@@ -1,7 +1,7 @@
-"""How one version of a data contract differs from another, and whom that can break.
+"""How two versions of a data contract differ, and which changes are breaking.
 
-Asking more of the rows is always breaking: what met the contract may no longer. Asking less is
-breaking too, for those who read the rows, unless the pipelines only read them themselves.
+A stricter contract is always breaking: rows that met it may no longer. A looser one is breaking
+for consumers of the rows, unless the pipelines only read that dataset and never write it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,7 @@ def field_changes(
     old: Sequence[Field], new: Sequence[Field], published: bool, path: str = ""
 ) -> Iterator[Change]:
     """The changes to the fields of a table or a record. `published`: others read these rows."""
-    before, after = ({one.name: one for one in fields} for fields in (old, new))
+    before, after = ({field.name: field for field in fields} for fields in (old, new))
     for name in (name for name in before if name not in after):
         yield True, f'field "{path}{name}" was removed'
     for name, field in after.items():
@@ -44,7 +44,7 @@ def _kind(field: Field) -> str:
 
 
 def _differences(old: Field, new: Field) -> Iterator[tuple[bool | None, str]]:
-    """Each with whether it asks more of the rows, or less; None if it asks the same."""
+    """Each change, with True if it is stricter, False if looser, and None if neither."""
     if _kind(old) != _kind(new):
         yield not _widens(old.type, new.type), f"changed from {_kind(old)} to {_kind(new)}"
     if old.physical_name != new.physical_name:
@@ -61,7 +61,7 @@ def _differences(old: Field, new: Field) -> Iterator[tuple[bool | None, str]]:
     for key in dict.fromkeys([*before, *after]):
         was, now = before.get(key), after.get(key)
         if (set(was or ()) != set(now or ())) if key == "enum" else was != now:
-            words = ("none" if one is None else one for one in (was, now))
+            words = ("none" if limit is None else limit for limit in (was, now))
             yield _tightens(key, old, new), "changed {} from {} to {}".format(key, *words)
 
 
@@ -77,16 +77,16 @@ def _tightens(key: str, old: Field, new: Field) -> bool:
     if key not in new.constraints:
         return False
     if key not in old.constraints:
-        exclusive = {"ge": "gt", "le": "lt"}.get(key, "")  # From `gt: 0` to `ge: 0` asks less.
-        return exclusive not in old.constraints or _beyond(
-            key, old.constraints[exclusive], new.constraints[key]
-        )
+        exclusive = {"ge": "gt", "le": "lt"}.get(key, "")  # From `gt: 0` to `ge: 0` is looser.
+        if exclusive not in old.constraints:
+            return True
+        return _is_stricter_bound(key, old.constraints[exclusive], new.constraints[key])
     if key == "enum":
         return not set(limits_of(old)[key]) <= set(limits_of(new)[key])
-    return key == "pattern" or _beyond(key, old.constraints[key], new.constraints[key])
+    return key == "pattern" or _is_stricter_bound(key, old.constraints[key], new.constraints[key])
 
 
-def _beyond(key: str, old: Any, new: Any) -> bool:
+def _is_stricter_bound(key: str, old: Any, new: Any) -> bool:
     try:
         return bool(new.as_py() > old.as_py() if key in _LOWER else new.as_py() < old.as_py())
     except TypeError:  # The field's type has changed too.

@@ -22,12 +22,11 @@ _SIDES = ("inputs", "outputs")
 
 def show_changes(old: Path, new: Path, *, as_json: bool) -> None:
     """Print every change; CommandError if any is breaking."""
-    changes = sorted(_changes(_documents(old), _documents(new)), key=lambda one: not one[1])
+    changes = sorted(_changes(_documents(old), _documents(new)), key=lambda row: not row[1])
     if as_json:
         keys = ("file", "breaking", "message")
-        typer.echo(
-            json.dumps([dict(zip(keys, change, strict=True)) for change in changes], indent=2)
-        )
+        records = [dict(zip(keys, change, strict=True)) for change in changes]
+        typer.echo(json.dumps(records, indent=2))
     else:
         lines = (f"{'breaking' if b else 'compatible':12}{f}: {what}" for f, b, what in changes)
         typer.echo("\n".join(lines) or "No changes.")
@@ -52,7 +51,7 @@ def _changes(
     for document in (*old.values(), *new.values()):
         for side in _SIDES:
             used[side].update(_ports(document, side).values())
-    if any(one.data.get("tags") == [INFERRED] for one in new.values()):
+    if any(document.data.get("tags") == [INFERRED] for document in new.values()):
         used["outputs"] |= used["inputs"]
     for file in sorted({*old, *new}):
         if file not in old or file not in new:
@@ -64,7 +63,7 @@ def _changes(
             found = list(_data_changes(before, after, not only_read))
         else:
             found = list(_interface_changes(before, after))
-        found += _version_changes(*(str(one.data.get("version")) for one in (before, after)))
+        found += _version_changes(*(str(doc.data.get("version")) for doc in (before, after)))
         if not found and before.data != after.data:
             found = [(False, "details changed that are not part of its interface")]
         yield from ((file, *change) for change in found)
@@ -90,12 +89,12 @@ def _data_changes(old: Document, new: Document, published: bool) -> Iterator[Cha
 
 
 def _tables(document: Document) -> dict[str, Contract | None]:
-    """None for one whose columns are unknown."""
+    """Each table's contract, by name. None for a table whose columns are unknown."""
     findings, tables = Findings(), {}
     listed = document.data.get("schema")
-    for one in listed if isinstance(listed, list) else [None]:
-        name = str(one.get("name")) if isinstance(one, Mapping) else None
-        unknown = isinstance(one, Mapping) and not one.get("properties")
+    for table in listed if isinstance(listed, list) else [None]:
+        name = str(table.get("name")) if isinstance(table, Mapping) else None
+        unknown = isinstance(table, Mapping) and not table.get("properties")
         tables[str(name)] = None if unknown else read_contract(Place(document), name, findings)
     if findings.errors():
         raise findings.failure()
@@ -112,15 +111,12 @@ def _interface_changes(old: Document, new: Document) -> Iterator[Change]:
                 yield side == "inputs", f'{what} "{name}" was added'
             elif before[name] != after[name]:
                 yield True, f'{what} "{name}" has the contract {after[name]}, not {before[name]}'
-    promised, now = (
-        _mapping(_mapping(document.data.get("metadata")).get(PUBLICATION))
-        for document in (old, new)
-    )
+    metadata = (_mapping(document.data.get("metadata")) for document in (old, new))
+    promised, now = (_mapping(entries.get(PUBLICATION)) for entries in metadata)
     for name in (name for name in promised if name in now and promised[name] != now[name]):
         was, has = _mapping(promised[name]), _mapping(now[name])
-        stronger = has.get("critical") and str(was.get("guarantee")).startswith(
-            str(has.get("guarantee"))
-        )
+        kept = str(was.get("guarantee")).startswith(str(has.get("guarantee")))
+        stronger = has.get("critical") and kept
         yield not stronger, f'output "{name}" is now {has.get("guarantee")}'
 
 

@@ -9,13 +9,13 @@ from etlrelay_lineage.picture import Arrow, Box, picture
 from etlrelay_lineage.standards.dtcs import identifier
 
 PUBLICATION = "x-etlrelay-publication"
-"""In the metadata: by output, whether it is critical and what a crash can leave."""
+"""The metadata key for whether each output is critical, and for its guarantee after a crash."""
 
 
 def dpcs(
     plan: Plan, data: Mapping[str, str], steps: Mapping[str, str], files: Mapping[str, str]
 ) -> dict[str, Any]:
-    """`data` has each dataset's contract, `steps` each step's, and `files` where those are."""
+    """The DPCS document. `data` and `steps` map to contract ids, and `files` those to paths."""
     boxes, arrows = picture(plan)
 
     def ports(role: str) -> list[dict[str, str]]:
@@ -77,7 +77,7 @@ def _port(box: Box, side: str, name: str) -> str:
 
 
 def _input(arrow: Arrow, arrows: list[Arrow]) -> str:
-    node, into = arrow.end.node, [id(one) for one in arrows if one.end is arrow.end]
+    node, into = arrow.end.node, [id(other) for other in arrows if other.end is arrow.end]
     port = list(node.inputs)[into.index(id(arrow))]
     named = next(iter(node.interface.inputs)) if node.interface and port == MAIN else port
     return _port(arrow.end, "inputs", named)

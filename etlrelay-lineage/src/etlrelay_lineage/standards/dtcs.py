@@ -25,30 +25,28 @@ def identifier(text: str) -> str:
 def dtcs(
     interface: Interface, feeds: Mapping[str, Sequence[str]], ids: Mapping[int, str]
 ) -> dict[str, Any]:
-    """`feeds` has the inputs behind each output, and `ids` each contract's id by its `id()`."""
-    # Inputs and outputs share one namespace there.
-    outputs = {
-        name: identifier(name) + "_out" * (name in interface.inputs) for name in interface.outputs
-    }
+    """The DTCS document. `feeds` has each output's inputs, `ids` each contract's id by `id()`."""
+    # In DTCS, inputs and outputs share one namespace.
     inputs = {name: identifier(name) for name in interface.inputs}
+    outputs = {name: identifier(name) + "_out" * (name in inputs) for name in interface.outputs}
     return {
         "dtcsVersion": "3.0.0",
         "id": identifier(interface.name),
         "name": interface.name,
         "version": interface.version,
         **({"metadata": {"description": interface.description}} if interface.description else {}),
-        "inputs": [_port(inputs[name], one) for name, one in interface.inputs.items()],
-        "outputs": [_port(outputs[name], one) for name, one in interface.outputs.items()],
+        "inputs": [_port(inputs[name], contract) for name, contract in interface.inputs.items()],
+        "outputs": [_port(outputs[name], contract) for name, contract in interface.outputs.items()],
         "lineage": {
             "mappings": [
-                {"output": outputs[name], "inputs": [inputs[one] for one in feeds[name]]}
+                {"output": outputs[name], "inputs": [inputs[source] for source in feeds[name]]}
                 for name in outputs
             ]
         },
         "guarantees": {"statements": ["Either every output is valid, or none is published."]},
         CONTRACTS: {
-            "inputs": {name: ids[id(one)] for name, one in interface.inputs.items()},
-            "outputs": {name: ids[id(one)] for name, one in interface.outputs.items()},
+            "inputs": {name: ids[id(contract)] for name, contract in interface.inputs.items()},
+            "outputs": {name: ids[id(contract)] for name, contract in interface.outputs.items()},
         },
     }
 

@@ -17,18 +17,17 @@ from etlrelay_lineage.standards.odcs_writing import INFERRED, odcs
 
 
 def write_contracts(checked: CheckedPlan, folder: Path) -> list[Path]:
-    """Write the files. Those that only an earlier export of this pipeline refers to are removed."""
-    documents, before = _Export(checked).documents, _referred_to(folder)
+    """Write the files, and remove those of an earlier export that nothing refers to any more."""
+    documents, before = _Export(checked).documents, _referenced_files(folder)
     for file in (folder / name for name in documents if not name.startswith("pipelines/")):
         if file.exists() and file not in before:
-            raise FileExistsError(
-                f"{file} is not from an export; move it, or choose another folder"
-            )
+            message = f"{file} is not from an export; move it, or choose another folder"
+            raise FileExistsError(message)
     for name, document in documents.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         text = yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
         (folder / name).write_text(text, encoding="utf-8")
-    for stale in before - _referred_to(folder):
+    for stale in before - _referenced_files(folder):
         stale.unlink(missing_ok=True)
     return [folder / name for name in documents]
 
@@ -38,29 +37,23 @@ class _Export:
         self.documents: dict[str, dict[str, Any]] = {}
         self._files: dict[str, str] = {}
         self._ids: dict[int, str] = {}
-        plan, data = checked.plan, dict(_of_datasets(checked))
+        plan, data = checked.plan, dict(_dataset_contracts(checked))
         interfaces = {node.id: node.interface for node in plan.nodes if node.interface}
-        ports = (
-            side
-            for interface in interfaces.values()
-            for side in (interface.inputs, interface.outputs)
-        )
+        ports = (side for spec in interfaces.values() for side in (spec.inputs, spec.outputs))
         self._contracts = [*checked.context.contracts.values(), *data.values()]
         self._contracts += [contract for side in ports for contract in side.values()]
-        inferred = {
-            id(data[dataset.id]) for dataset in plan.datasets(WRITE) if dataset.contract is None
-        }
+        undeclared = (dataset for dataset in plan.datasets(WRITE) if dataset.contract is None)
+        inferred = {id(data[dataset.id]) for dataset in undeclared}
         for contract in self._contracts:
             document = odcs(contract) | ({"tags": [INFERRED]} if id(contract) in inferred else {})
             self._ids[id(contract)] = self._add("data", "odcs", contract.name, document)
         steps = {
-            step: self._transformation(one, {name: list(one.inputs) for name in one.outputs})
-            for step, one in interfaces.items()
+            step: self._transformation(spec, {name: list(spec.inputs) for name in spec.outputs})
+            for step, spec in interfaces.items()
         }
         # The steps that have no interface of their own are described together, as one.
-        plain = [
-            one for one in plan.nodes if one.kind not in (READ, WRITE, FROM) and not one.interface
-        ]
+        processing = (node for node in plan.nodes if node.kind not in (READ, WRITE, FROM))
+        plain = [node for node in processing if not node.interface]
         read, written = (
             {dataset.id: data[dataset.id] for dataset in plan.datasets(k)} for k in (READ, WRITE)
         )
@@ -76,13 +69,11 @@ class _Export:
         return self._add("transformations", "dtcs", interface.name, document)
 
     def _add(self, folder: str, standard: str, name: str, document: dict[str, Any]) -> str:
-        """Give the id that the pipeline knows it by. What shares only a name gets a number."""
+        """Add a document and return its id. Different documents of one name are numbered."""
         stem = kebab(name) or "unnamed"
         for numbered in (f"{stem}-{n}" if n > 1 else stem for n in range(1, len(self._files) + 2)):
-            file, own = (
-                f"{folder}/{numbered}.{standard}.yaml",
-                document | {"id": identifier(numbered)},
-            )
+            file = f"{folder}/{numbered}.{standard}.yaml"
+            own = document | {"id": identifier(numbered)}
             if self.documents.setdefault(file, own) == own:
                 break
         reference = identifier(numbered if standard == "odcs" else f"{numbered}-{standard}")
@@ -90,7 +81,7 @@ class _Export:
         return reference
 
 
-def _of_datasets(checked: CheckedPlan) -> Iterator[tuple[str, Contract]]:
+def _dataset_contracts(checked: CheckedPlan) -> Iterator[tuple[str, Contract]]:
     for node in checked.plan.nodes:
         if node.dataset is not None:
             shape = checked.shapes.get(node.edge)
@@ -98,12 +89,12 @@ def _of_datasets(checked: CheckedPlan) -> Iterator[tuple[str, Contract]]:
             yield node.dataset.id, node.dataset.contract or known
 
 
-def _referred_to(folder: Path) -> set[Path]:
+def _referenced_files(folder: Path) -> set[Path]:
     found = set()
     for file in folder.glob("pipelines/*.dpcs.yaml"):
         with suppress(yaml.YAMLError, LookupError, TypeError, ValueError):
-            for one in yaml.safe_load(file.read_bytes())["contractReferences"]:
-                found.add((file.parent / one["location"]).resolve())
+            for reference in yaml.safe_load(file.read_bytes())["contractReferences"]:
+                found.add((file.parent / reference["location"]).resolve())
     ours = [*folder.glob("data/*.odcs.yaml"), *folder.glob("transformations/*.dtcs.yaml")]
     return {path for path in ours if path.resolve() in found}
 

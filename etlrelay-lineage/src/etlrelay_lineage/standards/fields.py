@@ -10,7 +10,7 @@ from etlrelay.types import is_list, is_sensitive
 
 
 def limits_of(field: Field) -> dict[str, Any]:
-    """Its constraints as YAML would give them. Decimals and times are text, and so exact."""
+    """The field's constraints as YAML values. Decimals and times are text, to stay exact."""
     return {
         key: list(map(_plain, limit)) if key == "enum" else _plain(limit)  # type: ignore[call-overload]
         for key, limit in field.constraints.items()
@@ -27,10 +27,10 @@ def _plain(limit: Any) -> Any:
 
 
 def contract_for(name: str, schema: pa.Schema | None) -> Contract:
-    """What is known of a dataset with no contract: at most its columns and their types."""
+    """A contract for a dataset that declares none: its columns and types, if they are known."""
     fields = (
-        replace(Field.of(one.name, _plain_type(one.type)), sensitive=is_sensitive(one))
-        for one in schema or ()
+        replace(Field.of(field.name, _plain_type(field.type)), sensitive=is_sensitive(field))
+        for field in schema or ()
     )
     return Contract(name, tuple(fields))
 

@@ -20,32 +20,24 @@ from etlrelay_lineage.standards.odcs_writing import (
     logical_type,
 )
 
-_PLAIN = {
-    "string": "text",
-    "integer": "int",
-    "number": "float",
-    "boolean": "bool",
-    "object": "json",
-}
-_PLAIN |= {kind: kind for kind in ("date", "time", "timestamp")}
+_PLAIN = {"string": "text", "integer": "int", "number": "float", "boolean": "bool"}
+_PLAIN |= {"object": "json", "date": "date", "time": "time", "timestamp": "timestamp"}
 _WIDTHS = {"i8": "int8", "i16": "int16", "i32": "int32", "i64": "int"}
 _ZONED = re.compile(r"timestamp_?[tl]+z|timestamp.* with time zone|datetimeoffset")
-_OPEN = ("public", "internal")
+_NOT_SENSITIVE = ("public", "internal")
 _DEEPEST = 32
 
 
 def read_contract(root: Place, table: str | None, findings: Findings) -> Contract | None:
-    """The schema object called `table`, or the only one. What is not enforced gives a warning."""
+    """Read the schema object `table`, or the only one. Warn of each rule that is not enforced."""
     assert root.document is not None
     data, before = root.document.data, len(findings.errors())
     if data.get("kind") != "DataContract" or not str(data.get("apiVersion")).startswith("v3"):
-        findings.add(
-            root, "this is no ODCS 3 file, which has kind: DataContract and apiVersion: v3..."
-        )
+        message = "this is no ODCS 3 file, which has kind: DataContract and apiVersion: v3..."
+        findings.add(root, message)
         return None
-    objects = {
-        str(one.get("name")): (one, at) for one, at in _items(data, "schema", root, findings)
-    }
+    schema = _items(data, "schema", root, findings)
+    objects = {str(item.get("name")): (item, at) for item, at in schema}
     if table is None and len(objects) == 1:
         [table] = objects
     if table is None or table not in objects:
@@ -54,9 +46,8 @@ def read_contract(root: Place, table: str | None, findings: Findings) -> Contrac
         return None
     chosen, place = objects[table]
     fields = _Reader(findings).fields(chosen, place, 0)
-    keys = [
-        one for one, _ in _items(chosen, "properties", place, findings) if one.get("primaryKey")
-    ]
+    properties = _items(chosen, "properties", place, findings)
+    keys = [item for item, _ in properties if item.get("primaryKey")]
     if len(keys) == 1:
         fields = tuple(replace(f, unique=f.unique or f.name == keys[0]["name"]) for f in fields)
     elif keys:
@@ -82,13 +73,13 @@ class _Reader:
         fields: dict[str, Field] = {}
         stored: set[str] = set()
         if not owner.get("properties"):
-            self._findings.add(place, "it has no properties, so there is nothing to hold rows to")
-        for one, at in _items(owner, "properties", place, self._findings):
-            if not isinstance(name := one.get("name"), str) or name in fields:
+            self._findings.add(place, "it has no properties, so rows cannot be checked against it")
+        for item, at in _items(owner, "properties", place, self._findings):
+            if not isinstance(name := item.get("name"), str) or name in fields:
                 self._findings.add(at, "each property needs a name of its own, as text")
             else:
-                field = self._field(name, one, at, depth)
-                physical = one.get("physicalName") or name
+                field = self._field(name, item, at, depth)
+                physical = item.get("physicalName") or name
                 if not isinstance(physical, str) or physical in stored:
                     self._findings.add(at, "each property needs a physicalName of its own, as text")
                 elif physical != name:
@@ -113,14 +104,14 @@ class _Reader:
         return replace(
             field,
             optional=not (given.get("required") or given.get("primaryKey")),
-            sensitive=str(given.get("classification", "public")).lower() not in _OPEN,
+            sensitive=str(given.get("classification", "public")).lower() not in _NOT_SENSITIVE,
             description=str(given.get("description", "")),
         )
 
     def _typed(
         self, name: str, given: Mapping[str, Any], options: dict[str, Any], place: Place, depth: int
     ) -> Field:
-        """The options that go into the type are taken out of `options`."""
+        """A field with only its type. Options that decide the type are removed from `options`."""
         kind, physical = given.get("logicalType"), str(given.get("physicalType", "")).lower()
         if depth > _DEEPEST:
             raise ValueError(f"more than {_DEEPEST} levels; flatten it, or leave out the deepest")
@@ -131,10 +122,8 @@ class _Reader:
             return Field(name, pa.list_(item.type), parts=(item,))
         if kind == "object" and given.get("properties"):
             needed = options.pop("required", None) or ()
-            parts = self.fields(given, place, depth + 1)
-            parts = tuple(
-                replace(part, optional=False) if part.name in needed else part for part in parts
-            )
+            nested = self.fields(given, place, depth + 1)
+            parts = tuple(replace(f, optional=False) if f.name in needed else f for f in nested)
             return Field(name, pa.struct((part.name, part.type) for part in parts), parts=parts)
         if kind == "integer" and str(options.get("format")) in _WIDTHS:
             return Field(name, TYPES[_WIDTHS[options.pop("format")]])
@@ -169,7 +158,7 @@ class _Reader:
                 yield ours[key], value
             elif value is not False:
                 _unenforced(place.at("logicalTypeOptions", key), str(key), self._findings)
-        lists = [[one.get("value") for one, _ in _items(given, "enum", place, self._findings)]]
+        lists = [[item.get("value") for item, _ in _items(given, "enum", place, self._findings)]]
         if given.get("relationships"):
             _unenforced(place.at("relationships"), "relationships", self._findings)
         for rule, at in _items(given, "quality", place, self._findings):
@@ -182,7 +171,7 @@ class _Reader:
             else:
                 _unenforced(at, "this quality rule", self._findings)
         if lists := list(filter(None, lists)):
-            yield "enum", [v for v in lists[0] if v is not None and all(v in one for one in lists)]
+            yield "enum", [v for v in lists[0] if v is not None and all(v in vs for vs in lists)]
         if isinstance(own := _custom(given, place, self._findings).get(LIMITS_PROPERTY), Mapping):
             yield from own.items()
 
@@ -191,15 +180,15 @@ def _items(
     owner: Mapping[str, Any], key: str, place: Place, findings: Findings
 ) -> list[tuple[Mapping[str, Any], Place]]:
     items = owner.get(key) or []
-    if not (isinstance(items, list) and all(isinstance(one, Mapping) for one in items)):
+    if not (isinstance(items, list) and all(isinstance(item, Mapping) for item in items)):
         findings.add(place.at(key), f"{key}: must be a list of mappings")
         return []
-    return [(one, place.at(key, index)) for index, one in enumerate(items)]
+    return [(item, place.at(key, index)) for index, item in enumerate(items)]
 
 
 def _custom(owner: Mapping[str, Any], place: Place, findings: Findings) -> dict[str, Any]:
     items = _items(owner, "customProperties", place, findings)
-    return {str(one.get("property")): one.get("value") for one, _ in items}
+    return {str(item.get("property")): item.get("value") for item, _ in items}
 
 
 def _unenforced(place: Place, what: str, findings: Findings) -> None:

@@ -27,7 +27,7 @@ OPTIONS = {
 
 
 def odcs(contract: Contract) -> dict[str, Any]:
-    """The document."""
+    """The ODCS document for `contract`."""
     table: dict[str, Any] = {"name": contract.name, "logicalType": "object"}
     if contract.judge is not None:
         note = "Its Python class has validators, which this file does not hold."
@@ -47,7 +47,7 @@ def odcs(contract: Contract) -> dict[str, Any]:
 
 
 def logical_type(dtype: pa.DataType) -> str:
-    """The standard's kind of `dtype`."""
+    """The ODCS logical type of `dtype`."""
     kinds = {
         "boolean": pa.types.is_boolean,
         "integer": pa.types.is_integer,
@@ -56,9 +56,9 @@ def logical_type(dtype: pa.DataType) -> str:
         "time": pa.types.is_time,
         "timestamp": pa.types.is_timestamp,
         "array": pa.types.is_list,
-        "object": lambda one: pa.types.is_struct(one) or one == pa.json_(),
+        "object": lambda other: pa.types.is_struct(other) or other == pa.json_(),
     }
-    return next((kind for kind, is_one in kinds.items() if is_one(dtype)), "string")
+    return next((kind for kind, matches in kinds.items() if matches(dtype)), "string")
 
 
 def _property(field: Field) -> dict[str, Any]:
