@@ -49,13 +49,13 @@ class Triggered:
     def restart(self):
         declared = read_document("etlrelay.yaml", modern=True)
         self.trigger = Trigger("j", self.job, declared, Path.cwd(), 0, Session())
-        self.look = self.trigger.news
+        self.look = self.trigger.due_run
         assert self.look() is None
 
     def run(self, news, *flags):
         Path("job.json").write_text(json.dumps(news))
         result = self.cli("run", "p.yaml", "--job-file=job.json", *flags)
-        self.trigger.dealt_with(succeeded=not result.status)
+        self.trigger.record_outcome(succeeded=not result.status)
         return result
 
 
@@ -164,7 +164,7 @@ def test_after_a_failure_the_same_files_start_no_run(cli):
     grow("a.csv", "n\n1\n")
     job = Triggered(cli, incremental=True)
     job.look()
-    job.trigger.dealt_with(succeeded=False)
+    job.trigger.record_outcome(succeeded=False)
     assert job.look() is None
 
 

@@ -210,7 +210,7 @@ class Progress:
     def _hashes(self, table: pa.Table, names: Sequence[str]) -> list[bytes]:
         if gone := [name for name in names if name not in table.column_names]:
             raise ValueError(
-                f"the cursor knows its last rows by {quoted(gone[0])} too, which is gone; "
+                f"the cursor needs the column {quoted(gone[0])}, which is gone; "
                 f"{_START_OVER}, and set a key"
             )
         rows = pa.table({name: _canonical(as_array(table[name])) for name in sorted(set(names))})

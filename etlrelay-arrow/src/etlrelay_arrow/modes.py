@@ -81,7 +81,7 @@ class Mode:
         """Find the rows with a null key, a null `newer_by`, or a value outside the slice."""
         for name in (*self.key, *filter(None, [self.newer_by])):
             if rows[name].null_count:
-                role = "part of the key" if name in self.key else "what newer_by goes by"
+                role = "part of the key" if name in self.key else "the newer_by column"
                 message = f"{name} is null, but is {role}"
                 yield Violation(as_array(rows[name]).is_null(), "required", message, name)
         for name, value in within.items():

@@ -179,7 +179,7 @@ def _acquire(path: Path, target: Path) -> BinaryIO:
                 make_sibling_folder(target)
             lock = path.open("ab")
         except PermissionError as error:
-            reason = "no new file can be made beside it, which writing it atomically takes"
+            reason = "no new file can be made beside it, and an atomic write needs one"
             raise PermissionError(error.errno, reason, str(target)) from error
         if not try_lock(lock):
             lock.close()

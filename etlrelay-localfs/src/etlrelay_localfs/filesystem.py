@@ -192,7 +192,7 @@ def _require_readable(base: Path, pattern: str) -> None:
             except PermissionError as error:
                 if Path(found).name == "lost+found":  # Every ext4 volume has one.
                     continue
-                reason = "this folder cannot be read; grant the right to, or narrow the path"
+                reason = "this folder cannot be read; grant read access, or narrow the path"
                 raise PermissionError(error.errno, reason, str(base / found)) from None
 
 

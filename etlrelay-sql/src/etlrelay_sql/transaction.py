@@ -93,9 +93,7 @@ class Transaction:
                 StateTable(separate.connection, *place).create()
         except sa.exc.DBAPIError as error:
             if not state.exists():  # Another run may have been quicker.
-                fix = (
-                    "grant the right to, or create it and grant its use as docs/databases.md shows"
-                )
+                fix = "grant CREATE, or create it and grant its use as docs/databases.md shows"
                 raise OSError(f"cannot create {NAME}: {first_line(error)}; {fix}") from error
 
     def scratch_name(self) -> str:

@@ -19,10 +19,10 @@ Backend = Annotated[
     str | None, typer.Option(metavar="NAME", help="Where the steps run: local, or dask.")
 ]
 Scheduler = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="That of the back end's cluster.")
+    str | None, typer.Option(metavar="ADDRESS", help="The address of an existing cluster.")
 ]
 Workers = Annotated[
-    int | None, typer.Option(metavar="N", help="How many the back end starts, with no --scheduler.")
+    int | None, typer.Option(metavar="N", help="Workers to start, if there is no --scheduler.")
 ]
 
 

@@ -37,7 +37,7 @@ def run(
         bool, typer.Option("--full-refresh", help="Forget the sources' positions, and reload.")
     ] = False,
     may_empty: Annotated[
-        bool, typer.Option("--replace", help="Let --full-refresh empty what is appended to.")
+        bool, typer.Option("--replace", help="Let --full-refresh empty appended outputs.")
     ] = False,
     until_caught_up: Annotated[
         bool, typer.Option("--until-caught-up", help="Stop a stream at what is there now.")

@@ -65,7 +65,7 @@ def _next(job: Job) -> str:
 def _raise_if_misconfigured(trigger: Trigger) -> None:
     """A mistake in the job ends the command. Any other fault is left to its worker."""
     try:
-        trigger.news()
+        trigger.due_run()
     except CommandError as error:
         own = all(diagnostic.path[:1] == ("jobs",) for diagnostic in error.diagnostics)
         if own and error.status is ExitStatus.CONFIGURATION:

@@ -47,7 +47,7 @@ class Worker:
                     (job_file := Path(folder, "job.json")).write_text(json.dumps(details))
                     succeeded = self._run_with_retries(job_file)
                 if self.trigger is not None:
-                    self.trigger.dealt_with(succeeded=succeeded)
+                    self.trigger.record_outcome(succeeded=succeeded)
             except OSError as error:
                 self._say(f"failed: {self.session.explain(error)}")
 
@@ -68,7 +68,7 @@ class Worker:
         reported = None
         while not self.session.stopping.is_set():
             try:
-                due = trigger.news()
+                due = trigger.due_run()
                 obstacle = trigger.waits_for and f"waits for {trigger.waits_for} to stop changing"
             except Exception as error:
                 due, obstacle = None, f"cannot look at its trigger: {self.session.explain(error)}"

@@ -48,7 +48,7 @@ class Trigger:
         self.waits_for: str | None = None
         """A changing file that keeps the new ones from being loaded."""
 
-    def news(self) -> dict[str, Any] | None:
+    def due_run(self) -> dict[str, Any] | None:
         """The `Request.job` of a run, if one is due; CommandError if the dataset cannot tell."""
         today, started = datetime.now(self._job.zone).date(), time.monotonic()
         look, self.waits_for = self._list_content(today), None
@@ -71,7 +71,7 @@ class Trigger:
         files = {self._job.trigger: {"complete": self._stable, "required": sorted(required)}}
         return {"today": str(today), "files": files if look.selective else {}}
 
-    def dealt_with(self, *, succeeded: bool) -> None:
+    def record_outcome(self, *, succeeded: bool) -> None:
         """Record a run's outcome. Input that failed starts no further run until a restart."""
         if succeeded:
             self._loaded, self._failed = self._stable, {}
