@@ -10,9 +10,9 @@ from etlrelay.installed import KNOWN
 from etlrelay.plugins import Plugins
 
 for module in (
-    *("etlrelay.cli.builtin", "etlrelay.config.sql_urls", "etlrelay_flow.hooks"),
-    *("etlrelay_flow.commands.running", "etlrelay_sql.dialects.mariadb", "pymysql"),
-    "pyarrow.parquet",
+    *("etlrelay.cli.builtin", "etlrelay.sql_engines.urls", "etlrelay_flow.hooks"),
+    *("etlrelay_flow.api.running", "etlrelay_sql.dialects.mariadb", "pymysql"),
+    *("pyarrow.parquet", "etlrelay_flow.commands.version2", "etlrelay_scaffold"),
     *("etlrelay_sql.dialects.psycopg_copy", "etlrelay_sql.dialects.sqlite"),
     *("sqlalchemy.dialects.postgresql", "sqlalchemy.dialects.sqlite"),
 ):

@@ -46,6 +46,7 @@ class RetryCheck:
         }
         self._maybe_delivered = {name for name in could_double if self._has_its_load(outlets[name])}
         self._after_those = _after_refusals(plan, self._maybe_delivered, outlets)
+        self._maybe_delivered |= {n for n in self._after_those if self._has_its_load(outlets[n])}
         # A stream has no retry to recognise: its positions keep it from giving a row twice.
         self._fingerprint = None
         if could_double and not live:
