@@ -13,7 +13,7 @@ from etlrelay.types import is_number, is_text, type_name, value_type
 from etlrelay_arrow.contracts import convert_option
 from etlrelay_arrow.values import UTC
 
-ModeName = Literal["append", "replace", "upsert", "scd2"]
+ModeName = Literal["append", "replace", "upsert", "scd2", "mirror"]
 VALID_FROM = "valid_from"
 VALID_TO = "valid_to"
 
@@ -30,6 +30,8 @@ class Mode:
     delete_missing: bool = False
     adds_columns: bool = False
     cascade: bool = False
+    widens_columns: bool = False
+    keeps_deleted: bool = False
 
     @property
     def merges(self) -> bool:

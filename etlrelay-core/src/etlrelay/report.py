@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +16,7 @@ class Report:
 
     datasets: dict[str, dict[str, Any]] = field(default_factory=dict)
     steps: dict[str, dict[str, Any]] = field(default_factory=dict)
+    tables: dict[str, dict[str, Any]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -36,3 +37,6 @@ class Request:
     """The back end's `type` and options, as far as command-line flags set them."""
     job: Mapping[str, Any] = field(default_factory=dict)
     """From the scheduler: the day that the run is for, and which files are complete."""
+    only: Sequence[str] = ()
+    """The tables or flows to work on, if not all."""
+    jobs: int | None = None

@@ -11,7 +11,7 @@ from etlrelay.diagnostics import Problem
 from etlrelay.plugins import OptionsError, Text
 from etlrelay.session import Session
 from etlrelay_dask.stages import Layout
-from etlrelay_flow.backends import Backend, Checker, Duration, Extents, Loader, Mover
+from etlrelay_flow.backends import Backend, Checker, Duration, Extents, Loader, Mover, Spread
 from etlrelay_flow.plans import READ, Findings, Place, Plan, blame
 
 
@@ -55,6 +55,16 @@ class Dask(Backend):
                 coordinator = Coordinator(client, timeout, loader, checker, session)
                 coordinator.inspect_workers()
             yield coordinator
+
+    @contextmanager
+    def spread(self, loader: Loader, session: Session) -> Iterator[Spread]:
+        from etlrelay_dask.whole_tables import WholeTables
+
+        with ExitStack() as stack:
+            with blame(session, Place(), "the Dask cluster"):
+                client = self._client(stack)
+                workers = WholeTables(client, self.worker_timeout / 1e6, loader, session)
+            yield workers
 
     def _client(self, stack: ExitStack) -> Any:
         import dask

@@ -15,6 +15,7 @@ from etlrelay.diagnostics import Problem, quoted
 from etlrelay.plugins import Batch, Chunk, OptionsError, ReaderError, ReadRequest, Violation
 from etlrelay_arrow.contracts import LARGEST_EXACT_INTEGER
 from etlrelay_arrow.layout import SAMPLE_ROWS, distinct_names, find_header, value_among_names
+from etlrelay_arrow.tables import ListedTable
 from etlrelay_excel.sheet import load_cells
 from etlrelay_excel.text_cells import decode_text_cells
 from etlrelay_excel.workbook import Sheet, Workbook, refusing_other_files
@@ -52,6 +53,15 @@ class ExcelReader:
         """Yield the rows, or no batch if there is only a header."""
         chunks = self.records(stream, ReadRequest(notify=logger.warning))
         return (Batch(chunk.table) for chunk in chunks if chunk.table.num_rows)
+
+    def tables_in(self, stream: BinaryIO) -> list[ListedTable]:
+        """Patterns pass over the sheets that are hidden or empty."""
+        with refusing_other_files():
+            workbook = Workbook(stream.read())
+            return [
+                ListedTable(s.name, {"sheet": s.name}, not (s.visible and workbook.has_cells(s)))
+                for s in workbook.sheets
+            ]
 
     def records(self, stream: BinaryIO, request: ReadRequest) -> Iterator[Chunk]:
         """Yield the rows with their row numbers. With a contract, the cells are text to decode."""

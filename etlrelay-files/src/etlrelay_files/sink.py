@@ -44,17 +44,19 @@ class FileSinkOptions(FileOptions):
     uses = "writer"
     only_in_version: ClassVar[Mapping[str, int]] = {
         "atomic": 1,
-        **dict.fromkeys(("mode", "partition_by", "replace_where"), 2),
+        **dict.fromkeys(("mode", "partition_by", "replace_where", "on_schema_change"), 2),
     }
 
     atomic: bool = True
     """Keep the old file until the new one is complete. Flows always do."""
-    mode: Literal["replace", "append"] = "replace"
+    mode: Literal["replace", "append", "mirror"] = "replace"
     """In flows: whether the rows take the place of the old ones, or follow them."""
     partition_by: Names = Field(default_factory=list)
     """In flows: the columns that name the folders, in Hive's layout. It needs an explicit mode."""
     replace_where: Mapping[str, Annotated[Any, AfterValidator(single_value)]] = {}
     """In flows: replace only the partitions with these values."""
+    on_schema_change: Literal["fail", "evolve"] = "evolve"
+    """With `mirror`: whether the columns may change with the source's."""
 
     def traits(self, context: Context) -> Traits:
         destination, append = self.locate(context), self.mode == "append"
@@ -69,14 +71,16 @@ class FileSinkOptions(FileOptions):
             replaces_slice=bool(self.replace_where),
             emptying={"mode": "replace", "path": self.path.removesuffix("/") + "/" * folder},
         )
-        storage = self.build_storage(context)
-        if destination and isinstance(storage, PieceFileSystem):
+        storage, mode = self.build_storage(context), "append" if append else "replace"
+        if self.mode == "mirror":
+            traits = replace(traits, mirrors=True, on_schema_change=self.on_schema_change)
+        elif destination and isinstance(storage, PieceFileSystem):
             traits = replace(traits, pieces="many" if folder else "one")
         if isinstance(storage, RemoteFileSystem):
             return replace(traits, guarantee=storage.guarantee(folder=folder, append=append))
         if folder and isinstance(storage, KnowsMountPoints) and storage.is_mount_point(self.path):
-            return replace(traits, guarantee=_IN_A_MOUNT_POINT[self.mode])
-        return replace(traits, guarantee=_GUARANTEES[self.mode, folder]) if destination else traits
+            return replace(traits, guarantee=_IN_A_MOUNT_POINT[mode])
+        return replace(traits, guarantee=_GUARANTEES[mode, folder]) if destination else traits
 
     def build(self, context: Context) -> FileSink | StagedFileSink | FolderSink | SinkWithState:
         file_format, storage = self.build_format(context), self.build_storage(context)
@@ -120,7 +124,12 @@ class FileSinkOptions(FileOptions):
         if self.partition_by and "mode" not in self.model_fields_set:
             message = "needs an explicit mode: replace drops every partition"
             yield Problem(("partition_by",), message)
-        if self.mode == "append" and self.replace_where:
+        if self.mode == "mirror" and not self.build_format(context).keeps_types:
+            message = f"{self.format} does not keep types, so it cannot be a mirror; use replace"
+            yield Problem(("mode",), message)
+        if "on_schema_change" in self.model_fields_set and self.mode != "mirror":
+            yield Problem(("on_schema_change",), "needs mode: mirror")
+        if self.mode != "replace" and self.replace_where:
             yield Problem(("replace_where",), "needs mode: replace")
         for name in self.replace_where.keys() - set(self.partition_by):
             yield Problem(("replace_where", name), "has to be in partition_by too", in_key=True)

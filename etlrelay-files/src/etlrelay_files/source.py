@@ -20,6 +20,7 @@ class FileSourceOptions(FileOptions):
 
     uses = "reader"
     only_in_version: ClassVar[Mapping[str, int]] = {"incremental": 2, "on_change": 2}
+    any_table: ClassVar[Mapping[str, Any]] = {}
 
     incremental: bool = False
     """In flows: read only the files that no earlier run has read."""

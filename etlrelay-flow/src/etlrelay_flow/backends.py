@@ -1,6 +1,6 @@
 """For back ends, which take a checked plan and have other processes move its rows."""
 
-from etlrelay_flow.checking.backend import Backend, Mover
+from etlrelay_flow.checking.backend import Backend, Mover, Spread
 from etlrelay_flow.checking.checker import Checker
 from etlrelay_flow.checking.extents import Extents
 from etlrelay_flow.loading.compiled import CompiledFlow
@@ -33,6 +33,7 @@ __all__ = [
     "Publisher",
     "Reading",
     "Runner",
+    "Spread",
     "Task",
     "Wiring",
     "Write",

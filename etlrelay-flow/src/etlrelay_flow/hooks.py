@@ -1,6 +1,7 @@
 """What this plugin adds to the command line. Each command imports its work when it is run."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +11,8 @@ from etlrelay.cli.flags import (
     AsJson,
     Backend,
     File,
+    Jobs,
+    Only,
     Parameters,
     Profile,
     StateDir,
@@ -18,13 +21,16 @@ from etlrelay.cli.flags import (
 )
 from etlrelay.cli.pipeline_commands import open_pipeline, outcome
 from etlrelay.hooks import ConfigVersion, hookimpl
-from etlrelay.report import Request
+from etlrelay.report import Report, Request
 from etlrelay_flow.arguments import names_a_class
 
 if TYPE_CHECKING:
     from etlrelay.documents import Document
 
 AnyFile = Annotated[str, typer.Argument(metavar="FILE", help="A data file, or a pipeline file.")]
+OneTable = Annotated[
+    str | None, typer.Option("--only", metavar="TABLE", help="Which, of a dataset's tables.")
+]
 Sources = Annotated[
     list[str] | None,
     typer.Option("--source", metavar="DATASET", help="Only that source. It may be repeated."),
@@ -68,7 +74,7 @@ def etlrelay_config_version(version: int) -> ConfigVersion | None:
 @hookimpl
 def etlrelay_commands(app: typer.Typer) -> None:
     """Add the commands of flows."""
-    for command in (check, plan, preview, infer, copy, runs, schedule, schema):
+    for command in (check, verify, plan, preview, infer, copy, runs, schedule, schema):
         app.command()(command)
     app.command("test")(run_tests)
     about = "Look at, reset or take over the positions of sources."
@@ -89,20 +95,45 @@ def check(
     ] = False,
     backend: Backend = None,
     as_json: AsJson = False,
+    only: Only = None,
+    state_dir: StateDir = None,
 ) -> None:
     """Find a pipeline's mistakes without running it."""
-    given = parse_parameters(parameters)
-    with outcome(context.obj, as_json, {}):
+    given, report = parse_parameters(parameters), Report()
+    with outcome(context.obj, as_json, {"tables": report.tables} if connect else {}):
         document, version = open_pipeline(file, context.obj)
-        request = Request(document, profile, given, backend=backend_options(backend))
+        request = Request(document, profile, given, state_dir, report=report, only=only or ())
+        request = replace(request, backend=backend_options(backend))
         if connect:
-            from etlrelay_flow.api.running import check_connected
+            from etlrelay_flow.commands.connected import check_connected
 
-            check_connected(request, context.obj)
+            check_connected(request, context.obj, quiet=as_json)
         else:
             version.validate(request, context.obj)
     if not as_json:
         typer.echo(f"Pipeline configuration is valid: {file}")
+
+
+def verify(
+    context: typer.Context,
+    file: File,
+    profile: Profile = None,
+    parameters: Parameters = None,
+    only: Only = None,
+    jobs: Jobs = None,
+    state_dir: StateDir = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compare each mirror with its source, value by value."""
+    from etlrelay_flow.commands.connected import verify
+
+    given, report = parse_parameters(parameters), Report()
+    with outcome(context.obj, as_json, {"tables": report.tables}):
+        document, _ = open_pipeline(file, context.obj)
+        request = Request(document, profile, given, state_dir, report=report, only=only or ())
+        verify(replace(request, jobs=jobs), context.obj, quiet=as_json)
+    if not as_json:
+        typer.echo(f"Every mirror equals its source: {file}")
 
 
 def plan(
@@ -135,11 +166,12 @@ def preview(
     profile: Profile = None,
     parameters: Parameters = None,
     rows: Annotated[int, typer.Option(min=1, help="How many rows to show.")] = 10,
+    table: OneTable = None,
 ) -> None:
     """Show the first rows of a file or a flow. Nothing is written."""
     from etlrelay_flow.commands.preview import preview
 
-    preview(file, name, profile, parse_parameters(parameters), rows, context.obj)
+    preview(file, name, profile, parse_parameters(parameters), rows, context.obj, table)
 
 
 def infer(
@@ -148,11 +180,12 @@ def infer(
     dataset: Annotated[str | None, typer.Argument(metavar="DATASET", help="Its id.")] = None,
     profile: Profile = None,
     parameters: Parameters = None,
+    table: OneTable = None,
 ) -> None:
     """Print a contract that a file or a dataset meets."""
     from etlrelay_flow.commands.infer import infer
 
-    infer(file, dataset, profile, parse_parameters(parameters), context.obj)
+    infer(file, dataset, profile, parse_parameters(parameters), context.obj, table)
 
 
 def copy(
@@ -212,12 +245,17 @@ def show_state(
     profile: Profile = None,
     state_dir: StateDir = None,
     as_json: AsJson = False,
+    only: Only = None,
 ) -> None:
     """Show where each source will resume."""
     from etlrelay_flow.commands.state import show
 
     document, _ = open_pipeline(file, context.obj)
-    show(Request(document, profile, state_dir=state_dir), context.obj, as_json=as_json)
+    show(
+        Request(document, profile, state_dir=state_dir, only=only or ()),
+        context.obj,
+        as_json=as_json,
+    )
 
 
 def reset_state(
@@ -227,12 +265,13 @@ def reset_state(
     parameters: Parameters = None,
     state_dir: StateDir = None,
     sources: Sources = None,
+    only: Only = None,
 ) -> None:
     """Make the next run read every source from its start."""
     from etlrelay_flow.api.state import reset
 
     document, _ = open_pipeline(file, context.obj)
-    request = Request(document, profile, parse_parameters(parameters), state_dir)
+    request = Request(document, profile, parse_parameters(parameters), state_dir, only=only or ())
     reset(request, context.obj, sources or ())
     typer.echo(f"State reset: {document.file}")
 
@@ -244,12 +283,13 @@ def adopt_state(
     parameters: Parameters = None,
     state_dir: StateDir = None,
     sources: Sources = None,
+    only: Only = None,
 ) -> None:
     """Take over positions that were saved under another name, or for a system that has moved."""
     from etlrelay_flow.api.state import adopt
 
     document, _ = open_pipeline(file, context.obj)
-    request = Request(document, profile, parse_parameters(parameters), state_dir)
+    request = Request(document, profile, parse_parameters(parameters), state_dir, only=only or ())
     adopt(request, context.obj, sources or ())
     typer.echo(f"State adopted: {document.file}")
 

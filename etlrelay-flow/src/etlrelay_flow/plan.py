@@ -1,12 +1,13 @@
 """A pipeline as a plain value that holds nothing open. Every later phase reads this."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from etlrelay.contracts import Contract, Field
-from etlrelay.plugins import MAIN, REJECTED, Component, Interface, Step, Traits
+from etlrelay.plugins import MAIN, REJECTED, Component, Context, Interface, Step, Traits
+from etlrelay_arrow.tables import TableRead
 from etlrelay_flow.findings import Place
 
 READ = "read"
@@ -24,6 +25,12 @@ class Binding:
     traits: Traits
     pattern: str | None = None
     """Its `traits.destination` with `${name}` left in, if a parameter is part of that."""
+
+    def changed(self, kind: str, options: Mapping[str, Any], context: Context) -> "Binding":
+        """The same source or sink with other values for some options."""
+        config = {**self.config, **options}
+        component = context.parse(kind, config)
+        return replace(self, config=config, component=component, traits=component.traits(context))
 
 
 @dataclass(frozen=True)
@@ -55,6 +62,16 @@ class Dataset:
     """The environment variables that it needs."""
     stable_files: Mapping[str, Any] | None = None
     """If it has triggered this run, the `complete` and `required` of its `ReadRequest`."""
+
+    tables: Sequence[str] | None = None
+    """The patterns of its tables, if it stands for many."""
+    per_table: Mapping[str, Collection[str]] = field(default_factory=dict)
+    """For each table with options of its own, their names."""
+    reading: TableRead = field(default_factory=TableRead)
+
+    @property
+    def mirrors(self) -> bool:
+        return self.sink is not None and self.sink.traits.mirrors
 
     @property
     def appends(self) -> bool:
@@ -172,6 +189,28 @@ class Plan:
     """The names of the fields that any contract marks as sensitive."""
     checkpoint_every: float = 5
     """In seconds."""
+
+    table: str | None = None
+    """The table that it is for, if it is the plan of one among many."""
+    is_part: bool = False
+    """Whether `--only` has left out flows that share its state."""
+
+    def only(self, steps: Collection[str]) -> "Plan":
+        """The plan of these steps, and of those that feed them."""
+        nodes = tuple(reversed(self.feeding(steps)))
+        kept = {node.id for node in nodes}
+        flows = {name: edge for name, edge in self.flows.items() if edge.node in kept}
+        return replace(self, nodes=nodes, flows=flows)
+
+    def with_datasets(self, changed: Mapping[str, Dataset]) -> "Plan":
+        """The plan with these in the place of the datasets of the same ids."""
+        nodes = (
+            replace(node, dataset=changed.get(node.dataset.id, node.dataset))
+            if node.dataset
+            else node
+            for node in self.nodes
+        )
+        return replace(self, nodes=tuple(nodes))
 
     def node(self, name: str) -> Node:
         """The step with this id."""

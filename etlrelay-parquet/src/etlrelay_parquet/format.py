@@ -10,6 +10,7 @@ class ParquetFormat(Format):
 
     extensions = (".parquet", ".pq")
     random_access = True
+    keeps_types = True
     writing_only = frozenset({"compression"})
 
     compression: Compression = "snappy"

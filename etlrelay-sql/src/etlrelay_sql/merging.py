@@ -27,8 +27,19 @@ class Upsert:
     """Keeps one row for each key: the last to come, or with `newer_by` the newest."""
 
     def __init__(
-        self, transaction: Transaction, table: Table, names: Sequence[str], mode: Mode
+        self,
+        transaction: Transaction,
+        table: Table,
+        names: Sequence[str],
+        mode: Mode,
+        cleared: Sequence[str] = (),
+        version: str | None = None,
     ) -> None:
+        """An update sets the `cleared` columns to null. `see` keeps the `version` with each key."""
+        self._cleared, self.seen_by = (
+            cleared,
+            list(dict.fromkeys(filter(None, [*mode.key, version]))),
+        )
         self._transaction, self._dialect = transaction, transaction.dialect
         self._execute = transaction.dialect.connection.execute
         self._table, self._names, self._mode, self._key = table, list(names), mode, list(mode.key)
@@ -37,13 +48,23 @@ class Upsert:
         self._leaving = self._scratch(versioned, unique=True) if mode.delete_when else None
         # Without this, an older row in a later batch would bring a deleted one back.
         self._deleted = self._scratch(versioned) if mode.delete_when and mode.newer_by else None
-        self._seen = self._scratch(self._key) if mode.delete_missing else None
+        self._seen = self._scratch(self.seen_by) if mode.delete_missing else None
         self._changes, self._batch_changes = Counter[str](), Counter[str]()
 
     def see(self, rows: pa.Table) -> None:
         """Keep these keys from counting as missing."""
         assert self._seen is not None
-        self._dialect.insert(self._seen, rows.select(self._key))
+        self._dialect.insert(self._seen, rows.select(self.seen_by))
+
+    def has_missed_rows(self) -> bool:
+        """Whether the table lacks a key that was seen, or has another version of it."""
+        assert self._seen is not None
+        table, seen, dialect = self._table, self._seen, self._dialect
+        dialect.respell(seen, table, self._key)
+        versions = (table.by_name[name] for name in self.seen_by if name not in self._key)
+        same = (~dialect.differs(table.c[c.name], seen.c[c.name], c) for c in versions)
+        held = sa.exists().where(*same_key(table, seen, self._key), *same)
+        return dialect.has_rows(seen.sql, ~held)
 
     def apply(self, rows: pa.Table) -> None:
         """Merge a batch, with the same result as merging its rows one by one."""
@@ -114,7 +135,8 @@ class Upsert:
         if values := {table.c[col.name]: rows.c[col.name] for col in others if not col.insert_only}:
             changed = [*matched, self._changed(rows)]
             due = self._due(table.sql, *changed)
-            done = self._execute(table.sql.update().where(*changed).values(values)).rowcount
+            nulls = {table.c[name]: None for name in self._cleared}
+            done = self._execute(table.sql.update().where(*changed).values(values | nulls)).rowcount
             self._note("updated", done, due)
         self._insert_absent(rows, {})
 

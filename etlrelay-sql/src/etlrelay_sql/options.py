@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -33,6 +34,10 @@ from etlrelay_sql.v1.sink import SqlSink
 from etlrelay_sql.v1.source import SqlSource
 
 _BOUND = "etlrelay_parameter_"
+_AS_A_NAME = re.compile(r"(?i)((?<!distinct\s)\b(?:from|join)\s+|\.)\$\{table\}")
+"""Where `${table}` is the name of a table. Anywhere else it is a value."""
+_TABLE_NAME = "\0table\0"
+_SCHEMA_OPTIONS = ("new_columns", "on_schema_change")
 _MERGE_OPTIONS = ("newer_by", "delete_when", "delete_missing")
 _VOLATILE = re.compile(
     r"\b(now|sysdate|curdate|curtime|rand|random|\w*uuid\w*|row_number|\w+_timestamp)\s*\(\s*\d*\s*\)"
@@ -91,6 +96,7 @@ class SqlSourceOptions(_SqlOptions):
     )
     required_in_version_1 = ("query",)
     holds_sql = frozenset({"query"})
+    any_table: ClassVar[Mapping[str, Any]] = {"table_name": "${table}"}
 
     query: Text | None = None
     """One SQL query. `:name` stands for one of `parameters`."""
@@ -112,15 +118,19 @@ class SqlSourceOptions(_SqlOptions):
         context = context_of(info)
         if query is None or context.version == 1:
             return query
+        if context.table is not None:
+            query = _AS_A_NAME.sub(rf"\1{_TABLE_NAME}", query)
         return bind_in_sql(query, context.parameters, lambda name: f" :{_BOUND}{name} ")
 
     def traits(self, context: Context) -> Traits:
-        if (self.query is None) == (self.table_name is None):
+        of_each = context.table is not None and self.query is not None
+        if (self.query is None) == (self.table_name is None) and not of_each:
             raise OptionsError([Problem((), "to be read, it needs one of table_name and query")])
         label = self._label(self.table_name) if self.table_name else "a query"
         extent = Extent.PARTIAL if self.cursor else Extent.FINITE
         table = self._destination(self.table_name) if self.table_name else None
-        return Traits(label, extent, destination=table, parts_keep_order=False)
+        whole = {"cursor": None}
+        return Traits(label, extent, destination=table, parts_keep_order=False, whole=whole)
 
     def describe_position(self, position: Any) -> str:
         return f"{position['column']} = {position['last']}" if "last" in position else "no rows yet"
@@ -141,9 +151,13 @@ class SqlSourceOptions(_SqlOptions):
             for name, value in context.parameters.items()
             if f":{_BOUND}{name} " in (self.query or "")
         }
-        cursor, where = self._cursor(engine, values, context), (self.table_name, self.schema_name)
+        query, name = self.query, None if self.query else self.table_name
+        if query and context.table is not None:
+            mark = engine.dialect.identifier_preparer.initial_quote
+            query = query.replace(_TABLE_NAME, mark + context.table.replace(mark, mark * 2) + mark)
+        cursor, where = self._cursor(engine, values, context), (name, self.schema_name)
         return TableScan(
-            engine, *where, self.query, values, cursor, self.batch_size, self.retries, self.key
+            engine, *where, query, values, cursor, self.batch_size, self.retries, self.key
         )
 
     def _cursor(
@@ -170,7 +184,7 @@ class SqlSinkOptions(_SqlOptions):
     """Writes to a table: in version 1 a batch at a time, in flows in one transaction."""
 
     only_in_version: ClassVar[Mapping[str, int]] = dict.fromkeys(
-        ("mode", "key", "replace_where", *_MERGE_OPTIONS, "new_columns", "cascade"), 2
+        ("mode", "key", "replace_where", *_MERGE_OPTIONS, *_SCHEMA_OPTIONS, "cascade", "deletes"), 2
     )
 
     table_name: Text
@@ -187,24 +201,32 @@ class SqlSinkOptions(_SqlOptions):
     """With `upsert` or `scd2`: delete the keys that the run does not write."""
     new_columns: Literal["fail", "add"] = "fail"
     """In flows: what to do about a column that the table lacks."""
+    on_schema_change: Literal["fail", "evolve"] | None = None
+    """In flows: whether to add and widen columns to suit the rows. A mirror does by default."""
+    deletes: Literal["follow", "keep"] = "follow"
+    """With `mirror`: `keep` leaves in place the rows that the source has deleted."""
     cascade: bool = False
     """With `replace` or `delete_missing`: let a foreign key's `ON DELETE` change other rows."""
 
     def traits(self, context: Context) -> Traits:
-        if problems := list(self._problems()):
+        if problems := list(self._problems(context)):
             raise OptionsError(problems)
-        label = self._label(self.table_name)
+        label, mirrors = self._label(self.table_name), self.mode == "mirror"
+        evolves = self._mode().widens_columns
+        deletes = self.delete_missing or (mirrors and self.deletes == "follow")
         return Traits(
             label,
             destination=self._destination(self.table_name),
             appends=self.mode == "append",
-            replaces_all=self.delete_missing or (self.mode == "replace" and not self.replace_where),
+            replaces_all=deletes or (self.mode == "replace" and not self.replace_where),
             replaces_slice=bool(self.replace_where),
             emptying={"mode": "replace"},
             transactional=True,
-            pieces="none" if self._mode().merges else "many",
+            pieces="none" if self._mode().merges or evolves else "many",
             last_wins=self._mode().merges,
-            deletes_missing_by=self.key if self.delete_missing else (),
+            deletes_missing_by=self.key if deletes else (),
+            mirrors=mirrors,
+            on_schema_change=(self.on_schema_change or "evolve") if evolves else None,
             guarantee="one transaction with the database's other tables: wholly old or wholly new",
         )
 
@@ -219,13 +241,19 @@ class SqlSinkOptions(_SqlOptions):
 
     def _mode(self) -> Mode:
         merging = self.newer_by, self.delete_when, self.delete_missing
-        adds = self.new_columns == "add"
-        return Mode(self.mode, self.key, self.replace_where, *merging, adds, self.cascade)
+        evolves = self.mode == "mirror" or self.on_schema_change == "evolve"
+        mode = Mode(self.mode, self.key, self.replace_where, *merging, cascade=self.cascade)
+        adds, keeps = evolves or self.new_columns == "add", self.deletes == "keep"
+        return replace(mode, adds_columns=adds, widens_columns=evolves, keeps_deleted=keeps)
 
-    def _problems(self) -> Iterator[Problem]:
+    def _problems(self, context: Context) -> Iterator[Problem]:
         merges = self._mode().merges
-        if merges and not self.key:
+        if merges and not self.key and context.table is None:
             yield Problem(("mode",), f"{self.mode} needs a key, such as key: [id]")
+        if self.deletes == "keep" and self.mode != "mirror":
+            yield Problem(("deletes",), "needs mode: mirror")
+        if self.on_schema_change == "fail" and self.new_columns == "add":
+            yield Problem(("new_columns",), "contradicts on_schema_change: fail; remove one")
         if self.replace_where and self.mode != "replace":
             yield Problem(("replace_where",), "needs mode: replace")
         for option in _MERGE_OPTIONS:

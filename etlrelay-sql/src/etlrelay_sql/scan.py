@@ -1,14 +1,15 @@
 """The source `sql`, in flows."""
 
-from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from decimal import Decimal
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from etlrelay.columns import empty_table
@@ -19,7 +20,8 @@ from etlrelay.types import type_name
 from etlrelay_arrow.concurrency import ordered_map
 from etlrelay_arrow.cursors import Cursor, Progress
 from etlrelay_arrow.spool import Spool
-from etlrelay_sql import identity
+from etlrelay_arrow.tables import ListedTable, NeedsAllRows, SourceTable, TableRead
+from etlrelay_sql import identity, layout, listing
 from etlrelay_sql.decoding import MIXED, decode, infer_types, schema_of
 from etlrelay_sql.dialects import Dialect, dialect_for
 from etlrelay_sql.dialects.generic import Expression, Statement
@@ -44,6 +46,7 @@ class TableScan:
     batch_size: int | None
     retries: int
     key: Sequence[str] = ()
+    how: TableRead = field(default_factory=TableRead)
 
     def scan(self, request: ReadRequest) -> Iterator[Chunk]:
         """Yield the columns, then the rows. A read is retried only until it has yielded a row."""
@@ -60,6 +63,33 @@ class TableScan:
             if request.contract is None and any(column.guess for column in table.columns):
                 return [None]
             return key_ranges(connection, table, self.key, wanted) or [None]
+
+    def tables(self) -> AbstractContextManager[Sequence[ListedTable]]:
+        return listing.listed(self.engine, self.schema, self.retries)
+
+    def source_table(self) -> SourceTable:
+        """A query has a key only if the options give one."""
+
+        def ask() -> SourceTable:
+            with read_only(self.engine, self.query or "") as connection:
+                dialect, key = dialect_for(connection), list(self.key)
+                dialect.prepare_to_read()
+                if self.table_name is None:
+                    table = _result_of(self._query(dialect), dialect)
+                else:
+                    table = self._table(dialect, self.table_name)
+                    key = key or dialect.unique_key(table)
+                cursor = self.cursor.column if self.cursor else None
+                return listing.source_table(table, key, cursor, self.engine)
+
+        return retrying(ask, self.retries)
+
+    def reading(self, how: TableRead) -> Self:
+        """A cursor with no key of its own takes the table's."""
+        cursor = self.cursor
+        if cursor and how.described and not cursor.key:
+            cursor = replace(cursor, key=how.described.key)
+        return replace(self, how=how, cursor=cursor)
 
     def identity(self) -> Identity:
         """The database, and the table or the parameters of the query."""
@@ -81,19 +111,29 @@ class TableScan:
         return explain(error)
 
     def _chunks(self, request: ReadRequest) -> Generator[Chunk, None, None]:
-        progress = Progress(self.cursor, request.position) if self.cursor else None
-        if progress is not None and progress.reworded:
-            request.warn("its query has changed, but the cursor stays; see --full-refresh")
-        with closing(Spool()) as spool, ExitStack() as connected:
-            dialect = dialect_for(connected.enter_context(read_only(self.engine, self.query or "")))
+        how, progress = self.how, self._progress(request)
+        with closing(Spool()) as spool, closing(Spool()) as unchanged, ExitStack() as connected:
+            place = self.table_name, self.schema
+            opened = listing.in_snapshot(self.engine, self.query or "", place, how, request.warn)
+            dialect = connected.enter_context(opened)
             dialect.prepare_to_read()
+            if how.verbatim:
+                dialect.read_verbatim(but=[self.cursor.column] if self.cursor else [])
             table = None if self.table_name is None else self._table(dialect, self.table_name)
-            statement = self._statement(dialect, table, request, progress)
+            statement, known = self._statement(dialect, table, request, progress)
             if progress is not None:
-                statement = self._resuming(statement, progress, dialect, table)
+                assert known is not None
+                if how.mirrored and request.position:
+                    layout.require_same_columns(request.position, known.columns, dialect)
+                statement, earlier = self._resuming(statement, progress, dialect, known)
+                # Keys first: a row that changes between the queries is then in both, not neither.
+                if how.lists_unchanged and earlier is not None:
+                    self._spool_keys(earlier, table, request, dialect, unchanged)
             if request.part is not None and table and isinstance(statement, sa.Select):
                 statement = statement.where(request.part.condition(table))
             result = connected.enter_context(dialect.select(statement))
+            if self._has_changed(result.columns):
+                raise ValueError("its columns were changed while it was being read; run again")
             columns, tables = self._typed(result.columns, table, request, dialect), result.tables
             if request.at_once or any(column.guess for column in columns):
                 columns, tables = infer_types(columns, tables, spool), spool.drain()
@@ -101,68 +141,121 @@ class TableScan:
             self._report_types(columns, request, dialect)
 
             schema = schema_of(columns)
-            left_out = [name for name in table.by_name if name not in schema.names] if table else []
+            names = (name for name in table.by_name if not how.excludes(name)) if table else ()
+            left_out = [name for name in names if name not in schema.names]
             yield Chunk(empty_table(schema), skipped=left_out if request.contract else ())
             decoding = partial(decode, schema=schema, decoder=dialect.decode)
             with closing(ordered_map(decoding, _sliced(tables, self.batch_size))) as chunks:
                 for chunk in request.part.numbered(chunks) if request.part else chunks:
-                    yield chunk if progress is None else chunk.only(progress.fresh(chunk.table))
-        if progress is not None:
-            if shortfall := progress.shortfall():
-                request.warn(shortfall)
-            yield Chunk(empty_table(schema), mark=Mark(progress.position()))
+                    yield chunk if progress is None else self._fresh(chunk, progress, request)
+            yield from (Chunk(empty_table(schema), unchanged=keys) for keys in unchanged.drain())
+        if progress is not None and known is not None:
+            yield Chunk(empty_table(schema), mark=self._mark(progress, known, request))
+
+    def _progress(self, request: ReadRequest) -> Progress | None:
+        if self.cursor is None:
+            return None
+        if self.how.mirrored and request.position:
+            layout.require_same_cursor(request.position, self.cursor)
+        progress = Progress(self.cursor, request.position)
+        if progress.reworded:
+            request.warn("its query has changed, but the cursor stays; see --full-refresh")
+        return progress
+
+    def _has_changed(self, found: Sequence[Column]) -> bool:
+        """Text that is spelt for a wider type would be rounded, without an error."""
+        told = self.how.described.declared if self.how.described and self.how.verbatim else {}
+        sized = (column for column in found if column.name in told and "(" in told[column.name][-1])
+        return any(column.declared not in told[column.name] for column in sized)
+
+    def _fresh(self, chunk: Chunk, progress: Progress, request: ReadRequest) -> Chunk:
+        fresh = progress.fresh(chunk.table)
+        if not (self.how.lists_unchanged and request.position and fresh.false_count):
+            return chunk.only(fresh)
+        keys = chunk.table.select(self._versioned()).filter(pc.invert(fresh))
+        return replace(chunk.only(fresh), unchanged=keys)
+
+    def _versioned(self) -> list[str]:
+        assert self.cursor is not None
+        return list(dict.fromkeys([*self.cursor.key, self.cursor.column]))
+
+    def _spool_keys(
+        self,
+        query: Statement,
+        table: Table | None,
+        request: ReadRequest,
+        dialect: Dialect,
+        to: Spool,
+    ) -> None:
+        with dialect.select(query) as result, closing(Spool()) as spool:
+            columns, tables = self._typed(result.columns, table, request, dialect), result.tables
+            if any(column.guess for column in columns):
+                columns, tables = infer_types(columns, tables, spool), spool.drain()
+            for sent in tables:
+                to.add(decode(sent, schema_of(columns), dialect.decode).table)
+
+    def _mark(self, progress: Progress, table: Table, request: ReadRequest) -> Mark:
+        assert self.cursor is not None
+        if (shortfall := progress.shortfall()) and not self.how.audited:
+            if self.how.lists_unchanged:
+                raise NeedsAllRows("it ends before the saved position")
+            request.warn(shortfall)
+        described = layout.layout_of(table.columns, self.cursor) if self.how.mirrored else {}
+        return Mark(progress.position() | described)
 
     def _table(self, dialect: Dialect, name: str) -> Table:
         if (table := dialect.describe(name, self.schema)) is None:
-            if self.schema is not None and self.schema not in (schemas := dialect.schemas()):
-                missing = no_such("schema", self.schema, schemas, "this account finds no")
-                raise sa.exc.NoSuchTableError(missing)
+            listing.require_schema(dialect, self.schema)
             missing = no_such("table", name, dialect.table_names(self.schema), "there is no")
             raise sa.exc.NoSuchTableError(missing + ("" if self.schema else schema_hint(name)))
         return table
 
+    def _query(self, dialect: Dialect) -> sa.TextClause:
+        text = embeddable(str(self.query), self.engine)
+        query = as_statement(text, self.engine, self.parameters)
+        used = query.compile().params.keys() & self.parameters.keys()
+        return query.bindparams(*(dialect.parameter(self.parameters[n], n) for n in used))
+
     def _statement(
         self, dialect: Dialect, table: Table | None, request: ReadRequest, progress: Progress | None
-    ) -> Statement:
+    ) -> tuple[Statement, Table | None]:
+        """The query, and its columns if they are known or needed."""
         if table is None:
-            text = embeddable(str(self.query), self.engine)
-            query = as_statement(text, self.engine, self.parameters)
-            used = query.compile().params.keys() & self.parameters.keys()
-            return query.bindparams(*(dialect.parameter(self.parameters[n], n) for n in used))
-        names = request.needed(list(table.by_name))
+            query = self._query(dialect)
+            if progress is None:
+                return query, None
+            found = _result_of(query, dialect).columns
+            return query, Table("q", None, [c for c in found if not self.how.excludes(c.name)])
+        offered = [name for name in table.by_name if not self.how.excludes(name)]
+        if not offered:
+            raise ValueError("exclude_columns leaves no column")
+        names = request.needed(offered) or offered
         if self.cursor and progress:  # With no key, a cursor tells rows apart by all columns.
-            wanted = {*(names or table.by_name), self.cursor.column}
-            wanted.update(self.cursor.key, progress.compared)
-            names = [name for name in table.by_name if name in wanted or not self.cursor.key]
-        columns = (table.by_name[name] for name in names or table.by_name)
-        return sa.select(*(dialect.readable(table, column) for column in columns))
+            wanted = {*names, self.cursor.column, *self.cursor.key, *progress.compared}
+            names = [name for name in offered if name in wanted or not self.cursor.key]
+            _require_columns(self._versioned(), offered)
+        columns = [table.by_name[name] for name in names]
+        selected = sa.select(*(dialect.readable(table, column) for column in columns))
+        return selected, replace(table, columns=columns)
 
     def _resuming(
-        self, statement: Statement, progress: Progress, dialect: Dialect, table: Table | None
-    ) -> Statement:
-        """The rows from where the last run left off, in order."""
+        self, statement: Statement, progress: Progress, dialect: Dialect, table: Table
+    ) -> tuple[Statement, Statement | None]:
+        """The rows from where the last run left off, in order; and the keys of any before them."""
         assert self.cursor is not None
-        whole = statement.columns() if isinstance(statement, sa.TextClause) else statement
-        rows = sa.select(sa.text("*")).select_from(whole.subquery("q"))
-        if table is None:
-            with dialect.select(rows.where(sa.literal_column("1 = 0"))) as result:
-                table = Table("q", None, result.columns)
-                list(result.tables)  # No rows, but the connection is busy until they are read.
-        if unknown := [n for n in (self.cursor.column, *self.cursor.key) if n not in table.by_name]:
-            message = f"cursor: {no_such('column', unknown[0], table.by_name, 'no')}"
-            raise OptionsError([Problem((), message, "unknown-name")])
+        _require_columns([self.cursor.column, *self.cursor.key], table.by_name)
         column = table.by_name[self.cursor.column]
         if column.opaque:
             message = f"cursor: {quoted(column.name)} is {column.declared}; use a number or a time"
             raise ValueError(message)
         if isinstance(self.cursor.lookback, timedelta) and not pa.types.is_temporal(column.type):
             column = dialect.as_timestamps(column)
-        stored: Expression = sa.column(sa.quoted_name(column.name, True))
-        value = dialect.ordered(stored, column)
-        if progress.since is not None:
-            since = dialect.ordered(dialect.parameter(_scalar(progress.since)), column)
-            rows = rows.where(sa.or_(value >= since, value.is_(None)))
-        return rows.order_by(value)
+        rows, value = _rows_of(statement), dialect.ordered(_named(column.name), column)
+        if progress.since is None:
+            return rows.order_by(value), None
+        since = dialect.ordered(dialect.parameter(_scalar(progress.since)), column)
+        keys = rows.with_only_columns(*map(_named, self._versioned())).where(value < since)
+        return rows.where(sa.or_(value >= since, value.is_(None))).order_by(value), keys
 
     def _typed(
         self, found: Sequence[Column], table: Table | None, request: ReadRequest, dialect: Dialect
@@ -198,8 +291,29 @@ class TableScan:
                 request.notify(f"the server sends only six digits of {name}; CAST it AS DOUBLE")
 
 
+def _named(column: str) -> Expression:
+    return sa.column(sa.quoted_name(column, True))
+
+
+def _rows_of(statement: Statement) -> sa.Select[Any]:
+    whole = statement.columns() if isinstance(statement, sa.TextClause) else statement
+    return sa.select(sa.text("*")).select_from(whole.subquery("q"))
+
+
+def _result_of(query: Statement, dialect: Dialect) -> Table:
+    with dialect.select(_rows_of(query).where(sa.literal_column("1 = 0"))) as result:
+        list(result.tables)  # No rows, but the connection is busy until they are read.
+    return Table("q", None, result.columns)
+
+
+def _require_columns(needed: Sequence[str], names: Collection[str]) -> None:
+    if unknown := [name for name in needed if name not in names]:
+        message = f"cursor: {no_such('column', unknown[0], names, 'no')}"
+        raise OptionsError([Problem((), message, "unknown-name")])
+
+
 def _has_rows(chunk: Chunk) -> bool:
-    return bool(chunk.table.num_rows)
+    return bool(chunk.table.num_rows or chunk.unchanged)
 
 
 def _scalar(value: Any) -> pa.Scalar:

@@ -12,8 +12,10 @@ import sqlalchemy as sa
 
 from etlrelay.diagnostics import plural
 from etlrelay.plugins import Publication, Violation, WriteRequest
+from etlrelay_arrow.tables import SourceTable
 from etlrelay_sql import replacing, shaping
 from etlrelay_sql.deleting import Deleter
+from etlrelay_sql.evolving import Changes, Wanted
 from etlrelay_sql.fitting import fit, mismatch
 from etlrelay_sql.merging import History, Upsert
 from etlrelay_sql.refusing import REFUSED, SelfLinks, good_rows, load_what_fits
@@ -50,6 +52,7 @@ class TableStage:
         self._state = self.transaction.claim(sink.place)
         self._names = mode.stored(schema).names
         self._table = table = self._ensure_table(mode.stored(schema))
+        mode = self._mode  # A mirror has chosen one by now.
         for doubt in table.doubts:
             self._warn(doubt)
         self._dialect.lock(table, shared=mode.name == "append")
@@ -58,8 +61,7 @@ class TableStage:
         self._links = SelfLinks(links, mode.key if mode.merges else ()) if links else None
         place = self.transaction.qualified(sink.place)
         if mode.merges:
-            merge = History if mode.name == "scd2" else Upsert
-            self._merge = merge(self.transaction, table, self._names, mode)
+            self._merge = self._merger(table)
             self.transaction.unfinished[place] = self._finish = cache(self._delete_missing)
         elif mode.name == "replace":
             # Deferred, since a slice is left alone if the run turns out to have no new rows.
@@ -75,6 +77,12 @@ class TableStage:
         if table is None:
             columns = shaping.new_columns(pa.schema([*schema, *mode.history]), mode, self._dialect)
             self.transaction.create(Table(name, within, columns), shaping.primary_key(mode))
+        elif mode.widens_columns:
+            self._evolve(
+                Wanted(schema, self._sink.followed or SourceTable(), mode, self._dialect).changes(
+                    table
+                )
+            )
         elif missing := pa.schema(field for field in schema if field.name not in table.by_name):
             self.transaction.add_columns(table, shaping.new_columns(missing, mode, self._dialect))
         else:
@@ -82,6 +90,15 @@ class TableStage:
         table = self._dialect.describe(name, within)
         assert table is not None
         return table
+
+    def _evolve(self, changes: Changes) -> None:
+        self.transaction.redefine(changes.table, [*changes.widened, *changes.relaxed])
+        if changes.gained:
+            self.transaction.add_columns(changes.table, changes.gained)
+
+    def _merger(self, table: Table) -> Upsert:
+        merge = History if self._mode.name == "scd2" else Upsert
+        return merge(self.transaction, table, self._names, self._mode)
 
     def write(self, table: pa.Table) -> Sequence[Violation]:
         """Load the rows that fit the table, and that it does not refuse."""
@@ -112,6 +129,8 @@ class TableStage:
     def keep(self, keys: pa.Table | None) -> None:
         """Keep delete_missing from deleting these keys."""
         columns, dialect = self._table.by_name, self._dialect
+        if not self._mode.delete_missing:
+            return
         if keys is None or any(mismatch(columns[k.name], k.type, dialect) for k in keys.schema):
             self._knows_every_key = False
         else:
@@ -119,9 +138,9 @@ class TableStage:
 
     def _keep_keys(self, fitted: pa.Table) -> None:
         assert self._merge is not None
-        keys = fitted.select(list(self._mode.key))
+        keys = fitted.select(self._merge.seen_by)
         # A key that is null, or does not fit the table, could be a mistyped form of any key.
-        if any(column.null_count for column in keys.columns):
+        if any(keys[name].null_count for name in self._mode.key):
             self._knows_every_key = False
         if self._knows_every_key:
             every_row = good_rows(keys, ())
@@ -187,7 +206,7 @@ class TableStage:
         stored = self._state.positions(pipeline, lock=True)
         if sink.told.get(pipeline) not in (None, stored):
             raise ValueError("another run has loaded these rows meanwhile; run again")
-        if self._mode.name == "replace" and not self._slice:
+        if sink.mode.name in ("replace", "mirror") and not self._slice:
             self._state.forget()  # The rows of every other pipeline are gone.
         self._state.store(pipeline, self._publication.positions)
 

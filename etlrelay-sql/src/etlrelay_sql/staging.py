@@ -10,9 +10,12 @@ import sqlalchemy as sa
 
 from etlrelay.plugins import Publication
 from etlrelay_arrow.modes import Mode
+from etlrelay_arrow.tables import NeedsAllRows, SourceTable
 from etlrelay_sql import shaping
-from etlrelay_sql.dialects import Dialect, dialect_for
+from etlrelay_sql.dialects import Dialect, dialect_for, system_of
 from etlrelay_sql.errors import explain, missing_file
+from etlrelay_sql.evolving import Changes, Wanted
+from etlrelay_sql.mirroring import MirrorStage, require_enough
 from etlrelay_sql.pieces import Pieces, TablePiece
 from etlrelay_sql.retries import is_transient, retrying
 from etlrelay_sql.scan import TableScan
@@ -34,6 +37,11 @@ class TableSink:
     retries: int
     told: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By pipeline, the positions that this run read. It fails if another run changes them."""
+    followed: SourceTable | None = None
+    system: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.system = system_of(self.engine)
 
     @property
     def place(self) -> Place:
@@ -44,7 +52,34 @@ class TableSink:
         key = database_of(self.engine)
         if key not in publication.shared:
             publication.shared[key] = Transaction(self.engine, publication, self.retries)
-        return TableStage(self, publication.shared[key], publication)
+        stage = MirrorStage if self.mode.name == "mirror" else TableStage
+        return stage(self, publication.shared[key], publication)
+
+    def follow(self, table: SourceTable) -> None:
+        """A mode that needs a key, and was given none, takes the source's."""
+        self.followed = table
+        if not self.mode.key and (self.mode.merges or self.mode.name == "mirror"):
+            self.mode = replace(self.mode, key=table.key)
+
+    def schema_changes(self, schema: pa.Schema) -> Sequence[str] | None:
+        source, stored = self.followed or SourceTable(), self.mode.stored(schema)
+
+        def compare(dialect: Dialect) -> Changes | None:
+            if (table := dialect.describe(self.table_name, self.schema)) is None:
+                return None
+            if source.changes_only and not dialect.has_rows(table.sql):
+                raise NeedsAllRows("the mirror is empty")
+            return Wanted(stored, source, self.mode, dialect).changes(table)
+
+        if not self.mode.widens_columns:
+            return []
+        require_enough(source, changes := self._connected(compare))
+        return list(changes.in_words()) if changes else None
+
+    def destination(self) -> str:
+        folds = self._connected(lambda dialect: dialect.folds_names()) in (True, None)
+        name = self.table_name.lower() if folds else self.table_name
+        return repr((str(database_of(self.engine)), self.schema, name))
 
     def piece(self, publication: Publication, number: int) -> TablePiece:
         return TablePiece(self.pieces(publication), self.mode, self.retries)
@@ -114,10 +149,17 @@ class TableSink:
 
     def obstructs(self, source: object) -> bool:
         """A writer locks readers out of a SQLite file, and ALTER TABLE waits for readers."""
-        if not isinstance(source, TableScan) or source.engine.name != self.engine.name:
+        if not isinstance(source, TableScan | TableSink) or source.engine.name != self.engine.name:
             return False
         if self.engine.name == "sqlite":
             return database_of(source.engine) == database_of(self.engine)
+        if isinstance(source, TableSink):
+            return False
+        if self.mode.widens_columns:  # Holding back every table of a database would be slow.
+            same = source.engine.url.database == self.engine.url.database
+            schemas = {source.schema, self.schema}
+            same = same and (len(schemas) == 1 or None in schemas)
+            return same and source.table_name in (None, self.table_name)
         return self.mode.adds_columns
 
     def refusals(self, schema: pa.Schema) -> Sequence[str]:
@@ -129,7 +171,18 @@ class TableSink:
         stored = self.mode.stored(schema)
         if overlong := list(shaping.overlong([self.table_name, *stored.names], dialect)):
             return overlong
+        if self.mode.merges and not self.mode.key:
+            return [
+                f"{self.mode.name} needs a key, and the source has none; set one under per_table"
+            ]
+        if self.mode.keeps_deleted and not self.mode.key:
+            return [
+                "deletes: keep needs a key, and the source has none; set key, or deletes: follow"
+            ]
         table = dialect.describe(self.table_name, self.schema)
+        if table is not None and self.mode.name == "mirror":  # Its columns follow the source.
+            whole = shaping.refusals(replace(table, columns=[]), pa.schema([]), self.mode, dialect)
+            return [*whole, *shaping.case_twins([*table.by_name, *stored.names], dialect)]
         if table is not None:
             return list(shaping.refusals(table, stored, self.mode, dialect))
         if not stored:
@@ -137,6 +190,8 @@ class TableSink:
             return [f"{reason}; give it a contract"]
         if twins := list(shaping.case_twins(stored.names, dialect)):
             return twins
+        if self.mode.name == "mirror":  # It makes its schema, and takes any name as it is.
+            return []
         return list(shaping.refusals_of_new_table(self.table_name, self.schema, dialect))
 
     def explain(self, error: BaseException) -> str | None:

@@ -1,15 +1,15 @@
 """What a database says of a table or a result, in Arrow's terms."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 import sqlalchemy as sa
 
-from etlrelay.columns import require_distinct
-from etlrelay.types import MAX_PRECISION
+from etlrelay.columns import common_type, require_distinct
+from etlrelay.types import MAX_PRECISION, is_list, is_number, is_text
 
 MICROSECOND_DIGITS = 6
 _ROOMY_PRECISION = 65
@@ -37,6 +37,12 @@ class Column:
     """Whether Arrow lacks its type, so that it is read and written as the database's text."""
     required: bool = False
     """Whether every new row has to give it a value."""
+    nullable: bool = True
+    has_default: bool = False
+    domain: str = ""
+    """The name of its type, if that is a domain over `declared`."""
+    number: int = 0
+    """Where the database has one, a number that is new if the column is dropped and added again."""
     generated: bool = False
     """Whether the database computes it, so that no row may set it."""
     replaces_null: bool = False
@@ -102,6 +108,11 @@ class Result:
     """The values as the database sent them, mostly as text. Their types may vary."""
 
 
+def as_text(column: Column) -> Column:
+    """`column`, to be read or written in the database's own spelling."""
+    return replace(column, type=pa.string(), guess=None, length=None, opaque=True)
+
+
 def require_distinct_result(names: Sequence[str]) -> None:
     """Raise ValueError if two columns of a query's result have one name."""
     require_distinct(names, "the query's result", "tell them apart with AS")
@@ -128,3 +139,31 @@ def split_declaration(declared: str) -> tuple[str, list[int]]:
     except ValueError:
         numbers = []
     return " ".join(f"{name} {after}".split()), numbers
+
+
+def holds(wide: Column, narrow: Column) -> bool:
+    """Whether `wide` takes every value of `narrow` as it is, and is of the same kind."""
+    if wide.opaque or narrow.opaque:
+        return wide.declared == narrow.declared
+    outer, inner = wide.type, narrow.type
+    if is_list(outer) and is_list(inner):
+        outer, inner = outer.value_type, inner.value_type
+    if is_text(outer) and is_text(inner):
+        fits = wide.length is None or (narrow.length is not None and narrow.length <= wide.length)
+        return fits and _is_padded(wide) == _is_padded(narrow)
+    if not (is_number(outer) and is_number(inner)):
+        return bool(outer == inner) and wide.digits >= narrow.digits
+    if pa.types.is_floating(outer) != pa.types.is_floating(inner):
+        return False
+    if wide.guess or narrow.guess:  # A decimal with no declared size.
+        return wide.guess is not None
+    return bool(common_type(outer, inner) == outer)
+
+
+def widens(wide: Column, narrow: Column) -> bool:
+    """Whether `wide` holds the values of `narrow`, and more."""
+    return holds(wide, narrow) and not holds(narrow, wide)
+
+
+def _is_padded(column: Column) -> bool:
+    return split_declaration(column.declared.removesuffix("[]"))[0] in ("character", "bpchar")

@@ -60,6 +60,7 @@ class Transaction:
 
     def __init__(self, engine: sa.Engine, publication: Publication, retries: int) -> None:
         self._engine, self._publication, self._retries = engine, publication, retries
+        self._reusable = False
         self._claimed: dict[Place, Place] = {}
         self._undo: list[Callable[[Dialect], None]] = []
         """How to undo the DDL that was committed outside the transaction."""
@@ -89,7 +90,7 @@ class Transaction:
             state.create()
             return
         try:  # Committed at once, or every other run would wait for this one.
-            with self._separately() as separate:
+            with self.separately() as separate:
                 StateTable(separate.connection, *place).create()
         except sa.exc.DBAPIError as error:
             if not state.exists():  # Another run may have been quicker.
@@ -102,7 +103,7 @@ class Transaction:
     def create(self, table: Table, key: Sequence[str]) -> None:
         """Create a table: in the transaction if possible, and otherwise on another connection."""
         apart = self.dialect.ddl_commits
-        with self._separately() if apart else nullcontext(self.dialect) as dialect:
+        with self.separately() if apart else nullcontext(self.dialect) as dialect:
             StateTable(dialect.connection, table.schema, table.name).forget()
             dialect.create(table, key)
         if apart:
@@ -111,15 +112,34 @@ class Transaction:
     def add_columns(self, table: Table, columns: Sequence[Column]) -> None:
         """Add columns, without locking the table's readers out for the whole load."""
         apart = self.dialect.alters_separately(table)
-        with self._separately() if apart else nullcontext(self.dialect) as dialect:
+        with self.separately() if apart else nullcontext(self.dialect) as dialect:
             for column in columns:
                 dialect.add_column(table, column)
         if apart:
             wider = replace(table, columns=[*table.columns, *columns])
             self._undo.append(lambda separate: separate.drop_added(wider, columns))
 
+    def redefine(self, table: Table, columns: Sequence[Column]) -> None:
+        """Widen columns, or let them be null. That changes no value, so it is never undone."""
+        apart = columns and self.dialect.alters_separately(table)
+        with self.separately() if apart else nullcontext(self.dialect) as dialect:
+            for column in columns:
+                dialect.redefine(table, column)
+
+    def require_schema(self, name: str | None) -> None:
+        """Create a schema if it is missing."""
+        if name is None or name in self.dialect.schemas():
+            return
+        try:
+            with self.separately() as separate:
+                separate.create_schema(name)
+        except sa.exc.DBAPIError:
+            if name not in self.dialect.schemas():  # Another table's load may have been quicker.
+                raise
+
     @contextmanager
-    def _separately(self) -> Iterator[Dialect]:
+    def separately(self) -> Iterator[Dialect]:
+        """Another connection, whose work is committed when the block ends."""
         with self._engine.begin() as connection:
             separate = dialect_for(connection)
             separate.limit_waiting()
@@ -130,6 +150,7 @@ class Transaction:
         self._undo.clear()
         try:
             self.dialect.connection.commit()
+            self._reusable = self.dialect.resets_session
         except sa.exc.DBAPIError as error:
             self.close()
             place = next(iter(self._claimed.values()))
@@ -142,10 +163,11 @@ class Transaction:
         if self.dialect.connection.closed:
             return
         # The pool must not get its settings and locks, or on SQLite a commit that failed.
-        self.dialect.connection.invalidate()
+        if not self._reusable:
+            self.dialect.connection.invalidate()
         self.dialect.connection.close()
         for undo in self._undo:
-            with suppress(sa.exc.SQLAlchemyError), self._separately() as separate:
+            with suppress(sa.exc.SQLAlchemyError), self.separately() as separate:
                 undo(separate)
 
 

@@ -15,6 +15,10 @@ Parameters = Annotated[
 StateDir = Annotated[
     str | None, typer.Option(metavar="FOLDER", help="Where state and run records are kept.")
 ]
+Only = Annotated[
+    list[str] | None, typer.Option(metavar="NAMES", help="Only these tables or flows, as a,b.")
+]
+Jobs = Annotated[int | None, typer.Option(metavar="N", min=1, help="How many tables at a time.")]
 Backend = Annotated[
     str | None, typer.Option(metavar="NAME", help="Where the steps run: local, or dask.")
 ]

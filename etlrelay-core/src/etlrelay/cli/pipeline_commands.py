@@ -50,6 +50,8 @@ def run(
         typer.FileText | None,
         typer.Option(hidden=True, metavar="FILE", help="Internal: what `schedule` tells its runs."),
     ] = None,
+    only: flags.Only = None,
+    jobs: flags.Jobs = None,
 ) -> None:
     """Run a pipeline."""
     if may_empty and not full_refresh:
@@ -63,6 +65,7 @@ def run(
         chosen = flags.backend_options(backend, scheduler, workers)
         job = json.load(job_file) if job_file else {}
         request = replace(request, until_caught_up=until_caught_up, backend=chosen, job=job)
+        request = replace(request, only=only or (), jobs=jobs)
         _prefer_jemalloc()
         try:
             version.run(request, context.obj)

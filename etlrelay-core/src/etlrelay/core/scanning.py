@@ -101,6 +101,8 @@ class Chunk:
     """The same columns before decoding, used to show the values behind `violations`."""
     absent: pa.Array | None = None
     """A mask of the rows with no record, such as tombstones. They need no required fields."""
+    unchanged: pa.Table | None = None
+    """For a mirror: the keys of rows that the source still has, and does not give again."""
 
     def only(self, kept: pa.Array) -> "Chunk":
         """A copy of the chunk with only the rows where the mask `kept` is true."""

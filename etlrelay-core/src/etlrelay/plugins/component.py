@@ -60,6 +60,12 @@ class Traits:
     """The key columns of a sink that deletes rows missing from its input: see `KeepsKeys`."""
     reads_in_part: bool = False
     """Whether a `ListsContent` source honours `ReadRequest.complete`."""
+    whole: Mapping[str, Any] | None = None
+    """The options that make a source that resumes read everything, as a mirror may need."""
+    mirrors: bool = False
+    """Whether a sink is kept equal to its source. If it `replaces_all`, deletions reach it too."""
+    on_schema_change: Literal["fail", "evolve"] | None = None
+    """Set for a sink whose columns are compared with those that it gets, as a mirror's are."""
 
 
 class Component(Options):
@@ -77,6 +83,8 @@ class Component(Options):
     """The options that version 1 requires, although they have defaults in flows."""
     holds_sql: ClassVar[frozenset[str]] = frozenset()
     """The options in which `${name}` is left alone, to be bound from `Context.parameters`."""
+    any_table: ClassVar[Mapping[str, Any] | None] = None
+    """For a source that `ListsTables`: the options that stand for any one of them in `check`."""
 
     def traits(self, context: Context) -> Traits:
         """Describe a source or sink without connecting. Raise OptionsError for bad options."""
@@ -120,6 +128,8 @@ class Format(Options):
     """Whether the reader seeks around the stream, rather than reading it through once or twice."""
     appendable: ClassVar[bool] = False
     """Whether rows can be appended to an existing file. If so, override `flow_writer`."""
+    keeps_types: ClassVar[bool] = False
+    """Whether columns are read back in the types that they were written in, as a mirror needs."""
 
     def flow_writer(self, existing: BinaryIO | None) -> TabularWriter:
         """Return the writer for a flow. Its output must be appendable to `existing`, if given."""
@@ -144,6 +154,8 @@ class Context:
     """Reads an environment variable that holds a secret, which is then masked in messages."""
     dataframe_engine: str | None = None
     """The engine that the profile chose for transformations."""
+    table: str | None = None
+    """The value of `${table}`, in a pipeline that reads a dataset with `tables`."""
 
     def model(self, kind: str, name: str) -> type[Component]:
         """The component class called `name`. If there is none, OptionsError at the key `type`."""

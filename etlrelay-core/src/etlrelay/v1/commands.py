@@ -91,6 +91,9 @@ def _validated_catalog(request: Request, session: Session) -> ComponentCatalog:
     if request.profile or request.parameters or request.full_refresh or request.backend:
         message = "version: --profile, --param, --full-refresh and --backend need a version 2 file"
         raise CommandError(ExitStatus.CONFIGURATION, document.error(message))
+    if request.only or request.jobs:
+        message = "version: --only and --jobs need a version 2 file"
+        raise CommandError(ExitStatus.CONFIGURATION, document.error(message))
     getenv = session.secrets.getenv
     engines = SqlEngineFactory(getenv)
     catalog = create_default_component_catalog(sql_engine_factory=engines, getenv=getenv)

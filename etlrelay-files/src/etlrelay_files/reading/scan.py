@@ -1,7 +1,7 @@
 """The source `file`, in flows."""
 
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -26,10 +26,12 @@ from etlrelay.plugins import (
 from etlrelay.types import is_mixed, is_text, provisional, type_name
 from etlrelay_arrow.contracts import conform, convert, readable
 from etlrelay_arrow.mixed import as_text_if_mixed
+from etlrelay_arrow.tables import ListedTable
 from etlrelay_files.hive import partition_of
 from etlrelay_files.parts import Manifest, Partitioning, partitioning_in
 from etlrelay_files.reading.columns import Partition, common_columns, with_partitions
 from etlrelay_files.reading.file_set import GLOB, FileSet, stamp
+from etlrelay_files.reading.tables import tables_of
 from etlrelay_files.reading.unchanged import unchanged
 
 METADATA = {"file": pa.string(), "line": pa.int64(), "raw": pa.string()}
@@ -90,6 +92,9 @@ class FileScan:
         recorded = partitioning_in(map(self.files.within, chosen.found if is_folder else ()))
         contract, own = self._infer(sample, manifest, recorded, request)
         return _Part(chosen.paths, contract, own, chosen.position)
+
+    def tables(self) -> AbstractContextManager[Sequence[ListedTable]]:
+        return nullcontext(tables_of(self.files, self._reader_for))
 
     def identity(self) -> Identity:
         """Empty, because the position already names each file."""

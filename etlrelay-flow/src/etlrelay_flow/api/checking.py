@@ -8,9 +8,13 @@ from etlrelay.session import Session
 from etlrelay_flow.checking.backend import choose_backend
 from etlrelay_flow.checking.checker import Checker
 from etlrelay_flow.checking.rules import check_graph
+from etlrelay_flow.checking.tables import check_mirrors, check_tables
+from etlrelay_flow.findings import Place
 from etlrelay_flow.flow_tests.spec import load_tests
+from etlrelay_flow.loading.parts import ends_by_source
 from etlrelay_flow.loading.pipeline import Loader, flow_context
 from etlrelay_flow.loading.steps import note_problem
+from etlrelay_flow.loading.tables import Table
 from etlrelay_flow.plan import READ, Plan
 from etlrelay_flow.publishing.store import Store
 from etlrelay_flow.reporting.checked_plan import CheckedPlan
@@ -21,6 +25,9 @@ _MOST_EDGES = 10
 def checked(loader: Loader, plan: Plan, scratch: Path | None = None) -> Checker:
     """Run every check that needs no connection. Mistakes go to the loader's findings."""
     check_graph(plan, loader.findings)
+    check_mirrors(plan, loader)
+    if loader.table is None:
+        _check_each_table(loader, plan)
     if backend := choose_backend(loader):
         backend.check(plan, loader.findings)
     checker = Checker(plan, Setting(plan.memory_limit, scratch), loader.findings)
@@ -28,12 +35,32 @@ def checked(loader: Loader, plan: Plan, scratch: Path | None = None) -> Checker:
     return checker
 
 
+def _check_each_table(loader: Loader, plan: Plan) -> None:
+    """A table with options of its own, such as a contract, can be checked by itself."""
+    if not any(
+        node.dataset and (node.dataset.tables or node.dataset.per_table) for node in plan.nodes
+    ):
+        return
+    check_tables(plan, loader)
+    for source, ends in () if loader.findings.errors() else ends_by_source(plan).items():
+        datasets = [node.dataset for node in plan.feeding(ends) if node.dataset]
+        for name in sorted({name for dataset in datasets for name in dataset.per_table}):
+            if source is not None:
+                own = loader.for_table(Table(source, name, name), loader.findings)
+                checked(own, own.plan())
+
+
 def validate(request: Request, session: Session) -> None:
     """Report every mistake, opening no connection and no data file."""
     with flow_context(session) as context:
         loader = Loader.open(request, context, to_run=False)
         load_tests(request.document, loader.findings)
-        finish_check(checked(loader, loader.plan()), session)
+        checker = checked(loader, plan := loader.plan())
+        if not any(dataset.tables for dataset in plan.datasets(READ)):
+            for name in (name.strip() for text in request.only for name in text.split(",")):
+                if name not in plan.flows:
+                    loader.findings.unknown(Place(), "flow", name, plan.flows)
+        finish_check(checker, session)
 
 
 def checked_plan(request: Request, session: Session) -> CheckedPlan:

@@ -1,70 +1,83 @@
-"""Running a pipeline, and checking it against the real systems."""
+"""Running a pipeline."""
 
-from contextlib import ExitStack
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
+from typing import Any
 
-from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
-from etlrelay.documents import Document
-from etlrelay.plugins import Context
-from etlrelay.report import Request
+from etlrelay.diagnostics import CommandError, Diagnostic, quoted
+from etlrelay.plugins import REJECTED
+from etlrelay.report import Report, Request
 from etlrelay.session import Session
-from etlrelay_flow.api.checking import checked, finish_check
-from etlrelay_flow.checking.backend import choose_backend
-from etlrelay_flow.checking.checker import Checker
+from etlrelay_flow.api.collisions import check_destinations
+from etlrelay_flow.api.each_table import DEFAULT_JOBS, Board, TableOutcome, attempt
+from etlrelay_flow.api.listing import Selection, has_tables, selecting
+from etlrelay_flow.api.preparing import ready_to_connect
+from etlrelay_flow.checking.backend import Spread, choose_backend
+from etlrelay_flow.checking.tables import takes_rejects
+from etlrelay_flow.findings import Place, blame
 from etlrelay_flow.loading.compiled import CompiledFlow, with_profile
 from etlrelay_flow.loading.pipeline import Loader, flow_context
-from etlrelay_flow.plan import READ, WRITE, Plan
-from etlrelay_flow.publishing.positions.refreshing import refreshing
+from etlrelay_flow.loading.tables import Table
+from etlrelay_flow.plan import WRITE, Plan
+from etlrelay_flow.publishing.roster import Roster
 from etlrelay_flow.publishing.store import Store
-from etlrelay_flow.running.connecting import build, check_sinks, connect_sources
+from etlrelay_flow.running.records import Record
 from etlrelay_flow.running.run import Run, RunOptions
 
 
-def check_connected(request: Request, session: Session) -> None:
-    """As `validate`, and then against the columns that the real systems have."""
-    with flow_context(session) as context, ExitStack() as resources:
-        loader, checker, _ = _ready_to_connect(request, context, session)
-        try:
-            connect_sources(checker, loader.context, session, resources, {})
-            written = checker.plan.datasets(WRITE)
-            sinks = {out.id: build(out, out.sink, loader.context, session) for out in written}
-            check_sinks(checker, sinks, session)
-        except CommandError as error:
-            raise CommandError(ExitStatus.CONFIGURATION, *error.diagnostics) from error.__cause__
-        finish_check(checker, session)
-
-
-@dataclass(frozen=True)
+@dataclass
 class Outcome:
     """How a run ended. Its counts are in the request's report."""
 
-    run: Run | None
-    """None if the pipeline did not get past its checks."""
+    run: Run | None = None
+    """That of the flows that run once. None if there are none, or they failed their checks."""
     error: CommandError | None = None
 
 
 def run_flow(request: Request, session: Session) -> Outcome:
     """Load, check, run and publish. The command line and the classes both run through this."""
-    run = None
+    outcome = Outcome()
     try:
         request = with_profile(request)
         store = Store.of(request)
         with flow_context(session) as context:
-            loader, checker, plan = _ready_to_connect(request, context, session, store.scratch)
-            backend = choose_backend(loader)
-            start = partial(backend.start, loader) if backend else None
-            options = RunOptions(request.full_refresh, request.until_caught_up, plan, start)
-            run = Run(checker, loader.context, store, session, request.report, options)
-            _execute(run, request.document, session)
+            loader = Loader.open(request, context, to_run=True)
+            plan = loader.plan()
+            if has_tables(plan):
+                ready_to_connect(loader, plan, session)
+                _run_with_tables(loader, plan, store, session, outcome)
+            elif request.only:
+                with selecting(loader, plan, session) as selection:
+                    _run_once(loader, selection.rest or plan, store, session, outcome)
+            else:
+                _run_once(loader, plan, store, session, outcome)
     except CommandError as error:
-        return Outcome(run, error)
-    return Outcome(run)
+        outcome.error = error
+    return outcome
 
 
-def _execute(run: Run, document: Document, session: Session) -> None:
-    """Execute the run, and then tell a Flow class's callbacks which outputs have failed."""
+def _run_once(
+    loader: Loader,
+    plan: Plan,
+    store: Store,
+    session: Session,
+    outcome: Outcome,
+    options: RunOptions | None = None,
+) -> None:
+    """Execute one plan, and then tell a Flow class's callbacks which outputs have failed."""
+    request, document = loader.request, loader.request.document
+    backend = choose_backend(loader) if plan.table is None else None
+    checker = ready_to_connect(loader, plan, session, store.scratch, reads=not backend)
+    options = replace(
+        options or RunOptions(),
+        from_start=request.full_refresh,
+        until_caught_up=request.until_caught_up,
+        later_plan=plan,
+        start_backend=partial(backend.start, loader) if backend else None,
+    )
+    outcome.run = run = Run(checker, loader.context, store, session, request.report, options)
     errors: tuple[Diagnostic, ...] = ()
     try:
         run.execute()
@@ -73,20 +86,101 @@ def _execute(run: Run, document: Document, session: Session) -> None:
         raise
     finally:
         if isinstance(document, CompiledFlow) and document.has_callbacks():
-            document.call_back(run.plan.plan, [*session.diagnostics, *errors], run.attempt, session)
+            said = [*session.diagnostics, *errors]
+            document.call_back(run.plan.plan, said, run.record.attempt, session)
 
 
-def _ready_to_connect(
-    request: Request, context: Context, session: Session, scratch: Path | None = None
-) -> tuple[Loader, Checker, Plan]:
-    """Load and check. Also gives the file's own plan, which a full refresh does not run."""
-    loader = Loader.open(request, context, to_run=True)
-    checker = checked(loader, usual := loader.plan(), scratch)
-    if request.full_refresh:
-        plan = refreshing(checker.plan, loader.context, loader.findings, may_empty=request.replace)
-        checker = checker.anew(plan)
-    # A back end's workers read the sources, and only a run, which has `scratch`, uses those.
-    read = [] if scratch and choose_backend(loader) else checker.plan.datasets(READ)
-    loader.require_variables([*read, *checker.plan.datasets(WRITE)])
-    loader.findings.raise_if_errors(session)
-    return loader, checker, usual
+def _run_with_tables(
+    loader: Loader, plan: Plan, store: Store, session: Session, outcome: Outcome
+) -> None:
+    """The flows that run once go first, and have a record of their own."""
+    report, roster = loader.request.report, Roster(store, session)
+    errors: tuple[Diagnostic, ...] = ()
+    state_folder = f"the state folder {store.folder}"
+    with blame(session, Place(), state_folder), roster.locked(), ExitStack() as stack:
+        try:
+            selection = stack.enter_context(selecting(loader, plan, session))
+            take_turns = check_destinations(loader, plan, selection, session)
+        except CommandError as error:
+            Record(plan, store, session, report).write("failed", error.diagnostics)
+            raise
+        try:
+            if selection.rest is not None:
+                _run_once(
+                    loader, selection.rest, store, session, outcome, RunOptions(among_others=True)
+                )
+        except CommandError as error:
+            errors = error.diagnostics
+        with Record(plan, store, session, report).kept():
+            board = _run_tables(loader, selection, roster, session, take_turns=take_turns)
+            _add_up(report)
+            if not loader.request.only:
+                for label in roster.replace([table.label for table in selection.listed]):
+                    message = f"table {quoted(label)} is no longer read; what it has loaded is kept"
+                    session.notify(Diagnostic(message, severity="notice"))
+            board.raise_if_failed(*errors)
+        roster.acknowledge([table.label for table in selection.listed], rest=bool(selection.rest))
+
+
+def _run_tables(
+    loader: Loader, selection: Selection, roster: Roster, session: Session, *, take_turns: bool
+) -> Board:
+    tables = sorted(selection.tables, key=lambda table: roster.last_loaded(table.label))
+    board, backend = Board(tables, loader.request.report, session), choose_backend(loader)
+    for label, error in selection.missing.items():
+        board.fail(label, error)
+    spreading: AbstractContextManager[Spread | None] = nullcontext()
+    with backend.spread(loader, session) if backend and tables else spreading as spread:
+        jobs = loader.request.jobs or (spread.capacity if spread else DEFAULT_JOBS)
+        jobs = 1 if take_turns else max(1, min(jobs, len(tables)))
+
+        def run(table: Table) -> TableOutcome:
+            store = roster.store.for_table(table.label, absolute=bool(spread))
+            show = None if spread else partial(board.showing, table.label)
+            job = partial(attempt, partial(_run_table, store, jobs, show), table)
+            return spread.call(job) if spread else job(loader, session)
+
+        board.work_through(run, jobs)
+    return board
+
+
+def _run_table(
+    store: Store,
+    jobs: int,
+    show: Callable[..., AbstractContextManager[None]] | None,
+    loader: Loader,
+    session: Session,
+) -> dict[str, Any]:
+    """With nothing to `show` on, it is on a worker, which may not see the state folder."""
+    plan, report = loader.plan(), loader.request.report
+    assert loader.table is not None
+    if show is None and not store.folder.parent.exists():
+        for output in (output for output in plan.datasets(WRITE) if output.appends):
+            raise ValueError(
+                f"the workers cannot see the state folder, which {output.title} needs since it is "
+                "appended to; put that on a shared disk with --state-dir"
+            )
+    plan = replace(plan, memory_limit=plan.memory_limit // jobs)
+    options = RunOptions(among_others=True, show=show or (lambda *_: nullcontext()))
+    _run_once(loader, plan, store, session, Outcome(), options)
+    mains = (out.id for out in plan.datasets(WRITE) if not takes_rejects(plan.upstream(out.id)))
+    written = report.datasets.get(next(mains, ""), {})
+    rejected = sum(step["rows_out"].get(REJECTED, 0) for step in report.steps.values())
+    counts = {key: value for key, value in written.items() if key != "status"}
+    read = report.datasets[loader.table.source] | counts | {"rows_rejected": rejected}
+    return {"status": "succeeded", **read, "datasets": report.datasets, "steps": report.steps}
+
+
+def _add_up(report: Report) -> None:
+    """Give the datasets and the steps their totals over the tables."""
+
+    def add(total: dict[str, Any], more: dict[str, Any]) -> None:
+        for key, value in more.items():
+            if isinstance(value, dict):
+                add(total.setdefault(key, {}), value)
+            elif key not in ("load", "reason"):
+                total[key] = total.get(key, 0) + value if isinstance(value, int) else value
+
+    for entry in report.tables.values():
+        add(report.datasets, entry.get("datasets", {}))
+        add(report.steps, entry.pop("steps", {}))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from etlrelay.plugins import Identity, Options, OptionsError, PluginError, split_type
 from etlrelay.session import Session
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from etlrelay_flow.running.checkpoints import Checkpoints
     from etlrelay_flow.running.reading import Reading
     from etlrelay_flow.running.task import Task
+
+T = TypeVar("T")
 
 
 class Mover(Protocol):
@@ -34,6 +36,16 @@ class Mover(Protocol):
         """Get every output staged, and put the counts in `tasks` and in the readings."""
 
 
+class Spread(Protocol):
+    """A back end during a run of many tables, each of which runs whole on one worker."""
+
+    capacity: int
+    """How many tables its workers can take at a time."""
+
+    def call(self, job: Callable[[Loader, Session], T]) -> T:
+        """Have a worker load the pipeline and do `job`. Several threads may call it at once."""
+
+
 class Backend(Options):
     """A back end, as the model of its options. The hook `etlrelay_backends` registers one."""
 
@@ -49,6 +61,10 @@ class Backend(Options):
     ) -> AbstractContextManager[Mover]:
         """Get ready for a run; CommandError if its workers lack anything."""
         raise NotImplementedError
+
+    def spread(self, loader: Loader, session: Session) -> AbstractContextManager[Spread]:
+        """Get ready for a run of many tables."""
+        raise ValueError("this back end cannot run a dataset with tables; use --backend local")
 
 
 def choose_backend(loader: Loader) -> Backend | None:

@@ -152,7 +152,7 @@ def _unsafe_write(node: Node, reach: Reach) -> str | None:
             "this input never ends, so each checkpoint would replace the rows of the one before; "
             "set mode: append, or on a table upsert, or put a limit before it"
         )
-    if reach.extent is Extent.PARTIAL and traits.replaces_all:
+    if reach.extent is Extent.PARTIAL and traits.replaces_all and not traits.mirrors:
         return (
             "each run reads only what is new, so replacing would lose the rest, as would "
             "delete_missing; set mode: append, or on a table upsert"

@@ -32,6 +32,7 @@ def infer(
     profile: str | None,
     parameters: Mapping[str, str],
     session: Session,
+    table: str | None = None,
 ) -> None:
     """Print contracts for a data file, a pipeline's dataset, or all that a pipeline reads."""
     contracts: Contracts = {}
@@ -40,7 +41,9 @@ def infer(
             loader = sampling.open_loader(file, profile, parameters, outer, session)
             names = [name] if name else _read_by_flows(loader)
             context = loader.context
-            datasets = [sampling.declared_dataset(loader, source, session) for source in names]
+            datasets = [
+                sampling.declared_dataset(loader, source, session, table) for source in names
+            ]
         else:
             sampling.refuse_name(file, name)
             context, datasets = outer, [sampling.file_dataset(file, "source", outer, session)]

@@ -14,6 +14,7 @@ from etlrelay.session import Session
 from etlrelay.types import is_sensitive, type_name
 from etlrelay_arrow.jsontext import encode
 from etlrelay_flow.api.checking import checked
+from etlrelay_flow.api.listing import for_one_table
 from etlrelay_flow.checking.checker import Checker
 from etlrelay_flow.commands import sampling
 from etlrelay_flow.findings import Place
@@ -32,6 +33,7 @@ def preview(
     parameters: Mapping[str, str],
     rows: int,
     session: Session,
+    table_name: str | None = None,
 ) -> None:
     """Print the first rows of a data file, a pipeline's flow or dataset, or all of its flows."""
     with flow_context(session) as context:
@@ -43,11 +45,19 @@ def preview(
         loader = sampling.open_loader(file, profile, parameters, context, session)
         flows = loader.request.document.data.get("flows")
         if name in loader.project.datasets and not (isinstance(flows, Mapping) and name in flows):
-            dataset = sampling.declared_dataset(loader, str(name), session)
+            dataset = sampling.declared_dataset(loader, str(name), session, table_name)
             typer.echo(_render(_head(dataset, rows, loader.context, session)))
             return
         plan = loader.plan()
         checked(loader, plan)
+        edge = _edges(plan).get(name or "")
+        shown_steps = plan.feeding([edge.node]) if edge else plan.nodes
+        if many := [
+            n.dataset for n in shown_steps if n.kind == READ and n.dataset and n.dataset.tables
+        ]:
+            loader.require_variables(many)
+            loader.findings.raise_if_errors(session)
+            plan = (loader := for_one_table(loader, many[-1], table_name, session)).plan()
         edges = _edges(plan)
         if name is not None and name not in edges:
             loader.findings.unknown(Place(), "flow", name, [*edges, *loader.project.datasets])

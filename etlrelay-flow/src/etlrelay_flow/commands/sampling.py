@@ -15,6 +15,7 @@ from etlrelay.plugins import MAIN, Context
 from etlrelay.report import Request
 from etlrelay.session import Session
 from etlrelay_files import split_codec
+from etlrelay_flow.api.listing import for_one_table
 from etlrelay_flow.arguments import names_a_class
 from etlrelay_flow.findings import Findings, Place, blame
 from etlrelay_flow.loading.compiled import with_profile
@@ -77,7 +78,7 @@ def refuse_name(file: str, name: str | None) -> None:
         raise CommandError(ExitStatus.USAGE, Diagnostic(message, file=file))
 
 
-def declared_dataset(loader: Loader, name: str, session: Session) -> Dataset:
+def declared_dataset(loader: Loader, name: str, session: Session, table: str | None) -> Dataset:
     """One of a pipeline's datasets, as a source."""
     if name not in loader.project.datasets:
         loader.findings.unknown(Place(), "dataset", name, loader.project.datasets)
@@ -85,6 +86,9 @@ def declared_dataset(loader: Loader, name: str, session: Session) -> Dataset:
     dataset = loader.dataset(name, {"source"})
     loader.require_variables([dataset])
     loader.findings.raise_if_errors(session)
+    if dataset.tables:
+        dataset = for_one_table(loader, dataset, table, session).dataset(name, {"source"})
+        loader.findings.raise_if_errors(session)
     return dataset
 
 

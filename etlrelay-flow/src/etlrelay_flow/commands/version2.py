@@ -5,7 +5,7 @@ import time
 from etlrelay.report import Request
 from etlrelay.session import Session
 from etlrelay_flow.api.checking import validate
-from etlrelay_flow.reporting.summary import summary
+from etlrelay_flow.reporting.summary import summary, table_summary
 
 __all__ = ["run", "validate"]
 
@@ -15,6 +15,10 @@ def run(request: Request, session: Session) -> None:
     from etlrelay_flow.api.running import run_flow
 
     started = time.monotonic()
-    if error := run_flow(request, session).error:
+    error, report = run_flow(request, session).error, request.report
+    if error is not None:
+        if report.tables:
+            session.say(table_summary(report))
         raise error
-    session.say(f"{summary(request.report)}\nDone in {time.monotonic() - started:.1f} s")
+    shown = table_summary(report) if report.tables else summary(report)
+    session.say(f"{shown}\nDone in {time.monotonic() - started:.1f} s")

@@ -1,8 +1,9 @@
 """A dataset's declaration, as a binding to a source or a sink."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,8 +11,11 @@ import pyarrow as pa
 from pydantic import BeforeValidator, Field
 
 from etlrelay.diagnostics import Problem, no_such
+from etlrelay.parameters import REFERENCE
 from etlrelay.plugins import (
+    Component,
     Context,
+    Names,
     Options,
     OptionsError,
     PluginError,
@@ -21,10 +25,13 @@ from etlrelay.plugins import (
     split_type,
 )
 from etlrelay.types import type_name
+from etlrelay_arrow.tables import TableRead
 from etlrelay_flow.findings import Findings, Place
+from etlrelay_flow.loading import tables
 from etlrelay_flow.loading.nested_names import with_physical_parts
 from etlrelay_flow.loading.parameters import Parameters
 from etlrelay_flow.loading.project import Declaration
+from etlrelay_flow.loading.tables import Table
 from etlrelay_flow.loading.time_formats import is_format
 from etlrelay_flow.plan import Binding, Dataset, External
 
@@ -56,6 +63,12 @@ class Common(Options):
     """The system's own name for a field, or `{name, format}` with a strptime format."""
     metadata: Mapping[str, Text] = {}
     """Columns that say where a row came from."""
+    tables: Annotated[Names, Field(min_length=1)] | None = None
+    """Names or patterns, such as `["*", "!audit_*"]`. Its flows run once for each table."""
+    per_table: Mapping[str, Mapping[str, Any]] = {}
+    """Options that differ for some of the tables, by the table's name."""
+    exclude_columns: Names = Field(default_factory=list)
+    """Columns that are not read."""
 
 
 def load_dataset(
@@ -65,6 +78,7 @@ def load_dataset(
     context: Context,
     parameters: Parameters | None,
     findings: Findings,
+    table: Table | None = None,
 ) -> Dataset:
     """Bind the dataset as each of `kinds`: a source, a sink, or both.
 
@@ -75,19 +89,28 @@ def load_dataset(
         for problem in problems:
             findings.problem(declared.home(problem.path[0] if problem.path else None), problem)
 
+    taken = _taken_keys(declared.value, context)
+    if table is not None and "per_table" not in taken:
+        declared = tables.with_own_options(declared, table.name)
     document = declared.home("path").document
     dataset = Dataset(name, declared.place, document.folder if document else Path.cwd())
     context = replace(context, folder=dataset.folder)
     value = declared.value if isinstance(declared.value, Mapping) else {}
     try:
         common = {key: value[key] for key in Common.keys() if key in value}  # noqa: SIM118
-        filled = parameters.fill(common, frozenset()) if parameters else common
+        common = {key: common[key] for key in common if key not in taken}
+        filled = parameters.fill(common, frozenset({"per_table"})) if parameters else common
         dataset = _with_common(dataset, Common.parse(filled), context)
     except OptionsError as error:
         note(error.problems)
+    ours = table if table and table.source == name else None
+    if ours is not None:
+        dataset = replace(dataset, reading=replace(dataset.reading, snapshot=ours.snapshot))
     for kind in () if declared.unbound else sorted(kinds):
         try:
-            binding = _bind(kind, declared.value, context, parameters)
+            many = kind == "source" and "tables" in value and "tables" not in taken
+            narrow = partial(_one_table, ours, dataset) if many else None
+            binding = _bind(kind, declared.value, context, parameters, narrow)
         except OptionsError as error:
             note(error.problems)
             continue
@@ -98,6 +121,30 @@ def load_dataset(
         )
     note([*_field_problems(dataset), *_metadata_problems(dataset)])
     return dataset
+
+
+def _taken_keys(value: object, context: Context) -> set[str]:
+    """Those of `tables.KEYS` that the dataset's plugin has as options of its own."""
+    taken = set[str]()
+    if isinstance(value, Mapping) and value.keys() & tables.KEYS:
+        for kind in ("source", "sink"):
+            with suppress(PluginError):
+                taken.update(context.plugins.component(kind, str(value.get("type"))).keys())
+    return taken.intersection(tables.KEYS)
+
+
+def _one_table(
+    table: Table | None, dataset: Dataset, model: type[Component], config: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The options by which a source of many tables reads `table`, or with None any of them."""
+    if model.any_table is None:
+        message = f'a source of type "{config["type"]}" cannot list its tables'
+        raise OptionsError([Problem(("tables",), message, in_key=True)])
+    own = dataset.per_table.get(table.name, ()) if table else ()
+    for key in model.any_table.keys() & config.keys() - set(own):
+        if config[key] not in (model.any_table[key], table and table.name):
+            raise OptionsError([Problem((key,), "cannot go with tables; remove one", in_key=True)])
+    return tables.narrowed(config, (table and table.options) or model.any_table, own)
 
 
 def _with_common(dataset: Dataset, common: Common, context: Context) -> Dataset:
@@ -119,10 +166,19 @@ def _with_common(dataset: Dataset, common: Common, context: Context) -> Dataset:
         min_rows=common.min_rows,
         fields=fields,
         metadata=common.metadata,
+        tables=common.tables,
+        per_table={name: set(options) for name, options in common.per_table.items()},
+        reading=TableRead(common.exclude_columns),
     )
 
 
-def _bind(kind: str, value: object, context: Context, parameters: Parameters | None) -> Binding:
+def _bind(
+    kind: str,
+    value: object,
+    context: Context,
+    parameters: Parameters | None,
+    narrow: Callable[[type[Component], Mapping[str, Any]], dict[str, Any]] | None,
+) -> Binding:
     name, options = split_type(value)
     other = "sink" if kind == "source" else "source"
     if not context.plugins.offers(kind, name) and name in context.plugins.names(other):
@@ -137,6 +193,7 @@ def _bind(kind: str, value: object, context: Context, parameters: Parameters | N
     try:
         own = {key: options[key] for key in options if key in model.keys()}  # noqa: SIM118
         config = {"type": name, **(parameters.fill(own, model.holds_sql) if parameters else own)}
+        config = narrow(model, config) if narrow else config
         component = context.parse(kind, config)
         binding = Binding(config, component, ask(model, lambda: component.traits(context), Traits))
     except OptionsError as error:
@@ -154,7 +211,11 @@ def _pattern(
     def unfilled(value: Any, filled: Any) -> Any:
         if isinstance(value, Mapping):
             return {key: unfilled(value[key], filled[key]) for key in value}
-        return value if isinstance(filled, str) else filled
+        others = isinstance(value, str) and set(REFERENCE.findall(value)) - {tables.PARAMETER}
+        if context.table is None or not isinstance(filled, str):
+            return value if isinstance(filled, str) else filled
+        # Each table is a dataset of its own, and so its name is no parameter here.
+        return value.replace(tables.REFERENCE, context.table) if others else filled
 
     config = {**binding.config, **unfilled(declared, binding.config)}
     if config != binding.config:

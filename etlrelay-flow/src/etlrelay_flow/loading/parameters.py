@@ -16,6 +16,7 @@ from etlrelay.plugins import Options, OptionsError, VariableName, single_value
 from etlrelay.types import parse_type, type_name
 from etlrelay_arrow.contracts import convert, survives_as_float
 from etlrelay_flow.findings import Findings, Place
+from etlrelay_flow.loading import tables
 from etlrelay_flow.loading.project import Declaration
 
 _DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
@@ -40,9 +41,22 @@ class Parameters:
     """The values as text, for the parameters that have one and are not secret."""
     secret: set[str] = field(default_factory=set)
 
+    table: str | None = None
+    """The value of `${table}`, if that is the name of one table among many."""
+
+    def with_table(self, name: str | None) -> "Parameters":
+        """With `${table}` added. None leaves it standing, while only checking."""
+        values = {**self.values, tables.PARAMETER: pa.scalar(name or tables.REFERENCE)}
+        texts = self.texts | ({} if name is None else {tables.PARAMETER: name})
+        return Parameters(values, texts, self.secret, name)
+
     def fill(self, options: Mapping[str, Any], skip: frozenset[str]) -> dict[str, Any]:
         """Substitute each `${name}` in `options`, but not under `skip` keys; or OptionsError."""
         problems: list[Problem] = []
+
+        def within(path: KeyPath) -> "Parameters":
+            in_a_path = self.table is not None and str(path[-1]).endswith("path")
+            return self.with_table(tables.as_file_name(str(self.table))) if in_a_path else self
 
         def visit(value: Any, path: KeyPath) -> Any:
             if isinstance(value, Mapping):
@@ -50,7 +64,7 @@ class Parameters:
             if isinstance(value, list):
                 return [visit(item, (*path, index)) for index, item in enumerate(value)]
             try:
-                return self._substitute(value) if isinstance(value, str) else value
+                return within(path)._substitute(value) if isinstance(value, str) else value
             except OptionsError as error:
                 problems.extend(problem.under(*path) for problem in error.problems)
                 return value

@@ -18,8 +18,10 @@ from etlrelay_flow.loading.contracts import load_contracts
 from etlrelay_flow.loading.datasets import load_dataset, unset_variables
 from etlrelay_flow.loading.graph import Flows, link
 from etlrelay_flow.loading.parameters import Parameters, load_parameters
+from etlrelay_flow.loading.parts import ends_by_source
 from etlrelay_flow.loading.project import Project, entries, load_project
 from etlrelay_flow.loading.steps import NAME, load_step
+from etlrelay_flow.loading.tables import PARAMETER, REFERENCE, Table, reads_many
 from etlrelay_flow.plan import READ, WRITE, Dataset, Node, Plan
 
 MAX_STEPS = 250
@@ -45,6 +47,8 @@ class Loader:
     parameters: Parameters
     context: Context
     findings: Findings
+    table: Table | None = None
+    """The one that it loads the plan of. With none, a dataset with `tables` stands for any."""
 
     @classmethod
     def open(cls, request: Request, context: Context, *, to_run: bool) -> "Loader":
@@ -74,6 +78,9 @@ class Loader:
         document, getenv = request.document, context.getenv if to_run else None
         today = request.job.get("today")
         parameters = load_parameters(project.params, request.parameters, getenv, findings, today)
+        many = reads_many(document.data.get("flows"), project.datasets)
+        if many and PARAMETER not in project.params:
+            parameters, context = parameters.with_table(None), replace(context, table=REFERENCE)
         context = replace(
             context,
             folder=document.folder,
@@ -84,10 +91,19 @@ class Loader:
         )
         return cls(request, project, parameters, context, findings)
 
+    def for_table(self, table: Table, findings: Findings | None = None) -> "Loader":
+        """A loader of the plan for one table, by default with findings of its own."""
+        parameters = self.parameters.with_table(table.name)
+        context = replace(self.context, parameters=parameters.values, table=table.name)
+        return Loader(
+            self.request, self.project, parameters, context, findings or Findings(), table
+        )
+
     def dataset(self, name: str, kinds: set[str]) -> Dataset:
         """A declared dataset, bound as a source, a sink or both."""
         declared = self.project.datasets[name]
-        dataset = load_dataset(name, declared, kinds, self.context, self.parameters, self.findings)
+        known = self.context, self.parameters, self.findings, self.table
+        dataset = load_dataset(name, declared, kinds, *known)
         return replace(dataset, stable_files=self.request.job.get("files", {}).get(name))
 
     def require_variables(self, datasets: list[Dataset]) -> None:
@@ -107,7 +123,7 @@ class Loader:
         for interface in filter(None, (node.interface for node in nodes)):
             contracts += [*interface.inputs.values(), *interface.outputs.values()]
         fields = (field for contract in contracts for field in contract.fields)
-        return Plan(
+        plan = Plan(
             name=str(name),
             file=document.file,
             profile=self.request.profile,
@@ -118,6 +134,10 @@ class Loader:
             checkpoint_every=self._checkpoint_every(),
             sensitive=frozenset(field.name for field in fields if field.hidden),
         )
+        if (table := self.table) is None:
+            return plan
+        part = plan.only(ends_by_source(plan).get(table.source, ()))
+        return replace(part, name=f"{name}.{table.label}", table=table.name)
 
     def _flows(self) -> Flows:
         document, findings = self.request.document, self.findings

@@ -14,6 +14,7 @@ from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
 from etlrelay.plugins import Context, Publication
 from etlrelay.session import Session
 from etlrelay.storage import rename
+from etlrelay_arrow.tables import NeedsAllRows, SourceTable
 from etlrelay_flow.findings import Place, blame
 from etlrelay_flow.publishing.outlet import Entry, Outlet
 from etlrelay_flow.publishing.store import FORMAT_VERSION, Store, load, save
@@ -204,6 +205,8 @@ def _outlets(
             if journal.publishing and entry.critical:
                 raise
             continue  # Its plugin or variable is gone, and nothing depends on it.
+        if entry.followed is not None:
+            sink.follow(SourceTable(**entry.followed))
         outlet = outlet_for(entry, sink, shared, store, session, Place())
         journal.fill(outlet, store)
         yield outlet
@@ -224,7 +227,10 @@ def _finish_together(outlets: Sequence[Outlet]) -> list[Outlet]:
     lost = [outlet for outlet in outlets if not outlet.entry.durable and not outlet.published()]
     for outlet in lost:
         with outlet.blaming():
-            outlet.prepare()
+            try:
+                outlet.prepare()
+            except NeedsAllRows as reason:
+                raise ValueError(f"it needs all of its source, since {reason}") from None
     for outlet in outlets:
         with outlet.blaming():
             if outlet in lost:

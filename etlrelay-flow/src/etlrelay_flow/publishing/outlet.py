@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -26,6 +26,7 @@ from etlrelay.plugins import (
 from etlrelay.session import Session
 from etlrelay.storage import sync_file
 from etlrelay_arrow.spool import read_tables, write_table
+from etlrelay_arrow.tables import FollowsSource
 from etlrelay_flow.findings import Place, blame
 
 
@@ -49,6 +50,8 @@ class Entry:
     """The keys of the run's positions that are this output's. In format version 1, all were."""
     also_keeps: Mapping[str, Any] = field(default_factory=dict)
     """Further entries of the positions, whose values are this output's own."""
+    followed: Mapping[str, Any] | None = None
+    """What a sink that `FollowsSource` was told."""
 
     def share_of(self, positions: Mapping[str, Any]) -> dict[str, Any]:
         """What its sink is given of the run's `positions`."""
@@ -102,6 +105,8 @@ class Outlet:
 
     def begin(self, request: WriteRequest) -> None:
         self.request = request
+        if isinstance(self.sink, FollowsSource) and self.sink.followed:
+            self.entry = replace(self.entry, followed=asdict(self.sink.followed))
         if self.stage is not None:
             self.stage.begin(request)
         if self._copy is not None:

@@ -11,17 +11,18 @@ Standing = Literal["same", "profile", "present", "gone"]
 """Of another name's owner: this very pipeline, this one under another profile, another that still
 exists, or one that does not."""
 
-_PROFILE = " --profile "
+_PROFILE, _TABLE = " --profile ", " --only "
 
 
-def pipeline_name(key: str, profile: str | None) -> str:
+def pipeline_name(key: str, profile: str | None, table: str | None = None) -> str:
     """The name that a pipeline's positions are stored under."""
-    return key if profile is None else f"{key}{_PROFILE}{profile}"
+    name = key if profile is None else f"{key}{_PROFILE}{profile}"
+    return name if table is None else f"{name}{_TABLE}{table}"
 
 
 def split_name(name: str) -> tuple[str, str | None]:
     """Split a `pipeline_name` into the key and the profile."""
-    key, marked, profile = name.partition(_PROFILE)
+    key, marked, profile = name.partition(_TABLE)[0].partition(_PROFILE)
     return key, profile if marked else None
 
 
@@ -48,6 +49,10 @@ class Owner:
         same_file = bool(other.file) and other.file == self.file and flow == class_in(key)
         if profile != their_profile and (same_file or key == theirs):
             return "profile"
+        tables = {name.partition(_TABLE)[2] for name in (self.name, other.name)}
+        if (same_file or key == theirs) and len(tables) > 1:
+            # If one of the two has no table, the file has gained or lost its `tables`.
+            return "present" if all(tables) else "gone"
         if same_file and flow is None:  # One class may be run on many folders.
             return "same"
         if flow is not None:

@@ -9,22 +9,27 @@
     scratch/        what the steps spill
     windows/        the rows of a stream's open windows
     runs/ID/        record.json, and any rejected rows that an error points to
+    tables.lock     held while the tables run, if a dataset has `tables`
+    tables.json     the tables that the last run found
+    tables/NAME/    all of the above, for each of those tables
 """
 
 import json
 import os
+import re
 import secrets
 import shlex
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
-from etlrelay.report import Request
+from etlrelay.report import Report, Request
 from etlrelay.storage import rename, sync_file, try_lock
 from etlrelay_flow.loading.compiled import CompiledFlow
 from etlrelay_flow.loading.project import project_folder
@@ -34,7 +39,9 @@ FORMAT_VERSION = 2
 """Of the state and the journal. In version 1 positions have no identity, and the hashes of a retry
 are those of `hashes_v1`. Run records and a scheduler's files are at version 1."""
 STATE_FOLDER = ".etlrelay"
-KEPT_RUNS = 200
+KEPT_RUNS, _KEPT_FOR_A_TABLE = 200, 5
+_TABLES = "tables"
+_UNSAFE = re.compile(r"[%/\\\x00-\x1f]|^\.")
 
 _RECORD = {
     **dict.fromkeys(("id", "pipeline", "status", "started"), str),
@@ -65,12 +72,16 @@ class Store:
         state_dir: str | None,
         file: Path | None = None,
         request: Request | None = None,
+        table: str | None = None,
     ) -> None:
-        self.project, self.key, self.name = project, key, pipeline_name(key, profile)
+        self.project, self.key, self.name = project, key, pipeline_name(key, profile, table)
+        self.profile, self.table = profile, table
         self.root = Path(state_dir) if state_dir else _shown(self.project / STATE_FOLDER)
         self.pipeline_folder = self.root / quote(self.key, safe="")
         own = "default" if profile is None else f"profile-{quote(profile, safe='')}"
         self.folder = self.pipeline_folder / own
+        if table is not None:
+            self.folder /= f"{_TABLES}/{_UNSAFE.sub(lambda found: f'%{ord(found[0]):02X}', table)}"
         self.state, self.journal = self.folder / "state.json", self.folder / "journal.json"
         self.clearing = self.folder / "clearing.json"
         self.work, self.scratch = self.folder / "work", self.folder / "scratch"
@@ -98,16 +109,35 @@ class Store:
         project, key, file = document.home()
         return cls(project, key, *rest, file, request)
 
+    def for_table(self, table: str, *, absolute: bool = False) -> "Store":
+        """The store of one of the pipeline's tables. `absolute`, it serves in any process."""
+        root, file = str(self.root.resolve() if absolute else self.root), Path(self.owner.file)
+        request = self._request and replace(self._request, report=Report())
+        return Store(
+            self.project,
+            self.key,
+            self.profile,
+            root,
+            file if self.owner.file else None,
+            request,
+            table,
+        )
+
     def other(self, folder: Path, project: Path | None = None) -> "Store":
         """The store in `folder`. Under --state-dir, only `project` tells where its pipeline is."""
+        table = None
+        if folder.parent.name == _TABLES and re.match("default$|profile-", folder.parents[1].name):
+            folder, table = folder.parents[1], unquote(folder.name)
         root, key = folder.parents[1].resolve(), unquote(folder.parent.name)
         profile = None if folder.name == "default" else unquote(folder.name.partition("-")[2])
         project = project or (root.parent if self._is_default else None)
         file = project / key if project and not class_in(key) else None
-        return Store(project or self.project, key, profile, str(root), file)
+        return Store(project or self.project, key, profile, str(root), file, table=table)
 
     def nearby(self, holding: str) -> list["Store"]:
         """Other stores with a file like `holding`, wherever another project file could put ours."""
+        if self.table is not None:  # With many tables that would be slow. Their outputs tell.
+            return []
         start = Path(self.owner.file).parent if not class_in(self.key) else Path.cwd()
         above = (start, *start.parents, self.project) if self._is_default else ()
         roots = {self.root.resolve(), *(folder / STATE_FOLDER for folder in above)}
@@ -124,6 +154,7 @@ class Store:
         words = [self.key if flow else request.document.file]
         words += [f"--profile={request.profile}"] * (request.profile is not None)
         words += [f"--state-dir={request.state_dir}"] * bool(request.state_dir)
+        words += [f"--only={self.table}"] * (self.table is not None)
         words += [f"--source={source}" for source in sources]
         words += [f"--param={name}={value}" for name, value in request.parameters.items()]
         command = f"etlrelay state {verb} {shlex.join(words)}"
@@ -133,14 +164,14 @@ class Store:
         return f"{call}, or {command}" if self.owner.file else call
 
     @contextmanager
-    def locked(self, holder: str = "run of this pipeline") -> Iterator[None]:
+    def locked(self, holder: str = "run of this pipeline", name: str = "lock") -> Iterator[None]:
         """Hold the pipeline's lock during the block; BlockingIOError if another run has it."""
         if not self.root.exists():
             self.root.mkdir(parents=True, exist_ok=True)
             (self.root / ".gitignore").write_text("*\n")
         # Rejected and spilled rows are as private as the data.
         self.folder.mkdir(0o700, parents=True, exist_ok=True)
-        with (self.folder / "lock").open("ab") as lock:
+        with (self.folder / name).open("ab") as lock:
             if not try_lock(lock):
                 raise BlockingIOError(f"another {holder} is in progress; wait for it")
             yield
@@ -169,7 +200,9 @@ class Store:
 
     def prune(self) -> None:
         """Drop the oldest records."""
-        for folder in self.run_folders()[:-KEPT_RUNS]:
+        for folder in self.run_folders()[
+            : -(KEPT_RUNS if self.table is None else _KEPT_FOR_A_TABLE)
+        ]:
             shutil.rmtree(folder, ignore_errors=True)
 
 

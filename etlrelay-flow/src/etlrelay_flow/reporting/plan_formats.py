@@ -64,13 +64,18 @@ def _dataset(dataset: Dataset, binding: Binding | None) -> dict[str, Any]:
         "type": binding.config["type"] if binding else "",
         "location": binding.traits.label if binding else "",
         "contract": dataset.contract and dataset.contract.name,
+        **({"tables": list(dataset.tables)} if dataset.tables else {}),
     }
 
 
 def _lines(plan: dict[str, Any]) -> Iterator[str]:
     yield f"Pipeline {plan['name']}" + (f", profile {plan['profile']}" if plan["profile"] else "")
     for flow in plan["flows"]:
-        yield f"\nFlow {flow}"
+        reads = {step["dataset"] for step in plan["steps"] if step["flow"] == flow}
+        many = (one["tables"] for one in plan["inputs"] if one["id"] in reads and "tables" in one)
+        yield f"\nFlow {flow}" + "".join(
+            f", for each of the tables {', '.join(one)}" for one in many
+        )
         before = ""
         for step in (step for step in plan["steps"] if step["flow"] == flow):
             merges = step["type"] == FROM

@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -37,8 +38,10 @@ class Checkpoints:
         session: Session,
         tell: Callable[..., None],
         backend: str,
+        before_output: Callable[[Dataset, pa.Schema], pa.Schema],
     ) -> None:
-        self._backend = backend
+        """`before_output` learns an output's columns, and gives any more that it keeps as nulls."""
+        self._backend, self._before_output = backend, before_output
         self._run, self._plan, self._context = run, checked.plan, checked.context
         self._sinks, self._feeds, self._bookmarks = dict(sinks), feeds, bookmarks
         self._state = bookmarks.state
@@ -78,9 +81,11 @@ class Checkpoints:
 
     def open_output(self, dataset: Dataset, request: WriteRequest) -> Write:
         """Give an output its columns. Its rows go to the checkpoint that is open at the time."""
+        if kept := self._before_output(dataset, request.schema):
+            request = replace(request, schema=pa.schema([*request.schema, *kept]))
         self.open().begin(dataset.id, request)
         self._requests[dataset.id] = request
-        return lambda table: self.open().write(dataset.id, table)
+        return lambda table: self.open().write(dataset.id, _with_nulls(table, kept))
 
     def restore(self, node: Node, operator: Operator) -> None:
         """Restore an operator's saved state, and include the operator in later checkpoints."""
@@ -183,3 +188,9 @@ class Checkpoints:
         for name in publisher.outlets:
             if quiet & self._plan.sources_of(name):
                 publisher.skip_if_empty_slice(name)
+
+
+def _with_nulls(table: pa.Table, columns: pa.Schema) -> pa.Table:
+    for column in columns:
+        table = table.append_column(column, pa.nulls(table.num_rows, column.type))
+    return table

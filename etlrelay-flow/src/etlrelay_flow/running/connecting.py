@@ -21,6 +21,7 @@ from etlrelay.plugins import (
     ReadRequest,
 )
 from etlrelay.session import Session
+from etlrelay_arrow.tables import ReadsTable
 from etlrelay_flow.checking.checker import Checker
 from etlrelay_flow.checking.columns import written_schema
 from etlrelay_flow.findings import Severity, blame
@@ -75,6 +76,7 @@ def open_feed(
         session.notify(dataset.place.diagnostic(f"{dataset.title}: {message}", None, severity))
 
     source = build(dataset, dataset.source, context, session)
+    source = source.reading(dataset.reading) if isinstance(source, ReadsTable) else source
     at_once = any(isinstance(sink, Obstructs) and sink.obstructs(source) for sink in sinks)
     facts, stopping = frozenset(dataset.metadata.values()), session.stopping.is_set
     request = ReadRequest(

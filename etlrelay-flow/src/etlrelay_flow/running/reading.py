@@ -1,6 +1,6 @@
 """Reading a dataset: from a source's records to rows that meet the contract, and rejects."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -98,6 +98,8 @@ class Feed(Reading):
         self._skipped: set[str] = set()
         self._chunks = self._resources.enter_context(closing(self._scan()))
         self._peeked: list[Chunk] = []
+        self.excluded: set[str] = set()
+        """The columns that the source has given, and `exclude_columns` has dropped."""
         self._awaited: set[str] = set()
         self._inferred: pa.Schema | None = None
         self.drift = Drift(dataset.id, request.notify)
@@ -135,12 +137,18 @@ class Feed(Reading):
         require_distinct(found.names, "the source", "give each its own")
         if first and self.dataset.contract and not isinstance(self.source, Scans):
             found = self._with_awaited(found)
+        self.excluded.update(filter(self.dataset.reading.excludes, found.names))
+        found = pa.schema(column for column in found if column.name not in self.excluded)
         if problems := list(self._match(found, first)):
             raise OptionsError(problems)
         self._ours = {theirs: name for name, theirs in self._names.items()}
         return read_schema(self.dataset, self._as_ours(empty_table(found)).schema)
 
-    def read(self, digest: Digest | None = None) -> Iterator[tuple[list[Output], Mark | None]]:
+    def read(
+        self,
+        digest: Digest | None = None,
+        on_unchanged: Callable[[str, pa.Table], None] = lambda *_: None,
+    ) -> Iterator[tuple[list[Output], Mark | None]]:
         """The good and the bad rows of each chunk, which also go into `digest`."""
         chunks: Iterator[Chunk] = chain(self._peeked, self._chunks)
         self._peeked = []
@@ -157,6 +165,8 @@ class Feed(Reading):
         for batch in decoded:
             outputs = list(self._split(batch, uniqueness.check(batch.table, batch.violations)))
             self._account(batch.chunk)
+            if batch.chunk.unchanged is not None:
+                on_unchanged(self.dataset.id, batch.chunk.unchanged)
             if digest is not None:
                 digest.add(batch.chunk, outputs)
             mark = batch.chunk.mark
@@ -183,10 +193,31 @@ class Feed(Reading):
             records = iter(self.source.read())
         try:
             for record in records:
-                yield record if isinstance(record, Chunk) else Chunk(record.table)
+                chunk = record if isinstance(record, Chunk) else Chunk(record.table)
+                yield self._without_excluded(chunk) if self.dataset.reading.excluded else chunk
         finally:
             if callable(close := getattr(records, "close", None)):
                 close()
+
+    def _without_excluded(self, chunk: Chunk) -> Chunk:
+        """The record as it arrived would show them too, so a bad row shows its other values."""
+        excludes = self.dataset.reading.excludes
+
+        def rest(table: pa.Table) -> pa.Table:
+            self.excluded.update(filter(excludes, table.column_names))
+            return table.select(
+                [n for n, name in enumerate(table.column_names) if not excludes(name)]
+            )
+
+        self.excluded.update(filter(excludes, chunk.skipped))
+        return replace(
+            chunk,
+            table=rest(chunk.table),
+            undecoded=None if chunk.undecoded is None else rest(chunk.undecoded),
+            violations=[one for one in chunk.violations if not excludes(one.field or "")],
+            origin={fact: make for fact, make in chunk.origin.items() if fact != "raw"},
+            skipped=[name for name in chunk.skipped if not excludes(name)],
+        )
 
     def _stored(self) -> Iterator[tuple[Field, External]]:
         """The contract's fields that come from columns, not from metadata."""

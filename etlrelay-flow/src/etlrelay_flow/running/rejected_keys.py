@@ -21,9 +21,15 @@ Names = tuple[str, ...] | None
 class RejectedKeys:
     """Calls `keep` with an output's id, and the keys; or with None for keys that are not known."""
 
-    def __init__(self, checker: Checker, keep: Callable[[str, pa.Table | None], None]) -> None:
-        self._checker, self._keep = checker, keep
-        self._writes = [node for node in checker.plan.nodes if _key_of(node)]
+    def __init__(
+        self,
+        checker: Checker,
+        keep: Callable[[str, pa.Table | None], None],
+        taken: Mapping[str, Sequence[str]],
+    ) -> None:
+        """`taken` has the keys that outputs have taken from their sources."""
+        self._checker, self._keep, self._keys = checker, keep, taken
+        self._writes = [node for node in checker.plan.nodes if self._key_of(node)]
         self._waiting: list[tuple[Node, Output]] = []
         self._taken = Counter[str]()
 
@@ -43,6 +49,13 @@ class RejectedKeys:
             if any(tasks[step].rows_out[REJECTED] > self._taken[step] for step in steps):
                 self._keep(_dataset(write).id, None)
 
+    def _key_of(self, node: Node) -> list[str]:
+        if node.kind != WRITE or not (node.dataset and node.dataset.sink):
+            return []
+        return list(
+            node.dataset.sink.traits.deletes_missing_by or self._keys.get(node.dataset.id, ())
+        )
+
     def _send_keys(self) -> None:
         waiting, self._waiting = self._waiting, []
         for write in self._writes:
@@ -51,14 +64,16 @@ class RejectedKeys:
                     rows = rejected.decoded if isinstance(rejected, ReadRejects) else rejected.table
                     known = names is not None and set(names) <= set(rows.column_names)
                     keys = (
-                        pa.table([rows[n] for n in names or ()], _key_of(write)) if known else None
+                        pa.table([rows[n] for n in names or ()], self._key_of(write))
+                        if known
+                        else None
                     )
                     self._keep(_dataset(write).id, keys)
 
     def _traced(self, write: Node) -> set[tuple[str, Names]]:
         """Each step whose rejected rows would have reached `write`, and the key's names there."""
         ours = {field.name: name for name, field in _dataset(write).fields.items()}
-        key: Names = tuple(ours.get(name, name) for name in _key_of(write))
+        key: Names = tuple(ours.get(name, name) for name in self._key_of(write))
         pending = [(write.edge, key)]
         visited, found = set[tuple[Edge, Names]](), set[tuple[str, Names]]()
         while pending:
@@ -90,8 +105,3 @@ class RejectedKeys:
 def _dataset(write: Node) -> Dataset:
     assert write.dataset is not None
     return write.dataset
-
-
-def _key_of(node: Node) -> Sequence[str]:
-    sink = node.dataset.sink if node.kind == WRITE and node.dataset else None
-    return list(sink.traits.deletes_missing_by) if sink else []

@@ -69,6 +69,8 @@ class Wiring:
     """By edge, a function that is called with each batch on that edge."""
     digest: Callable[[str], Digest | None] = lambda _: None
     """Gives the running hash, if any, for the rows of a dataset."""
+    on_unchanged: Callable[[str, pa.Table], None] = lambda *_: None
+    """Hears, with a dataset's id, of each `Chunk.unchanged`."""
     record_folder: Path | None = None
     """The folder for the rejected rows that an error about `max_rejected` points to."""
 
@@ -129,9 +131,10 @@ class Runner:
 
     def turns(self, feeds: Iterable[Feed]) -> Iterator[None]:
         """Read a chunk from each feed in turn, and yield once it has gone through every step."""
-        digest = self._wiring.digest
+        digest, unchanged = self._wiring.digest, self._wiring.on_unchanged
         reading = deque(
-            (feed, feed.read(digest(feed.dataset.id)), self._readers(feed)) for feed in feeds
+            (feed, feed.read(digest(feed.dataset.id), unchanged), self._readers(feed))
+            for feed in feeds
         )
         while reading:
             feed, chunks, readers = turn = reading.popleft()

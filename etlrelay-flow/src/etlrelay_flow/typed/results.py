@@ -73,6 +73,8 @@ class RunResult(_Diagnosed):
     """Both `datasets` and `steps` are as in `etlrelay run --json`."""
     _outputs: Mapping[str, OutputResult] = field(repr=False)
     """By `step.output`, or for a Load or an Extract by its name."""
+    tables: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """By name, the status and the counts of each, if a dataset has `tables`."""
 
     @property
     def success(self) -> bool:

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from etlrelay_sql.dialects.generic import Dialect
 
-__all__ = ["Dialect", "dialect_for"]
+__all__ = ["Dialect", "dialect_for", "system_of"]
 
 
 def dialect_for(connection: sa.Connection) -> Dialect:
@@ -27,3 +27,8 @@ def dialect_for(connection: sa.Connection) -> Dialect:
 
             return MariaDb(connection)
     return Dialect(connection)
+
+
+def system_of(engine: sa.Engine) -> str:
+    """As `SourceTable.system`. Only through psycopg can every value be read as it is spelt."""
+    return "postgresql" if engine.dialect.driver == "psycopg" else ""

@@ -1,6 +1,6 @@
 """Any database that SQLAlchemy reaches."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -13,7 +13,7 @@ from etlrelay.types import is_binary, is_number, is_text
 from etlrelay_arrow.values import NAIVE, UTC, WIDEST_PRECISION, text_of
 from etlrelay_sql.decoding import as_sent, by_values, decode_values
 from etlrelay_sql.errors import first_line
-from etlrelay_sql.tables import Column, Referrer, Result, Table, decimal_type, with_room
+from etlrelay_sql.tables import Column, Referrer, Result, Table, decimal_type, widens, with_room
 
 Expression = sa.ColumnElement[Any]
 Statement = sa.TextClause | sa.Select[Any]
@@ -35,6 +35,8 @@ class Dialect:
     """The limit on a name in bytes, if the database silently truncates longer ones."""
     shortens_floats: ClassVar[bool] = False
     """Whether a query's 32-bit floats arrive with too few digits."""
+    resets_session: ClassVar[bool] = False
+    """Whether every setting and lock of a load ends with its transaction."""
     stages_pieces: ClassVar[bool] = False
     """Whether other connections can fill tables for an open transaction to copy from."""
 
@@ -96,6 +98,26 @@ class Dialect:
         found = sa.inspect(self.connection).get_pk_constraint(table.name, table.schema)
         return found["constrained_columns"]
 
+    def base_tables(self, schema: str | None) -> list[str]:
+        """The names of the tables, without views and partitions."""
+        return sa.inspect(self.connection).get_table_names(schema)
+
+    def unique_key(self, table: Table) -> list[str]:
+        """The primary key, if that tells apart all the rows that a SELECT of the table gives."""
+        return self.primary_key(table)
+
+    def column(self, name: str, declared: str) -> Column:
+        """A column of that type, as `describe` would give it."""
+        raise ValueError("mirrors and evolving tables need SQLite, PostgreSQL, MySQL or MariaDB")
+
+    def known_type(self, names: Sequence[str]) -> str | None:
+        """The first of these types, from another database of this kind, that this one has."""
+        return None
+
+    def folds_names(self) -> bool:
+        """Whether the names of tables are the same in any case of letters."""
+        return True
+
     def has_rows(self, table: sa.FromClause, *where: Expression) -> bool:
         query = sa.select(sa.text("1")).select_from(table).where(*where).limit(1)
         return self.connection.execute(query).first() is not None
@@ -108,6 +130,18 @@ class Dialect:
 
     def prepare_to_read(self) -> None:
         """Set the session up, so that values arrive complete and in a known format."""
+
+    def export_snapshot(self) -> str | None:
+        """Begin a transaction whose view of the data other connections can take, if they can."""
+        return None
+
+    def join_snapshot(self, snapshot: str, name: str, schema: str | None) -> bool:
+        """Take that view. False if a table cannot be read in it, as after a TRUNCATE."""
+        return False
+
+    def read_verbatim(self, but: Collection[str]) -> None:
+        """Have `select` give every other column as text, in the database's own spelling."""
+        raise NotImplementedError
 
     def readable(self, table: Table, column: Column) -> Expression:
         """The expression that selects a column of `table`."""
@@ -211,13 +245,35 @@ class Dialect:
 
     def definition(self, table: Table, key: Sequence[str]) -> str:
         """The name and columns of `table`, as CREATE TABLE takes them."""
-        parts = [f"{self.quote(column.name)} {column.declared}" for column in table.columns]
+        parts = [
+            f"{self.quote(column.name)} {column.declared}{' NOT NULL' * (not column.nullable)}"
+            for column in table.columns
+        ]
         parts += [f"PRIMARY KEY ({self.listed(key)})"] if key else []
         return f"{self.quote(table.schema, table.name)} ({', '.join(parts)})"
 
     def add_column(self, table: Table, column: Column) -> None:
         name = self.quote(table.schema, table.name)
         self.run(f"ALTER TABLE {name} ADD {self.quote(column.name)} {column.declared}")
+
+    def create_schema(self, name: str) -> None:
+        self.run(f"CREATE SCHEMA IF NOT EXISTS {self.quote(name)}")
+
+    def can_widen(self, old: Column, new: Column) -> bool:
+        """Whether `redefine` can make that change, and it keeps every value."""
+        return widens(new, old)
+
+    def redefine(self, table: Table, column: Column) -> None:
+        """Give a column a wider type, or let it be null. Its values and its default stay."""
+        raise NotImplementedError
+
+    def renew(self, old: Table, new: Table, key: Sequence[str]) -> None:
+        """Empty a table, and give it other types or another key. Not where `ddl_commits`."""
+        raise NotImplementedError
+
+    def swap(self, table: Table, successor: Table) -> None:
+        """Where `ddl_commits`: put `successor` in the place of `table`, in one step."""
+        raise NotImplementedError
 
     def create_scratch(self, scratch: Table, like: Table, key: Sequence[str], unique: bool) -> None:
         """Make a temporary table of some of the columns of `like`, with an index on `key`."""

@@ -1,6 +1,7 @@
 """MariaDB and MySQL."""
 
 import hashlib
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,9 +18,11 @@ from etlrelay_arrow.values import NAIVE, PLAIN, UTC, lost, without_zone
 from etlrelay_sql.dialects import mariadb_catalog as catalog
 from etlrelay_sql.dialects import pymysql_bulk
 from etlrelay_sql.dialects.generic import Dialect, Expression, Statement, same_key
-from etlrelay_sql.dialects.mariadb_types import declaration
+from etlrelay_sql.dialects.mariadb_types import IN_UTC, column_of, declaration
 from etlrelay_sql.retries import LOCK_SECONDS
 from etlrelay_sql.tables import Column, Referrer, Result, Table, decimal_type, split_declaration
+
+logger = logging.getLogger("etlrelay.sinks.sql")
 
 _TABLE_OPTIONS = "ENGINE = InnoDB DEFAULT CHARSET = utf8mb4"
 _INDEX_PREFIX = 100
@@ -50,6 +53,20 @@ class MariaDb(Dialect):
     def describe(self, name: str, schema: str | None) -> Table | None:
         """From the catalogue, which unlike DESCRIBE takes no lock that would outlast it."""
         return catalog.describe(self.connection, name, schema)
+
+    def base_tables(self, schema: str | None) -> list[str]:
+        return catalog.base_tables(self.connection, schema)
+
+    def primary_key(self, table: Table) -> list[str]:
+        return catalog.primary_key(self.connection, table)
+
+    def column(self, name: str, declared: str) -> Column:
+        column = column_of(name, _bare("tinyint(1)" if declared == "boolean" else declared))
+        in_utc = declared.endswith(f"COMMENT '{IN_UTC}'")
+        return replace(column, declared=declared, type=UTC if in_utc else column.type)
+
+    def folds_names(self) -> bool:
+        return bool(self.run("SELECT @@lower_case_table_names").scalar_one())
 
     def referrers(self, table: Table) -> Sequence[Referrer]:
         return list(catalog.referrers(self.connection, table))
@@ -153,6 +170,35 @@ class MariaDb(Dialect):
     def add_column(self, table: Table, column: Column) -> None:
         name = self.quote(table.schema, table.name)
         self._run_wide(f"ALTER TABLE {name} ADD {self.quote(column.name)} {column.declared}")
+
+    def create_schema(self, name: str) -> None:
+        self.run(f"CREATE DATABASE IF NOT EXISTS {self.quote(name)} CHARACTER SET utf8mb4")
+
+    def redefine(self, table: Table, column: Column) -> None:
+        """MODIFY drops whatever it is not told again, so the server's own definition is edited."""
+        whole, old = self.quote(table.schema, table.name), table.by_name[column.name]
+        shown = self.run(f"SHOW CREATE TABLE {whole}").scalars(1).one()
+        name = re.escape(column.name.replace("`", "``"))
+        line = re.search(rf'^  [`"]?{name}[`"]? (.*?),?$', shown, re.MULTILINE)
+        assert line is not None
+        definition = line[1]
+        if column.declared != old.declared:
+            definition = _bare(column.declared) + definition.removeprefix(old.declared)
+        if column.nullable:
+            definition = definition.replace(" NOT NULL", " NULL", not old.nullable)
+        self._run_wide(f"ALTER TABLE {whole} MODIFY {self.quote(column.name)} {definition}")
+
+    def swap(self, table: Table, successor: Table) -> None:
+        """Views and grants go by name, and so stay."""
+        lost = catalog.attachments(self.connection, table)
+        names = (table.name, successor.name, f"{successor.name}_old")
+        own, new, old = (self.quote(table.schema, name) for name in names)
+        self.run(f"DROP TABLE IF EXISTS {old}")
+        self.run(f"RENAME TABLE {own} TO {old}, {new} TO {own}")
+        self.run(f"DROP TABLE {old}")
+        if lost:
+            message = "table %s was made anew; create its indexes and triggers again: %s"
+            logger.warning(message, table.name, ", ".join(lost))
 
     def create_scratch(self, scratch: Table, like: Table, key: Sequence[str], unique: bool) -> None:
         """In one statement, since CREATE INDEX would commit."""
@@ -258,6 +304,11 @@ class MariaDb(Dialect):
             return None
         message = " ".join(str(getattr(error.orig, "args", [])[-1]).split())
         return re.sub(r"(?<=entry) '.*'(?= for key)|: '.*'| at row \d+$", "", message)
+
+
+def _bare(declared: str) -> str:
+    """A type from `declaration`, without its clauses."""
+    return re.sub(r" (COLLATE \w+|COMMENT '\w+')$", "", declared)
 
 
 def _number(error: sa.exc.DBAPIError) -> object:

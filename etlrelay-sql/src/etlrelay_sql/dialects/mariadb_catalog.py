@@ -19,7 +19,8 @@ _COLUMNS = f"""
     SELECT column_name, column_type, column_comment,
            is_nullable = 'NO' AND column_default IS NULL AND LENGTH(extra) = 0,
            extra LIKE '%VIRTUAL%' OR extra LIKE '%STORED%',
-           is_nullable = 'NO' AND data_type = 'timestamp', LOWER(extra) LIKE '%on update%'
+           is_nullable = 'NO' AND data_type = 'timestamp', LOWER(extra) LIKE '%on update%',
+           is_nullable = 'YES', column_default <> 'NULL' OR LENGTH(extra) > 0
     FROM information_schema.columns WHERE {_THIS_TABLE} AND column_name <> '{ROW_ID}'
     ORDER BY ordinal_position
 """
@@ -27,6 +28,19 @@ _KIND = f"""
     SELECT table_type = 'VIEW',
            (SELECT transactions = 'NO' FROM information_schema.engines e WHERE e.engine = t.engine)
     FROM information_schema.tables t WHERE {_THIS_TABLE}
+"""
+_BASE_TABLES = """
+    SELECT table_name FROM information_schema.tables
+    WHERE table_schema = COALESCE(:schema, DATABASE())
+      AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')
+"""
+_INDEXES = f"""
+    SELECT index_name, column_name FROM information_schema.statistics
+    WHERE {_THIS_TABLE} AND column_name <> '{ROW_ID}' ORDER BY index_name, seq_in_index
+"""
+_TRIGGERS = """
+    SELECT trigger_name FROM information_schema.triggers
+    WHERE event_object_schema = COALESCE(:schema, DATABASE()) AND event_object_table = :name
 """
 _DEFINITION = f"SELECT view_definition FROM information_schema.views WHERE {_THIS_TABLE}"
 _CHECKS = """
@@ -63,6 +77,23 @@ def describe(connection: sa.Connection, name: str, schema: str | None) -> Table 
     return Table(name, schema, columns, plain, transactional, doubts=doubts)
 
 
+def base_tables(connection: sa.Connection, schema: str | None) -> list[str]:
+    """SQLAlchemy would leave out MariaDB's system-versioned tables."""
+    return [name for (name,) in _ask(connection, _BASE_TABLES, "", schema)]
+
+
+def primary_key(connection: sa.Connection, table: Table) -> list[str]:
+    """Without hidden columns, such as the `row_end` of a system-versioned table."""
+    parts = _ask(connection, _INDEXES, table.name, table.schema)
+    return [column for index, column in parts if index == "PRIMARY" and column in table.by_name]
+
+
+def attachments(connection: sa.Connection, table: Table) -> list[str]:
+    """The names of its secondary indexes and its triggers."""
+    found = (_ask(connection, query, table.name, table.schema) for query in (_INDEXES, _TRIGGERS))
+    return sorted({row[0] for rows in found for row in rows} - {"PRIMARY"})
+
+
 def referrers(connection: sa.Connection, table: Table) -> Iterator[Referrer]:
     """The tables with a foreign key to `table`, or for a view to the tables under it."""
     for name, schema, _ in filter(None, _tables_under(connection, table.name, table.schema)):
@@ -88,11 +119,13 @@ def _columns(connection: sa.Connection, name: str, schema: str | None) -> Iterat
     for own, declared, comment, *facts in _ask(connection, _COLUMNS, name, schema):
         is_json = f"json_valid(`{own.replace('`', '``')}`)" in checks
         column = column_of(own, "json" if is_json else declared)
-        required, generated, stamped, restamped = map(bool, facts)
+        required, generated, stamped, restamped, nullable, has_default = map(bool, facts)
         yield replace(
             column,
             type=UTC if comment == IN_UTC and column.type == NAIVE else column.type,
             required=required,
+            nullable=nullable,
+            has_default=has_default,
             generated=generated,
             replaces_null=stamped,
             changes_on_update=restamped,

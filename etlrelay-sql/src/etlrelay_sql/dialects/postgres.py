@@ -57,6 +57,7 @@ class Postgres(Dialect):
     ddl_commits = False
     longest_name = 63
     stages_pieces = True
+    resets_session = True
 
     def _ask(self, query: sa.TextClause, table: Table, **more: object) -> Any:
         name = self.quote(table.schema, table.name)
@@ -66,10 +67,42 @@ class Postgres(Dialect):
         if not (rows := self._ask(catalog.COLUMNS, Table(name, schema, ())).all()):
             return None
         columns = [
-            replace(column_of(*row[:2]), required=row[2], generated=row[4], insert_only=row[5])
+            replace(
+                column_of(*row[:2]),
+                required=row[2],
+                generated=row[4],
+                insert_only=row[5],
+                nullable=not row[7],
+                has_default=row[8],
+                number=row[9],
+                domain=row[10] if row[10] != row[1] else "",
+            )
             for row in rows
         ]
         return Table(name, schema, columns, plain=rows[0][3], may_skip=rows[0][6])
+
+    def base_tables(self, schema: str | None) -> list[str]:
+        return list(self.connection.scalars(catalog.BASE_TABLES, {"schema": schema}))
+
+    def primary_key(self, table: Table) -> list[str]:
+        return list(self._ask(catalog.PRIMARY_KEY, table).scalars())
+
+    def unique_key(self, table: Table) -> list[str]:
+        return [
+            name for name, _, has_heirs in self._ask(catalog.PRIMARY_KEY, table) if not has_heirs
+        ]
+
+    def column(self, name: str, declared: str) -> Column:
+        return column_of(name, declared)
+
+    def known_type(self, names: Sequence[str]) -> str | None:
+        if split_declaration(names[0].removesuffix("[]"))[0] in (*_TYPES, *_SIZED_TEXT, "numeric"):
+            return names[0]
+        known: str | None = self.connection.scalar(catalog.KNOWN_TYPE, {"names": list(names)})
+        return known
+
+    def folds_names(self) -> bool:
+        return False
 
     def referrers(self, table: Table) -> Sequence[Referrer]:
         """In PostgreSQL, every account sees all referrers."""
@@ -92,6 +125,25 @@ class Postgres(Dialect):
             SELECT set_config(name, '{_LONGEST_IDLE_MS}', true) FROM pg_settings
             WHERE name = 'idle_in_transaction_session_timeout' AND setting <> '0'
         """)
+
+    def export_snapshot(self) -> str | None:
+        self.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        return str(self.run("SELECT pg_export_snapshot()").scalar_one())
+
+    def join_snapshot(self, snapshot: str, name: str, schema: str | None) -> bool:
+        """A table that was truncated or rewritten since would look empty, without an error."""
+        if not re.fullmatch(r"[0-9A-F-]+", snapshot):
+            return False
+        try:
+            self.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            self.run(f"SET TRANSACTION SNAPSHOT '{snapshot}'")
+        except sa.exc.DBAPIError as error:
+            if error.connection_invalidated:
+                raise
+            return False  # The connection that exported it is gone.
+        self.limit_waiting()
+        self.run(f"SELECT FROM {self.quote(schema, name)} LIMIT 0")  # It takes the lock.
+        return bool(self._ask(catalog.IS_IN_SNAPSHOT, Table(name, schema, ())).scalar())
 
     def merged(self, found: Column, known: Column) -> Column:
         """Drivers other than psycopg return objects for some types, so those are inferred."""
@@ -146,6 +198,33 @@ class Postgres(Dialect):
         """Wait until no one else is using the table."""
         self._lock_exclusively(table)
         super().add_column(table, column)
+
+    def redefine(self, table: Table, column: Column) -> None:
+        old, name = table.by_name[column.name], self.quote(column.name)
+        changes = [f"ALTER {name} DROP NOT NULL"] * (column.nullable and not old.nullable)
+        changes += [f"ALTER {name} TYPE {column.declared}"] * (column.declared != old.declared)
+        self._lock_exclusively(table)
+        self.run(f"ALTER TABLE {self.quote(table.schema, table.name)} {', '.join(changes)}")
+
+    def renew(self, old: Table, new: Table, key: Sequence[str]) -> None:
+        """In place, so that its grants, its indexes and the views on its other columns stay."""
+        whole, before = self.quote(old.schema, old.name), self._ask(catalog.PRIMARY_KEY, old).all()
+        rekeyed = {row[0] for row in before} != set(key)
+        self._lock_exclusively(old)
+        self.run(f"TRUNCATE {whole}")
+        changes = [f"DROP CONSTRAINT {self.quote(row[1])}" for row in before[:1] if rekeyed]
+        for column in new.columns:
+            was, name = old.by_name.get(column.name), self.quote(column.name)
+            if was is None:
+                changes.append(f"ADD {name} {column.declared}")
+                continue
+            if column.declared not in (was.declared, was.domain):
+                changes += [f"ALTER {name} DROP DEFAULT"] * was.has_default
+                changes.append(f"ALTER {name} TYPE {column.declared} USING NULL")
+            changes += [f"ALTER {name} DROP NOT NULL"] * (column.nullable and not was.nullable)
+        changes += [f"ADD PRIMARY KEY ({self.listed(key)})"] * (rekeyed and bool(key))
+        for change in changes:
+            self.run(f"ALTER TABLE {whole} {change}")
 
     def drop_added(self, table: Table, columns: Sequence[Column]) -> None:
         """Drop the columns, unless someone has put a value in them meanwhile."""

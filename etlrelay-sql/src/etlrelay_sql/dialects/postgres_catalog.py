@@ -19,7 +19,9 @@ COLUMNS = sa.text("""
            c.relkind IN ('r', 'p') AND NOT c.relhasrules AND NOT c.relrowsecurity,
            a.attgenerated <> '', a.attidentity = 'a',
            c.relkind <> 'r' OR c.relhasrules OR c.relrowsecurity OR EXISTS (
-               SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal)
+               SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal),
+           a.attnotnull, a.atthasdef OR a.attidentity <> '', a.attnum,
+           format_type(a.atttypid, a.atttypmod)
     FROM pg_class c
     JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
     JOIN pg_type t ON t.oid = a.atttypid
@@ -109,4 +111,37 @@ PREFER_INDEX = sa.text("""
             AND CAST(:key AS text[]) <@ ARRAY(
                 SELECT attname::text FROM pg_attribute WHERE attrelid = i.indrelid
                 AND attnum = ANY (i.indkey[0 : cardinality(CAST(:key AS text[])) - 1]))) AS found
+""")
+
+BASE_TABLES = sa.text("""
+    SELECT c.relname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE n.nspname = COALESCE(:schema, current_schema())
+      AND c.relkind IN ('r', 'p') AND NOT c.relispartition
+""")
+
+# The key of a table does not cover the tables that inherit from it, though a SELECT does.
+PRIMARY_KEY = sa.text("""
+    SELECT a.attname, k.conname,
+           c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid)
+    FROM pg_constraint k JOIN pg_class c ON c.oid = k.conrelid,
+         unnest(k.conkey) WITH ORDINALITY AS part (number, place), pg_attribute a
+    WHERE k.conrelid = to_regclass(:name) AND k.contype = 'p'
+      AND (a.attrelid, a.attnum) = (k.conrelid, number)
+    ORDER BY place
+""")
+
+# A query sees pg_class as of its snapshot, and these functions see it as it is now.
+IS_IN_SNAPSHOT = sa.text("""
+    WITH RECURSIVE under (oid) AS (
+        SELECT CAST(to_regclass(:name) AS oid)
+        UNION SELECT inhrelid FROM pg_inherits JOIN under ON inhparent = under.oid)
+    SELECT bool_and(c.oid IS NOT NULL
+                    AND NULLIF(c.relfilenode, 0) IS NOT DISTINCT FROM pg_relation_filenode(c.oid))
+    FROM under LEFT JOIN pg_class c USING (oid)
+""")
+
+KNOWN_TYPE = sa.text("""
+    SELECT CASE WHEN name LIKE '%(%' THEN name ELSE format_type(to_regtype(name), NULL) END
+    FROM unnest(CAST(:names AS text[])) WITH ORDINALITY AS given (name, place)
+    WHERE to_regtype(name) IS NOT NULL ORDER BY place LIMIT 1
 """)

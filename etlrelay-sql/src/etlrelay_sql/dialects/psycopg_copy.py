@@ -1,6 +1,6 @@
 """PostgreSQL through psycopg, which can COPY."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any, cast
@@ -18,7 +18,7 @@ from etlrelay_sql.dialects import copy_formats
 from etlrelay_sql.dialects.generic import Statement
 from etlrelay_sql.dialects.postgres import Postgres, column_of
 from etlrelay_sql.errors import driver_errors
-from etlrelay_sql.tables import Column, Result, Table
+from etlrelay_sql.tables import Column, Result, Table, as_text
 
 _BLOCK_BYTES = 2 * 1024 * 1024
 _SLICE_BYTES = 1024 * 1024
@@ -30,6 +30,9 @@ _TYPE_NAMES = """
 
 class PostgresWithCopy(Postgres):
     """Rows move in bulk, on the connection that holds the transaction."""
+
+    _typed: Collection[str] | None = None
+    """When reading verbatim, the columns that keep their types."""
 
     @property
     def driver(self) -> psycopg.Connection[Any]:
@@ -44,12 +47,19 @@ class PostgresWithCopy(Postgres):
                    set_config('extra_float_digits', '3', true)
         """)
 
+    def read_verbatim(self, but: Collection[str]) -> None:
+        """With the settings that decide how times and money are spelt."""
+        self._typed = but
+        self.run("SELECT set_config('TimeZone', 'UTC', true), set_config('lc_monetary', 'C', true)")
+
     @contextmanager
     def select(self, statement: Statement) -> Iterator[Result]:
         """The query starts only once its first rows are wanted."""
         with driver_errors(self.connection), psycopg.ClientCursor(self.driver) as cursor:
             query = self._with_values(statement, cursor)
             columns = self._columns(query, cursor)
+        if (typed := self._typed) is not None:
+            columns = [column if column.name in typed else as_text(column) for column in columns]
         parse = partial(copy_formats.parse_csv, columns=columns)
         with (
             closing(self._blocks(self._in_utc(query, columns), len(columns))) as blocks,

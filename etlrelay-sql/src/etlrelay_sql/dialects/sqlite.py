@@ -19,6 +19,7 @@ from etlrelay.types import is_binary, is_number, is_text
 from etlrelay_arrow.contracts import convert
 from etlrelay_arrow.values import NAIVE, PLAIN, UTC, WIDEST_PRECISION, lost, text_of
 from etlrelay_sql.decoding import by_values, decode_values
+from etlrelay_sql.dialects import sqlite_altering
 from etlrelay_sql.dialects.generic import Dialect, Expression, Statement, fetched
 from etlrelay_sql.errors import driver_errors
 from etlrelay_sql.tables import Column, Result, Table, decimal_type, split_declaration
@@ -60,12 +61,19 @@ class Sqlite(Dialect):
         if schema is not None and schema.lower() not in map(str.lower, self.schemas()):
             return None
         query = sa.text("""
-            SELECT name, type, "notnull" AND dflt_value IS NULL AND NOT pk AND NOT hidden, hidden
+            SELECT name, type, "notnull" AND dflt_value IS NULL AND NOT pk AND NOT hidden, hidden,
+                   "notnull", dflt_value IS NOT NULL
             FROM pragma_table_xinfo(:name, :schema) WHERE hidden <> 1
         """)
         rows = self.connection.execute(query, {"name": name, "schema": schema or "main"})
         columns = [
-            replace(_column(row[0], row[1]), required=bool(row[2]), generated=bool(row[3]))
+            replace(
+                _column(row[0], row[1]),
+                required=bool(row[2]),
+                generated=bool(row[3]),
+                nullable=not row[4],
+                has_default=bool(row[5]),
+            )
             for row in rows
         ]
         if not columns:
@@ -79,6 +87,33 @@ class Sqlite(Dialect):
         is_view = any(kind == "view" for kind, _ in kinds)
         may_skip = not is_view and any(ignores or kind == "trigger" for kind, ignores in kinds)
         return Table(name, schema, columns, plain=not is_view, may_skip=may_skip)
+
+    def primary_key(self, table: Table) -> list[str]:
+        query = sa.text("SELECT name FROM pragma_table_info(:name, :schema) WHERE pk ORDER BY pk")
+        place = {"name": table.name, "schema": table.schema or "main"}
+        return list(self.connection.scalars(query, place))
+
+    def unique_key(self, table: Table) -> list[str]:
+        """SQLite lets most primary keys hold nulls, any number of them."""
+        key = self.primary_key(table)
+        nulls = sa.or_(sa.false(), *(table.c[name].is_(None) for name in key))
+        return [] if self.has_rows(table.sql, nulls) else key
+
+    def column(self, name: str, declared: str) -> Column:
+        return _column(name, declared)
+
+    def create_schema(self, name: str) -> None:
+        raise ValueError("SQLite has no schemas; leave schema out")
+
+    def can_widen(self, old: Column, new: Column) -> bool:
+        """Not if the values would have to be stored in another form."""
+        return super().can_widen(old, new) and _affinity(old.declared) == _affinity(new.declared)
+
+    def redefine(self, table: Table, column: Column) -> None:
+        sqlite_altering.redefine(self, table, column)
+
+    def renew(self, old: Table, new: Table, key: Sequence[str]) -> None:
+        sqlite_altering.renew(self, old, new, key)
 
     def prepare_to_read(self) -> None:
         """Register the SQL function that `ordered` calls."""

@@ -13,7 +13,7 @@ from etlrelay_flow.publishing.positions.adopting import take_over_own
 from etlrelay_flow.publishing.positions.doubts import DoubtError, stop
 from etlrelay_flow.publishing.positions.identity import Delivery, SourceIdentity
 from etlrelay_flow.publishing.positions.ledger import Ledger
-from etlrelay_flow.publishing.positions.resumption import Resumption
+from etlrelay_flow.publishing.positions.mirrored import Mirrored
 from etlrelay_flow.publishing.positions.saved import Saved
 from etlrelay_flow.streaming.fitting import LAYOUT, states_of_steps, step_keys
 
@@ -23,7 +23,10 @@ Identify = Callable[[Dataset], Identity | None]
 class Bookmarks:
     """The positions of one run. Raises CommandError on creation if any is in doubt."""
 
-    def __init__(self, ledger: Ledger, identify: Identify, *, from_start: bool) -> None:
+    def __init__(
+        self, ledger: Ledger, identify: Identify, mirrored: Mirrored, *, from_start: bool
+    ) -> None:
+        self._mirrored = mirrored
         sources = ((ledger.sources[name], outputs) for name, outputs in ledger.outputs_of.items())
         self._identities = {
             source.id: SourceIdentity.of(ledger.plan, source, outputs, identify(source))
@@ -50,6 +53,9 @@ class Bookmarks:
     ) -> dict[str, Any]:
         """The positions as the state folder stores them."""
         local = self._ledger.local
+        if self._ledger.plan.is_part:  # The steps of the other flows keep their state.
+            steps = {key: at for key, at in local.positions.items() if "=" in key and key != ABOUT}
+            positions = {**steps, **positions}
         if not (self._identities or local.about):
             return dict(positions)
         return {**positions, ABOUT: self._about(local, self._identities, publication, positions)}
@@ -100,7 +106,7 @@ class Bookmarks:
         start, doubts = {}, []
         for name, identity in self._identities.items():
             try:
-                start[name] = Resumption(ledger, name, identity).position()
+                start[name] = self._mirrored.position(ledger, name, identity)
             except DoubtError as doubt:
                 doubts.append(doubt)
         if doubts:

@@ -20,14 +20,7 @@ def refreshing(plan: Plan, context: Context, findings: Findings, *, may_empty: b
         elif not may_empty:
             findings.add(dataset.place, f"{doubled}; add --replace to empty it first")
         else:
-            config = {**dataset.sink.config, **dataset.sink.traits.emptying}
             here = replace(context, folder=dataset.folder)
-            component = here.parse("sink", config)
-            traits = component.traits(here)
-            sink = replace(dataset.sink, config=config, component=component, traits=traits)
+            sink = dataset.sink.changed("sink", dataset.sink.traits.emptying, here)
             emptied[dataset.id] = replace(dataset, sink=sink)
-    nodes = (
-        replace(node, dataset=emptied.get(node.dataset.id, node.dataset)) if node.dataset else node
-        for node in plan.nodes
-    )
-    return replace(plan, nodes=tuple(nodes))
+    return plan.with_datasets(emptied)

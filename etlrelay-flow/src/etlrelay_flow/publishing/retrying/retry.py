@@ -24,6 +24,15 @@ def hash_version(state: State) -> int:
     return state.hashes if state.delivered else VERSION
 
 
+def require_whole_retry(plan: Plan, state: State) -> None:
+    """Raise CommandError if a run of only some flows would forget what others have delivered."""
+    if state.delivered.keys() - {output.id for output in plan.datasets(WRITE)}:
+        message = (
+            "the last run was cut short after it had appended rows; run it once without --only"
+        )
+        raise CommandError(ExitStatus.RUN, Diagnostic(message, "io-failure"))
+
+
 class RetryCheck:
     """For one publication: `holds_back` before any row moves, and `delivered` after the last."""
 

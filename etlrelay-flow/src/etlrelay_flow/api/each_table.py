@@ -1,0 +1,152 @@
+"""Doing one command's work for each table, a few at a time. A table that fails stops no other."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus, plural, quoted
+from etlrelay.progress import show_progress
+from etlrelay.report import Report
+from etlrelay.session import Session
+from etlrelay_flow.findings import describe_failure
+from etlrelay_flow.loading.pipeline import Loader
+from etlrelay_flow.loading.tables import Table
+
+DEFAULT_JOBS = 4
+Counts = Callable[[], Sequence[tuple[str, int]]]
+Work = Callable[[Loader, Session], dict[str, Any]]
+"""Given the loader of one table, it returns that table's entry in the report."""
+
+_logger = logging.getLogger("etlrelay.flow")
+
+
+@dataclass
+class TableOutcome:
+    """What came of one table. It has no secrets, and can be sent between processes."""
+
+    table: Table
+    entry: dict[str, Any] = field(default_factory=dict)
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+
+
+class _TableSession(Session):
+    """Keeps one table's diagnostics until it is done, so that they are printed together."""
+
+    def __init__(self, command: Session) -> None:
+        super().__init__()
+        self.secrets, self.stopping, self._command = command.secrets, command.stopping, command
+        self.offers, self.hooks = command.offers, command.hooks
+
+    @property
+    def debugging(self) -> bool:
+        return self._command.debugging
+
+    def say(self, text: object) -> None:
+        self._command.say(text)
+
+    def notify(self, diagnostic: Diagnostic) -> None:
+        if diagnostic not in self.diagnostics:
+            self.diagnostics.append(diagnostic)
+
+
+def attempt(work: Work, table: Table, loader: Loader, command: Session) -> TableOutcome:
+    """Do the work for one table, and turn any failure into its outcome."""
+    session, own = _TableSession(command), loader.for_table(table)
+    own = replace(own, request=replace(own.request, report=Report()))
+    outcome, errors = TableOutcome(table), list[Diagnostic]()
+    try:
+        outcome.entry = work(own, session)
+    except CommandError as error:
+        errors = list(error.diagnostics)
+        if session.debugging and error.__cause__:
+            session.say(session.traceback(error.__cause__))
+    except Exception as error:
+        code, message = describe_failure(error, session)
+        errors = [Diagnostic(message, code)]
+        if session.debugging:
+            session.say(session.traceback(error))
+    if errors:
+        outcome.entry = {"status": "failed", "error": session.secrets.redact(errors[0].message)}
+    for diagnostic in map(session.redacted, (*session.diagnostics, *errors)):
+        if diagnostic.severity == "error" or table.name not in diagnostic.message:
+            message = f"table {quoted(table.label)}: {diagnostic.message}"
+            diagnostic = replace(diagnostic, message=message, excerpt=None)
+        outcome.diagnostics.append(diagnostic)
+    return outcome
+
+
+class Board:
+    """Takes in the outcomes of the tables, and shows how far they are."""
+
+    def __init__(self, tables: Sequence[Table], report: Report, session: Session) -> None:
+        self._tables, self._report, self._session = tables, report, session
+        self._active: dict[str, Counts] = {}
+        self._done = 0
+        self._lock = threading.Lock()
+        self.errors: list[Diagnostic] = []
+        report.tables.update(
+            {label: {"status": "not run"} for label in sorted(t.label for t in tables)}
+        )
+
+    def fail(self, label: str, error: Diagnostic) -> None:
+        """Count a table as failed without its having been tried."""
+        self._report.tables[label] = {"status": "failed", "error": error.message}
+        self.errors.append(error)
+
+    @contextmanager
+    def showing(self, label: str, counts: Counts, *_: object) -> Iterator[None]:
+        """Have a table's rows shown while the block runs."""
+        self._active[label] = counts
+        try:
+            yield
+        finally:
+            del self._active[label]
+
+    def work_through(self, do: Callable[[Table], TableOutcome], jobs: int) -> None:
+        """In order, with `jobs` at a time. After Ctrl-C each stops at its next batch."""
+        with show_progress(self._counts, lambda: f"; {self._done} of {len(self._tables)} tables"):
+            if jobs == 1:
+                for table in self._tables:
+                    self._take(do, table)
+                return
+            with ThreadPoolExecutor(jobs, "table") as pool:
+                try:
+                    for done in as_completed(
+                        [pool.submit(self._take, do, t) for t in self._tables]
+                    ):
+                        done.result()
+                except BaseException:
+                    self._session.stopping.set()
+                    raise
+
+    def raise_if_failed(self, *others: Diagnostic) -> None:
+        """End the command if any table has failed, or there are `others` errors."""
+        failed = [name for name, one in self._report.tables.items() if one["status"] == "failed"]
+        errors = [*others, *sorted(self.errors, key=lambda error: error.message)]
+        if failed:
+            message = f"{len(failed):,} of {plural(len(self._report.tables), 'table')} failed"
+            errors.append(Diagnostic(f"{message}: {', '.join(failed)}", "table-failed"))
+        if errors:
+            raise CommandError(ExitStatus.RUN, *errors)
+
+    def _take(self, do: Callable[[Table], TableOutcome], table: Table) -> None:
+        if self._session.stopping.is_set():
+            raise KeyboardInterrupt
+        outcome = do(table)
+        with self._lock:
+            self._report.tables[table.label] = outcome.entry
+            self._done += 1
+            for diagnostic in outcome.diagnostics:
+                if diagnostic.severity == "error":
+                    self.errors.append(diagnostic)
+                else:
+                    self._session.notify(diagnostic)
+        _logger.info("Table %s: %s", table.label, outcome.entry["status"])
+
+    def _counts(self) -> list[tuple[str, int]]:
+        active = list(self._active.items())
+        return [(f"of {label}", max(rows for _, rows in counts())) for label, counts in active]

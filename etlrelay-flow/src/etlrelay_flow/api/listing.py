@@ -1,0 +1,166 @@
+"""Asking the sources for their tables, and choosing those that a command works on."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from etlrelay.diagnostics import Diagnostic, no_such, quoted, suggestion
+from etlrelay.session import Session
+from etlrelay_arrow.tables import ListedTable, ListsTables
+from etlrelay_flow.findings import Place, Severity, blame
+from etlrelay_flow.loading.parts import ends_by_source, without_tables
+from etlrelay_flow.loading.pipeline import Loader
+from etlrelay_flow.loading.tables import Table, chosen, is_pattern
+from etlrelay_flow.plan import READ, WRITE, Dataset, Plan
+from etlrelay_flow.publishing.store import Store
+from etlrelay_flow.running.connecting import build
+
+
+@dataclass
+class Selection:
+    """What a command works on."""
+
+    rest: Plan | None
+    """The flows that run once."""
+    tables: list[Table] = field(default_factory=list)
+    listed: list[Table] = field(default_factory=list)
+    """All the tables of the datasets that were asked, whatever `--only` says."""
+    missing: dict[str, Diagnostic] = field(default_factory=dict)
+    """The tables that are named in the file, and have never been there."""
+
+
+def has_tables(plan: Plan) -> bool:
+    """Whether any of its flows run once for each table."""
+    return any(dataset.tables for dataset in plan.datasets(READ))
+
+
+@contextmanager
+def selecting(loader: Loader, plan: Plan, session: Session) -> Iterator[Selection]:
+    """List the tables, and apply `--only`. Their snapshots last as long as the block."""
+    given, ends = loader.request.only, ends_by_source(plan)
+    names = [name.strip() for text in given for name in text.split(",")]
+    flows = [name for name in names if name in plan.flows]
+    selection = Selection(without_tables(plan, flows if given else None))
+    steps = {name: plan.feeding(ends[name]) for name in ends if name}
+    named = {name for name in steps if any(node.flow in flows for node in steps[name])}
+    wanted = named if given and flows == names else steps.keys()
+    sources = [dataset for dataset in plan.datasets(READ) if dataset.id in wanted]
+    loader.require_variables(sources)
+    loader.findings.raise_if_errors(session)
+    with ExitStack() as stack:
+        found = {source.id: _listed(source, loader, session, stack) for source in sources}
+        _label(selection, sources, found)
+        for source in sources:
+            outputs = plan.only(ends[source.id]).datasets(WRITE)
+            _check_names(selection, source, outputs, found[source.id], loader)
+        selection.tables = list(selection.listed)
+        if given:
+            labels = [*(table.label for table in selection.listed), *selection.missing]
+            names = [n for text in given for n in ([text] if text in labels else text.split(","))]
+            picked = _picked([n if n in labels else n.strip() for n in names], labels, plan, loader)
+            selection.tables = [
+                t for t in selection.listed if t.label in picked or t.source in named
+            ]
+            selection.missing = {n: one for n, one in selection.missing.items() if n in picked}
+        loader.findings.raise_if_errors(session)
+        yield selection
+
+
+def _listed(
+    dataset: Dataset, loader: Loader, session: Session, stack: ExitStack
+) -> Sequence[ListedTable]:
+    source = build(dataset, dataset.source, loader.context, session)
+    with blame(session, dataset.place.at("tables"), f'dataset "{dataset.id}"', source):
+        if not isinstance(source, ListsTables):
+            raise TypeError("its source sets any_table, but has no method tables")
+        found = stack.enter_context(source.tables())
+        if not found:
+            raise ValueError("it has no tables, or none that this account may see")
+        if not chosen(found, dataset.tables or ()):
+            hint = suggestion((dataset.tables or [""])[0], [table.name for table in found])
+            raise ValueError(
+                f"none of its tables matches{hint or f'; one is {quoted(found[0].name)}'}"
+            )
+    return found
+
+
+def _label(
+    selection: Selection, sources: list[Dataset], found: dict[str, Sequence[ListedTable]]
+) -> None:
+    pairs = [(s.id, table) for s in sources for table in chosen(found[s.id], s.tables or ())]
+    counts = Counter(table.name for _, table in pairs)
+    for source, table in pairs:
+        label = table.name if counts[table.name] == 1 else f"{source}.{table.name}"
+        selection.listed.append(Table(source, table.name, label, table.options, table.snapshot))
+
+
+def _check_names(
+    selection: Selection,
+    source: Dataset,
+    outputs: list[Dataset],
+    found: Sequence[ListedTable],
+    loader: Loader,
+) -> None:
+    """A name in the file is a mistake if its table has never been there, and not if it has gone."""
+    store, names = Store.of(loader.request), {table.name for table in found}
+
+    def never_there(name: str) -> bool:
+        labels = (name, f"{source.id}.{name}")
+        return name not in names and not any(store.for_table(n).folder.exists() for n in labels)
+
+    for name in filter(never_there, (n for n in source.tables or () if not is_pattern(n))):
+        message = f'dataset "{source.id}": {no_such("table", name, names, "there is no")}'
+        selection.missing[name] = source.place.at("tables").diagnostic(message, "unknown-name")
+    for dataset in (source, *outputs):
+        for name in filter(never_there, dataset.per_table):
+            # Options that miss their table may be those that keep a column out.
+            hint = suggestion(name, names - dataset.per_table.keys())
+            place, message = (
+                dataset.place.at("per_table", name),
+                f"there is no table {quoted(name)}",
+            )
+            severity: Severity = "error" if hint else "warning"
+            loader.findings.add(place, message + hint, "unknown-name", severity, in_key=True)
+
+
+def _picked(names: list[str], labels: list[str], plan: Plan, loader: Loader) -> Collection[str]:
+    picked = set[str]()
+    for name in names:
+        fitting = [name] if name in labels else [n for n in labels if fnmatchcase(n, name)]
+        if not fitting and name not in plan.flows:
+            what = "table or flow" if has_tables(plan) else "flow"
+            message = no_such(what, name, [*labels, *plan.flows], "no")
+            loader.findings.add(Place(), f"--only: {message}", "unknown-name")
+        picked.update(fitting)
+    return picked
+
+
+def parts(loader: Loader, selection: Selection) -> Iterator[tuple[Loader, Plan, Store]]:
+    """The flows that run once, and then each table, with the store of each."""
+    store = Store.of(loader.request)
+    if selection.rest is not None:
+        yield loader, selection.rest, store
+    for table in selection.tables:
+        own = loader.for_table(table)
+        yield own, own.plan(), store.for_table(table.label)
+
+
+def for_one_table(loader: Loader, dataset: Dataset, name: str | None, session: Session) -> Loader:
+    """For a look at a dataset with `tables`: the loader of the one called `name`, or the first."""
+    with ExitStack() as stack:
+        tables = {
+            t.name: t
+            for t in chosen(_listed(dataset, loader, session, stack), dataset.tables or ())
+        }
+    if name is None:
+        name = next(iter(tables))
+        message = f"this is table {quoted(name)}, of {len(tables):,}; --only chooses another"
+        session.notify(Diagnostic(message, severity="notice"))
+    elif name not in tables:
+        loader.findings.add(
+            Place(), f"--only: {no_such('table', name, tables, 'no')}", "unknown-name"
+        )
+        raise loader.findings.failure()
+    return loader.for_table(Table(dataset.id, name, name, tables[name].options), loader.findings)

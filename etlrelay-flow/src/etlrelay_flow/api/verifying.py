@@ -1,0 +1,146 @@
+"""Comparing each mirror with what its flow makes of its source now. Nothing is written."""
+
+from contextlib import ExitStack, closing
+from dataclasses import asdict
+from typing import Any
+
+import pyarrow as pa
+
+from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus, plural, quoted
+from etlrelay.plugins import MAIN, Context, StoresState, WriteRequest
+from etlrelay.report import Request
+from etlrelay.session import Session
+from etlrelay_flow.api.each_table import Board, attempt
+from etlrelay_flow.api.listing import selecting
+from etlrelay_flow.api.preparing import ready_to_connect
+from etlrelay_flow.findings import blame
+from etlrelay_flow.loading.pipeline import Loader, flow_context
+from etlrelay_flow.plan import WRITE, Dataset, Plan
+from etlrelay_flow.running.comparing import Comparison
+from etlrelay_flow.running.connecting import build, connect_sources
+from etlrelay_flow.running.following import Following
+from etlrelay_flow.running.replicas import read_back
+from etlrelay_flow.running.runner import Runner, Wiring
+from etlrelay_flow.running.writing import Write
+
+_JOBS = 2
+"""The comparing is done in Python, so more would only take more memory."""
+_KINDS = ("missing", "extra", "changed")
+
+
+def verify(request: Request, session: Session) -> None:
+    """Fill in the report's tables; CommandError unless every mirror is equal to its source."""
+    report = request.report
+    with flow_context(session) as context:
+        loader = Loader.open(request, context, to_run=True)
+        ready_to_connect(loader, plan := loader.plan(), session)
+        with selecting(loader, plan, session) as selection:
+            if selection.rest is not None:
+                report.tables.update(_compared(loader, selection.rest, session))
+            board = Board(selection.tables, report, session)
+            for label, error in selection.missing.items():
+                board.fail(label, error)
+            board.work_through(lambda t: attempt(_table, t, loader, session), request.jobs or _JOBS)
+    for name in [name for name, entry in report.tables.items() if entry["status"] == "no mirror"]:
+        del report.tables[name]
+    if not report.tables:
+        message = "there is nothing to verify: no output has mode: mirror"
+        raise CommandError(ExitStatus.CONFIGURATION, Diagnostic(message, file=plan.file))
+    differing = ((name, one) for name, one in report.tables.items() if one["status"] == "different")
+    board.raise_if_failed(*(_in_words(name, entry) for name, entry in differing))
+
+
+def _table(loader: Loader, session: Session) -> dict[str, Any]:
+    """Of a table's mirrors, the first that differs stands for all."""
+    entries = _compared(loader, loader.plan(), session).values()
+    return min(entries, key=lambda one: one["status"] == "equal", default={"status": "no mirror"})
+
+
+def _compared(loader: Loader, plan: Plan, session: Session) -> dict[str, dict[str, Any]]:
+    """By mirror, its entry in the report."""
+    writes = (node for node in plan.nodes if node.kind == WRITE)
+    if not (mirrors := [node.id for node in writes if node.dataset and node.dataset.mirrors]):
+        return {}
+    checker, context = ready_to_connect(loader, plan, session), loader.context
+    following = Following(plan.only(mirrors), context, session, whole=True)
+    checker, sides = checker.anew(following.plan), dict[str, _Mirror]()
+    with ExitStack() as stack:
+
+        def open_output(output: Dataset, request: WriteRequest) -> Write:
+            if not output.mirrors:
+                return lambda _: ()
+            side = _Mirror(output, request, following, context, session)
+            sides[output.id] = stack.enter_context(closing(side))
+            return side.expect
+
+        feeds = connect_sources(checker, context, session, stack, {})
+        checker.findings.raise_if_errors(session)
+        following.connect(checker, {}, {})
+        stack.enter_context(closing(Runner(checker, context, session, Wiring(open_output)))).run(
+            feeds
+        )
+        return {name: side.entry() for name, side in sides.items()}
+
+
+class _Mirror:
+    """Reads a mirror at once, and then takes the rows that it should have."""
+
+    def __init__(
+        self,
+        output: Dataset,
+        request: WriteRequest,
+        following: Following,
+        context: Context,
+        session: Session,
+    ) -> None:
+        self._output, self._sensitive, schema = output, request.sensitive, request.schema
+        sink, told = build(output, output.sink, context, session), following.told[output.id]
+        self._comparison = Comparison(schema, schema, following.key_of(output))
+        self._fault = None
+        feed = read_back(output, context, verbatim=told.verbatim)
+        with blame(session, output.place, output.title, feed.source), closing(feed):
+            try:
+                stored = feed.connect()
+            except Exception:
+                if not (isinstance(sink, StoresState) and sink.is_empty()):
+                    raise
+                self._fault = "the mirror does not exist"
+                return
+            if lacking := [name for name in schema.names if name not in stored.names]:
+                self._fault = f"the mirror has no column {quoted(lacking[0])}"
+                return
+            self._comparison.close()
+            self._comparison = Comparison(schema, stored, following.key_of(output))
+            for rows in (one for outputs, _ in feed.read() for one in outputs):
+                if session.stopping.is_set():
+                    raise KeyboardInterrupt
+                if rows.name != MAIN:
+                    raise ValueError(f"it cannot be read: {rows.fault}")
+                self._comparison.add(rows.table, -1)
+
+    def expect(self, table: pa.Table) -> tuple[()]:
+        self._comparison.add(table, 1)
+        return ()
+
+    def entry(self) -> dict[str, Any]:
+        keeps_deleted = not (self._output.sink and self._output.sink.traits.replaces_all)
+        found = self._comparison.differences(may_have_extra=keeps_deleted)
+        for one in found.first if self._sensitive else ():
+            one["key"] = dict.fromkeys(one["key"], "***")
+        rows, differs = self._comparison.rows, bool(found.first or self._fault)
+        entry = {"status": "different" if differs else "equal", "dataset": self._output.id}
+        entry |= {"reason": self._fault} if self._fault else {}
+        return {**entry, "rows_source": rows[1], "rows_mirror": rows[-1], **asdict(found)}
+
+    def close(self) -> None:
+        self._comparison.close()
+
+
+def _in_words(name: str, entry: dict[str, Any]) -> Diagnostic:
+    counts = (f"{plural(entry[kind], 'row')} {kind}" for kind in _KINDS if entry[kind])
+    lines = [f"table {quoted(name)}: {entry.get('reason') or ', '.join(counts)}"]
+    for one in () if "reason" in entry else entry["first"]:
+        key = ", ".join(f"{n}={'null' if v is None else quoted(v)}" for n, v in one["key"].items())
+        columns = f" in {', '.join(one['columns'])}" if one["columns"] else ""
+        lines.append(f"    {one['kind']}{columns}: {key}")
+    return Diagnostic("\n".join(lines), "mirror-differs")

@@ -1,0 +1,57 @@
+"""The positions of the sources that feed mirrors.
+
+Reading everything again always makes a mirror right. So where another run would stop and ask,
+a mirror's source starts over.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+from etlrelay.diagnostics import CommandError
+from etlrelay_flow.publishing.positions.doubts import DoubtError
+from etlrelay_flow.publishing.positions.identity import Delivery, SourceIdentity
+from etlrelay_flow.publishing.positions.ledger import Ledger
+from etlrelay_flow.publishing.positions.resumption import Resumption
+
+
+@dataclass
+class Mirrored:
+    """Decides where each source resumes, with `sources` being those of mirrors."""
+
+    sources: Collection[str] = ()
+    restarted: dict[str, str] = field(default_factory=dict)
+    """For each of them that is read from its start in this run, why."""
+
+    def position(self, ledger: Ledger, source: str, identity: SourceIdentity) -> Any:
+        """As `Resumption.position`."""
+        if source not in self.sources:
+            return Resumption(ledger, source, identity).position()
+        if source in self.restarted:
+            return None
+        mirrors = [output for output in ledger.outputs_of[source] if output.mirrors]
+        saved = [ledger.kept.get(mirror.id) for mirror in mirrors]
+        known = [kept and kept.identity(source) for kept in saved]
+        # A mirror that keeps deleted rows would mix those of two sources, so its user is asked.
+        may_start_over = all(m.sink and m.sink.traits.replaces_all for m in mirrors)
+        if may_start_over and not all(known):
+            return self._restart(source, "the mirror has no saved position")
+        try:
+            position = Resumption(ledger, source, identity).position()
+        except (DoubtError, CommandError) as error:
+            in_doubt = (
+                isinstance(error, DoubtError) or error.diagnostics[0].code == "position-conflict"
+            )
+            if not (may_start_over and in_doubt):
+                raise
+            return self._restart(source, "the saved position may be that of another source")
+        recipes = ({one.recipe for one in was.deliveries} if was else set() for was in known)
+        for mirror, earlier in zip(mirrors, recipes, strict=True):
+            if position is not None and Delivery.of(ledger.plan, mirror).recipe not in earlier:
+                return self._restart(
+                    source, "its steps, their parameters or a contract have changed"
+                )
+        return self._restart(source, "it has no saved position") if position is None else position
+
+    def _restart(self, source: str, why: str) -> None:
+        self.restarted[source] = why
