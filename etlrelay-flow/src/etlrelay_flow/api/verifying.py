@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus, plural, quoted
-from etlrelay.plugins import MAIN, Context, StoresState, WriteRequest
+from etlrelay.plugins import MAIN, Context, WriteRequest
 from etlrelay.report import Request
 from etlrelay.session import Session
 from etlrelay_flow.api.each_table import Board, attempt
@@ -19,7 +19,7 @@ from etlrelay_flow.plan import WRITE, Dataset, Plan
 from etlrelay_flow.running.comparing import Comparison
 from etlrelay_flow.running.connecting import build, connect_sources
 from etlrelay_flow.running.following import Following
-from etlrelay_flow.running.replicas import read_back
+from etlrelay_flow.running.replicas import read_back, stored_columns
 from etlrelay_flow.running.runner import Runner, Wiring
 from etlrelay_flow.running.writing import Write
 
@@ -99,11 +99,7 @@ class _Mirror:
         self._fault = None
         feed = read_back(output, context, verbatim=told.verbatim)
         with blame(session, output.place, output.title, feed.source), closing(feed):
-            try:
-                stored = feed.connect()
-            except Exception:
-                if not (isinstance(sink, StoresState) and sink.is_empty()):
-                    raise
+            if (stored := stored_columns(feed, sink)) is None:
                 self._fault = "the mirror does not exist"
                 return
             if lacking := [name for name in schema.names if name not in stored.names]:

@@ -13,7 +13,7 @@ from etlrelay.types import type_name
 from etlrelay_arrow.tables import TableRead
 from etlrelay_flow.plan import Binding, Dataset
 from etlrelay_flow.running.connecting import open_feed
-from etlrelay_flow.running.reading import Feed, NoColumnsError
+from etlrelay_flow.running.reading import Feed
 
 
 class _Mute(Session):
@@ -36,17 +36,23 @@ def read_back(output: Dataset, context: Context, *, verbatim: bool = False) -> F
     return open_feed(dataset, context, _Mute())
 
 
+def stored_columns(feed: Feed, sink: Any) -> pa.Schema | None:
+    """Connect a feed from `read_back`. None if the mirror does not exist."""
+    try:
+        return feed.connect()
+    except Exception:
+        if isinstance(sink, StoresState) and sink.is_empty():
+            return None
+        raise
+
+
 def replica_changes(
     output: Dataset, sink: Any, schema: pa.Schema, context: Context
 ) -> tuple[list[str] | None, pa.Schema]:
     """As `FollowsSource.schema_changes`, for a mirror that is replaced; and its lost columns."""
-    if isinstance(sink, StoresState) and sink.is_empty():
-        return None, pa.schema([])
-    try:
-        with closing(read_back(output, context)) as feed:
-            old = feed.connect()
-    except NoColumnsError:
-        return None, pa.schema([])
+    with closing(read_back(output, context)) as feed:
+        if (old := stored_columns(feed, sink)) is None:
+            return None, pa.schema([])
     changes = []
     for column in schema:
         if column.name not in old.names:
