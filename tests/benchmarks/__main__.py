@@ -14,6 +14,7 @@ from tests.benchmarks.environments import Environments
 from tests.benchmarks.jobs import JOBS
 from tests.benchmarks.make_orders import make_orders
 from tests.benchmarks.measure import fingerprint, measure
+from tests.benchmarks.mirrors import open_mirror
 from tests.benchmarks.topics import open_topic
 
 
@@ -40,6 +41,7 @@ def main():
             count = {"all": None, "baseline": 2, "none": 1}[options.peers]
             print(f"\n## {job.title}" + f", {rows:,} rows" * bool(job.inputs) + "\n")
             opener = open_topic if job.database == "kafka" else partial(open_database, job.database)
+            opener = partial(open_mirror, job.tables) if job.tables else opener
             with opener(folder) as database:
                 run_job(job, job.contenders[:count], environments, folder, options.rounds, database)
 

@@ -48,6 +48,8 @@ class Environments:
         return home / "bin"
 
     def version(self, tool):
+        if tool is None:
+            return ""
         code = f"from importlib.metadata import version; print(version({TOOLS[tool][0]!r}))"
         return subprocess.check_output(
             [self.scripts(tool) / "python", "-c", code], text=True

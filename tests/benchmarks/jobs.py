@@ -14,6 +14,8 @@ class Contender:
     arguments: tuple
 
     def command(self, environments):
+        if self.tool is None:
+            return [self.program, *self.arguments]
         scripts = environments.scripts(self.tool)
         return scripts and [scripts / self.program, *self.arguments]
 
@@ -31,6 +33,8 @@ class Job:
     For `kafka`, its topic `orders` is the input."""
     rows: int = 3_000_000
     most_rounds: int = 99
+    tables: int = 0
+    """For a mirror, how many the source has, each with all the rows."""
 
 
 def ours(*arguments):
@@ -63,6 +67,12 @@ def database_job(direction, database):
     return Job(title, target, contenders, ("parquet",), outputs, database=database, rows=1_000_000)
 
 
+def mirror_job(tables, rows, target, *peers):
+    contenders = [ours("run", HERE / "pipelines" / "mirror.yaml"), *peers]
+    title = f"A mirror of {tables:,} table{'s' * (tables > 1)}, PostgreSQL to PostgreSQL"
+    return Job(title, target, contenders, ("parquet",), rows=rows, tables=tables)
+
+
 def dask_job(title, name, *outputs):
     run = "run", HERE / "pipelines" / f"{name}.yaml"
     two, one = (
@@ -77,6 +87,12 @@ IMPORT_PYARROW = Contender("import pyarrow", "pyarrow", "python", ("-c", "import
 FILTER = HERE / "pipelines" / "filter.yaml"
 
 JOBS = {
+    "mirror-80": mirror_job(80, 2000, 0.5, peer("dlt", "mirror", "dlt_sql")),
+    "mirror-large": mirror_job(
+        1, 1_000_000, 1.3, Contender("COPY pipe", None, HERE / "peers" / "copy_pipe.sh", ())
+    ),
+    "mirror-100": mirror_job(100, 100, None),
+    "mirror-1000": mirror_job(1000, 100, None),
     "filter": Job(
         "CSV, filtered, to Parquet: version 1, types inferred",
         1.5,

@@ -23,7 +23,7 @@ def runnable(page):
 @pytest.mark.slow
 @pytest.mark.parametrize("page", list(filter(runnable, PAGES)), ids=lambda page: page.name)
 @pytest.mark.usefixtures("folder", "pip")
-def test_examples(page):
+def test_examples(page, monkeypatch):
     shutil.copytree(ROOT / "docs" / "examples", "docs/examples")
     merged = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     for kind, file, text in FENCE.findall(page.read_text()):
@@ -36,6 +36,9 @@ def test_examples(page):
         elif kind == "console":
             for step in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]:
                 command, _, shown = step.partition("\n")
+                if command.startswith("export "):
+                    for pair in command.split()[1:]:
+                        monkeypatch.setenv(*pair.split("=", 1))
                 said = subprocess.run(command, shell=True, **merged).stdout
                 assert doctest.OutputChecker().check_output(shown, said, doctest.ELLIPSIS), said
 

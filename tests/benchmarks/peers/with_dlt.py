@@ -47,6 +47,18 @@ def from_table():
     _to_files(table)
 
 
+def mirror():
+    from dlt.sources.sql_database import sql_database
+    from sqlalchemy import make_url
+
+    source = sql_database(os.environ["SHOP_URL"].replace("+psycopg", "+psycopg2"), backend="pyarrow")
+    url = make_url(os.environ["WAREHOUSE_URL"])
+    url = url.set(drivername="postgresql", password=url.password or "none")
+    destination = dlt.destinations.postgres(url.render_as_string(False), create_indexes=False)
+    pipeline = dlt.pipeline("bench", ".dlt_work_dlt", destination=destination, dataset_name="raw")
+    pipeline.run(source, loader_file_format="csv")
+
+
 def _to_files(resource):
     destination = dlt.destinations.filesystem(Path("loaded").absolute().as_uri())
     pipeline = dlt.pipeline(
@@ -56,4 +68,4 @@ def _to_files(resource):
     pipeline.run(resource, loader_file_format="parquet")
 
 
-{"filter": filter_orders, "to": to_table, "from": from_table}[sys.argv[1]]()
+{"filter": filter_orders, "to": to_table, "from": from_table, "mirror": mirror}[sys.argv[1]]()
