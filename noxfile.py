@@ -90,7 +90,9 @@ def try_wheels(session: nox.Session, dist: Path) -> None:
     install(*map(str, dist.glob("*.whl")))
     sources()
     shutil.copytree(ROOT / "docs" / "examples", "docs/examples")
-    for example in re.findall(r"etlrelay run (docs/\S+/pipeline.yaml)", (ROOT / "README.md").read_text()):
+    for example in re.findall(
+        r"etlrelay run (docs/\S+/pipeline.yaml)", (ROOT / "README.md").read_text()
+    ):
         session.log(run("etlrelay", "run", example))
 
     # With ETLRelay installed, this is all that an author does.

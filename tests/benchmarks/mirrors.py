@@ -23,7 +23,9 @@ class Mirror:
     def fill(self, file):
         """Give each table of the source the rows of `file`."""
         first, *others = self._names
-        servers.execute(self._source, *(f"CREATE TABLE {name} ({DEFINITION})" for name in self._names))
+        servers.execute(
+            self._source, *(f"CREATE TABLE {name} ({DEFINITION})" for name in self._names)
+        )
         csv.write_csv(parquet.read_table(file), text := io.BytesIO())
         with closing(self._source.raw_connection()) as db:
             with db.cursor().copy(f"COPY {first} FROM STDIN (FORMAT csv, HEADER)") as copy:

@@ -73,6 +73,8 @@ def test_another_account_password_driver_or_address_changes_nothing(
     user = name if postgres else f"{name}@localhost"
     create = f"CREATE USER {user} {'PASSWORD' if postgres else 'IDENTIFIED BY'} 'hunter2'"
     sql(database_url, create, f"GRANT SELECT ON src TO {user}", "INSERT INTO src VALUES (2)")
+    # Without TLS, Connector/Python gets into MySQL only once the server has cached the password.
+    sql(engine.url.set(username=name, password="hunter2").render_as_string(False), "SELECT 1")
     with proxy_to(database_url) as proxy:
         url = sa.make_url(other_driver(proxy.url)).set(username=name, password="hunter2")
         monkeypatch.setenv("SOURCE_URL", url.render_as_string(hide_password=False))

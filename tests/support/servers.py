@@ -206,13 +206,24 @@ def s3():
 @contextmanager
 def dask(**environment):
     """A cluster of two workers with one thread each."""
+    from dask import config
     from distributed import LocalCluster
 
     anywhere = {"dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
     quiet = {"scheduler_kwargs": {"dashboard": False}, "silence_logs": 50}
-    with LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", env=environment, **anywhere, **quiet
-    ) as cluster:
+    # It stands idle through the other tests, where these would take a sixth of a core.
+    idle = {"worker.profile.enabled": False, "admin.tick.interval": "1s"}
+    idle |= {"admin.system-monitor.interval": "10s", "admin.system-monitor.gil.enabled": False}
+    with config.set({f"distributed.{key}": value for key, value in idle.items()}):
+        cluster = LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            env=environment,
+            **anywhere,
+            **quiet,
+        )
+    with cluster:
         yield cluster
 
 

@@ -13,6 +13,9 @@ for module in (
     *("etlrelay.cli.builtin", "etlrelay.sql_engines.urls", "etlrelay_flow.hooks"),
     *("etlrelay_flow.api.running", "etlrelay_sql.dialects.mariadb", "pymysql"),
     *("pyarrow.parquet", "etlrelay_flow.commands.version2", "etlrelay_scaffold"),
+    *("pyarrow.acero", "pyarrow.dataset", "etlrelay_arrow.processors", "pydantic.type_adapter"),
+    *("etlrelay_dask.hooks", "etlrelay_duckdb.hooks", "etlrelay_lineage.hooks"),
+    *("etlrelay_sql.dialects.postgres", "sqlalchemy.dialects.mysql"),
     *("etlrelay_sql.dialects.psycopg_copy", "etlrelay_sql.dialects.sqlite"),
     *("sqlalchemy.dialects.postgresql", "sqlalchemy.dialects.sqlite"),
 ):

@@ -51,7 +51,9 @@ def mirror():
     from dlt.sources.sql_database import sql_database
     from sqlalchemy import make_url
 
-    source = sql_database(os.environ["SHOP_URL"].replace("+psycopg", "+psycopg2"), backend="pyarrow")
+    source = sql_database(
+        os.environ["SHOP_URL"].replace("+psycopg", "+psycopg2"), backend="pyarrow"
+    )
     url = make_url(os.environ["WAREHOUSE_URL"])
     url = url.set(drivername="postgresql", password=url.password or "none")
     destination = dlt.destinations.postgres(url.render_as_string(False), create_indexes=False)
