@@ -1,4 +1,4 @@
-"""Two PostgreSQL databases for the mirror jobs. The tools find them in SHOP_URL and WAREHOUSE_URL."""
+"""Two PostgreSQL databases to mirror, which the tools find in SHOP_URL and WAREHOUSE_URL."""
 
 import io
 import os

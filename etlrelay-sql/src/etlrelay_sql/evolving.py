@@ -96,6 +96,10 @@ class Wanted:
     def _note_the_rest(self, changes: Changes) -> None:
         """A column that fills itself was added by hand, and was never the source's."""
         table = changes.table
+        names = [*table.by_name, *self.schema.names]
+        bare = shaping.refusals(replace(table, columns=[]), pa.schema([]), self.mode, self.dialect)
+        for refusal in (*bare, *shaping.case_twins(names, self.dialect)):
+            raise ValueError(refusal)
         others = (column for column in table.columns if column.name not in self.schema.names)
         changes.lost = [c for c in others if not (c.has_default or c.generated)]
         changes.relaxed += [replace(c, nullable=True) for c in changes.lost if not c.nullable]

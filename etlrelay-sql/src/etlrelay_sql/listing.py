@@ -73,17 +73,17 @@ def in_snapshot(
     place: tuple[str | None, str | None],
     how: TableRead,
     warn: Callable[[str], None],
-) -> Iterator[Dialect]:
-    """A connection for reading a table: in the snapshot of the others if that can be."""
+) -> Iterator[tuple[Dialect, Table | None]]:
+    """A connection for reading: if it can be, in the snapshot, and then with the table in it."""
     name, schema = place
     if how.snapshot is not None and name is not None:
         with read_only(engine, query) as connection:
             dialect = dialect_for(connection)
             joined = dialect.join_snapshot(how.snapshot, name, schema)
-            if joined and agrees(dialect.describe(name, schema), how):
-                yield dialect
+            if joined and agrees(table := dialect.describe(name, schema), how):
+                yield dialect, table
                 return
         cause = "it was altered meanwhile, or their snapshot was lost"
         warn(f"it is read as of a later moment than the other tables: {cause}")
     with read_only(engine, query) as connection:
-        yield dialect_for(connection)
+        yield dialect_for(connection), None

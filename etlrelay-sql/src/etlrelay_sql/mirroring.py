@@ -32,6 +32,7 @@ class MirrorStage(TableStage):
     _swap: tuple[Table, Table] | None = None
     """A table, and the one that is loaded to take its place."""
     _given = 0
+    _adds_key = False
 
     @property
     def _source(self) -> SourceTable:
@@ -49,7 +50,11 @@ class MirrorStage(TableStage):
         require_enough(source, changes)
         self._mode = replace(sink.mode, name="replace")
         if changes is None:
-            self.transaction.create(Table(name, sink.schema, wanted.columns()), sink.mode.key)
+            # Only where no rejected rows are routed, since a repeated key is then found too late.
+            self._adds_key = dialect.adds_keys_later and source.verbatim and bool(sink.mode.key)
+            key = () if self._adds_key else sink.mode.key
+            self.transaction.create(Table(name, sink.schema, wanted.columns()), key)
+            self._is_new = not dialect.ddl_commits
         elif changes.renews:
             name = self._renew(changes)
         else:
@@ -127,8 +132,12 @@ class MirrorStage(TableStage):
 
     def prepare(self) -> None:
         """A load with no position must not leave an older one, which would skip its changes."""
+        if self._adds_key:
+            name = self._dialect.quote(self._table.schema, self._table.name)
+            key = self._dialect.listed(self._mode.key)
+            self._dialect.run(f"ALTER TABLE {name} ADD PRIMARY KEY ({key})")
         super().prepare()
-        if not self._publication.positions:
+        if not (self._publication.positions or self._is_new):
             self._state.forget()
 
     def commit(self) -> None:

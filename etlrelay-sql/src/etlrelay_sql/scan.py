@@ -73,8 +73,8 @@ class TableScan:
         def ask() -> SourceTable:
             with read_only(self.engine, self.query or "") as connection:
                 dialect, key = dialect_for(connection), list(self.key)
-                dialect.prepare_to_read()
                 if self.table_name is None:
+                    dialect.prepare_to_read()
                     table = _result_of(self._query(dialect), dialect)
                 else:
                     table = self._table(dialect, self.table_name)
@@ -115,11 +115,12 @@ class TableScan:
         with closing(Spool()) as spool, closing(Spool()) as unchanged, ExitStack() as connected:
             place = self.table_name, self.schema
             opened = listing.in_snapshot(self.engine, self.query or "", place, how, request.warn)
-            dialect = connected.enter_context(opened)
+            dialect, table = connected.enter_context(opened)
             dialect.prepare_to_read()
             if how.verbatim:
                 dialect.read_verbatim(but=[self.cursor.column] if self.cursor else [])
-            table = None if self.table_name is None else self._table(dialect, self.table_name)
+            if table is None and self.table_name is not None:
+                table = self._table(dialect, self.table_name)
             statement, known = self._statement(dialect, table, request, progress)
             if progress is not None:
                 assert known is not None

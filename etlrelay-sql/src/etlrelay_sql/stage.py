@@ -42,6 +42,8 @@ class TableStage:
         self._finish: Callable[[], None] = lambda: None
         self._inserted = self._skipped = 0
         self._knows_every_key = True
+        self._is_new = False
+        """Whether the table was made in this transaction, so that nothing else can concern it."""
 
     def begin(self, request: WriteRequest) -> None:
         """Create the table or add its new columns, and wait for other loads of it."""
@@ -57,13 +59,13 @@ class TableStage:
             self._warn(doubt)
         self._dialect.lock(table, shared=mode.name == "append")
         self._deleter = Deleter(table, self._dialect, mode.cascade, self._warn)
-        links = self._dialect.foreign_keys(table, table)
+        links = None if self._is_new else self._dialect.foreign_keys(table, table)
         self._links = SelfLinks(links, mode.key if mode.merges else ()) if links else None
         place = self.transaction.qualified(sink.place)
         if mode.merges:
             self._merge = self._merger(table)
             self.transaction.unfinished[place] = self._finish = cache(self._delete_missing)
-        elif mode.name == "replace":
+        elif mode.name == "replace" and not self._is_new:
             # Deferred, since a slice is left alone if the run turns out to have no new rows.
             empty = partial(replacing.empty, self._deleter, self._slice, self.transaction)
             self._empty = cache(empty)
@@ -175,7 +177,7 @@ class TableStage:
             self._state.annotate(self._publication)
         self._dialect.check_deferred()
         self._changes = self._merge.changes() if self._merge else self._plain_changes()
-        if self._changes["inserted"]:
+        if self._changes["inserted"] and not self._is_new:
             for warning in self._dialect.advance_sequences(self._table, self._names):
                 self._warn(warning)
         if skipped := self._changes["skipped"]:

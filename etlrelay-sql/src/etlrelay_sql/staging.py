@@ -100,7 +100,8 @@ class TableSink:
         def remove(dialect: Dialect) -> None:
             if (state := StateTable(dialect.connection, *self.place)).exists():
                 state.unmark(publication)
-            self.pieces(publication).drop(dialect)
+            if not (self.mode.merges or self.mode.widens_columns):
+                self.pieces(publication).drop(dialect)
 
         replace(self, retries=0)._connected(remove)
 
@@ -179,10 +180,8 @@ class TableSink:
             return [
                 "deletes: keep needs a key, and the source has none; set key, or deletes: follow"
             ]
-        table = dialect.describe(self.table_name, self.schema)
-        if table is not None and self.mode.name == "mirror":  # Its columns follow the source.
-            whole = shaping.refusals(replace(table, columns=[]), pa.schema([]), self.mode, dialect)
-            return [*whole, *shaping.case_twins([*table.by_name, *stored.names], dialect)]
+        mirrors = self.mode.name == "mirror"  # Then the table follows the columns.
+        table = None if mirrors else dialect.describe(self.table_name, self.schema)
         if table is not None:
             return list(shaping.refusals(table, stored, self.mode, dialect))
         if not stored:
@@ -190,7 +189,7 @@ class TableSink:
             return [f"{reason}; give it a contract"]
         if twins := list(shaping.case_twins(stored.names, dialect)):
             return twins
-        if self.mode.name == "mirror":  # It makes its schema, and takes any name as it is.
+        if mirrors:  # It makes its schema, and takes any name as it is.
             return []
         return list(shaping.refusals_of_new_table(self.table_name, self.schema, dialect))
 

@@ -9,6 +9,7 @@ In format version 1 a marker has no value, and positions have no identity.
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -30,26 +31,13 @@ class StateTable:
     def __init__(self, connection: sa.Connection, schema: str | None, table: str) -> None:
         self._connection = connection
         self._subject = _hashed(table.lower() if connection.dialect.name == "sqlite" else table)
-        self._table = sa.Table(
-            NAME,
-            sa.MetaData(),
-            sa.Column("name", sa.String(255), primary_key=True),
-            sa.Column("pipeline", sa.Text, nullable=False),
-            sa.Column("format_version", sa.Integer, nullable=False),
-            sa.Column("value", sa.Text),
-            schema=schema,
-            mysql_engine="InnoDB",
-            mysql_charset="utf8mb4",
-        )
+        self._table = _definition(schema)
 
     def exists(self) -> bool:
         """Whether the state table exists; OSError if it does but this run cannot use it."""
-        dialect = dialect_for(self._connection)
-        if (found := dialect.describe(NAME, self._table.schema)) is None:
+        if (usable := dialect_for(self._connection).usable(NAME, self._table.schema)) is None:
             return False
-        if not found.transactional:
-            raise OSError(f"{NAME} cannot roll back; run: ALTER TABLE {NAME} ENGINE = InnoDB")
-        if not dialect.may_use(found):
+        if not usable:
             raise OSError(
                 f"this account may not use {NAME}, which the loads of a schema share; have its "
                 f"owner run: GRANT SELECT, INSERT, UPDATE, DELETE ON {NAME} TO the account"
@@ -139,3 +127,19 @@ def _require_known(versions: Iterable[int]) -> None:
 
 def _hashed(name: str) -> str:
     return hashlib.sha256(name.encode()).hexdigest()[:32]
+
+
+@cache
+def _definition(schema: str | None) -> sa.Table:
+    """One object for each schema, or SQLAlchemy would compile every statement anew."""
+    return sa.Table(
+        NAME,
+        sa.MetaData(),
+        sa.Column("name", sa.String(255), primary_key=True),
+        sa.Column("pipeline", sa.Text, nullable=False),
+        sa.Column("format_version", sa.Integer, nullable=False),
+        sa.Column("value", sa.Text),
+        schema=schema,
+        mysql_engine="InnoDB",
+        mysql_charset="utf8mb4",
+    )

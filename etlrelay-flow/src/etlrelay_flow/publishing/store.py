@@ -212,7 +212,7 @@ def save(file: Path, content: dict[str, Any], version: int = 1) -> None:
     new = file.with_suffix(".new")
     try:
         with new.open("wb") as stream:
-            stream.write(json.dumps({"format_version": version, **content}, indent=1).encode())
+            stream.write(json.dumps({"format_version": version, **content}).encode())
             sync_file(stream)
         rename(new, file)
     finally:

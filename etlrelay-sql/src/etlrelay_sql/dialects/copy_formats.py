@@ -88,8 +88,10 @@ def text_rows(rows: pa.Table) -> memoryview:
 
 
 def _escaped(text: pa.Array) -> pa.Array:
-    if pc.match_substring_regex(text, r"[\\\t\n\r]").true_count:
-        for character, escape in _ESCAPES.items():
+    """Looking through all the bytes at once takes a twentieth of the time of a regex."""
+    data = bytes(joined(text.drop_null()))
+    for character, escape in _ESCAPES.items():
+        if character.encode() in data:
             text = pc.replace_substring(text, character, escape)
     return text
 

@@ -35,6 +35,8 @@ class Dialect:
     """The limit on a name in bytes, if the database silently truncates longer ones."""
     shortens_floats: ClassVar[bool] = False
     """Whether a query's 32-bit floats arrive with too few digits."""
+    adds_keys_later: ClassVar[bool] = False
+    """Whether a new table can get its primary key after its rows, which is quicker."""
     resets_session: ClassVar[bool] = False
     """Whether every setting and lock of a load ends with its transaction."""
     stages_pieces: ClassVar[bool] = False
@@ -216,9 +218,11 @@ class Dialect:
     def share(self, table: Table) -> None:
         """Let the other accounts that load tables in its schema use a table that we have made."""
 
-    def may_use(self, table: Table) -> bool:
-        """False if this account is known to lack a right to read or change the table's rows."""
-        return True
+    def usable(self, name: str, schema: str | None) -> bool | None:
+        """None if a table of ours is missing; False if this account may not change its rows."""
+        if (found := self.describe(name, schema)) is not None and not found.transactional:
+            raise OSError(f"{name} cannot roll back; run: ALTER TABLE {name} ENGINE = InnoDB")
+        return True if found else None
 
     def alters_separately(self, table: Table) -> bool:
         """Whether to add columns on another connection, outside the run's transaction."""

@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
@@ -47,6 +48,14 @@ _ROW_STATES = ("22", "23", "44", "P0001", "54000")
 _OUR_LOCKS = int.from_bytes(b"ETLR")
 """The first half of the key of each advisory lock."""
 _LONGEST_IDLE_MS = 86_400_000
+_LIMITED_WAIT = f"""
+    CASE current_setting('lock_timeout') WHEN '0'
+    THEN set_config('lock_timeout', '{LOCK_SECONDS}s', true) END"""
+"""A lock timeout, unless the server already has one."""
+_LONG_IDLE = f"""
+    CASE WHEN current_setting('idle_in_transaction_session_timeout') <> '0'
+    THEN set_config('idle_in_transaction_session_timeout', '{_LONGEST_IDLE_MS}', true) END"""
+"""Raises any idle timeout, since a transaction waits for the other end of the flow."""
 _ALTER_WAIT_MS, _LOCK_NOT_AVAILABLE = 250, "55P03"
 
 
@@ -57,6 +66,7 @@ class Postgres(Dialect):
     ddl_commits = False
     longest_name = 63
     stages_pieces = True
+    adds_keys_later = True
     resets_session = True
 
     def _ask(self, query: sa.TextClause, table: Table, **more: object) -> Any:
@@ -64,21 +74,12 @@ class Postgres(Dialect):
         return self.connection.execute(query, {"name": name, **more})
 
     def describe(self, name: str, schema: str | None) -> Table | None:
-        if not (rows := self._ask(catalog.COLUMNS, Table(name, schema, ())).all()):
+        table = Table(name, schema, ())
+        if not (rows := self._ask(catalog.COLUMNS, table).all()):
             return None
-        columns = [
-            replace(
-                column_of(*row[:2]),
-                required=row[2],
-                generated=row[4],
-                insert_only=row[5],
-                nullable=not row[7],
-                has_default=row[8],
-                number=row[9],
-                domain=row[10] if row[10] != row[1] else "",
-            )
-            for row in rows
-        ]
+        may_have_domains = any(row[10] for row in rows)
+        bases = dict(self._ask(catalog.BASE_TYPES, table).all()) if may_have_domains else {}
+        columns = [_described(tuple(row), bases.get(row[0], row[1])) for row in rows]
         return Table(name, schema, columns, plain=rows[0][3], may_skip=rows[0][6])
 
     def base_tables(self, schema: str | None) -> list[str]:
@@ -119,12 +120,7 @@ class Postgres(Dialect):
         return changed
 
     def prepare_to_read(self) -> None:
-        """Raise any idle timeout, since a transaction waits for the other end of the flow."""
-        self.limit_waiting()
-        self.run(f"""
-            SELECT set_config(name, '{_LONGEST_IDLE_MS}', true) FROM pg_settings
-            WHERE name = 'idle_in_transaction_session_timeout' AND setting <> '0'
-        """)
+        self.run(f"SELECT {_LIMITED_WAIT}, {_LONG_IDLE}")
 
     def export_snapshot(self) -> str | None:
         self.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
@@ -169,11 +165,7 @@ class Postgres(Dialect):
         Postgres.prepare_to_read(self)
 
     def limit_waiting(self) -> None:
-        """Set a lock timeout, unless the server already has one."""
-        self.run(f"""
-            SELECT set_config('lock_timeout', '{LOCK_SECONDS}s', true)
-            WHERE current_setting('lock_timeout') = '0'
-        """)
+        self.run(f"SELECT {_LIMITED_WAIT}")
 
     def lock(self, table: Table, *, shared: bool = False) -> None:
         """Take an advisory lock, or two loads would each miss the rows that the other adds."""
@@ -187,8 +179,9 @@ class Postgres(Dialect):
             name, to = self.quote(table.schema, table.name), self.quote(role) or "PUBLIC"
             self.run(f"GRANT SELECT, INSERT, UPDATE, DELETE ON {name} TO {to}")
 
-    def may_use(self, table: Table) -> bool:
-        return bool(self._ask(catalog.MAY_USE, table).scalar())
+    def usable(self, name: str, schema: str | None) -> bool | None:
+        usable: bool | None = self._ask(catalog.MAY_USE, Table(name, schema, ())).scalar()
+        return usable
 
     def alters_separately(self, table: Table) -> bool:
         """Yes, as ALTER blocks readers until it commits; unless it would wait for our locks."""
@@ -354,6 +347,23 @@ def _state(error: sa.exc.DBAPIError) -> str | None:
     return getattr(error.orig, "sqlstate", None) or getattr(error.orig, "pgcode", None)
 
 
+@lru_cache(4096)
+def _described(row: tuple[Any, ...], base: str) -> Column:
+    """From a row of `catalog.COLUMNS`. A load asks for each table several times."""
+    name, declared, required, _, generated, insert_only, _, not_null, has_default, number, _ = row
+    return replace(
+        column_of(name, base),
+        required=required,
+        generated=generated,
+        insert_only=insert_only,
+        nullable=not not_null,
+        has_default=has_default,
+        number=number,
+        domain=declared if base != declared else "",
+    )
+
+
+@lru_cache(4096)
 def column_of(name: str, declared: str) -> Column:
     """A column whose type is as `format_type` gives it."""
     if declared.endswith("[]"):

@@ -2,8 +2,22 @@
 
 import sqlalchemy as sa
 
-# A domain counts as the type that it is based on, in an array too.
 COLUMNS = sa.text("""
+    SELECT a.attname, format_type(a.atttypid, a.atttypmod),
+           a.attnotnull AND NOT a.atthasdef AND a.attidentity = '' AND t.typdefault IS NULL,
+           c.relkind IN ('r', 'p') AND NOT c.relhasrules AND NOT c.relrowsecurity,
+           a.attgenerated <> '', a.attidentity = 'a',
+           c.relkind <> 'r' OR c.relhasrules OR c.relrowsecurity OR EXISTS (
+               SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal),
+           a.attnotnull, a.atthasdef OR a.attidentity <> '', a.attnum, a.atttypid >= 10000
+    FROM pg_class c
+    JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+    JOIN pg_type t ON t.oid = a.atttypid
+    WHERE c.oid = to_regclass(:name) ORDER BY a.attnum
+""")
+
+# A domain counts as the type that it is based on, in an array too. No type below 10000 is one.
+BASE_TYPES = sa.text("""
     SELECT a.attname,
            (WITH RECURSIVE base (oid, modifier, brackets, depth) AS (
                 SELECT a.atttypid, a.atttypmod, '', 0
@@ -14,18 +28,8 @@ COLUMNS = sa.text("""
                 FROM base JOIN pg_type b ON b.oid = base.oid
                 WHERE b.typtype = 'd'
                    OR b.oid = (SELECT typarray FROM pg_type WHERE oid = b.typelem)
-            ) SELECT format_type(oid, modifier) || brackets FROM base ORDER BY depth DESC LIMIT 1),
-           a.attnotnull AND NOT a.atthasdef AND a.attidentity = '' AND t.typdefault IS NULL,
-           c.relkind IN ('r', 'p') AND NOT c.relhasrules AND NOT c.relrowsecurity,
-           a.attgenerated <> '', a.attidentity = 'a',
-           c.relkind <> 'r' OR c.relhasrules OR c.relrowsecurity OR EXISTS (
-               SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal),
-           a.attnotnull, a.atthasdef OR a.attidentity <> '', a.attnum,
-           format_type(a.atttypid, a.atttypmod)
-    FROM pg_class c
-    JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
-    JOIN pg_type t ON t.oid = a.atttypid
-    WHERE c.oid = to_regclass(:name) ORDER BY a.attnum
+            ) SELECT format_type(oid, modifier) || brackets FROM base ORDER BY depth DESC LIMIT 1)
+    FROM pg_attribute a WHERE a.attrelid = to_regclass(:name) AND a.atttypid >= 10000
 """)
 
 # A view has the referrers of its base tables, and a partitioned table those of its partitions.

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
+from itertools import islice
 from typing import Any, cast
 
 import psycopg
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.types import is_binary, is_list
-from etlrelay_arrow.concurrency import ordered_map
+from etlrelay_arrow.concurrency import ahead, ordered_map
 from etlrelay_arrow.contracts import each_distinct
 from etlrelay_arrow.hexadecimal import from_hex
 from etlrelay_arrow.values import NAIVE, UTC, with_items
@@ -63,7 +64,8 @@ class PostgresWithCopy(Postgres):
         parse = partial(copy_formats.parse_csv, columns=columns)
         with (
             closing(self._blocks(self._in_utc(query, columns), len(columns))) as blocks,
-            closing(ordered_map(parse, blocks)) as tables,
+            closing(blocks if typed is None else _read_ahead(blocks)) as arriving,
+            closing(ordered_map(parse, arriving)) as tables,
         ):
             yield Result(columns, tables)
 
@@ -172,3 +174,9 @@ class PostgresWithCopy(Postgres):
     def _uses_utf8(self) -> bool:
         """Text in binary rows is taken to be in the session's encoding."""
         return self.driver.info.encoding == "utf-8"
+
+
+def _read_ahead(blocks: Iterator[bytearray]) -> Generator[bytearray, None, None]:
+    """The first block may take as long as a sort, and Ctrl-C reaches only the main thread."""
+    yield from islice(blocks, 1)
+    yield from ahead(blocks)
