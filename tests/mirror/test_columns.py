@@ -174,10 +174,12 @@ def test_other_modes_can_evolve(shop, warehouse, night, mode):
 
 
 @between(("sqlite", "postgres"))
-def test_a_missing_schema_is_created(shop, warehouse, night):
-    write_mirror(warehouse="schema: raw")
-    night()
-    assert warehouse.ask("SELECT id FROM raw.t") == [(1,), (2,)]
+def test_a_missing_schema_is_created_by_whichever_table_is_first(shop, warehouse, night):
+    shop.run(*(f"CREATE TABLE racer{number} (x INT)" for number in range(4)))
+    for number in range(6):
+        write_mirror(warehouse=f"schema: raw{number}")
+        night("--jobs", "6")
+        assert warehouse.ask(f"SELECT id FROM raw{number}.t") == [(1,), (2,)]
 
 
 @between(("sqlite", "postgres"), ("sqlite", "mysql"))

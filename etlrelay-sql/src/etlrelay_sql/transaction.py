@@ -93,7 +93,10 @@ class Transaction:
             with self.separately() as separate:
                 StateTable(separate.connection, *place).create()
         except sa.exc.DBAPIError as error:
-            if not state.exists():  # Another run may have been quicker.
+            # Another run may have been quicker, which this transaction may be slow to see.
+            with self.separately() as separate:
+                exists = StateTable(separate.connection, *place).exists()
+            if not exists:
                 fix = "grant CREATE, or create it and grant its use as docs/databases.md shows"
                 raise OSError(f"cannot create {NAME}: {first_line(error)}; {fix}") from error
 
