@@ -107,6 +107,19 @@ def test_a_partitioned_table_is_one_table_and_a_view_has_to_be_named(shop, wareh
     assert (warehouse.rows("p"), warehouse.rows("parent")) == ([(11, 2)], [(1,), (1,)])
 
 
+def test_a_refused_row_or_a_late_failure_leaves_the_old_rows(shop, warehouse, night):
+    shop.run("CREATE TABLE t AS SELECT 1 AS x")
+    write_mirror()
+    night()
+    shop.run("INSERT INTO t SELECT generate_series(2, 400000)")
+    warehouse.run("ALTER TABLE t ADD CONSTRAINT small CHECK (x < 5)")
+    assert 'violates check constraint "small"' in night(status=4).tables["t"]["error"]
+    warehouse.run("ALTER TABLE t DROP CONSTRAINT small")
+    write_mirror("min_rows: 500000")
+    assert "min_rows" in night(status=4).tables["t"]["error"]
+    assert warehouse.rows("t") == [(1,)]
+
+
 def test_names_that_differ_only_in_case_are_two_tables(shop, warehouse, night):
     shop.run('CREATE TABLE "T" AS SELECT 1 AS x', "CREATE TABLE t AS SELECT 2 AS x")
     write_mirror()

@@ -1,9 +1,10 @@
 """The mode `mirror`, which comes down to replacing the table or merging into it."""
 
 import hashlib
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import cached_property
 
 import pyarrow as pa
 import sqlalchemy as sa
@@ -33,6 +34,11 @@ class MirrorStage(TableStage):
     """A table, and the one that is loaded to take its place."""
     _given = 0
     _adds_key = False
+    _send: Callable[[pa.Table], None] | None = None
+
+    @cached_property
+    def _stream(self) -> ExitStack:
+        return ExitStack()
 
     @property
     def _source(self) -> SourceTable:
@@ -120,6 +126,18 @@ class MirrorStage(TableStage):
         self._given += table.num_rows - sum(v.rows.true_count for v in violations)
         return violations
 
+    def _load(self, rows: pa.Table, good: pa.Array) -> list[Violation]:
+        """Where no row can be routed, one COPY takes them all, and the server never waits."""
+        table, alone = self._table, self.transaction.has_one_table
+        simple = table.plain and not (self._merge or table.may_skip or self._request.sensitive)
+        if not (self._source.verbatim and simple and alone):
+            return super()._load(rows, good)
+        if self._send is None:
+            self._send = self._stream.enter_context(self._dialect.streaming(table, self._names))
+        self._send(rows.filter(good) if good.false_count else rows)
+        self._count(good.true_count, good.true_count)
+        return []
+
     def _delete_missing(self) -> None:
         source, merge = self._source, self._merge
         audits = source.changes_only and source.unfiltered and self._deletes
@@ -132,6 +150,7 @@ class MirrorStage(TableStage):
 
     def prepare(self) -> None:
         """A load with no position must not leave an older one, which would skip its changes."""
+        self._stream.close()
         if self._adds_key:
             name = self._dialect.quote(self._table.schema, self._table.name)
             key = self._dialect.listed(self._mode.key)
@@ -148,6 +167,8 @@ class MirrorStage(TableStage):
             self._swap = None
 
     def close(self) -> None:
+        with suppress(sa.exc.SQLAlchemyError, InterruptedError), self._stream:
+            raise InterruptedError  # So that a COPY in progress is given up, and not finished.
         super().close()
         if self._swap is not None:
             with suppress(sa.exc.SQLAlchemyError):

@@ -113,13 +113,14 @@ class TableStage:
             rows = rows.append_column(self._mode.delete_when, table[self._mode.delete_when])
         if self._mode.delete_missing:
             self._keep_keys(rows)  # A bad row still shows that its key exists.
-        load, good = self._merge.apply if self._merge else self._insert, good_rows(rows, violations)
-        refused = load_what_fits(
-            load, rows, good, self._dialect, go_on=self._request.routes, links=self._links
-        )
+        refused = self._load(rows, good_rows(rows, violations))
         if self._request.sensitive:  # A trigger's own message may quote anything.
             refused = [replace(violation, message=REFUSED) for violation in refused]
         return [*violations, *refused]
+
+    def _load(self, rows: pa.Table, good: pa.Array) -> list[Violation]:
+        load, routes = self._merge.apply if self._merge else self._insert, self._request.routes
+        return load_what_fits(load, rows, good, self._dialect, go_on=routes, links=self._links)
 
     def _insert(self, rows: pa.Table) -> None:
         self._count(self._dialect.insert(self._table, rows), rows.num_rows)

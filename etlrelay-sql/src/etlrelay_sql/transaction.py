@@ -74,6 +74,10 @@ class Transaction:
         """`place`, with the default schema filled in."""
         return place[0] or self._engine.dialect.default_schema_name, place[1]
 
+    @property
+    def has_one_table(self) -> bool:
+        return len(self._claimed) == 1
+
     def claim(self, place: Place) -> StateTable:
         """Add this run's marker for the table at `place`, and return the table's state."""
         if self.qualified(place) in self._claimed:

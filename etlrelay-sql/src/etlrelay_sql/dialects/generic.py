@@ -1,7 +1,7 @@
 """Any database that SQLAlchemy reaches."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -342,6 +342,15 @@ class Dialect:
                 self.connection.execute(table.sql.insert(), records)
                 kept += part.num_rows
         return kept
+
+    def streaming(
+        self, table: Table, names: Sequence[str]
+    ) -> AbstractContextManager[Callable[[pa.Table], None]]:
+        """Where `read_verbatim` works: insert without waiting. A refusal is raised at the end.
+
+        The connection can do nothing else meanwhile.
+        """
+        raise NotImplementedError
 
     def for_driver(self, values: pa.Array) -> pa.Array:
         """`values` in a type whose Python objects the driver takes."""

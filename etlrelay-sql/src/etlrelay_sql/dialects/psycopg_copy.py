@@ -1,9 +1,9 @@
 """PostgreSQL through psycopg, which can COPY."""
 
+import time
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
-from itertools import islice
 from typing import Any, cast
 
 import psycopg
@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.types import is_binary, is_list
-from etlrelay_arrow.concurrency import ahead, ordered_map
+from etlrelay_arrow.concurrency import ordered_map
 from etlrelay_arrow.contracts import each_distinct
 from etlrelay_arrow.hexadecimal import from_hex
 from etlrelay_arrow.values import NAIVE, UTC, with_items
@@ -64,8 +64,7 @@ class PostgresWithCopy(Postgres):
         parse = partial(copy_formats.parse_csv, columns=columns)
         with (
             closing(self._blocks(self._in_utc(query, columns), len(columns))) as blocks,
-            closing(blocks if typed is None else _read_ahead(blocks)) as arriving,
-            closing(ordered_map(parse, arriving)) as tables,
+            closing(ordered_map(parse, blocks)) as tables,
         ):
             yield Result(columns, tables)
 
@@ -170,13 +169,24 @@ class PostgresWithCopy(Postgres):
                 copy.write(copy_formats.BINARY_END * binary)
             return cursor.rowcount
 
+    @contextmanager
+    def streaming(self, table: Table, names: Sequence[str]) -> Iterator[Callable[[pa.Table], None]]:
+        target = f"{self.quote(table.schema, table.name)} ({self.listed(names)})"
+        with (
+            driver_errors(self.connection),
+            self.driver.cursor() as cursor,
+            cursor.copy(f"COPY {target} FROM STDIN (ENCODING 'UTF8')") as copy,
+        ):
+
+            def send(rows: pa.Table) -> None:
+                with driver_errors(self.connection):
+                    copy.write(copy_formats.text_rows(rows))
+                    while self.driver.pgconn.flush():  # Older psycopg would buffer without limit.
+                        time.sleep(0.001)
+
+            yield send
+
     @property
     def _uses_utf8(self) -> bool:
         """Text in binary rows is taken to be in the session's encoding."""
         return self.driver.info.encoding == "utf-8"
-
-
-def _read_ahead(blocks: Iterator[bytearray]) -> Generator[bytearray, None, None]:
-    """The first block may take as long as a sort, and Ctrl-C reaches only the main thread."""
-    yield from islice(blocks, 1)
-    yield from ahead(blocks)
