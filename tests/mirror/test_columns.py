@@ -199,3 +199,9 @@ def test_an_excluded_column_is_not_copied(shop, warehouse, night):
     Path("p.yaml").write_text(Path("p.yaml").read_text().replace("pasword", "password"))
     night()
     assert list(warehouse.columns("users")) == ["id"]
+    write_mirror("exclude_columns: [token, pasword_hash]")
+    said = night().err
+    assert ('no table has a column "pasword_hash"' in said, 'a column "token"' in said) == (
+        True,
+        False,
+    )

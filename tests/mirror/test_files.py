@@ -125,3 +125,14 @@ def test_an_excluded_column_is_not_in_a_rejected_record(flow):
     """)
     assert (result.status, "secret" in result.err) == (0, False)
     assert "hunter2" not in Path("bad.csv").read_text() + Path("out.csv").read_text()
+
+
+def test_a_misspelt_exclusion_stops_the_run(flow):
+    Path("in.csv").write_text("id,secret\n1,hunter2\n")
+    result = flow("""
+        datasets:
+          in: {type: file, path: in.csv, exclude_columns: [secert]}
+          out: {type: file, path: out.csv}
+        flows: {a: [read: in, write: out]}
+    """)
+    assert (result.status, 'did you mean "secret"' in result.err) == (4, True)

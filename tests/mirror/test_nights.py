@@ -178,7 +178,7 @@ STOPPING = """
 
 
 @between(("sqlite", "postgres"))
-@pytest.mark.parametrize(("number", "jobs"), [(signal.SIGKILL, 1), (signal.SIGINT, 2)])
+@pytest.mark.parametrize(("number", "jobs"), [(signal.SIGKILL, 1), (signal.SIGTERM, 2)])
 def test_a_stopped_run_goes_on_with_the_tables_that_are_left(
     shop, warehouse, folder, install_plugin, number, jobs
 ):

@@ -293,3 +293,11 @@ def test_a_plugin_can_list_tables_and_another_keeps_its_own_option(flow, install
         "n2.csv": ['"n"', "0", "1"],
         "old.csv": ['"name"', '"x"'],
     }
+
+
+def test_a_terminal_shows_how_far_the_tables_are(cli, monkeypatch):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    write_mirror()
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    assert "3 of 3 tables" in cli("run", "p.yaml").err

@@ -28,7 +28,7 @@ def test_equal_values_are_equal_in_any_database_and_no_others_are(shop, warehous
     night()
     assert night(command="verify").tables["t"]["status"] == "equal"
     warehouse.run(
-        "UPDATE t SET s = 'a', d = 100.501, f = 0.1000001, b = FALSE, j = '{}' WHERE id = 1",
+        "UPDATE t SET s = 'a', d = 100.501, f = 0.1000001, b = NULL, j = '{}' WHERE id = 1",
         "UPDATE t SET s = '' WHERE id = 2",
     )
     assert night(command="verify", status=4).tables["t"]["first"] == [

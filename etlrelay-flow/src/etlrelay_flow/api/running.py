@@ -20,7 +20,7 @@ from etlrelay_flow.findings import Place, blame
 from etlrelay_flow.loading.compiled import CompiledFlow, with_profile
 from etlrelay_flow.loading.pipeline import Loader, flow_context
 from etlrelay_flow.loading.tables import Table
-from etlrelay_flow.plan import WRITE, Plan
+from etlrelay_flow.plan import READ, WRITE, Plan
 from etlrelay_flow.publishing.roster import Roster
 from etlrelay_flow.publishing.store import Store
 from etlrelay_flow.running.records import Record
@@ -115,6 +115,7 @@ def _run_with_tables(
             board = _run_tables(loader, selection, roster, session, take_turns=take_turns)
             _add_up(report)
             if not loader.request.only:
+                _warn_of_idle_exclusions(plan, report, session)
                 for label in roster.replace([table.label for table in selection.listed]):
                     message = f"table {quoted(label)} is no longer read; what it has loaded is kept"
                     session.notify(Diagnostic(message, severity="notice"))
@@ -171,6 +172,17 @@ def _run_table(
     return {"status": "succeeded", **read, "datasets": report.datasets, "steps": report.steps}
 
 
+def _warn_of_idle_exclusions(plan: Plan, report: Report, session: Session) -> None:
+    """A column may be in only some tables, so only now is it known that it is in none."""
+    entries = report.tables.values()
+    found = {name.casefold() for entry in entries for name in entry.get("excluded", ())}
+    many = (dataset for dataset in plan.datasets(READ) if dataset.tables)
+    for dataset in many if all(entry["status"] == "succeeded" for entry in entries) else ():
+        for name in (name for name in dataset.reading.excluded if name.casefold() not in found):
+            message = f"exclude_columns: no table has a column {quoted(name)}; check its spelling"
+            session.notify(dataset.place.at("exclude_columns").diagnostic(message, None, "warning"))
+
+
 def _add_up(report: Report) -> None:
     """Give the datasets and the steps their totals over the tables."""
 
@@ -178,7 +190,7 @@ def _add_up(report: Report) -> None:
         for key, value in more.items():
             if isinstance(value, dict):
                 add(total.setdefault(key, {}), value)
-            elif key not in ("load", "reason"):
+            elif key not in ("load", "reason", "excluded"):
                 total[key] = total.get(key, 0) + value if isinstance(value, int) else value
 
     for entry in report.tables.values():

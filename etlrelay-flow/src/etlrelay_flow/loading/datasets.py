@@ -103,6 +103,9 @@ def load_dataset(
         dataset = _with_common(dataset, Common.parse(filled), context)
     except OptionsError as error:
         note(error.problems)
+    own = {} if table is None else tables.entry_for(value, table.name)
+    named = own.get("exclude_columns", ()) if dataset.tables else dataset.reading.excluded
+    dataset = replace(dataset, must_exclude=[named] if isinstance(named, str) else named or ())
     ours = table if table and table.source == name else None
     if ours is not None:
         dataset = replace(dataset, reading=replace(dataset.reading, snapshot=ours.snapshot))

@@ -58,11 +58,16 @@ def reads_many(flows: object, datasets: Mapping[str, Declaration]) -> bool:
     return any(isinstance(value, Mapping) and "tables" in value for value in values)
 
 
+def entry_for(dataset: object, table: str) -> Mapping[str, Any]:
+    """What a dataset, as it is written, has under `per_table` for `table`."""
+    entries = dataset.get("per_table") if isinstance(dataset, Mapping) else None
+    own = entries.get(table) if isinstance(entries, Mapping) else None
+    return own if isinstance(own, Mapping) else {}
+
+
 def with_own_options(declared: Declaration, table: str) -> Declaration:
     """A dataset's declaration, with its entry of `per_table` applied."""
-    entries = declared.value.get("per_table") if isinstance(declared.value, Mapping) else None
-    own = entries.get(table) if isinstance(entries, Mapping) else None
-    if not isinstance(own, Mapping):
+    if not (own := entry_for(declared.value, table)):
         return declared
     own = {key: value for key, value in own.items() if key not in ("tables", "per_table")}
     places = dict.fromkeys(own, declared.home("per_table").at("per_table", table))

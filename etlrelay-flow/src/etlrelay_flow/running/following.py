@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from etlrelay.columns import as_array
 from etlrelay.contracts import match_names
-from etlrelay.diagnostics import quoted, suggestion
+from etlrelay.diagnostics import quoted
 from etlrelay.plugins import Context, Extent
 from etlrelay.report import Report
 from etlrelay.session import Session
@@ -26,6 +26,7 @@ from etlrelay_flow.findings import Severity, blame
 from etlrelay_flow.plan import READ, WRITE, Dataset, Plan
 from etlrelay_flow.publishing.positions.mirrored import Mirrored
 from etlrelay_flow.running.connecting import build
+from etlrelay_flow.running.reading import excluded_among
 from etlrelay_flow.running.replicas import replica_changes
 
 
@@ -51,6 +52,7 @@ class Following:
         self._outputs = {output.id: output for output in outputs}
         self._routes = {output.id: Route.to(output, plan) for output in outputs}
         self._tables: dict[str, SourceTable] = {}
+        self._excluded: dict[str, list[str]] = {}
         self._names: dict[str, dict[str, str]] = {}
         self._schemas: dict[str, pa.Schema] = {}
         self._loads: dict[str, dict[str, str]] = {}
@@ -61,7 +63,7 @@ class Following:
         """By output, what it was told of its source."""
         self._resumable: list[str] = []
         self.mirrored = Mirrored(self._resumable)
-        asked = [dataset for dataset in plan.datasets(READ) if dataset.tables or self._fed(dataset)]
+        asked = [d for d in plan.datasets(READ) if d.tables or d.must_exclude or self._fed(d)]
         decided = {dataset.id: self._decided(dataset, whole) for dataset in asked}
         self.plan = plan.with_datasets(decided) if decided else plan
         self.keys: dict[str, Sequence[str]] = {}
@@ -115,7 +117,7 @@ class Following:
             return None
         with blame(self._session, dataset.place, dataset.title, source):
             table = source.source_table()
-            require_exclusions(dataset, table.columns, self._plan.table)
+            self._excluded[dataset.id] = excluded_among(table.columns, dataset)
         excludes = dataset.reading.excludes
         columns = [name for name in table.columns if not excludes(name)]
         key = [] if any(map(excludes, table.key)) else table.key
@@ -252,6 +254,7 @@ class Following:
         ):
             counts, load = report.datasets.setdefault(source.id, {}), self._load(source.id)
             counts.update(load)
+            counts |= {"excluded": names} if (names := self._excluded.get(source.id)) else {}
             if load == self._loads[source.id] or self._is_new or not counts.get("rows_read"):
                 continue
             self._say(source, f"it was read whole, since {load['reason']}")
@@ -280,16 +283,6 @@ class Following:
         self._session.notify(
             dataset.place.diagnostic(f"{dataset.title}: {message}", None, severity)
         )
-
-
-def require_exclusions(dataset: Dataset, columns: Sequence[str], table: str | None) -> None:
-    """Raise ValueError for an excluded column that seems misspelt, since its values would leak."""
-    folded = {name.casefold() for name in columns}
-    own = table is None or "exclude_columns" in dataset.per_table.get(table, ())
-    rest = [name for name in columns if not dataset.reading.excludes(name)]
-    for name in dataset.reading.excluded if own else ():
-        if name.casefold() not in folded and (hint := suggestion(name, rest)):
-            raise ValueError(f"exclude_columns: there is no column {quoted(name)}{hint}")
 
 
 def _as(values: pa.Array, dtype: pa.DataType) -> pa.Array:

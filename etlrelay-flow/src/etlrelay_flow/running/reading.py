@@ -38,6 +38,7 @@ from etlrelay.types import type_name
 from etlrelay_arrow.concurrency import ordered_map
 from etlrelay_arrow.contracts import Uniqueness, conform, mismatches, readable, without_nulls
 from etlrelay_arrow.jsontext import encode_rows
+from etlrelay_arrow.tables import ReadsTable
 from etlrelay_flow.checking.columns import READ_REJECTS, read_schema
 from etlrelay_flow.loading.nested_names import renamed
 from etlrelay_flow.loading.time_formats import parse_times
@@ -74,6 +75,16 @@ def require_min_rows(dataset: Dataset, rows: int) -> None:
         raise CommandError(ExitStatus.RUN, dataset.place.diagnostic(message, "contract-violation"))
 
 
+def excluded_among(columns: Sequence[str], dataset: Dataset) -> list[str]:
+    """The columns to leave out; ValueError if one seems misspelt, since its values would leak."""
+    excludes, folded = dataset.reading.excludes, {name.casefold() for name in columns}
+    rest = [name for name in columns if not excludes(name)]
+    for name in map(str, dataset.must_exclude):
+        if name.casefold() not in folded and (hint := suggestion(name, rest)):
+            raise ValueError(f"exclude_columns: there is no column {quoted(name)}{hint}")
+    return list(filter(excludes, columns))
+
+
 class Reading:
     """How far a dataset has been read, here or by a back end's workers."""
 
@@ -82,6 +93,8 @@ class Reading:
         self.rows = 0
         self.position = position
         self.lag: int | None = None
+        self.excluded: set[str] = set()
+        """The columns that the source has given, and `exclude_columns` has dropped."""
         self.idle = False
         """Set for the only source of a run if it has never had a row, and so has no columns."""
 
@@ -98,8 +111,6 @@ class Feed(Reading):
         self._skipped: set[str] = set()
         self._chunks = self._resources.enter_context(closing(self._scan()))
         self._peeked: list[Chunk] = []
-        self.excluded: set[str] = set()
-        """The columns that the source has given, and `exclude_columns` has dropped."""
         self._awaited: set[str] = set()
         self._inferred: pa.Schema | None = None
         self.drift = Drift(dataset.id, request.notify)
@@ -137,7 +148,8 @@ class Feed(Reading):
         require_distinct(found.names, "the source", "give each its own")
         if first and self.dataset.contract and not isinstance(self.source, Scans):
             found = self._with_awaited(found)
-        self.excluded.update(filter(self.dataset.reading.excludes, found.names))
+        if not isinstance(self.source, ReadsTable):  # Which has left them out already.
+            self.excluded.update(excluded_among([*found.names, *self.excluded], self.dataset))
         found = pa.schema(column for column in found if column.name not in self.excluded)
         if problems := list(self._match(found, first)):
             raise OptionsError(problems)

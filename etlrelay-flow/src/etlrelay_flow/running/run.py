@@ -248,6 +248,8 @@ class Run:
     def _count(self, feeds: Mapping[str, Reading], checkpoints: Checkpoints) -> None:
         datasets = self._report.datasets
         datasets.update({name: {"rows_read": feed.rows} for name, feed in feeds.items()})
+        for name, feed in feeds.items():
+            datasets[name] |= {"excluded": sorted(feed.excluded)} if feed.excluded else {}
         for name, written in checkpoints.outcomes().items():
             datasets[name] = datasets.get(name, {}) | written
         self._report.steps.update({name: task.counts() for name, task in self.tasks.items()})
