@@ -295,7 +295,7 @@ def test_a_plugin_can_list_tables_and_another_keeps_its_own_option(flow, install
     }
 
 
-def test_a_terminal_shows_how_far_the_tables_are(cli, monkeypatch):
+def test_a_terminal_shows_how_far_the_tables_are(warehouse, cli, monkeypatch):
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
     monkeypatch.setenv("TERM", "xterm")
     write_mirror()

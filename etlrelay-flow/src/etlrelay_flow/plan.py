@@ -67,7 +67,7 @@ class Dataset:
     """The patterns of its tables, if it stands for many."""
     per_table: Mapping[str, Collection[str]] = field(default_factory=dict)
     """For each table with options of its own, their names."""
-    must_exclude: Sequence[str] = ()
+    must_exclude: Collection[str] = ()
     """The excluded columns that were named for this very table, and so should be there."""
     reading: TableRead = field(default_factory=TableRead)
 
