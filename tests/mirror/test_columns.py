@@ -90,7 +90,7 @@ def test_a_view_in_the_way_fails_only_its_table(shop, warehouse, night):
     shop.retype("t", "n", "VARCHAR(9)")
     shop.run("INSERT INTO other VALUES (1)")
     after = night(status=4)
-    assert "view" in after.tables["t"]["error"]
+    assert 'view report depends on column "n"' in after.tables["t"]["error"]
     assert (warehouse.rows("report"), warehouse.rows("other")) == ([(10,), (20,)], [(1,)])
 
 
@@ -131,7 +131,9 @@ def test_what_was_added_to_a_mirror_by_hand_stays(shop, warehouse, night):
     shop.retype("t", "price", "DECIMAL(10,4)")
     shop.run("UPDATE t SET v = 3 WHERE id = 1")
     assert "seen" not in night().err
-    assert warehouse.rows("t", "id, seen") == [(1, 1), (2, 1)]
+    warehouse.run("UPDATE t SET seen = 5")
+    night("--full-refresh")
+    assert warehouse.rows("t", "id, seen") == [(1, 5), (2, 5)]
     warehouse.run("DROP INDEX by_price" + " ON t" * (warehouse.kind in AS_TEXT))
 
 

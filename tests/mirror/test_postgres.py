@@ -195,3 +195,35 @@ def test_an_excluded_column_is_never_selected(shop, warehouse, night, as_reader)
     for _ in range(2):
         assert "permission denied" in night(status=4).tables["hidden"]["error"]
     assert warehouse.rows("users") == [(1, 1), (2, 2)]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "ALTER TABLE t ALTER n TYPE int USING n * 100",
+        "ALTER TYPE mood RENAME VALUE 'ok' TO 'fine'",
+        "CREATE TABLE x (LIKE t INCLUDING ALL); INSERT INTO x SELECT id, m, -n, v FROM t; "
+        "DROP TABLE t; ALTER TABLE x RENAME TO t",
+    ],
+)
+def test_values_that_ddl_has_changed_arrive(shop, warehouse, night, change):
+    shop.run(
+        "CREATE TYPE mood AS ENUM ('ok')",
+        "CREATE TABLE t (id int PRIMARY KEY, m mood, n int, v int)",
+        "INSERT INTO t VALUES (1, 'ok', 1, 1), (2, 'ok', 2, 2)",
+    )
+    write_mirror("cursor: v")
+    night()
+    shop.run(change)
+    night()
+    assert warehouse.rows("t") == shop.rows("t")
+    shop.run("ALTER TYPE mood ADD VALUE 'new'")
+    assert night().loads() == {"t": "incremental"}
+
+
+def test_rows_that_row_security_hides_are_warned_of(shop, night, as_reader):
+    shop.run("CREATE TABLE t AS SELECT 1 AS x", "ALTER TABLE t ENABLE ROW LEVEL SECURITY")
+    as_reader("SELECT ON t")
+    write_mirror()
+    assert "row security hides" in night().err
+    assert "row security hides" in night(command="verify").err

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.flows import jsonl
-from tests.support.mirrors import EVERY_PAIR, SOME_PAIRS, between, write_mirror
+from tests.support.mirrors import EVERY_PAIR, KINDS, SOME_PAIRS, between, write_mirror
 
 ORDERS = (
     "CREATE TABLE orders (id INT PRIMARY KEY, note VARCHAR(20), v INT NOT NULL)",
@@ -202,6 +202,10 @@ def test_a_rejected_row_keeps_its_last_good_version(shop, warehouse, night):
     assert night().loads()["orders"] == "incremental"
     assert warehouse.rows("orders") == [(1, "a", 1), (3, "c", 3)]
     assert len(jsonl("bad/orders.jsonl")) == 1
+    assert night(command="verify").tables["orders"]["rejected"] == 1
+    refreshed = night("--full-refresh")
+    assert "some of these rows before" in refreshed.err
+    assert (refreshed.loads()["orders"], len(warehouse.rows("orders"))) == ("whole", 2)
 
 
 def test_a_source_at_another_address_is_read_whole(shop, warehouse, night, database):
@@ -258,3 +262,38 @@ def test_a_primary_key_with_nulls_in_it_is_no_key(shop, warehouse, night):
     write_mirror()
     night()
     assert_equal(shop, warehouse)
+
+
+@between(*((kind, "sqlite") for kind in KINDS))
+def test_a_table_is_not_mirrored_onto_itself(shop, night, monkeypatch):
+    shop.run(*ORDERS)
+    monkeypatch.setenv("WAREHOUSE_URL", shop.url.replace("127.0.0.1", "localhost"))
+    write_mirror(steps="where: id > 1")
+    assert "this is the table that it mirrors" in night("--connect", command="check", status=3).err
+    assert "this is the table that it mirrors" in night(status=4).err
+    assert len(shop.rows("orders")) == 3
+
+
+def test_taking_a_mirror_over_from_another_pipeline_warns(shop, night, cli):
+    shop.run(*ORDERS)
+    write_mirror()
+    night()
+    assert "warning" not in night().err
+    Path("q.yaml").write_text(Path("p.yaml").read_text())
+    assert "it was last loaded by p.yaml" in cli("run", "q.yaml").err
+
+
+def test_a_cursor_that_is_in_the_future_or_in_no_table_warns(shop, night):
+    shop.run(
+        "CREATE TABLE t (id INT PRIMARY KEY, at DATE)", "INSERT INTO t VALUES (1, '2999-01-01')"
+    )
+    write_mirror("cursor: at")
+    assert "at = 2999-01-01, in the future" in night().err
+    write_mirror("cursor: att")
+    assert 'cursor: no table has a column "att"' in night().err
+
+
+def test_the_index_of_a_virtual_table_is_left_out(shop, night):
+    shop.run("CREATE VIRTUAL TABLE notes USING fts5(body)")
+    write_mirror()
+    assert list(night().tables) == ["notes"]

@@ -65,6 +65,8 @@ class SourceTable:
     """The kind of system, if another of that kind can take its types and spelling as they are."""
     declared: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For each column with a fixed type, the system's names for it, most exact first."""
+    location: str = ""
+    """Equal to `FollowsSource.destination` if a sink would write this very table."""
     verbatim: bool = False
     """For a sink: as in `TableRead`."""
     changes_only: bool = False

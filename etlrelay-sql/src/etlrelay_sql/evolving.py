@@ -57,7 +57,7 @@ class Changes:
         for column in (column for column in self.relaxed if column.name not in lost):
             yield f"allows nulls in column {quoted(column.name)}"
         for name in lost:
-            yield f"keeps column {quoted(name)}, which the source lacks; it is null from now on"
+            yield f"keeps column {quoted(name)} and its old values, though it no longer gets it"
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from etlrelay.plugins import Identity
+from etlrelay_sql.dialects import Dialect
 
 _POSTGRES_SCHEMA = sa.text("""
     SELECT COALESCE(
@@ -43,6 +44,21 @@ def system_of(connection: sa.Connection) -> Identity:
         case "mysql" | "mariadb":
             return _mariadb(connection, address)
     return Identity(hashed(address, url.database))
+
+
+def location_of(dialect: Dialect, schema: str | None, table: str) -> str:
+    """Equal for one table of a running server, whatever the address and the account."""
+    connection = dialect.connection
+    if "etlrelay_server" not in connection.info:  # It lasts as long as the connection.
+        if connection.dialect.name == "postgresql":  # A clone has the same system identifier.
+            query = "SELECT extract(epoch FROM pg_postmaster_start_time()), current_database()"
+            server = str(connection.exec_driver_sql(query).one())
+        else:
+            server = system_of(connection).system
+        connection.info["etlrelay_server"] = server, dialect.folds_names()
+    server, folds = connection.info["etlrelay_server"]
+    names = schema or connection.dialect.default_schema_name or "", table
+    return hashed(server, *(name.lower() if folds else name for name in names))
 
 
 def schema_of(connection: sa.Connection, table: str | None) -> str | None:

@@ -48,6 +48,21 @@ def require_same_columns(
         raise NeedsAllRows("its columns are in another order")
 
 
+def require_same_storage(
+    position: Mapping[str, Any], columns: Sequence[Column], now: Mapping[str, Any]
+) -> None:
+    """Raise NeedsAllRows if DDL may have changed the values. Widening a column rewrites too."""
+    before = position.get("storage", {})
+    if before.get("table") != now.get("table"):
+        raise NeedsAllRows("the table was dropped and created again")
+    if not set(before.get("labels", ())) <= set(now.get("labels", ())):
+        raise NeedsAllRows("the labels of an enum have changed")
+    types = {name: declared for name, declared, _ in position["columns"]}
+    widened = any(column.declared != types[column.name] for column in columns)
+    if before.get("file") != now.get("file") and not widened:
+        raise NeedsAllRows("the table was truncated or rewritten")
+
+
 def _is_widened(column: Column, declared: str, dialect: Dialect) -> bool:
     """A float that gains bits gains digits too, so that its values read differently."""
     old = dialect.column(column.name, declared)

@@ -83,7 +83,8 @@ class MirrorStage(TableStage):
     def _has_to_merge(self, changes: Changes) -> bool:
         """Replacing is quicker, but would drop rows and values that are to stay."""
         source = self._source
-        keeps = not self._deletes or changes.lost or not source.unfiltered or source.changes_only
+        others = any(not (c.name in self._names or c.generated) for c in changes.table.columns)
+        keeps = not self._deletes or others or not source.unfiltered or source.changes_only
         return bool(self._mode.key and (keeps or self._dialect.referrers(changes.table)))
 
     def _renew(self, changes: Changes) -> str:
@@ -91,8 +92,8 @@ class MirrorStage(TableStage):
         old, new, key = changes.table, changes.renewed(), changes.key
         if not self._deletes and self._dialect.has_rows(old.sql):
             raise ValueError(
-                "it has to be loaded anew, which would drop the deleted rows that it keeps; "
-                "rename it or drop it"
+                f"it {'; '.join(changes.in_words())}, which would drop the deleted rows that it "
+                "keeps; rename the table or drop it"
             )
         for referrer in self._dialect.referrers(old):
             raise ValueError(
@@ -149,15 +150,21 @@ class MirrorStage(TableStage):
             raise ValueError("several rows have the same key; choose another, or leave key out")
 
     def prepare(self) -> None:
-        """A load with no position must not leave an older one, which would skip its changes."""
+        """A load with no position stores an empty one, since an older one would skip changes."""
         self._stream.close()
         if self._adds_key:
             name = self._dialect.quote(self._table.schema, self._table.name)
             key = self._dialect.listed(self._mode.key)
             self._dialect.run(f"ALTER TABLE {name} ADD PRIMARY KEY ({key})")
+        pipeline = self._publication.pipeline
+        earlier = [] if self._is_new else self._state.pipelines()
+        for other in (name for name in earlier if name != pipeline):
+            self._warn(f"it was last loaded by {other}, whose rows this run replaces")
         super().prepare()
-        if not (self._publication.positions or self._is_new):
-            self._state.forget()
+        if not self._publication.positions:
+            if earlier:
+                self._state.forget()
+            self._state.store(pipeline, {})
 
     def commit(self) -> None:
         super().commit()

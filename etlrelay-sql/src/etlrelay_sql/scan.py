@@ -3,7 +3,7 @@
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from functools import partial
 from typing import Any, Self
@@ -80,7 +80,11 @@ class TableScan:
                     table = self._table(dialect, self.table_name)
                     key = key or dialect.unique_key(table)
                 cursor = self.cursor.column if self.cursor else None
-                return listing.source_table(table, key, cursor, self.engine)
+                found = listing.source_table(table, key, cursor, self.engine)
+                if self.table_name is None:
+                    return found
+                location = identity.location_of(dialect, self.schema, self.table_name)
+                return replace(found, location=location)
 
         return retrying(ask, self.retries)
 
@@ -121,11 +125,15 @@ class TableScan:
                 dialect.read_verbatim(but=[self.cursor.column] if self.cursor else [])
             if table is None and self.table_name is not None:
                 table = self._table(dialect, self.table_name)
+            if table is not None and table.hides_rows and how.described:
+                request.warn("row security hides some rows from this account; grant it BYPASSRLS")
             statement, known = self._statement(dialect, table, request, progress)
             if progress is not None:
                 assert known is not None
+                storage = dialect.storage_of(table) if table and how.mirrored else {}
                 if how.mirrored and request.position:
                     layout.require_same_columns(request.position, known.columns, dialect)
+                    layout.require_same_storage(request.position, known.columns, storage)
                 statement, earlier = self._resuming(statement, progress, dialect, known)
                 # Keys first: a row that changes between the queries is then in both, not neither.
                 if how.lists_unchanged and earlier is not None:
@@ -151,7 +159,7 @@ class TableScan:
                     yield chunk if progress is None else self._fresh(chunk, progress, request)
             yield from (Chunk(empty_table(schema), unchanged=keys) for keys in unchanged.drain())
         if progress is not None and known is not None:
-            yield Chunk(empty_table(schema), mark=self._mark(progress, known, request))
+            yield Chunk(empty_table(schema), mark=self._mark(progress, known, storage, request))
 
     def _progress(self, request: ReadRequest) -> Progress | None:
         if self.cursor is None:
@@ -195,14 +203,24 @@ class TableScan:
             for sent in tables:
                 to.add(decode(sent, schema_of(columns), dialect.decode).table)
 
-    def _mark(self, progress: Progress, table: Table, request: ReadRequest) -> Mark:
+    def _mark(
+        self, progress: Progress, table: Table, storage: Mapping[str, Any], request: ReadRequest
+    ) -> Mark:
         assert self.cursor is not None
         if (shortfall := progress.shortfall()) and not self.how.audited:
             if self.how.lists_unchanged:
                 raise NeedsAllRows("it ends before the saved position")
             request.warn(shortfall)
-        described = layout.layout_of(table.columns, self.cursor) if self.how.mirrored else {}
-        return Mark(progress.position() | described)
+        position = progress.position()
+        if not self.how.mirrored:
+            return Mark(position)
+        soon = str(datetime.now(UTC).date() + timedelta(days=2))
+        if position.get("kind") in ("date", "timestamp", "timestamptz") and position["last"] > soon:
+            request.warn(
+                f"a row has {self.cursor.column} = {position['last']}, in the future, so other "
+                "changes fall behind the cursor; correct that row, or leave the cursor out"
+            )
+        return Mark(position | layout.layout_of(table.columns, self.cursor) | {"storage": storage})
 
     def _table(self, dialect: Dialect, name: str) -> Table:
         if (table := dialect.describe(name, self.schema)) is None:

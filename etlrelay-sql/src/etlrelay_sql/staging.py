@@ -15,6 +15,7 @@ from etlrelay_sql import shaping
 from etlrelay_sql.dialects import Dialect, dialect_for, system_of
 from etlrelay_sql.errors import explain, missing_file
 from etlrelay_sql.evolving import Changes, Wanted
+from etlrelay_sql.identity import location_of
 from etlrelay_sql.mirroring import MirrorStage, require_enough
 from etlrelay_sql.pieces import Pieces, TablePiece
 from etlrelay_sql.retries import is_transient, retrying
@@ -65,6 +66,8 @@ class TableSink:
         source, stored = self.followed or SourceTable(), self.mode.stored(schema)
 
         def compare(dialect: Dialect) -> Changes | None:
+            if self.mode.name == "mirror" and source.location == location_of(dialect, *self.place):
+                raise ValueError("this is the table that it mirrors; check its URL and its schema")
             if (table := dialect.describe(self.table_name, self.schema)) is None:
                 return None
             if source.changes_only and not dialect.has_rows(table.sql):
@@ -77,9 +80,8 @@ class TableSink:
         return list(changes.in_words()) if changes else None
 
     def destination(self) -> str:
-        folds = self._connected(lambda dialect: dialect.folds_names()) in (True, None)
-        name = self.table_name.lower() if folds else self.table_name
-        return repr((str(database_of(self.engine)), self.schema, name))
+        located = self._connected(lambda dialect: location_of(dialect, *self.place))
+        return located or self.table_name.lower()  # In a SQLite file that is yet to be made.
 
     def piece(self, publication: Publication, number: int) -> TablePiece:
         return TablePiece(self.pieces(publication), self.mode, self.retries)

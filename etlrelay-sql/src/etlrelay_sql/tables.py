@@ -65,6 +65,8 @@ class Table:
     transactional: bool = True
     may_skip: bool = False
     """Whether a trigger, a rule or a policy could pass over a row without an error."""
+    hides_rows: bool = False
+    """Whether row security applies to this account."""
     doubts: Sequence[str] = ()
     """Warnings for a load, about what this account cannot find out about the table."""
 

@@ -23,6 +23,7 @@ from etlrelay_flow.loading.tables import Table
 from etlrelay_flow.plan import READ, WRITE, Plan
 from etlrelay_flow.publishing.roster import Roster
 from etlrelay_flow.publishing.store import Store
+from etlrelay_flow.running.following import NO_CURSOR
 from etlrelay_flow.running.records import Record
 from etlrelay_flow.running.run import Run, RunOptions
 
@@ -115,7 +116,7 @@ def _run_with_tables(
             board = _run_tables(loader, selection, roster, session, take_turns=take_turns)
             _add_up(report)
             if not loader.request.only:
-                _warn_of_idle_exclusions(plan, report, session)
+                _warn_of_unknown_columns(plan, report, session)
                 for label in roster.replace([table.label for table in selection.listed]):
                     message = f"table {quoted(label)} is no longer read; what it has loaded is kept"
                     session.notify(Diagnostic(message, severity="notice"))
@@ -172,12 +173,16 @@ def _run_table(
     return {"status": "succeeded", **read, "datasets": report.datasets, "steps": report.steps}
 
 
-def _warn_of_idle_exclusions(plan: Plan, report: Report, session: Session) -> None:
+def _warn_of_unknown_columns(plan: Plan, report: Report, session: Session) -> None:
     """A column may be in only some tables, so only now is it known that it is in none."""
     entries = report.tables.values()
     found = {name.casefold() for entry in entries for name in entry.get("excluded", ())}
     many = (dataset for dataset in plan.datasets(READ) if dataset.tables)
     for dataset in many if all(entry["status"] == "succeeded" for entry in entries) else ():
+        reasons = {entry.get("reason", "") for entry in entries}
+        if len(reasons) == 1 and (reason := reasons.pop()).startswith(NO_CURSOR):
+            message = f"cursor: no table has a column {reason.removeprefix(NO_CURSOR)}"
+            session.notify(dataset.place.at("cursor").diagnostic(message, None, "warning"))
         for name in (name for name in dataset.reading.excluded if name.casefold() not in found):
             message = f"exclude_columns: no table has a column {quoted(name)}; check its spelling"
             session.notify(dataset.place.at("exclude_columns").diagnostic(message, None, "warning"))

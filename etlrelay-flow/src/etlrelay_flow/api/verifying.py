@@ -19,6 +19,7 @@ from etlrelay_flow.plan import WRITE, Dataset, Plan
 from etlrelay_flow.running.comparing import Comparison
 from etlrelay_flow.running.connecting import build, connect_sources
 from etlrelay_flow.running.following import Following
+from etlrelay_flow.running.rejected_keys import RejectedKeys
 from etlrelay_flow.running.replicas import read_back, stored_columns
 from etlrelay_flow.running.runner import Runner, Wiring
 from etlrelay_flow.running.writing import Write
@@ -73,12 +74,17 @@ def _compared(loader: Loader, plan: Plan, session: Session) -> dict[str, dict[st
             sides[output.id] = stack.enter_context(closing(side))
             return side.expect
 
+        def excuse(output: str, keys: pa.Table | None) -> None:
+            if output in sides and keys is not None and keys.num_rows:
+                sides[output].comparison.excuse(keys)
+
         feeds = connect_sources(checker, context, session, stack, {})
         checker.findings.raise_if_errors(session)
         following.connect(checker, {}, {})
-        stack.enter_context(closing(Runner(checker, context, session, Wiring(open_output)))).run(
-            feeds
-        )
+        rejected = RejectedKeys(checker, excuse, following.keys)
+        runner = Runner(checker, context, session, Wiring(open_output, on_rejected=rejected.take))
+        stack.enter_context(closing(runner)).run(feeds)
+        rejected.finish(runner.tasks)
         return {name: side.entry() for name, side in sides.items()}
 
 
@@ -95,7 +101,7 @@ class _Mirror:
     ) -> None:
         self._output, self._sensitive, schema = output, request.sensitive, request.schema
         sink, told = build(output, output.sink, context, session), following.told[output.id]
-        self._comparison = Comparison(schema, schema, following.key_of(output))
+        self.comparison = Comparison(schema, schema, following.key_of(output))
         self._fault = None
         feed = read_back(output, context, verbatim=told.verbatim)
         with blame(session, output.place, output.title, feed.source), closing(feed):
@@ -105,31 +111,31 @@ class _Mirror:
             if lacking := [name for name in schema.names if name not in stored.names]:
                 self._fault = f"the mirror has no column {quoted(lacking[0])}"
                 return
-            self._comparison.close()
-            self._comparison = Comparison(schema, stored, following.key_of(output))
+            self.comparison.close()
+            self.comparison = Comparison(schema, stored, following.key_of(output))
             for rows in (one for outputs, _ in feed.read() for one in outputs):
                 if session.stopping.is_set():
                     raise KeyboardInterrupt
                 if rows.name != MAIN:
                     raise ValueError(f"it cannot be read: {rows.fault}")
-                self._comparison.add(rows.table, -1)
+                self.comparison.add(rows.table, -1)
 
     def expect(self, table: pa.Table) -> tuple[()]:
-        self._comparison.add(table, 1)
+        self.comparison.add(table, 1)
         return ()
 
     def entry(self) -> dict[str, Any]:
         keeps_deleted = not (self._output.sink and self._output.sink.traits.replaces_all)
-        found = self._comparison.differences(may_have_extra=keeps_deleted)
+        found = self.comparison.differences(may_have_extra=keeps_deleted)
         for one in found.first if self._sensitive else ():
             one["key"] = dict.fromkeys(one["key"], "***")
-        rows, differs = self._comparison.rows, bool(found.first or self._fault)
+        rows, differs = self.comparison.rows, bool(found.first or self._fault)
         entry = {"status": "different" if differs else "equal", "dataset": self._output.id}
         entry |= {"reason": self._fault} if self._fault else {}
         return {**entry, "rows_source": rows[1], "rows_mirror": rows[-1], **asdict(found)}
 
     def close(self) -> None:
-        self._comparison.close()
+        self.comparison.close()
 
 
 def _in_words(name: str, entry: dict[str, Any]) -> Diagnostic:

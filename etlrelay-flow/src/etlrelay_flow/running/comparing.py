@@ -25,6 +25,7 @@ from etlrelay_arrow.values import PLAIN, text_of
 
 SHOWN = 10
 _PILE_BYTES, _BITS, _MOST_SPLITS = 16 * 1024 * 1024, 5, 12
+_REJECTED = "rejected"
 _EXACT = Context(prec=1000)
 
 
@@ -35,6 +36,8 @@ class Differences:
     missing: int = 0
     extra: int = 0
     changed: int = 0
+    rejected: int = 0
+    """Rows whose last good version is in the mirror. They are no difference."""
     first: list[dict[str, Any]] = field(default_factory=list)
 
 
@@ -56,11 +59,19 @@ class Comparison:
         texts = pa.table({n: _alike(as_array(table[n]), other.field(n).type) for n in self._names})
         rows = encode_rows(texts)
         keys = encode_rows(texts.select(self._key)) if self._key else rows
+        self._store(keys, rows if self._key else pa.repeat(pa.scalar(""), len(rows)), sign)
+        self.rows[sign] += table.num_rows
+
+    def excuse(self, keys: pa.Table) -> None:
+        """Take the keys of rejected rows."""
+        types = self._schemas[1]
+        texts = {n: _alike(as_array(keys[n]), types.field(n).type) for n in self._key}
+        self._store(encode_rows(pa.table(texts)), pa.repeat(pa.scalar(_REJECTED), len(keys)), 1)
+
+    def _store(self, keys: pa.Array, rows: pa.Array, sign: int) -> None:
         hashes = pa.array(map(hash, keys.to_pylist()), pa.int64())
         counts = pa.repeat(pa.scalar(sign), len(rows))
-        rows = rows if self._key else pa.repeat(pa.scalar(""), len(rows))
         write_table(self._pile, _netted(pa.table([hashes, keys, rows, counts], _COLUMNS)))
-        self.rows[sign] += table.num_rows
 
     def differences(self, *, may_have_extra: bool) -> Differences:
         found = Differences()
@@ -81,6 +92,11 @@ class Comparison:
     def _note(
         self, key: str, rows: list[tuple[str, int]], found: Differences, may_have_extra: bool
     ) -> None:
+        if any(row == _REJECTED for row, _ in rows):
+            rows = [(row, count) for row, count in rows if row != _REJECTED]
+            if sum(abs(count) for _, count in rows) == 1 and rows[0][1] < 0:
+                found.rejected += 1
+                return
         lacking = sum(count for _, count in rows if count > 0)
         surplus = -sum(count for _, count in rows if count < 0)
         changed = min(lacking, surplus)

@@ -29,6 +29,8 @@ from etlrelay_flow.running.connecting import build
 from etlrelay_flow.running.reading import excluded_among
 from etlrelay_flow.running.replicas import replica_changes
 
+NO_CURSOR = "it has no column "
+
 
 class Following:
     """Asks the sources about their tables, and makes `plan` say how each is read.
@@ -131,7 +133,7 @@ class Following:
         # A cursor that was given for this very table is an error if it is missing.
         shared = source.tables and not set(own) & set(source.source.traits.whole or ())
         if shared and table and table.cursor and table.cursor not in table.columns:
-            yield f"it has no column {quoted(table.cursor)}"
+            yield NO_CURSOR + quoted(table.cursor)
         if mirrors and self._spread:
             yield "it is read by a back end's workers"
         if mirrors and not (table and table.key):
@@ -166,6 +168,8 @@ class Following:
         """Tell the sinks about their sources, once those have given their columns."""
         self._sinks = {name: sinks.get(name, sink) for name, sink in self._sinks.items()}
         sources = {dataset.id: dataset for dataset in self.plan.datasets(READ)}
+        for name in set(self._resumable) - start.keys():
+            self.mirrored.restarted.setdefault(name, "a full refresh was asked for")
         for name, output in self._outputs.items():
             route, told = self._routes[name], SourceTable()
             if route is not None:
@@ -211,7 +215,9 @@ class Following:
             self._changes[output.id] = changes
             if changes and policy == "fail":
                 fix = "change it by hand, or set on_schema_change: evolve"
-                raise ValueError(f"on_schema_change is fail, and it {'; '.join(changes)}; {fix}")
+                raise ValueError(
+                    f"on_schema_change is fail, and this is due: {'; '.join(changes)}; {fix}"
+                )
         return kept
 
     def unchanged(self, keep: Callable[[str, pa.Table], None], source: str, keys: pa.Table) -> None:

@@ -116,6 +116,10 @@ class Dialect:
         """The first of these types, from another database of this kind, that this one has."""
         return None
 
+    def storage_of(self, table: Table) -> dict[str, Any]:
+        """If known: the id of the `table`, that of its `file`, and its enums' `labels`."""
+        return {}
+
     def folds_names(self) -> bool:
         """Whether the names of tables are the same in any case of letters."""
         return True

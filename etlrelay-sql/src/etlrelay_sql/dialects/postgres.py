@@ -45,6 +45,7 @@ _MAX_BYTES = {"name": 63, '"char"': 1}
 _ROW_STATES = ("22", "23", "44", "P0001", "54000")
 """Bad data, constraints, a view's check option, a trigger's RAISE, and a row too big."""
 
+_DEPENDENCY_STATES = ("0A000", "2BP01")
 _OUR_LOCKS = int.from_bytes(b"ETLR")
 """The first half of the key of each advisory lock."""
 _LONGEST_IDLE_MS = 86_400_000
@@ -80,7 +81,8 @@ class Postgres(Dialect):
         may_have_domains = any(row[10] for row in rows)
         bases = dict(self._ask(catalog.BASE_TYPES, table).all()) if may_have_domains else {}
         columns = [_described(tuple(row), bases.get(row[0], row[1])) for row in rows]
-        return Table(name, schema, columns, plain=rows[0][3], may_skip=rows[0][6])
+        plain, may_skip, hides_rows = rows[0][3], rows[0][6], rows[0][11]
+        return Table(name, schema, columns, plain, may_skip=may_skip, hides_rows=hides_rows)
 
     def base_tables(self, schema: str | None) -> list[str]:
         return list(self.connection.scalars(catalog.BASE_TABLES, {"schema": schema}))
@@ -101,6 +103,10 @@ class Postgres(Dialect):
             return names[0]
         known: str | None = self.connection.scalar(catalog.KNOWN_TYPE, {"names": list(names)})
         return known
+
+    def storage_of(self, table: Table) -> dict[str, Any]:
+        number, file, labels = self._ask(catalog.STORAGE, table).one()
+        return {"table": number, "file": file, "labels": labels}
 
     def folds_names(self) -> bool:
         return False
@@ -197,7 +203,7 @@ class Postgres(Dialect):
         changes = [f"ALTER {name} DROP NOT NULL"] * (column.nullable and not old.nullable)
         changes += [f"ALTER {name} TYPE {column.declared}"] * (column.declared != old.declared)
         self._lock_exclusively(table)
-        self.run(f"ALTER TABLE {self.quote(table.schema, table.name)} {', '.join(changes)}")
+        self._alter(table, ", ".join(changes))
 
     def renew(self, old: Table, new: Table, key: Sequence[str]) -> None:
         """In place, so that its grants, its indexes and the views on its other columns stay."""
@@ -217,7 +223,18 @@ class Postgres(Dialect):
             changes += [f"ALTER {name} DROP NOT NULL"] * (column.nullable and not was.nullable)
         changes += [f"ADD PRIMARY KEY ({self.listed(key)})"] * (rekeyed and bool(key))
         for change in changes:
-            self.run(f"ALTER TABLE {whole} {change}")
+            self._alter(old, change)
+
+    def _alter(self, table: Table, change: str) -> None:
+        try:
+            self.run(f"ALTER TABLE {self.quote(table.schema, table.name)} {change}")
+        except sa.exc.DBAPIError as error:
+            if _state(error) not in _DEPENDENCY_STATES:
+                raise
+            detail = getattr(getattr(error.orig, "diag", None), "message_detail", None)
+            cause = (detail or first_line(error)).removeprefix("rule _RETURN on ")
+            fix = "drop that, run again, and create it again"
+            raise ValueError(f"it cannot follow the source's change: {cause}; {fix}") from None
 
     def drop_added(self, table: Table, columns: Sequence[Column]) -> None:
         """Drop the columns, unless someone has put a value in them meanwhile."""
@@ -350,7 +367,7 @@ def _state(error: sa.exc.DBAPIError) -> str | None:
 @lru_cache(4096)
 def _described(row: tuple[Any, ...], base: str) -> Column:
     """From a row of `catalog.COLUMNS`. A load asks for each table several times."""
-    name, declared, required, _, generated, insert_only, _, not_null, has_default, number, _ = row
+    name, declared, required, _, generated, insert_only, _, not_null, has_default, number, *_ = row
     return replace(
         column_of(name, base),
         required=required,

@@ -9,7 +9,8 @@ COLUMNS = sa.text("""
            a.attgenerated <> '', a.attidentity = 'a',
            c.relkind <> 'r' OR c.relhasrules OR c.relrowsecurity OR EXISTS (
                SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal),
-           a.attnotnull, a.atthasdef OR a.attidentity <> '', a.attnum, a.atttypid >= 10000
+           a.attnotnull, a.atthasdef OR a.attidentity <> '', a.attnum, a.atttypid >= 10000,
+           row_security_active(c.oid)
     FROM pg_class c
     JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
     JOIN pg_type t ON t.oid = a.atttypid
@@ -148,4 +149,13 @@ KNOWN_TYPE = sa.text("""
     SELECT CASE WHEN name LIKE '%(%' THEN name ELSE format_type(to_regtype(name), NULL) END
     FROM unnest(CAST(:names AS text[])) WITH ORDINALITY AS given (name, place)
     WHERE to_regtype(name) IS NOT NULL ORDER BY place LIMIT 1
+""")
+
+STORAGE = sa.text("""
+    SELECT CAST(c.oid AS bigint), CAST(c.relfilenode AS bigint), ARRAY(
+        SELECT e.oid || ':' || md5(e.enumlabel) FROM pg_attribute a
+        JOIN pg_type t ON t.oid = a.atttypid
+        JOIN pg_enum e ON e.enumtypid IN (t.oid, t.typelem, t.typbasetype)
+        WHERE a.attrelid = c.oid ORDER BY 1)
+    FROM pg_class c WHERE c.oid = to_regclass(:name)
 """)

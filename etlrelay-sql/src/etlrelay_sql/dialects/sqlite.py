@@ -88,6 +88,14 @@ class Sqlite(Dialect):
         may_skip = not is_view and any(ignores or kind == "trigger" for kind, ignores in kinds)
         return Table(name, schema, columns, plain=not is_view, may_skip=may_skip)
 
+    def base_tables(self, schema: str | None) -> list[str]:
+        """Without those in which a virtual table keeps its index, where SQLite can tell them."""
+        names = super().base_tables(schema)
+        if sqlite3.sqlite_version_info < (3, 37):
+            return names
+        shadows = self.run("SELECT name FROM pragma_table_list WHERE type = 'shadow'").scalars()
+        return sorted(set(names) - set(shadows))
+
     def primary_key(self, table: Table) -> list[str]:
         query = sa.text("SELECT name FROM pragma_table_info(:name, :schema) WHERE pk ORDER BY pk")
         place = {"name": table.name, "schema": table.schema or "main"}

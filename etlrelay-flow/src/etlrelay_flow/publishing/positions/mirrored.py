@@ -14,6 +14,8 @@ from etlrelay_flow.publishing.positions.identity import Delivery, SourceIdentity
 from etlrelay_flow.publishing.positions.ledger import Ledger
 from etlrelay_flow.publishing.positions.resumption import Resumption
 
+_EDITED = "its steps, their parameters or a contract have changed"
+
 
 @dataclass
 class Mirrored:
@@ -31,11 +33,18 @@ class Mirrored:
             return None
         mirrors = [output for output in ledger.outputs_of[source] if output.mirrors]
         saved = [ledger.kept.get(mirror.id) for mirror in mirrors]
-        known = [kept and kept.identity(source) for kept in saved]
+        known = [kept.identity(source) if kept else None for kept in saved]
         # A mirror that keeps deleted rows would mix those of two sources, so its user is asked.
         may_start_over = all(m.sink and m.sink.traits.replaces_all for m in mirrors)
         if may_start_over and not all(known):
             return self._restart(source, "the mirror has no saved position")
+        edited = any(
+            was
+            and Delivery.of(ledger.plan, mirror).recipe not in (d.recipe for d in was.deliveries)
+            for mirror, was in zip(mirrors, known, strict=True)
+        )
+        if edited and may_start_over:
+            return self._restart(source, _EDITED)
         try:
             position = Resumption(ledger, source, identity).position()
         except (DoubtError, CommandError) as error:
@@ -45,13 +54,9 @@ class Mirrored:
             if not (may_start_over and in_doubt):
                 raise
             return self._restart(source, "the saved position may be that of another source")
-        recipes = ({one.recipe for one in was.deliveries} if was else set() for was in known)
-        for mirror, earlier in zip(mirrors, recipes, strict=True):
-            if position is not None and Delivery.of(ledger.plan, mirror).recipe not in earlier:
-                return self._restart(
-                    source, "its steps, their parameters or a contract have changed"
-                )
-        return self._restart(source, "it has no saved position") if position is None else position
+        if edited or position is None or not all(known):
+            return self._restart(source, _EDITED if edited else "it has no saved position")
+        return position
 
     def _restart(self, source: str, why: str) -> None:
         self.restarted[source] = why
