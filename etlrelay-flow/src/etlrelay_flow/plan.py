@@ -76,6 +76,11 @@ class Dataset:
         return self.sink is not None and self.sink.traits.mirrors
 
     @property
+    def replaces_all(self) -> bool:
+        """Whether it drops every row that it is not given again."""
+        return self.sink is not None and self.sink.traits.replaces_all
+
+    @property
     def appends(self) -> bool:
         """Whether its sink appends, so that rows written twice are there twice."""
         return self.sink is not None and self.sink.traits.appends

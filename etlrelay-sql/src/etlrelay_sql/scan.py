@@ -1,10 +1,9 @@
 """The source `sql`, in flows."""
 
-from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from decimal import Decimal
 from functools import partial
 from typing import Any, Self
 
@@ -14,8 +13,8 @@ import sqlalchemy as sa
 
 from etlrelay.columns import empty_table
 from etlrelay.contracts import match_names
-from etlrelay.diagnostics import Problem, no_such, quoted
-from etlrelay.plugins import Chunk, Identity, Mark, OptionsError, ReadRequest
+from etlrelay.diagnostics import no_such, quoted
+from etlrelay.plugins import Chunk, Identity, Mark, ReadRequest
 from etlrelay.types import type_name
 from etlrelay_arrow.concurrency import ordered_map
 from etlrelay_arrow.cursors import Cursor, Progress
@@ -24,10 +23,11 @@ from etlrelay_arrow.tables import ListedTable, NeedsAllRows, SourceTable, TableR
 from etlrelay_sql import identity, layout, listing
 from etlrelay_sql.decoding import MIXED, decode, infer_types, schema_of
 from etlrelay_sql.dialects import Dialect, dialect_for
-from etlrelay_sql.dialects.generic import Expression, Statement
+from etlrelay_sql.dialects.generic import Statement
 from etlrelay_sql.errors import explain
 from etlrelay_sql.ranges import KeyRange, key_ranges
 from etlrelay_sql.read_only import as_statement, embeddable, read_only
+from etlrelay_sql.resuming import require_columns, result_of, resuming, versioned
 from etlrelay_sql.retries import resumed, retrying
 from etlrelay_sql.shaping import schema_hint
 from etlrelay_sql.tables import Column, Table, require_distinct_result
@@ -75,7 +75,7 @@ class TableScan:
                 dialect, key = dialect_for(connection), list(self.key)
                 if self.table_name is None:
                     dialect.prepare_to_read()
-                    table = _result_of(self._query(dialect), dialect)
+                    table = result_of(self._query(dialect), dialect)
                 else:
                     table = self._table(dialect, self.table_name)
                     key = key or dialect.unique_key(table)
@@ -130,11 +130,14 @@ class TableScan:
             statement, known = self._statement(dialect, table, request, progress)
             if progress is not None:
                 assert known is not None
+                assert self.cursor is not None
                 storage = dialect.storage_of(table) if table and how.mirrored else {}
                 if how.mirrored and request.position:
                     layout.require_same_columns(request.position, known.columns, dialect)
                     layout.require_same_storage(request.position, known.columns, storage)
-                statement, earlier = self._resuming(statement, progress, dialect, known)
+                statement, earlier = resuming(
+                    statement, progress.since, self.cursor, dialect, known
+                )
                 # Keys first: a row that changes between the queries is then in both, not neither.
                 if how.lists_unchanged and earlier is not None:
                     self._spool_keys(earlier, table, request, dialect, unchanged)
@@ -178,15 +181,12 @@ class TableScan:
         return any(column.declared not in told[column.name] for column in sized)
 
     def _fresh(self, chunk: Chunk, progress: Progress, request: ReadRequest) -> Chunk:
+        assert self.cursor is not None
         fresh = progress.fresh(chunk.table)
         if not (self.how.lists_unchanged and request.position and fresh.false_count):
             return chunk.only(fresh)
-        keys = chunk.table.select(self._versioned()).filter(pc.invert(fresh))
+        keys = chunk.table.select(versioned(self.cursor)).filter(pc.invert(fresh))
         return replace(chunk.only(fresh), unchanged=keys)
-
-    def _versioned(self) -> list[str]:
-        assert self.cursor is not None
-        return list(dict.fromkeys([*self.cursor.key, self.cursor.column]))
 
     def _spool_keys(
         self,
@@ -243,7 +243,7 @@ class TableScan:
             query = self._query(dialect)
             if progress is None:
                 return query, None
-            found = _result_of(query, dialect).columns
+            found = result_of(query, dialect).columns
             return query, Table("q", None, [c for c in found if not self.how.excludes(c.name)])
         offered = [name for name in table.by_name if not self.how.excludes(name)]
         if not offered:
@@ -252,29 +252,10 @@ class TableScan:
         if self.cursor and progress:  # With no key, a cursor tells rows apart by all columns.
             wanted = {*names, self.cursor.column, *self.cursor.key, *progress.compared}
             names = [name for name in offered if name in wanted or not self.cursor.key]
-            _require_columns(self._versioned(), offered)
+            require_columns(versioned(self.cursor), offered)
         columns = [table.by_name[name] for name in names]
         selected = sa.select(*(dialect.readable(table, column) for column in columns))
         return selected, replace(table, columns=columns)
-
-    def _resuming(
-        self, statement: Statement, progress: Progress, dialect: Dialect, table: Table
-    ) -> tuple[Statement, Statement | None]:
-        """The rows from where the last run left off, in order; and the keys of any before them."""
-        assert self.cursor is not None
-        _require_columns([self.cursor.column, *self.cursor.key], table.by_name)
-        column = table.by_name[self.cursor.column]
-        if column.opaque:
-            message = f"cursor: {quoted(column.name)} is {column.declared}; use a number or a time"
-            raise ValueError(message)
-        if isinstance(self.cursor.lookback, timedelta) and not pa.types.is_temporal(column.type):
-            column = dialect.as_timestamps(column)
-        rows, value = _rows_of(statement), dialect.ordered(_named(column.name), column)
-        if progress.since is None:
-            return rows.order_by(value), None
-        since = dialect.ordered(dialect.parameter(_scalar(progress.since)), column)
-        keys = rows.with_only_columns(*map(_named, self._versioned())).where(value < since)
-        return rows.where(sa.or_(value >= since, value.is_(None))).order_by(value), keys
 
     def _typed(
         self, found: Sequence[Column], table: Table | None, request: ReadRequest, dialect: Dialect
@@ -310,35 +291,8 @@ class TableScan:
                 request.notify(f"the server sends only six digits of {name}; CAST it AS DOUBLE")
 
 
-def _named(column: str) -> Expression:
-    return sa.column(sa.quoted_name(column, True))
-
-
-def _rows_of(statement: Statement) -> sa.Select[Any]:
-    whole = statement.columns() if isinstance(statement, sa.TextClause) else statement
-    return sa.select(sa.text("*")).select_from(whole.subquery("q"))
-
-
-def _result_of(query: Statement, dialect: Dialect) -> Table:
-    with dialect.select(_rows_of(query).where(sa.literal_column("1 = 0"))) as result:
-        list(result.tables)  # No rows, but the connection is busy until they are read.
-    return Table("q", None, result.columns)
-
-
-def _require_columns(needed: Sequence[str], names: Collection[str]) -> None:
-    if unknown := [name for name in needed if name not in names]:
-        message = f"cursor: {no_such('column', unknown[0], names, 'no')}"
-        raise OptionsError([Problem((), message, "unknown-name")])
-
-
 def _has_rows(chunk: Chunk) -> bool:
     return bool(chunk.table.num_rows or chunk.unchanged)
-
-
-def _scalar(value: Any) -> pa.Scalar:
-    if isinstance(value, Decimal) and value == int(value) and abs(value) < 2**63:
-        return pa.scalar(int(value))  # A decimal would keep an index on integers from being used.
-    return pa.scalar(value)
 
 
 def _sliced(tables: Iterator[pa.Table], most: int | None) -> Iterator[pa.Table]:

@@ -23,7 +23,7 @@ from etlrelay_flow.loading.tables import Table
 from etlrelay_flow.plan import READ, WRITE, Plan
 from etlrelay_flow.publishing.roster import Roster
 from etlrelay_flow.publishing.store import Store
-from etlrelay_flow.running.following import NO_CURSOR
+from etlrelay_flow.running.loads import NO_CURSOR
 from etlrelay_flow.running.records import Record
 from etlrelay_flow.running.run import Run, RunOptions
 

@@ -17,8 +17,8 @@ from etlrelay_flow.findings import blame
 from etlrelay_flow.loading.pipeline import Loader, flow_context
 from etlrelay_flow.plan import WRITE, Dataset, Plan
 from etlrelay_flow.running.comparing import Comparison
-from etlrelay_flow.running.connecting import build, connect_sources
-from etlrelay_flow.running.following import Following
+from etlrelay_flow.running.connecting import connect_sources
+from etlrelay_flow.running.following import Follower, Following
 from etlrelay_flow.running.rejected_keys import RejectedKeys
 from etlrelay_flow.running.replicas import read_back, stored_columns
 from etlrelay_flow.running.runner import Runner, Wiring
@@ -70,7 +70,7 @@ def _compared(loader: Loader, plan: Plan, session: Session) -> dict[str, dict[st
         def open_output(output: Dataset, request: WriteRequest) -> Write:
             if not output.mirrors:
                 return lambda _: ()
-            side = _Mirror(output, request, following, context, session)
+            side = _Mirror(following.followers[output.id], request, context, session)
             sides[output.id] = stack.enter_context(closing(side))
             return side.expect
 
@@ -92,16 +92,11 @@ class _Mirror:
     """Reads a mirror at once, and then takes the rows that it should have."""
 
     def __init__(
-        self,
-        output: Dataset,
-        request: WriteRequest,
-        following: Following,
-        context: Context,
-        session: Session,
+        self, follower: Follower, request: WriteRequest, context: Context, session: Session
     ) -> None:
+        output, sink, told = follower.output, follower.sink, follower.told
         self._output, self._sensitive, schema = output, request.sensitive, request.schema
-        sink, told = build(output, output.sink, context, session), following.told[output.id]
-        self.comparison = Comparison(schema, schema, following.key_of(output))
+        self.comparison = Comparison(schema, schema, follower.key)
         self._fault = None
         feed = read_back(output, context, verbatim=told.verbatim)
         with blame(session, output.place, output.title, feed.source), closing(feed):
@@ -112,7 +107,7 @@ class _Mirror:
                 self._fault = f"the mirror has no column {quoted(lacking[0])}"
                 return
             self.comparison.close()
-            self.comparison = Comparison(schema, stored, following.key_of(output))
+            self.comparison = Comparison(schema, stored, follower.key)
             for rows in (one for outputs, _ in feed.read() for one in outputs):
                 if session.stopping.is_set():
                     raise KeyboardInterrupt
@@ -125,8 +120,7 @@ class _Mirror:
         return ()
 
     def entry(self) -> dict[str, Any]:
-        keeps_deleted = not (self._output.sink and self._output.sink.traits.replaces_all)
-        found = self.comparison.differences(may_have_extra=keeps_deleted)
+        found = self.comparison.differences(may_have_extra=not self._output.replaces_all)
         for one in found.first if self._sensitive else ():
             one["key"] = dict.fromkeys(one["key"], "***")
         rows, differs = self.comparison.rows, bool(found.first or self._fault)

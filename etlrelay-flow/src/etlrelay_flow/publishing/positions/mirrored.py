@@ -35,7 +35,7 @@ class Mirrored:
         saved = [ledger.kept.get(mirror.id) for mirror in mirrors]
         known = [kept.identity(source) if kept else None for kept in saved]
         # A mirror that keeps deleted rows would mix those of two sources, so its user is asked.
-        may_start_over = all(m.sink and m.sink.traits.replaces_all for m in mirrors)
+        may_start_over = all(mirror.replaces_all for mirror in mirrors)
         if may_start_over and not all(known):
             return self._restart(source, "the mirror has no saved position")
         edited = any(
