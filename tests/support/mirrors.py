@@ -96,7 +96,7 @@ class Night:
 
     def __init__(self, result):
         self.status, self.err = result.status, result.err
-        self.tables = json.loads(result.out)["tables"]
+        self.tables = json.loads(result.out).get("tables")
 
     def loads(self):
         return {name: entry.get("load", entry["status"]) for name, entry in self.tables.items()}

@@ -100,7 +100,7 @@ def check(
 ) -> None:
     """Find a pipeline's mistakes without running it."""
     given, report = parse_parameters(parameters), Report()
-    with outcome(context.obj, as_json, {"tables": report.tables} if connect else {}):
+    with outcome(context.obj, as_json, {"tables": report.tables}):
         document, version = open_pipeline(file, context.obj)
         request = Request(document, profile, given, state_dir, report=report, only=only or ())
         request = replace(request, backend=backend_options(backend))

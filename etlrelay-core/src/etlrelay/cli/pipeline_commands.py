@@ -115,6 +115,7 @@ def outcome(session: Session, as_json: bool, more: dict[str, Any]) -> Iterator[N
         if as_json:
             diagnostics = list(map(session.record, (*session.diagnostics, *errors)))
             status = "failed" if errors else "succeeded"
+            more = {key: value for key, value in more.items() if value or key != "tables"}
             typer.echo(json.dumps({"status": status, **more, "diagnostics": diagnostics}, indent=2))
 
 
