@@ -134,8 +134,14 @@ def pgbouncer_server(postgres_server):
         yield url
 
 
+@pytest.fixture
+def no_authorities(monkeypatch):
+    """PyMySQL reads every trusted certificate for each connection, which takes most of its time."""
+    monkeypatch.setenv("SSL_CERT_FILE", os.devnull)
+
+
 @pytest.fixture(params=["sqlite", "postgres", "mariadb", "mysql"])
-def database_url(request, tmp_path):
+def database_url(request, tmp_path, no_authorities):
     """The URL of an empty database, on each kind of server."""
     if request.param == "sqlite":
         (tmp_path / "test.db").touch()

@@ -13,7 +13,7 @@ def kinds():
 
 
 @pytest.fixture
-def database(request, tmp_path, monkeypatch):
+def database(request, tmp_path, monkeypatch, no_authorities):
     """Make an empty database of some kind, whose URL is in a variable."""
     with ExitStack() as stack:
 
