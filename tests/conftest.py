@@ -26,7 +26,7 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
-gc.set_threshold(100_000)  # As the command line does. The tests run it thousands of times.
+gc.set_threshold(200_000)  # As the command line does. The tests run it thousands of times.
 
 
 @pytest.fixture
