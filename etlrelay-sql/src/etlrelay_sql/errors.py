@@ -61,6 +61,7 @@ _ADVICE = {
     'invalid byte sequence for encoding "utf8"': "select it with convert_from(), or as bytea",
     "could not decode to utf-8": "select it as CAST(... AS BLOB)",
     "(using password": _CHECK_URL,
+    "_password' is not loaded": _CHECK_URL,  # MySQL says this of some unknown users, at random.
     "access denied": "check the URL's database; upsert and scd2 also need CREATE TEMPORARY TABLES",
     'at or near ":"': "write a parameter's cast as CAST(:name AS type)",
     "unable to open database": _CHECK_URL,
