@@ -134,13 +134,25 @@ def _small_piles(pile: IO[bytes], splits: int = 0) -> Iterator[pa.Table]:
         return
     with ExitStack() as stack:
         parts = [stack.enter_context(tempfile.TemporaryFile()) for _ in range(2**_BITS)]
-        for table in read_tables(pile):
+        for table in _blocks(pile):
             numbers = pc.bit_wise_and(pc.shift_right(table["hash"], splits * _BITS), 2**_BITS - 1)
             for number in pc.unique(numbers).to_pylist():
                 write_table(parts[number], table.filter(pc.equal(numbers, number)))
         pile.truncate(0)
         for part in parts:
             yield from _small_piles(part, splits + 1)
+
+
+def _blocks(pile: IO[bytes]) -> Iterator[pa.Table]:
+    """Its tables, joined up, since each split makes them 32 times smaller."""
+    held, size = [], 0
+    for table in read_tables(pile):
+        held.append(table)
+        if (size := size + table.nbytes) >= _PILE_BYTES // 2:
+            yield pa.concat_tables(held).combine_chunks()
+            held, size = [], 0
+    if held:
+        yield pa.concat_tables(held).combine_chunks()
 
 
 def _alike(values: pa.Array, other: pa.DataType) -> pa.Array:
