@@ -11,7 +11,7 @@ from etlrelay.types import is_provisional, is_text, value_type
 from etlrelay_arrow.modes import Mode
 from etlrelay_arrow.tables import SourceTable
 from etlrelay_sql import shaping
-from etlrelay_sql.dialects import Dialect, system_of
+from etlrelay_sql.dialects import Dialect, verbatim_kind
 from etlrelay_sql.tables import Column, Table, holds, split_declaration
 
 
@@ -120,7 +120,7 @@ class Wanted:
     def _own_type(self, incoming: pa.Field) -> str | None:
         """The source's name for the type, if this database is of its kind, and it still fits."""
         names, system = self.source.declared.get(incoming.name), self.source.system
-        if not (names and system) or system != system_of(self.dialect.connection.engine):
+        if not (names and system) or system != verbatim_kind(self.dialect.connection.engine):
             return None
         read_as = self.dialect.column(incoming.name, names[-1])
         same = read_as.type == incoming.type or (read_as.guess and is_provisional(incoming))

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from etlrelay.diagnostics import no_such
 from etlrelay_arrow.tables import ListedTable, SourceTable, TableRead
-from etlrelay_sql.dialects import Dialect, dialect_for, system_of
+from etlrelay_sql.dialects import Dialect, dialect_for, verbatim_kind
 from etlrelay_sql.read_only import read_only
 from etlrelay_sql.retries import retrying
 from etlrelay_sql.tables import Table
@@ -51,10 +51,10 @@ def source_table(
     table: Table, key: list[str], cursor: str | None, engine: sa.Engine
 ) -> SourceTable:
     """What a sink may know of `table`. In PostgreSQL even a numeric with no size is one type."""
-    fixed = (column for column in table.columns if system_of(engine) or not column.guess)
+    fixed = (column for column in table.columns if verbatim_kind(engine) or not column.guess)
     declared = {c.name: [c.domain] * bool(c.domain) + [c.declared] for c in fixed}
     required = [column.name for column in table.columns if not column.nullable]
-    return SourceTable(list(table.by_name), key, required, cursor, system_of(engine), declared)
+    return SourceTable(list(table.by_name), key, required, cursor, verbatim_kind(engine), declared)
 
 
 def agrees(table: Table | None, how: TableRead) -> bool:

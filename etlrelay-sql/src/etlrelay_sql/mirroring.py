@@ -4,18 +4,22 @@ import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from functools import cached_property
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import sqlalchemy as sa
 
 from etlrelay.diagnostics import quoted
-from etlrelay.plugins import Violation, WriteRequest
+from etlrelay.plugins import Publication, Violation, WriteRequest
 from etlrelay_arrow.tables import NeedsAllRows, SourceTable
 from etlrelay_sql.evolving import Changes, Wanted
 from etlrelay_sql.merging import Upsert
 from etlrelay_sql.stage import TableStage
 from etlrelay_sql.tables import Table, as_text
+from etlrelay_sql.transaction import Transaction
+
+if TYPE_CHECKING:
+    from etlrelay_sql.staging import TableSink
 
 
 def require_enough(source: SourceTable, changes: Changes | None) -> None:
@@ -29,16 +33,16 @@ def require_enough(source: SourceTable, changes: Changes | None) -> None:
 class MirrorStage(TableStage):
     """Chooses the mode once it has seen the table."""
 
-    _lost: Sequence[str] = ()
-    _swap: tuple[Table, Table] | None = None
-    """A table, and the one that is loaded to take its place."""
-    _given = 0
-    _adds_key = False
-    _send: Callable[[pa.Table], None] | None = None
-
-    @cached_property
-    def _stream(self) -> ExitStack:
-        return ExitStack()
+    def __init__(
+        self, sink: "TableSink", transaction: Transaction, publication: Publication
+    ) -> None:
+        super().__init__(sink, transaction, publication)
+        self._lost: Sequence[str] = ()
+        self._swap: tuple[Table, Table] | None = None
+        """A table, and the one that is loaded to take its place."""
+        self._given, self._adds_key = 0, False
+        self._stream = ExitStack()
+        self._send: Callable[[pa.Table], None] | None = None
 
     @property
     def _source(self) -> SourceTable:

@@ -12,7 +12,7 @@ from etlrelay.plugins import Publication
 from etlrelay_arrow.modes import Mode
 from etlrelay_arrow.tables import NeedsAllRows, SourceTable
 from etlrelay_sql import shaping
-from etlrelay_sql.dialects import Dialect, dialect_for, system_of
+from etlrelay_sql.dialects import Dialect, dialect_for, verbatim_kind
 from etlrelay_sql.errors import explain, missing_file
 from etlrelay_sql.evolving import Changes, Wanted
 from etlrelay_sql.identity import location_of
@@ -42,7 +42,7 @@ class TableSink:
     system: str = field(init=False)
 
     def __post_init__(self) -> None:
-        self.system = system_of(self.engine)
+        self.system = verbatim_kind(self.engine)
 
     @property
     def place(self) -> Place:

@@ -11,7 +11,7 @@ from etlrelay_flow.checking.rules import check_graph
 from etlrelay_flow.checking.tables import check_mirrors, check_tables
 from etlrelay_flow.findings import Place
 from etlrelay_flow.flow_tests.spec import load_tests
-from etlrelay_flow.loading.parts import ends_by_source
+from etlrelay_flow.loading.parts import ends_by_source, has_tables, names_in
 from etlrelay_flow.loading.pipeline import Loader, flow_context
 from etlrelay_flow.loading.steps import note_problem
 from etlrelay_flow.loading.tables import Table
@@ -56,8 +56,8 @@ def validate(request: Request, session: Session) -> None:
         loader = Loader.open(request, context, to_run=False)
         load_tests(request.document, loader.findings)
         checker = checked(loader, plan := loader.plan())
-        if not any(dataset.tables for dataset in plan.datasets(READ)):
-            for name in (name.strip() for text in request.only for name in text.split(",")):
+        if not has_tables(plan):
+            for name in names_in(request.only):
                 if name not in plan.flows:
                     loader.findings.unknown(Place(), "flow", name, plan.flows)
         finish_check(checker, session)

@@ -10,7 +10,7 @@ from etlrelay.diagnostics import Diagnostic, no_such, quoted, suggestion
 from etlrelay.session import Session
 from etlrelay_arrow.tables import ListedTable, ListsTables
 from etlrelay_flow.findings import Place, Severity, blame
-from etlrelay_flow.loading.parts import ends_by_source, without_tables
+from etlrelay_flow.loading.parts import ends_by_source, has_tables, names_in, without_tables
 from etlrelay_flow.loading.pipeline import Loader
 from etlrelay_flow.loading.tables import Table, chosen, is_pattern
 from etlrelay_flow.plan import READ, WRITE, Dataset, Plan
@@ -31,16 +31,11 @@ class Selection:
     """The tables that are named in the file, and have never been there."""
 
 
-def has_tables(plan: Plan) -> bool:
-    """Whether any of its flows run once for each table."""
-    return any(dataset.tables for dataset in plan.datasets(READ))
-
-
 @contextmanager
 def selecting(loader: Loader, plan: Plan, session: Session) -> Iterator[Selection]:
     """List the tables, and apply `--only`. Their snapshots last as long as the block."""
     given, ends = loader.request.only, ends_by_source(plan)
-    names = [name.strip() for text in given for name in text.split(",")]
+    names = names_in(given)
     flows = [name for name in names if name in plan.flows]
     selection = Selection(without_tables(plan, flows if given else None))
     steps = {name: plan.feeding(ends[name]) for name in ends if name}
@@ -58,8 +53,7 @@ def selecting(loader: Loader, plan: Plan, session: Session) -> Iterator[Selectio
         selection.tables = list(selection.listed)
         if given:
             labels = [*(table.label for table in selection.listed), *selection.missing]
-            names = [n for text in given for n in ([text] if text in labels else text.split(","))]
-            picked = _picked([n if n in labels else n.strip() for n in names], labels, plan, loader)
+            picked = _picked(names_in(given, labels), labels, plan, loader)
             selection.tables = [
                 t for t in selection.listed if t.label in picked or t.source in named
             ]

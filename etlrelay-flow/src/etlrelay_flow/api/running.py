@@ -12,12 +12,13 @@ from etlrelay.report import Report, Request
 from etlrelay.session import Session
 from etlrelay_flow.api.collisions import check_destinations
 from etlrelay_flow.api.each_table import DEFAULT_JOBS, Board, TableOutcome, attempt
-from etlrelay_flow.api.listing import Selection, has_tables, selecting
+from etlrelay_flow.api.listing import Selection, selecting
 from etlrelay_flow.api.preparing import ready_to_connect
 from etlrelay_flow.checking.backend import Spread, choose_backend
 from etlrelay_flow.checking.tables import takes_rejects
 from etlrelay_flow.findings import Place, blame
 from etlrelay_flow.loading.compiled import CompiledFlow, with_profile
+from etlrelay_flow.loading.parts import has_tables
 from etlrelay_flow.loading.pipeline import Loader, flow_context
 from etlrelay_flow.loading.tables import Table
 from etlrelay_flow.plan import READ, WRITE, Plan

@@ -11,8 +11,9 @@ from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
 from etlrelay.plugins import Identifies
 from etlrelay.report import Request
 from etlrelay.session import Session
-from etlrelay_flow.api.listing import has_tables, parts, selecting
+from etlrelay_flow.api.listing import parts, selecting
 from etlrelay_flow.findings import Place, blame
+from etlrelay_flow.loading.parts import has_tables
 from etlrelay_flow.loading.pipeline import Loader, flow_context
 from etlrelay_flow.plan import READ, WRITE, Dataset, Plan
 from etlrelay_flow.publishing.journal import State

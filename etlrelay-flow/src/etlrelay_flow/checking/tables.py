@@ -46,8 +46,7 @@ def _source(plan: Plan, name: str) -> Dataset:
 def _check_shared(output: Dataset, source: Dataset, loader: Loader) -> None:
     patterns = source.tables or ()
     several = len(patterns) > 1 or any(map(is_pattern, patterns))
-    traits = output.sink and output.sink.traits
-    if several and not output.per_table and traits and (traits.replaces_all or traits.mirrors):
+    if several and not output.per_table and (output.replaces_all or output.mirrors):
         message = f"each table would replace the one before; put {REFERENCE} in its name or path"
         loader.findings.add(output.place, f"{output.title}: {message}")
 

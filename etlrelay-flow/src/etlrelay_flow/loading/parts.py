@@ -1,11 +1,22 @@
 """The parts of a plan that can run apart: the flows of each table, and those of `--only`."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from etlrelay.plugins import Extent
 from etlrelay_flow.plan import READ, WRITE, Node, Plan, sources_among
+
+
+def has_tables(plan: Plan) -> bool:
+    """Whether any of its flows run once for each table."""
+    return any(dataset.tables for dataset in plan.datasets(READ))
+
+
+def names_in(only: Sequence[str], known: Collection[str] = ()) -> list[str]:
+    """The names that `--only` lists. One that is `known` may have commas or spaces in it."""
+    parts = (part for text in only for part in ([text] if text in known else text.split(",")))
+    return [part if part in known else part.strip() for part in parts]
 
 
 def many_behind(plan: Plan, node: Node) -> list[str]:

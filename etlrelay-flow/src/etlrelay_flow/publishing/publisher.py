@@ -175,9 +175,9 @@ class Publisher:
         for outlet in self._pending():
             outlet.entry = self._bookmarks.for_output(outlet.entry, self._publication, outlet.rows)
         entries = [outlet.entry for outlet in self._pending()]
-        sinks = (self._datasets[entry.dataset].sink for entry in entries)
+        outputs = (self._datasets[entry.dataset] for entry in entries)
         # Outputs that are replaced whole are made right by any later run.
-        copied = bool(positions) or not all(sink and sink.traits.replaces_all for sink in sinks)
+        copied = bool(positions) or not all(output.replaces_all for output in outputs)
         stored = self._bookmarks.for_state(positions, self._publication)
         return Journal(self._journal.run, entries, True, fingerprint, stored, self._hashes, copied)
 

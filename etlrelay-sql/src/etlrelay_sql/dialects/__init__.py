@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from etlrelay_sql.dialects.generic import Dialect
 
-__all__ = ["Dialect", "dialect_for", "system_of"]
+__all__ = ["Dialect", "dialect_for", "verbatim_kind"]
 
 
 def dialect_for(connection: sa.Connection) -> Dialect:
@@ -29,6 +29,6 @@ def dialect_for(connection: sa.Connection) -> Dialect:
     return Dialect(connection)
 
 
-def system_of(engine: sa.Engine) -> str:
+def verbatim_kind(engine: sa.Engine) -> str:
     """As `SourceTable.system`. Only through psycopg can every value be read as it is spelt."""
     return "postgresql" if engine.dialect.driver == "psycopg" else ""

@@ -124,8 +124,9 @@ class Bookmarks:
         """An output that would lose rows if `source` gave only its new ones."""
         plan = self._ledger.plan
         for output in plan.datasets(WRITE):
-            replaces = output.sink and output.sink.traits.replaces_all
-            if (replaces or not output.critical) and source in plan.sources_of(output.id):
+            if (output.replaces_all or not output.critical) and source in plan.sources_of(
+                output.id
+            ):
                 return output
         return None
 
