@@ -297,3 +297,13 @@ def test_the_index_of_a_virtual_table_is_left_out(shop, night):
     shop.run("CREATE VIRTUAL TABLE notes USING fts5(body)")
     write_mirror()
     assert list(night().tables) == ["notes"]
+
+
+@pytest.mark.parametrize("options", [{"steps": "where: id > 0"}, {"warehouse": "deletes: keep"}])
+def test_a_cursor_that_could_miss_a_late_row_warns(shop, night, options):
+    shop.run(*ORDERS)
+    write_mirror("cursor: v", **options)
+    night()
+    assert "give the cursor a lookback" in night().err
+    write_mirror("cursor: {column: v, lookback: 1}", **options)
+    assert "warning" not in night().err

@@ -214,6 +214,11 @@ class TableScan:
         position = progress.position()
         if not self.how.mirrored:
             return Mark(position)
+        if request.position and not (self.how.audited or self.cursor.lookback):
+            request.warn(
+                "a row that commits late would be missed, since rows are filtered, rejected or "
+                "kept when deleted; give the cursor a lookback"
+            )
         soon = str(datetime.now(UTC).date() + timedelta(days=2))
         if position.get("kind") in ("date", "timestamp", "timestamptz") and position["last"] > soon:
             request.warn(
