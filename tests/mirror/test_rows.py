@@ -176,10 +176,13 @@ def test_a_position_from_before_a_load_without_one_is_not_used(shop, warehouse, 
     ("steps", "rows"),
     [
         ("aggregate: {columns: {n: count(*)}}", [(3,)]),
+        ("where: current_date > '2020-01-01', select_columns: [id, v]", [(1, 1), (3, 3), (4, 4)]),
         ("derive: {id: id * 2}, select_columns: [id]", [(2,), (6,), (8,)]),
     ],
 )
-def test_steps_that_lose_the_key_get_all_rows(shop, warehouse, night, steps, rows):
+def test_steps_that_lose_the_key_or_read_the_clock_get_all_rows(
+    shop, warehouse, night, steps, rows
+):
     shop.run(*ORDERS)
     write_mirror("cursor: v", steps=steps)
     night()

@@ -1,11 +1,18 @@
 """Following a source's rows and columns through the steps, as far as an output."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from etlrelay.plugins import MAIN, REJECTED, Shape, Step
 from etlrelay_arrow.tables import SourceTable
 from etlrelay_flow.plan import FROM, READ, WRITE, Dataset, Edge, Node, Plan
+
+_CLOCK = re.compile(
+    r"(?i)\b(now|today|age|get_current_\w+|transaction_timestamp)\s*\("
+    r"|\b(current_(local)?(date|time|timestamp)|localtime(stamp)?)\b"
+)
+"""SQL whose result for an unchanged row may differ from one run to the next."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +62,8 @@ class Route:
             if not isinstance(step, Step) or step.rows == "reshaped" or step.other_inputs():
                 return node
             if step.needs_whole_input or not (step.row_by_row or step.rows == "kept"):
+                return node
+            if _CLOCK.search(str(node.options)):
                 return node
         return None
 
