@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import time
 import uuid
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -38,6 +38,37 @@ def postgres():
 @contextmanager
 def new_postgres(copy_of=None):
     """An empty cluster; or a base backup of the one at that URL, as a promoted standby is."""
+    with postgres_cluster(copy_of=copy_of) as cluster:
+        yield cluster.url
+
+
+class Cluster:
+    """A PostgreSQL server that can be restarted."""
+
+    def __init__(self, server, home, account):
+        port = free_port()
+        self.url = f"postgresql+psycopg://postgres@127.0.0.1:{port}/postgres"
+        self._command = [server, "-D", home / "data", "-p", str(port), "-k", home]
+        self._command += ["-c", "listen_addresses=127.0.0.1", "-c", "fsync=off"]
+        self._place, self._running = (home, account), ExitStack()
+
+    def start(self):
+        serving = _serving(self._command, self.url, *self._place, signal.SIGINT)
+        self._process = self._running.enter_context(serving)
+
+    def stop(self, *, crash=False):
+        if crash:
+            self._process.send_signal(signal.SIGQUIT)
+            self._process.wait()
+        self._running.close()
+
+    def restart(self, *, crash=False):
+        self.stop(crash=crash)
+        self.start()
+
+
+@contextmanager
+def postgres_cluster(copy_of=None, **settings):
     versions = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
     initdb = program("initdb", "postgresql", versions)
     with _home("postgres") as (home, account):
@@ -51,12 +82,13 @@ def new_postgres(copy_of=None):
         # So that there is an account whose password can be wrong.
         rules = home / "data" / "pg_hba.conf"
         rules.write_text("host all guarded 127.0.0.1/32 scram-sha-256\n" + rules.read_text())
-        port = free_port()
-        command = [initdb.with_name("postgres"), "-D", home / "data", "-p", str(port), "-k", home]
-        command += ["-c", "listen_addresses=127.0.0.1", "-c", "fsync=off"]
-        url = f"postgresql+psycopg://postgres@127.0.0.1:{port}/postgres"
-        with _serving(command, url, home, account, signal.SIGINT):
-            yield url
+        with (home / "data" / "postgresql.conf").open("a") as file:
+            file.writelines(f"{name} = '{value}'\n" for name, value in settings.items())
+        (cluster := Cluster(initdb.with_name("postgres"), home, account)).start()
+        try:
+            yield cluster
+        finally:
+            cluster.stop()
 
 
 @contextmanager
@@ -176,7 +208,7 @@ def _serving(command, url, home, account, stop):
                 if process.poll() is not None or time.monotonic() > deadline:
                     pytest.fail(f"the server did not start:\n{(home / 'log').read_text()}")
                 time.sleep(0.1)
-        yield
+        yield process
     finally:
         process.send_signal(stop)
         process.wait()

@@ -17,7 +17,7 @@ for module in (
     *("etlrelay_dask.hooks", "etlrelay_duckdb.hooks", "etlrelay_lineage.hooks"),
     *("etlrelay_sql.dialects.postgres", "sqlalchemy.dialects.mysql"),
     *("etlrelay_sql.dialects.psycopg_copy", "etlrelay_sql.dialects.sqlite"),
-    *("sqlalchemy.dialects.postgresql", "sqlalchemy.dialects.sqlite"),
+    *("sqlalchemy.dialects.postgresql", "sqlalchemy.dialects.sqlite", "etlrelay_sql.cdc.log"),
 ):
     import_module(module)
 plugins = Plugins()

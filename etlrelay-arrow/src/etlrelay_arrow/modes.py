@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from etlrelay.columns import as_array
 from etlrelay.diagnostics import no_such, quoted
 from etlrelay.plugins import Violation, outside_slice
 from etlrelay.types import is_number, is_text, type_name, value_type
+from etlrelay_arrow.changes import COMMITTED_AT, OPERATION
 from etlrelay_arrow.contracts import convert_option
 from etlrelay_arrow.values import UTC
 
@@ -32,6 +34,8 @@ class Mode:
     cascade: bool = False
     widens_columns: bool = False
     keeps_deleted: bool = False
+    logged: bool = False
+    """As in `SourceTable`."""
 
     @property
     def merges(self) -> bool:
@@ -39,13 +43,28 @@ class Mode:
         return self.name in ("upsert", "scd2")
 
     @property
+    def deletes_unseen(self) -> bool:
+        """Whether the keys that a run does not write are deleted when it ends."""
+        return self.delete_missing and not self.logged
+
+    @property
     def history(self) -> pa.Schema:
         """The columns that the mode adds to the table: `valid_from` and `valid_to` for scd2."""
         return pa.schema({VALID_FROM: UTC, VALID_TO: UTC} if self.name == "scd2" else {})
 
     def stored(self, schema: pa.Schema) -> pa.Schema:
-        """The columns of `schema` that are stored: all but the `delete_when` flag."""
-        return pa.schema(field for field in schema if field.name != self.delete_when)
+        """The columns of `schema` that are stored: all but those that say what to do with a row."""
+        flags = (self.delete_when, OPERATION, COMMITTED_AT) if self.logged else (self.delete_when,)
+        return pa.schema(field for field in schema if field.name not in flags)
+
+    def leaving(self, rows: pa.Table) -> pa.Array:
+        """The mask of the rows that delete their key."""
+        leaves = pa.repeat(False, rows.num_rows)
+        if self.delete_when is not None:
+            leaves = as_array(rows[self.delete_when]).cast(pa.bool_()).fill_null(False)
+        if self.logged:
+            leaves = pc.or_(leaves, pc.equal(as_array(rows[OPERATION]), "delete"))
+        return leaves
 
     def slice(self, schema: pa.Schema) -> dict[str, pa.Array]:
         """The one value of each column in `replace_where`, in that column's type."""

@@ -11,6 +11,8 @@ from typing import Any, BinaryIO, Protocol, Self, runtime_checkable
 
 import pyarrow as pa
 
+from etlrelay_arrow.changes import Changes
+
 __all__ = [
     "FollowsSource",
     "HoldsTables",
@@ -73,6 +75,10 @@ class SourceTable:
     """For a sink: it gets only new and changed rows, and the other keys by `KeepsKeys.keep`."""
     unfiltered: bool = False
     """For a sink: every row of the source reaches it, so a key that it lacks was missed."""
+    logged: bool = False
+    """For a sink: it gets only changes, which have the columns `OPERATION` and `COMMITTED_AT`."""
+    as_of: str | None = None
+    """For a sink: as in `Changes`, if it gets a table of a log whole."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +99,8 @@ class TableRead:
     """Whether to give the key and cursor of every other row in `Chunk.unchanged`."""
     audited: bool = False
     """Whether a mirror checks those against its own rows, and so finds any that it has missed."""
+    changes: Changes | None = None
+    """For a source that follows a log, what to read. With None it reads the table as it is."""
 
     def excludes(self, column: str) -> bool:
         """Whether `column` is excluded."""
@@ -114,7 +122,8 @@ class ReadsTable(Protocol):
 class FollowsSource(Protocol):
     """A sink that takes its key and its columns from the source, and can merge a mirror's changes.
 
-    Any other mirror is replaced whole, and its columns are found by reading it as a source.
+    That includes `logged` ones. Any other mirror is replaced whole, and its columns are found by
+    reading it as a source.
     """
 
     system: str

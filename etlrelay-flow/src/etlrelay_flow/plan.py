@@ -72,6 +72,10 @@ class Dataset:
     reading: TableRead = field(default_factory=TableRead)
 
     @property
+    def follows_log(self) -> bool:
+        return self.source is not None and self.source.traits.follows_log
+
+    @property
     def mirrors(self) -> bool:
         return self.sink is not None and self.sink.traits.mirrors
 

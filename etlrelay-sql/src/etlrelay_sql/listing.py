@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager, suppress
 import sqlalchemy as sa
 
 from etlrelay.diagnostics import no_such
-from etlrelay_arrow.tables import ListedTable, SourceTable, TableRead
+from etlrelay_arrow.tables import ListedTable, NeedsAllRows, SourceTable, TableRead
 from etlrelay_sql.dialects import Dialect, dialect_for, verbatim_kind
 from etlrelay_sql.read_only import read_only
 from etlrelay_sql.retries import retrying
@@ -84,6 +84,8 @@ def in_snapshot(
                 yield dialect, table
                 return
         cause = "it was altered meanwhile, or their snapshot was lost"
+        if how.changes is not None:  # The log would then repeat what the later moment has.
+            raise NeedsAllRows("it was altered while it waited for its turn, or its snapshot lost")
         warn(f"it is read as of a later moment than the other tables: {cause}")
     with read_only(engine, query) as connection:
         yield dialect_for(connection), None

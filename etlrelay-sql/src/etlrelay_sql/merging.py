@@ -1,14 +1,11 @@
-"""The modes `upsert` and `scd2`.
+"""The mode `upsert`, which `scd2` and `mirror` build on.
 
 Each batch goes into a temporary table, and from there into the target with a few statements. That
 needs no unique index. The databases' own upserts do, and MariaDB's matches on any such index.
 """
 
-import time
 from collections import Counter
 from collections.abc import Sequence
-from datetime import UTC as UTC_ZONE
-from datetime import datetime, timedelta
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,15 +13,17 @@ import sqlalchemy as sa
 
 from etlrelay.columns import as_array
 from etlrelay.diagnostics import quoted
-from etlrelay_arrow.modes import VALID_FROM, VALID_TO, Mode
+from etlrelay_arrow.modes import Mode
 from etlrelay_sql.deleting import Deleter
 from etlrelay_sql.dialects.generic import Expression, same_key
-from etlrelay_sql.tables import MICROSECOND_DIGITS, Table
+from etlrelay_sql.tables import Table
 from etlrelay_sql.transaction import Transaction
 
 
 class Upsert:
     """Keeps one row for each key: the last to come, or with `newer_by` the newest."""
+
+    _also_staged: Sequence[str] = ()
 
     def __init__(
         self,
@@ -44,11 +43,13 @@ class Upsert:
         self._execute = transaction.dialect.connection.execute
         self._table, self._names, self._mode, self._key = table, list(names), mode, list(mode.key)
         versioned = list(dict.fromkeys(filter(None, [*mode.key, mode.newer_by])))
-        self._incoming = self._scratch(names, unique=True)
-        self._leaving = self._scratch(versioned, unique=True) if mode.delete_when else None
+        self._incoming = self._scratch([*names, *self._also_staged], unique=True)
+        self._leaving = None
+        if mode.delete_when or mode.logged:
+            self._leaving = self._scratch([*versioned, *self._also_staged], unique=True)
         # Without this, an older row in a later batch would bring a deleted one back.
         self._deleted = self._scratch(versioned) if mode.delete_when and mode.newer_by else None
-        self._seen = self._scratch(self.seen_by) if mode.delete_missing else None
+        self._seen = self._scratch(self.seen_by) if mode.deletes_unseen else None
         self._changes, self._batch_changes = Counter[str](), Counter[str]()
 
     def see(self, rows: pa.Table) -> None:
@@ -68,10 +69,13 @@ class Upsert:
 
     def apply(self, rows: pa.Table) -> None:
         """Merge a batch, with the same result as merging its rows one by one."""
-        rows, self._batch_changes = self._last_per_key(rows), Counter()
+        rows, self._batch_changes = (
+            rows if self._mode.logged else self._last_per_key(rows),
+            Counter(),
+        )
         self._dialect.plan_joins(self._table, self._key)
         if self._leaving is not None:
-            leaves = as_array(rows[self._mode.delete_when]).cast(pa.bool_()).fill_null(False)
+            leaves = self._mode.leaving(rows)
             if leaves.true_count:
                 self._remove(self._staged(self._leaving, rows.filter(leaves)))
                 rows = rows.filter(pc.invert(leaves))
@@ -87,6 +91,10 @@ class Upsert:
         self._batch_changes = Counter()
         self._delete_missing(missing, deleter)
         self._changes.update(self._batch_changes)
+
+    def empty(self, deleter: Deleter, when: pa.Scalar) -> None:
+        """Delete every key, as the source did at the time `when`."""
+        self._changes["deleted"] += deleter.delete([], "TRUNCATE", "delete those rows first")
 
     def changes(self) -> dict[str, int]:
         return {kind: self._changes[kind] for kind in ("inserted", "updated", "deleted", "skipped")}
@@ -174,73 +182,3 @@ class Upsert:
             query = sa.select(*rows.sql.c, *more.values()).select_from(joined).where(absent)
             due = self._due(joined, absent)
             self._note("inserted", self._dialect.insert_from(table, names, query), due)
-
-
-class History(Upsert):
-    """Keeps every version of a row. A run makes at most one for each key."""
-
-    def __init__(
-        self, transaction: Transaction, table: Table, names: Sequence[str], mode: Mode
-    ) -> None:
-        super().__init__(transaction, table, names, mode)
-        self._from, self._to = table.c[VALID_FROM], table.c[VALID_TO]
-        self._now = self._after_every_version()
-
-    def _after_every_version(self) -> Expression:
-        columns = [self._table.by_name[name] for name in (VALID_FROM, VALID_TO)]
-        step = 10 ** (MICROSECOND_DIGITS - min(column.digits for column in columns))
-        ordered = self._dialect.ordered
-        for _ in range(2):
-            clock = datetime.now(UTC_ZONE)
-            clock -= timedelta(microseconds=clock.microsecond % step)
-            now = self._dialect.parameter(pa.scalar(clock).cast(columns[0].type))
-            later = (ordered(self._table.c[col.name], col) >= ordered(now, col) for col in columns)
-            if not self._dialect.has_rows(self._table.sql, sa.or_(*later)):
-                return now
-            time.sleep(step / 1e6)  # The last run may have been within the same tick.
-        raise ValueError(
-            "the table has versions that are dated after this machine's clock; "
-            f"check the clock, and that {VALID_TO} is null in current rows"
-        )
-
-    def changes(self) -> dict[str, int]:
-        """Count keys, not versions: a key that got a new version counts as updated."""
-        added, closed, deleted = self._changes["inserted"], self._changes["closed"], 0
-        if closed and (self._mode.delete_when or self._mode.delete_missing):
-            later = self._table.sql.alias()
-            same = (later.c[self._table.c[name].key] == self._table.c[name] for name in self._key)
-            goes_on = sa.exists().where(*same, later.c[self._to.key].is_(None))
-            deleted = self._dialect.count(self._table.sql, self._to == self._now, ~goes_on)
-        updated = min(closed - deleted, added)
-        counts = {"inserted": added - updated, "updated": updated, "deleted": deleted}
-        return super().changes() | counts
-
-    def _put(self, rows: Table) -> None:
-        self._undo(rows)
-        self._close(*same_key(self._table, rows, self._key), self._changed(rows), of_rows=True)
-        self._insert_absent(rows, {VALID_FROM: self._now}, self._to.is_(None))
-
-    def _remove(self, keys: Table) -> None:
-        self._undo(keys)
-        self._close(*same_key(self._table, keys, self._key), of_rows=True)
-
-    def _delete_missing(self, missing: Expression, deleter: Deleter) -> None:
-        self._close(missing, of_rows=False)
-
-    def _close(self, *where: Expression, of_rows: bool) -> None:
-        current = [*where, self._to.is_(None)]
-        due = self._due(self._table.sql, *current) if of_rows else 0
-        self._note("closed", self._set_end(self._now, *current), due)
-
-    def _undo(self, keys: Table) -> None:
-        """Undo what earlier batches of this run did to these keys."""
-        table, now = self._table, self._now
-        added = self._dialect.delete_matching(table, keys, self._key, self._from == now)
-        closed = self._set_end(None, *same_key(table, keys, self._key), self._to == now)
-        self._batch_changes.subtract({"inserted": added, "closed": closed})
-
-    def _set_end(self, end: Expression | None, *where: Expression) -> int:
-        table = self._table
-        unchanged = [table.c[column.name] for column in table.columns if column.changes_on_update]
-        values = {**{column: column for column in unchanged}, self._to: end}
-        return self._execute(table.sql.update().where(*where).values(values)).rowcount

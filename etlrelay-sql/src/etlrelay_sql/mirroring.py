@@ -72,6 +72,8 @@ class MirrorStage(TableStage):
             self._lost = [column.name for column in changes.lost]
             if self._has_to_merge(changes):
                 self._mode = replace(sink.mode, name="upsert", delete_missing=self._deletes)
+            elif source.logged:  # With no key, it is sent no updates and no deletions.
+                self._mode = replace(sink.mode, name="append")
         table = dialect.describe(name, sink.schema)
         assert table is not None
         if not source.verbatim:
@@ -135,7 +137,7 @@ class MirrorStage(TableStage):
         """Where no row can be routed, one COPY takes them all, and the server never waits."""
         table, alone = self._table, self.transaction.has_one_table
         simple = table.plain and not (self._merge or table.may_skip or self._request.sensitive)
-        if not (self._source.verbatim and simple and alone):
+        if not (self._source.verbatim and simple and alone) or self._source.logged:
             return super()._load(rows, good)
         if self._send is None:
             self._send = self._stream.enter_context(self._dialect.streaming(table, self._names))
@@ -145,12 +147,12 @@ class MirrorStage(TableStage):
 
     def _delete_missing(self) -> None:
         source, merge = self._source, self._merge
-        audits = source.changes_only and source.unfiltered and self._deletes
+        audits = source.changes_only and source.unfiltered and self._mode.deletes_unseen
         if merge and audits and merge.has_missed_rows():
             raise NeedsAllRows("some rows changed behind the cursor")
         super()._delete_missing()
         unique = set(source.key) == set(self._mode.key)
-        if not unique and self._dialect.count(self._table.sql) < self._given:
+        if not (unique or source.logged) and self._dialect.count(self._table.sql) < self._given:
             raise ValueError("several rows have the same key; choose another, or leave key out")
 
     def prepare(self) -> None:

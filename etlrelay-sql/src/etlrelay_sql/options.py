@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePath
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -23,10 +24,13 @@ from etlrelay.plugins import (
     Traits,
     VariableName,
     context_of,
+    must_be,
     single_value,
 )
 from etlrelay_arrow.cursors import Cursor, CursorOptions
 from etlrelay_arrow.modes import Mode, ModeName
+from etlrelay_sql.cdc.options import METADATA, CdcOptions, describe_position
+from etlrelay_sql.dialects import verbatim_kind
 from etlrelay_sql.retries import DEFAULT_RETRIES
 from etlrelay_sql.scan import TableScan
 from etlrelay_sql.staging import TableSink
@@ -54,6 +58,14 @@ SingleValues = Mapping[str, Annotated[Any, AfterValidator(single_value)]]
 
 def _cursor_shorthand(given: object) -> object:
     return {"column": given} if isinstance(given, str) else given
+
+
+def _cdc_shorthand(given: object) -> object:
+    if given is None or isinstance(given, Mapping | CdcOptions):
+        return given
+    if not isinstance(given, bool):
+        raise ValueError(must_be("true, false, or a mapping with slot and publication", given))
+    return {} if given else None
 
 
 class _SqlOptions(Component):
@@ -92,7 +104,7 @@ class SqlSourceOptions(_SqlOptions):
     """Reads a table, or the result of a query. It cannot change the database."""
 
     only_in_version: ClassVar[Mapping[str, int]] = dict.fromkeys(
-        ("table_name", "schema", "key", "cursor"), 2
+        ("table_name", "schema", "key", "cursor", "cdc"), 2
     )
     required_in_version_1 = ("query",)
     holds_sql = frozenset({"query"})
@@ -109,6 +121,11 @@ class SqlSourceOptions(_SqlOptions):
         BeforeValidator(_cursor_shorthand, json_schema_input_type=str | CursorOptions | None),
     ] = None
     """In flows: read only the rows that no earlier run has read, as `{column, lookback}`."""
+    cdc: Annotated[
+        CdcOptions | None,
+        BeforeValidator(_cdc_shorthand, json_schema_input_type=bool | CdcOptions | None),
+    ] = None
+    """In flows, on PostgreSQL: take a snapshot, then follow the log. `cursor` is then unused."""
     batch_size: Annotated[int, Field(ge=1)] | None = None
     """The most rows in a batch. Without it, version 1 holds the whole result in memory."""
 
@@ -129,10 +146,17 @@ class SqlSourceOptions(_SqlOptions):
         label = self._label(self.table_name) if self.table_name else "a query"
         extent = Extent.PARTIAL if self.cursor else Extent.FINITE
         table = self._destination(self.table_name) if self.table_name else None
+        if self.cdc is not None:
+            if self.query is not None:
+                message = "follows tables, not a query; use table_name, and steps"
+                raise OptionsError([Problem(("cdc",), message, in_key=True)])
+            return Traits(label, Extent.PARTIAL, METADATA, table, follows_log=True)
         whole = {"cursor": None}
         return Traits(label, extent, destination=table, parts_keep_order=False, whole=whole)
 
     def describe_position(self, position: Any) -> str:
+        if "slot" in position:
+            return describe_position(position)
         return f"{position['column']} = {position['last']}" if "last" in position else "no rows yet"
 
     def build(self, context: Context) -> SqlSource | TableScan:
@@ -155,10 +179,22 @@ class SqlSourceOptions(_SqlOptions):
         if query and context.table is not None:
             mark = engine.dialect.identifier_preparer.initial_quote
             query = query.replace(_TABLE_NAME, mark + context.table.replace(mark, mark * 2) + mark)
+        if self.cdc is not None:
+            return self._logged(engine, self.cdc)
         cursor, where = self._cursor(engine, values, context), (name, self.schema_name)
         return TableScan(
             engine, *where, query, values, cursor, self.batch_size, self.retries, self.key
         )
+
+    def _logged(self, engine: sa.Engine, cdc: CdcOptions) -> TableScan:
+        if not verbatim_kind(engine):
+            raise ValueError(
+                "cdc needs PostgreSQL, and a URL that starts with postgresql+psycopg://"
+            )
+        from etlrelay_sql.cdc.source import LoggedTable
+
+        whole = partial(LoggedTable, engine, self.table_name, self.schema_name, None, {}, None)
+        return whole(self.batch_size, self.retries, self.key, names=cdc)
 
     def _cursor(
         self, engine: sa.Engine, values: Mapping[str, pa.Scalar], context: Context
@@ -226,6 +262,7 @@ class SqlSinkOptions(_SqlOptions):
             last_wins=self._mode().merges,
             deletes_missing_by=self.key if deletes else (),
             mirrors=mirrors,
+            keeps_history=self.mode == "scd2",
             on_schema_change=(self.on_schema_change or "evolve") if evolves else None,
             guarantee="one transaction with the database's other tables: wholly old or wholly new",
         )

@@ -78,7 +78,7 @@ class TableScan:
                     table = result_of(self._query(dialect), dialect)
                 else:
                     table = self._table(dialect, self.table_name)
-                    key = key or dialect.unique_key(table)
+                    key = key or self._key_of(table, dialect)
                 cursor = self.cursor.column if self.cursor else None
                 found = listing.source_table(table, key, cursor, self.engine)
                 if self.table_name is None:
@@ -120,9 +120,7 @@ class TableScan:
             place = self.table_name, self.schema
             opened = listing.in_snapshot(self.engine, self.query or "", place, how, request.warn)
             dialect, table = connected.enter_context(opened)
-            dialect.prepare_to_read()
-            if how.verbatim:
-                dialect.read_verbatim(but=[self.cursor.column] if self.cursor else [])
+            self._prepare(dialect)
             if table is None and self.table_name is not None:
                 table = self._table(dialect, self.table_name)
             if table is not None and table.hides_rows and how.described:
@@ -163,6 +161,14 @@ class TableScan:
             yield from (Chunk(empty_table(schema), unchanged=keys) for keys in unchanged.drain())
         if progress is not None and known is not None:
             yield Chunk(empty_table(schema), mark=self._mark(progress, known, storage, request))
+
+    def _key_of(self, table: Table, dialect: Dialect) -> list[str]:
+        return dialect.unique_key(table)
+
+    def _prepare(self, dialect: Dialect) -> None:
+        dialect.prepare_to_read()
+        if self.how.verbatim:
+            dialect.read_verbatim(but=[self.cursor.column] if self.cursor else [])
 
     def _progress(self, request: ReadRequest) -> Progress | None:
         if self.cursor is None:

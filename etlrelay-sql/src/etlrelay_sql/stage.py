@@ -12,12 +12,14 @@ import sqlalchemy as sa
 
 from etlrelay.diagnostics import plural
 from etlrelay.plugins import Publication, Violation, WriteRequest
+from etlrelay_arrow.changes import COMMITTED_AT, OPERATION
 from etlrelay_arrow.tables import SourceTable
 from etlrelay_sql import replacing, shaping
 from etlrelay_sql.deleting import Deleter
 from etlrelay_sql.evolving import Changes, Wanted
 from etlrelay_sql.fitting import fit, mismatch
-from etlrelay_sql.merging import History, Upsert
+from etlrelay_sql.history import History, LoggedHistory
+from etlrelay_sql.merging import Upsert
 from etlrelay_sql.refusing import REFUSED, SelfLinks, good_rows, load_what_fits
 from etlrelay_sql.tables import Table
 from etlrelay_sql.transaction import Transaction
@@ -40,7 +42,7 @@ class TableStage:
         self._merge: Upsert | None = None
         self._empty: Callable[[], int] = lambda: 0
         self._finish: Callable[[], None] = lambda: None
-        self._inserted = self._skipped = 0
+        self._inserted = self._skipped = self._truncated = 0
         self._knows_every_key = True
         self._is_new = False
         """Whether the table was made in this transaction, so that nothing else can concern it."""
@@ -51,7 +53,7 @@ class TableStage:
         if unfit := sink.refusals_by(schema, self._dialect):
             raise ValueError(unfit[0])
         self._request, self._slice = request, mode.slice(schema)
-        self._state = self.transaction.claim(sink.place)
+        self._state = self.transaction.claim(sink.place, self._publication)
         self._names = mode.stored(schema).names
         self._table = table = self._ensure_table(mode.stored(schema))
         mode = self._mode  # A mirror has chosen one by now.
@@ -99,24 +101,42 @@ class TableStage:
             self.transaction.add_columns(changes.table, changes.gained)
 
     def _merger(self, table: Table) -> Upsert:
-        merge = History if self._mode.name == "scd2" else Upsert
-        return merge(self.transaction, table, self._names, self._mode)
+        given = self.transaction, table, self._names, self._mode
+        if self._mode.name != "scd2":
+            return Upsert(*given)
+        as_of = (self._sink.followed or SourceTable()).as_of
+        return LoggedHistory(*given) if self._mode.logged else History(*given, as_of)
 
     def write(self, table: pa.Table) -> Sequence[Violation]:
         """Load the rows that fit the table, and that it does not refuse."""
         if not table.num_rows:
             return ()
+        if self._mode.logged and table[OPERATION][0].as_py() != "put":
+            if self._mode.keeps_deleted:
+                return ()
+            if table[OPERATION][0].as_py() == "truncate":
+                self._truncate(table[COMMITTED_AT][0])
+                return ()
         self._empty()
         rows, unfit = fit(self._table, table.select(self._names), self._dialect)
         violations = [*self._mode.violations(table, self._slice), *unfit]
-        if self._mode.delete_when is not None:
-            rows = rows.append_column(self._mode.delete_when, table[self._mode.delete_when])
-        if self._mode.delete_missing:
+        for name in table.column_names if self._merge else ():
+            rows = rows if name in self._names else rows.append_column(name, table[name])
+        if self._mode.deletes_unseen:
             self._keep_keys(rows)  # A bad row still shows that its key exists.
         refused = self._load(rows, good_rows(rows, violations))
         if self._request.sensitive:  # A trigger's own message may quote anything.
             refused = [replace(violation, message=REFUSED) for violation in refused]
         return [*violations, *refused]
+
+    def _truncate(self, when: pa.Scalar) -> None:
+        """A table that is only upserted may have rows from elsewhere."""
+        if self._merge is None:
+            self._truncated += self._deleter.delete([], "TRUNCATE", "delete those rows first")
+        elif self._mode.delete_missing or self._mode.name == "scd2":
+            self._merge.empty(self._deleter, when)
+        else:
+            self._warn("its source was truncated, and it keeps its rows; see delete_missing")
 
     def _load(self, rows: pa.Table, good: pa.Array) -> list[Violation]:
         load, routes = self._merge.apply if self._merge else self._insert, self._request.routes
@@ -132,7 +152,7 @@ class TableStage:
     def keep(self, keys: pa.Table | None) -> None:
         """Keep delete_missing from deleting these keys."""
         columns, dialect = self._table.by_name, self._dialect
-        if not self._mode.delete_missing:
+        if not self._mode.deletes_unseen:
             return
         if keys is None or any(mismatch(columns[k.name], k.type, dialect) for k in keys.schema):
             self._knows_every_key = False
@@ -190,11 +210,12 @@ class TableStage:
 
     def _plain_changes(self) -> dict[str, int]:
         deleted = {"deleted": self._empty()} if self._mode.name == "replace" else {}
+        deleted |= {"deleted": self._truncated} if self._mode.logged else {}
         return {"inserted": self._inserted, **deleted, "skipped": self._skipped}
 
     def _delete_missing(self) -> None:
         """Delete the missing keys, starting with the tables that refer to this one."""
-        if self._merge is None or not self._mode.delete_missing:
+        if self._merge is None or not self._mode.deletes_unseen:
             return
         if not self._knows_every_key:
             self._warn("the key of a rejected row is not known, so delete_missing deleted nothing")

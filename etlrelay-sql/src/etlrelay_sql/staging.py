@@ -22,7 +22,7 @@ from etlrelay_sql.retries import is_transient, retrying
 from etlrelay_sql.scan import TableScan
 from etlrelay_sql.stage import TableStage
 from etlrelay_sql.state import StateTable
-from etlrelay_sql.transaction import Place, Transaction, database_of, is_marked
+from etlrelay_sql.transaction import Place, Transaction, database_of, is_marked, locking
 
 T = TypeVar("T")
 
@@ -52,7 +52,7 @@ class TableSink:
         """Join this database's transaction, starting it if need be."""
         key = database_of(self.engine)
         if key not in publication.shared:
-            publication.shared[key] = Transaction(self.engine, publication, self.retries)
+            publication.shared[key] = Transaction(self.engine, self.retries)
         stage = MirrorStage if self.mode.name == "mirror" else TableStage
         return stage(self, publication.shared[key], publication)
 
@@ -61,6 +61,10 @@ class TableSink:
         self.followed = table
         if not self.mode.key and (self.mode.merges or self.mode.name == "mirror"):
             self.mode = replace(self.mode, key=table.key)
+        if table.logged:
+            self.mode = replace(self.mode, logged=True)
+        elif table.as_of and self.mode.name == "scd2":
+            self.mode = replace(self.mode, delete_missing=True)
 
     def schema_changes(self, schema: pa.Schema) -> Sequence[str] | None:
         source, stored = self.followed or SourceTable(), self.mode.stored(schema)
@@ -70,7 +74,7 @@ class TableSink:
                 raise ValueError("this is the table that it mirrors; check its URL and its schema")
             if (table := dialect.describe(self.table_name, self.schema)) is None:
                 return None
-            if source.changes_only and not dialect.has_rows(table.sql):
+            if source.changes_only and not source.logged and not dialect.has_rows(table.sql):
                 raise NeedsAllRows("the mirror is empty")
             return Wanted(stored, source, self.mode, dialect).changes(table)
 
@@ -206,6 +210,8 @@ class TableSink:
                 (dialect := dialect_for(connection)).limit_waiting()
                 return work(dialect)
 
+        if (dialect := locking(self.engine)) is not None:
+            return work(dialect)
         return None if missing_file(self.engine) else retrying(attempt, self.retries)
 
     def _with_state(self, work: Callable[[StateTable, Dialect], T]) -> T | None:

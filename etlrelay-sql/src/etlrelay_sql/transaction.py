@@ -1,11 +1,13 @@
 """The one transaction that all of a run's tables in a database share."""
 
 import secrets
+import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import sqlalchemy as sa
 
@@ -25,6 +27,15 @@ def database_of(engine: sa.Engine) -> Hashable:
     if engine.dialect.name == "sqlite" and engine.url.database:
         return Path(engine.url.database).resolve()
     return engine.url
+
+
+_locking = WeakValueDictionary[Hashable, "Transaction"]()
+
+
+def locking(engine: sa.Engine) -> Dialect | None:
+    """The connection by which this thread is writing a SQLite file, and locking out any other."""
+    found = _locking.get((threading.get_ident(), database_of(engine)))
+    return found.dialect if found and found.dialect.connection.in_transaction() else None
 
 
 def is_marked(engine: sa.Engine, place: Place, publication: Publication) -> bool:
@@ -58,10 +69,10 @@ def connect(engine: sa.Engine) -> Dialect:
 class Transaction:
     """Opened by the first stage, and ended by the first stage that commits or closes."""
 
-    def __init__(self, engine: sa.Engine, publication: Publication, retries: int) -> None:
-        self._engine, self._publication, self._retries = engine, publication, retries
+    def __init__(self, engine: sa.Engine, retries: int) -> None:
+        self._engine, self._retries = engine, retries
         self._reusable = False
-        self._claimed: dict[Place, Place] = {}
+        self._claimed: dict[Place, tuple[Place, Publication]] = {}
         self._undo: list[Callable[[Dialect], None]] = []
         """How to undo the DDL that was committed outside the transaction."""
         self.unemptied: dict[Place, Callable[[], int]] = {}
@@ -69,6 +80,8 @@ class Transaction:
         self.unfinished: dict[Place, Callable[[], None]] = {}
         """For each merged table, a function that deletes its missing keys, at most once."""
         self.dialect = retrying(lambda: connect(engine), retries)
+        if engine.dialect.name == "sqlite":
+            _locking[threading.get_ident(), database_of(engine)] = self
 
     def qualified(self, place: Place) -> Place:
         """`place`, with the default schema filled in."""
@@ -78,15 +91,15 @@ class Transaction:
     def has_one_table(self) -> bool:
         return len(self._claimed) == 1
 
-    def claim(self, place: Place) -> StateTable:
-        """Add this run's marker for the table at `place`, and return the table's state."""
+    def claim(self, place: Place, publication: Publication) -> StateTable:
+        """Add the publication's marker for the table at `place`, and return the table's state."""
         if self.qualified(place) in self._claimed:
             raise ValueError("another dataset is this same table; merge them with from: [a, b]")
-        self._claimed[self.qualified(place)] = place
+        self._claimed[self.qualified(place)] = place, publication
         state = StateTable(self.dialect.connection, *place)
         if not state.exists():
             self._create_state(state, place)
-        state.mark(self._publication)
+        state.mark(publication)
         return state
 
     def _create_state(self, state: StateTable, place: Place) -> None:
@@ -160,8 +173,7 @@ class Transaction:
             self._reusable = self.dialect.resets_session
         except sa.exc.DBAPIError as error:
             self.close()
-            place = next(iter(self._claimed.values()))
-            committed = partial(is_marked, self._engine, place, self._publication)
+            committed = partial(is_marked, self._engine, *next(iter(self._claimed.values())))
             if not (is_transient(error) and retrying(committed, self._retries)):
                 raise
 

@@ -103,6 +103,8 @@ class Chunk:
     """A mask of the rows with no record, such as tombstones. They need no required fields."""
     unchanged: pa.Table | None = None
     """For a mirror: the keys of rows that the source still has, and does not give again."""
+    events: pa.Table | None = None
+    """From a log: the key of each row and of each deleted row, with what was done, and when."""
 
     def only(self, kept: pa.Array) -> "Chunk":
         """A copy of the chunk with only the rows where the mask `kept` is true."""

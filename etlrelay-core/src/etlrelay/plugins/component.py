@@ -66,6 +66,10 @@ class Traits:
     """Whether a sink is kept equal to its source. If it `replaces_all`, deletions reach it too."""
     on_schema_change: Literal["fail", "evolve"] | None = None
     """Set for a sink whose columns are compared with those that it gets, as a mirror's are."""
+    follows_log: bool = False
+    """Whether a PARTIAL source gives its table's changes until it is stopped: see `FollowsLog`."""
+    keeps_history: bool = False
+    """Whether a sink keeps the earlier versions of its rows."""
 
 
 class Component(Options):

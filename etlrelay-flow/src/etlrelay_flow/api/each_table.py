@@ -4,20 +4,24 @@ import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus, plural, quoted
+from etlrelay.plugins import REJECTED
 from etlrelay.progress import show_progress
 from etlrelay.report import Report
 from etlrelay.session import Session
+from etlrelay_flow.checking.logs import main_outputs
 from etlrelay_flow.findings import describe_failure
 from etlrelay_flow.loading.pipeline import Loader
 from etlrelay_flow.loading.tables import Table
+from etlrelay_flow.plan import Plan
 
 DEFAULT_JOBS = 4
 Counts = Callable[[], Sequence[tuple[str, int]]]
+Show = Callable[..., AbstractContextManager[None]]
 Work = Callable[[Loader, Session], dict[str, Any]]
 """Given the loader of one table, it returns that table's entry in the report."""
 
@@ -32,13 +36,17 @@ class TableOutcome:
     entry: dict[str, Any] = field(default_factory=dict)
     diagnostics: list[Diagnostic] = field(default_factory=list)
 
+    @property
+    def has_failed(self) -> bool:
+        return self.entry.get("status") == "failed"
+
 
 class _TableSession(Session):
     """Keeps one table's diagnostics until it is done, so that they are printed together."""
 
     def __init__(self, command: Session) -> None:
         super().__init__()
-        self.secrets, self.stopping, self._command = command.secrets, command.stopping, command
+        self.secrets, self._command = command.secrets, command
         self.offers, self.hooks = command.offers, command.hooks
 
     @property
@@ -55,11 +63,22 @@ class _TableSession(Session):
 
 def attempt(work: Work, table: Table, loader: Loader, command: Session) -> TableOutcome:
     """Do the work for one table, and turn any failure into its outcome."""
-    session, own = _TableSession(command), loader.for_table(table)
-    own = replace(own, request=replace(own.request, report=Report()))
-    outcome, errors = TableOutcome(table), list[Diagnostic]()
-    try:
+    outcome = TableOutcome(table)
+    with attending(outcome, loader, command) as (own, session):
         outcome.entry = work(own, session)
+    return outcome
+
+
+@contextmanager
+def attending(
+    outcome: TableOutcome, loader: Loader, command: Session, *, stoppable: bool = True
+) -> Iterator[tuple[Loader, Session]]:
+    """The loader and the session of one table. What is said, and any failure, go to `outcome`."""
+    table, errors = outcome.table, list[Diagnostic]()
+    session, own = _TableSession(command), loader.for_table(table)
+    session.stopping = command.stopping if stoppable else threading.Event()
+    try:
+        yield replace(own, request=replace(own.request, report=Report())), session
     except CommandError as error:
         errors = list(error.diagnostics)
         if session.debugging and error.__cause__:
@@ -76,7 +95,24 @@ def attempt(work: Work, table: Table, loader: Loader, command: Session) -> Table
             message = f"table {quoted(table.label)}: {diagnostic.message}"
             diagnostic = replace(diagnostic, message=message, excerpt=None)
         outcome.diagnostics.append(diagnostic)
-    return outcome
+
+
+def entry_of(plan: Plan, source: str, report: Report) -> dict[str, Any]:
+    """A table's entry, from the report of its run."""
+    written = report.datasets.get(next((output.id for output in main_outputs(plan)), ""), {})
+    rejected = sum(step["rows_out"].get(REJECTED, 0) for step in report.steps.values())
+    counts = {key: value for key, value in written.items() if key != "status"}
+    read = report.datasets[source] | counts | {"rows_rejected": rejected}
+    return {"status": "succeeded", **read, "datasets": report.datasets, "steps": report.steps}
+
+
+def add_counts(total: dict[str, Any], more: dict[str, Any]) -> None:
+    """Add up the numbers, at any depth. Other values replace those in `total`."""
+    for key, value in more.items():
+        if isinstance(value, dict):
+            add_counts(total.setdefault(key, {}), value)
+        else:
+            total[key] = total.get(key, 0) + value if isinstance(value, int) else value
 
 
 class Board:
@@ -106,18 +142,19 @@ class Board:
         finally:
             del self._active[label]
 
-    def work_through(self, do: Callable[[Table], TableOutcome], jobs: int) -> None:
+    def work_through(
+        self, do: Callable[[Table], TableOutcome], jobs: int, tables: Sequence[Table] | None = None
+    ) -> None:
         """In order, with `jobs` at a time. After Ctrl-C each stops at its next batch."""
-        with show_progress(self._counts, lambda: f"; {self._done} of {len(self._tables)} tables"):
+        tables, self._done = self._tables if tables is None else tables, 0
+        with show_progress(self._counts, lambda: f"; {self._done} of {len(tables)} tables"):
             if jobs == 1:
-                for table in self._tables:
-                    self._take(do, table)
+                for table in tables:
+                    self._work(do, table)
                 return
             with ThreadPoolExecutor(jobs, "table") as pool:
                 try:
-                    for done in as_completed(
-                        [pool.submit(self._take, do, t) for t in self._tables]
-                    ):
+                    for done in as_completed([pool.submit(self._work, do, t) for t in tables]):
                         done.result()
                 except BaseException:
                     self._session.stopping.set()
@@ -133,19 +170,30 @@ class Board:
         if errors:
             raise CommandError(ExitStatus.RUN, *errors)
 
-    def _take(self, do: Callable[[Table], TableOutcome], table: Table) -> None:
-        if self._session.stopping.is_set():
-            raise KeyboardInterrupt
-        outcome = do(table)
+    def take(self, outcome: TableOutcome) -> None:
+        """A table that follows a log has many outcomes, whose counts are added up."""
         with self._lock:
-            self._report.tables[table.label] = outcome.entry
-            self._done += 1
+            entry = self._report.tables.setdefault(outcome.table.label, {"status": "not run"})
+            whole = {key: entry[key] for key in ("load", "reason") if entry.get("load") == "whole"}
+            add_counts(entry, outcome.entry | whole)
             for diagnostic in outcome.diagnostics:
                 if diagnostic.severity == "error":
                     self.errors.append(diagnostic)
                 else:
                     self._session.notify(diagnostic)
-        _logger.info("Table %s: %s", table.label, outcome.entry["status"])
+
+    def totals(self) -> list[tuple[str, int]]:
+        """The rows of all tables so far, for the terminal."""
+        entries = list(self._report.tables.values())
+        kinds = ("written", "deleted")
+        return [(kind, sum(entry.get(f"rows_{kind}", 0) for entry in entries)) for kind in kinds]
+
+    def _work(self, do: Callable[[Table], TableOutcome], table: Table) -> None:
+        if self._session.stopping.is_set():
+            raise KeyboardInterrupt
+        self.take(outcome := do(table))
+        self._done += 1
+        _logger.info("Table %s: %s", table.label, outcome.entry.get("status"))
 
     def _counts(self) -> list[tuple[str, int]]:
         active = list(self._active.items())

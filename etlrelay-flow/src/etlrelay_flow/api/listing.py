@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from etlrelay.diagnostics import Diagnostic, no_such, quoted, suggestion
@@ -14,6 +14,7 @@ from etlrelay_flow.loading.parts import ends_by_source, has_tables, names_in, wi
 from etlrelay_flow.loading.pipeline import Loader
 from etlrelay_flow.loading.tables import Table, chosen, is_pattern
 from etlrelay_flow.plan import READ, WRITE, Dataset, Plan
+from etlrelay_flow.publishing.owner import CHANGES
 from etlrelay_flow.publishing.store import Store
 from etlrelay_flow.running.connecting import build
 
@@ -46,7 +47,7 @@ def selecting(loader: Loader, plan: Plan, session: Session) -> Iterator[Selectio
     loader.findings.raise_if_errors(session)
     with ExitStack() as stack:
         found = {source.id: _listed(source, loader, session, stack) for source in sources}
-        _label(selection, sources, found)
+        _label(selection, sources, found, loader)
         for source in sources:
             outputs = plan.only(ends[source.id]).datasets(WRITE)
             _check_names(selection, source, outputs, found[source.id], loader)
@@ -81,13 +82,19 @@ def _listed(
 
 
 def _label(
-    selection: Selection, sources: list[Dataset], found: dict[str, Sequence[ListedTable]]
+    selection: Selection,
+    sources: list[Dataset],
+    found: dict[str, Sequence[ListedTable]],
+    loader: Loader,
 ) -> None:
-    pairs = [(s.id, table) for s in sources for table in chosen(found[s.id], s.tables or ())]
+    pairs = [(s, table) for s in sources for table in chosen(found[s.id], s.tables or ())]
     counts = Counter(table.name for _, table in pairs)
     for source, table in pairs:
-        label = table.name if counts[table.name] == 1 else f"{source}.{table.name}"
-        selection.listed.append(Table(source, table.name, label, table.options, table.snapshot))
+        label = table.name if counts[table.name] == 1 else f"{source.id}.{table.name}"
+        one = Table(source.id, table.name, label, table.options, table.snapshot)
+        has_own = table.name in source.per_table
+        bound = loader.for_table(one).dataset(source.id, {"source"}) if has_own else source
+        selection.listed.append(replace(one, logged=bound.follows_log))
 
 
 def _check_names(
@@ -101,7 +108,7 @@ def _check_names(
     store, names = Store.of(loader.request), {table.name for table in found}
 
     def never_there(name: str) -> bool:
-        labels = (name, f"{source.id}.{name}")
+        labels = [n + part for n in (name, f"{source.id}.{name}") for part in ("", CHANGES)]
         return name not in names and not any(store.for_table(n).folder.exists() for n in labels)
 
     for name in filter(never_there, (n for n in source.tables or () if not is_pattern(n))):
@@ -129,16 +136,6 @@ def _picked(names: list[str], labels: list[str], plan: Plan, loader: Loader) -> 
             loader.findings.add(Place(), f"--only: {message}", "unknown-name")
         picked.update(fitting)
     return picked
-
-
-def parts(loader: Loader, selection: Selection) -> Iterator[tuple[Loader, Plan, Store]]:
-    """The flows that run once, and then each table, with the store of each."""
-    store = Store.of(loader.request)
-    if selection.rest is not None:
-        yield loader, selection.rest, store
-    for table in selection.tables:
-        own = loader.for_table(table)
-        yield own, own.plan(), store.for_table(table.label)
 
 
 def for_one_table(loader: Loader, dataset: Dataset, name: str | None, session: Session) -> Loader:

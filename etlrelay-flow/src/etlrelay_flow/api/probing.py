@@ -14,6 +14,7 @@ from etlrelay_flow.api.collisions import check_destinations
 from etlrelay_flow.api.each_table import DEFAULT_JOBS, Board, attempt
 from etlrelay_flow.api.listing import selecting
 from etlrelay_flow.api.preparing import ready_to_connect
+from etlrelay_flow.api.streaming import subscribed
 from etlrelay_flow.checking.checker import Checker
 from etlrelay_flow.checking.columns import written_schema
 from etlrelay_flow.loading.pipeline import Loader, flow_context
@@ -34,14 +35,27 @@ def check_connected(request: Request, session: Session) -> None:
         store = Store.of(loader.request)
         try:
             with selecting(loader, plan, session) as selection:
-                check_destinations(loader, plan, selection, session)
+                take_turns = check_destinations(loader, plan, selection, session)
                 if selection.rest is not None:
                     request.report.tables.update(_probe(loader, selection.rest, store, session))
                 board = Board(selection.tables, request.report, session)
                 for label, error in selection.missing.items():
                     board.fail(label, error)
+                logged, given = (
+                    [t for t in selection.tables if t.logged],
+                    (loader, plan, board, session),
+                )
+                with subscribed(logged, *given, take_turns=take_turns, recovers=False) as logs:
+                    for log in logs.values():
+                        log.foresee()
                 work = partial(_probe_table, store)
-                board.work_through(lambda t: attempt(work, t, loader, session), DEFAULT_JOBS)
+                failed = {
+                    n for n, one in request.report.tables.items() if one["status"] == "failed"
+                }
+                tables = [table for table in selection.tables if table.label not in failed]
+                board.work_through(
+                    lambda t: attempt(work, t, loader, session), DEFAULT_JOBS, tables
+                )
                 board.raise_if_failed()
         except CommandError as error:
             raise CommandError(ExitStatus.CONFIGURATION, *error.diagnostics) from error.__cause__
@@ -50,7 +64,8 @@ def check_connected(request: Request, session: Session) -> None:
 def _probe_table(store: Store, loader: Loader, session: Session) -> dict[str, Any]:
     assert loader.table is not None
     found = _probe(loader, loader.plan(), store.for_table(loader.table.label), session)
-    return found[loader.table.source]
+    entry = found[loader.table.source]
+    return {"changes": entry["changes"]} if loader.table.logged else entry
 
 
 def _probe(loader: Loader, plan: Plan, store: Store, session: Session) -> dict[str, dict[str, Any]]:

@@ -1,21 +1,30 @@
 """Running a pipeline."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from etlrelay.diagnostics import CommandError, Diagnostic, quoted
-from etlrelay.plugins import REJECTED
 from etlrelay.report import Report, Request
 from etlrelay.session import Session
 from etlrelay_flow.api.collisions import check_destinations
-from etlrelay_flow.api.each_table import DEFAULT_JOBS, Board, TableOutcome, attempt
+from etlrelay_flow.api.each_table import (
+    DEFAULT_JOBS,
+    Board,
+    Show,
+    TableOutcome,
+    add_counts,
+    attempt,
+    entry_of,
+)
 from etlrelay_flow.api.listing import Selection, selecting
 from etlrelay_flow.api.preparing import ready_to_connect
+from etlrelay_flow.api.rounds import Rounds
+from etlrelay_flow.api.streaming import follow, subscribed
 from etlrelay_flow.checking.backend import Spread, choose_backend
-from etlrelay_flow.checking.tables import takes_rejects
+from etlrelay_flow.checking.logs import logs_of
 from etlrelay_flow.findings import Place, blame
 from etlrelay_flow.loading.compiled import CompiledFlow, with_profile
 from etlrelay_flow.loading.parts import has_tables
@@ -47,6 +56,11 @@ def run_flow(request: Request, session: Session) -> Outcome:
         with flow_context(session) as context:
             loader = Loader.open(request, context, to_run=True)
             plan = loader.plan()
+            if not (logs_of(plan) or loader.findings.errors()):
+                for note in Roster(store, session).replace_logs([]):
+                    session.notify(
+                        Diagnostic(f"cdc is no longer set, but {note}", severity="warning")
+                    )
             if has_tables(plan):
                 ready_to_connect(loader, plan, session)
                 _run_with_tables(loader, plan, store, session, outcome)
@@ -113,23 +127,40 @@ def _run_with_tables(
                 )
         except CommandError as error:
             errors = error.diagnostics
-        with Record(plan, store, session, report).kept():
+        with (record := Record(plan, store, session, report)).kept():
             board = _run_tables(loader, selection, roster, session, take_turns=take_turns)
-            _add_up(report)
+            labels = [table.label for table in selection.listed]
+            for label in () if loader.request.only else roster.replace(labels):
+                message = f"table {quoted(label)} is no longer read; what it has loaded is kept"
+                session.notify(Diagnostic(message, severity="notice"))
+            stack.close()  # The snapshot of the tables is no longer needed.
+            try:
+                logged, given = (
+                    [t for t in selection.tables if t.logged],
+                    (loader, plan, board, session),
+                )
+                with subscribed(logged, *given, take_turns=take_turns) as logs:
+                    follow(logs, *given, partial(_note_round, logs, record, roster))
+            finally:
+                _add_up(report)
             if not loader.request.only:
                 _warn_of_unknown_columns(plan, report, session)
-                for label in roster.replace([table.label for table in selection.listed]):
-                    message = f"table {quoted(label)} is no longer read; what it has loaded is kept"
-                    session.notify(Diagnostic(message, severity="notice"))
             board.raise_if_failed(*errors)
-        roster.acknowledge([table.label for table in selection.listed], rest=bool(selection.rest))
+        whole = [table.label for table in selection.listed if not table.logged]
+        roster.acknowledge(whole, rest=bool(selection.rest))
+
+
+def _note_round(logs: Mapping[str, Rounds], record: Record, roster: Roster) -> None:
+    record.write("running")
+    roster.replace_logs([note for log in logs.values() if (note := log.left_behind)])
 
 
 def _run_tables(
     loader: Loader, selection: Selection, roster: Roster, session: Session, *, take_turns: bool
 ) -> Board:
-    tables = sorted(selection.tables, key=lambda table: roster.last_loaded(table.label))
-    board, backend = Board(tables, loader.request.report, session), choose_backend(loader)
+    tables = [table for table in selection.tables if not table.logged]
+    tables.sort(key=lambda table: roster.last_loaded(table.label))
+    board, backend = Board(selection.tables, loader.request.report, session), choose_backend(loader)
     for label, error in selection.missing.items():
         board.fail(label, error)
     spreading: AbstractContextManager[Spread | None] = nullcontext()
@@ -143,14 +174,14 @@ def _run_tables(
             job = partial(attempt, partial(_run_table, store, jobs, show), table)
             return spread.call(job) if spread else job(loader, session)
 
-        board.work_through(run, jobs)
+        board.work_through(run, jobs, tables)
     return board
 
 
 def _run_table(
     store: Store,
     jobs: int,
-    show: Callable[..., AbstractContextManager[None]] | None,
+    show: Show | None,
     loader: Loader,
     session: Session,
 ) -> dict[str, Any]:
@@ -166,12 +197,7 @@ def _run_table(
     plan = replace(plan, memory_limit=plan.memory_limit // jobs)
     options = RunOptions(among_others=True, show=show or (lambda *_: nullcontext()))
     _run_once(loader, plan, store, session, Outcome(), options)
-    mains = (out.id for out in plan.datasets(WRITE) if not takes_rejects(plan.upstream(out.id)))
-    written = report.datasets.get(next(mains, ""), {})
-    rejected = sum(step["rows_out"].get(REJECTED, 0) for step in report.steps.values())
-    counts = {key: value for key, value in written.items() if key != "status"}
-    read = report.datasets[loader.table.source] | counts | {"rows_rejected": rejected}
-    return {"status": "succeeded", **read, "datasets": report.datasets, "steps": report.steps}
+    return entry_of(plan, loader.table.source, report)
 
 
 def _warn_of_unknown_columns(plan: Plan, report: Report, session: Session) -> None:
@@ -191,14 +217,8 @@ def _warn_of_unknown_columns(plan: Plan, report: Report, session: Session) -> No
 
 def _add_up(report: Report) -> None:
     """Give the datasets and the steps their totals over the tables."""
-
-    def add(total: dict[str, Any], more: dict[str, Any]) -> None:
-        for key, value in more.items():
-            if isinstance(value, dict):
-                add(total.setdefault(key, {}), value)
-            elif key not in ("load", "reason", "excluded"):
-                total[key] = total.get(key, 0) + value if isinstance(value, int) else value
-
     for entry in report.tables.values():
-        add(report.datasets, entry.get("datasets", {}))
-        add(report.steps, entry.pop("steps", {}))
+        for name, counts in entry.get("datasets", {}).items():
+            own = {key: counts[key] for key in counts if key not in ("load", "reason", "excluded")}
+            add_counts(report.datasets.setdefault(name, {}), own)
+        add_counts(report.steps, entry.pop("steps", {}))

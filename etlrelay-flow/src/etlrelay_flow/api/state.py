@@ -1,9 +1,9 @@
 """Looking at, resetting and taking over the positions of sources."""
 
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,15 @@ from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
 from etlrelay.plugins import Identifies
 from etlrelay.report import Request
 from etlrelay.session import Session
-from etlrelay_flow.api.listing import parts, selecting
+from etlrelay_arrow.changes import Log
+from etlrelay_flow.api.listing import Selection, selecting
+from etlrelay_flow.api.subscriptions import (
+    log_request,
+    saved_positions,
+    source_of,
+    subscriptions_of,
+)
+from etlrelay_flow.checking.logs import logs_of
 from etlrelay_flow.findings import Place, blame
 from etlrelay_flow.loading.parts import has_tables
 from etlrelay_flow.loading.pipeline import Loader, flow_context
@@ -23,8 +31,9 @@ from etlrelay_flow.publishing.positions.identity import SourceIdentity
 from etlrelay_flow.publishing.positions.ledger import Ledger, resumed_outputs, resuming
 from etlrelay_flow.publishing.positions.saved import Saved
 from etlrelay_flow.publishing.recovery import Recovery
+from etlrelay_flow.publishing.roster import Roster
 from etlrelay_flow.publishing.store import Store
-from etlrelay_flow.running.connecting import build, identify
+from etlrelay_flow.running.connecting import build, identify, open_source
 from etlrelay_flow.running.following import Following
 
 _LOCAL = "the state folder"
@@ -38,6 +47,8 @@ class Position:
     position: str | None
     stored_in: list[str]
     table: str | None
+    log: Mapping[str, Any] | None = None
+    """As `Log.status`, if it follows one."""
 
 
 @dataclass(frozen=True)
@@ -50,12 +61,20 @@ class _Part:
     sinks: dict[str, Any]
     sources: Sequence[str]
     """Those to work on, if not all."""
+    label: str | None
+    whole: Plan
 
 
 def positions(request: Request, session: Session) -> list[Position]:
     """An entry for each source and distinct position."""
-    entries = []
-    for part in _parts(request, session):
+    with _parts(request, session) as parts:
+        with _logs(parts, session) as logs:
+            statuses = {name: log.status() for name, log in logs.items()}
+        return [replace(one, log=statuses.get(one.dataset)) for one in _positions(parts, session)]
+
+
+def _positions(parts: Sequence[_Part], session: Session) -> Iterator[Position]:
+    for part in parts:
         ledger = Ledger(part.plan, part.sinks, part.store, session)
         stored = {_LOCAL: ledger.local}
         stored |= {f'dataset "{name}"': saved for name, saved in ledger.kept.items()}
@@ -65,15 +84,32 @@ def positions(request: Request, session: Session) -> list[Position]:
                 if (position := saved.position(dataset.id)) is not None:
                     places.setdefault(_described(dataset, position, session), []).append(place)
             for position, where in (places or {None: []}).items():
-                entries.append(Position(dataset.id, position, where, part.store.table))
-    return entries
+                yield Position(dataset.id, position, where, part.label)
 
 
 def reset(request: Request, session: Session, only: Sequence[str] = ()) -> None:
-    """Forget the positions, or `only` those of some sources. No row is touched."""
-    for part in _parts(request, session, only):
-        with _locked(part.store, session):
-            _reset(part, session)
+    """Forget the positions, or `only` those of some sources. No row is touched.
+
+    A log is removed too, unless only some of its tables are reset.
+    """
+    with _parts(request, session, only) as parts, ExitStack() as stack:
+        if any(logs_of(part.plan) for part in parts):
+            store = Store.of(parts[0].loader.request)
+            with blame(session, Place(), f"{_LOCAL} {store.folder}"):
+                stack.enter_context(Roster(store, session).locked())
+            for part in parts:  # An interrupted run must not keep a slot from being dropped.
+                with _locked(part.store, session):
+                    Recovery(part.plan, part.store, part.loader.context, session).from_journal(
+                        part.store
+                    )
+        with _logs([] if request.only else parts, session) as logs:
+            for name, log in logs.items():
+                for done in log.remove():
+                    session.say(f'dataset "{name}": {done}')
+                Roster(Store.of(parts[0].loader.request), session).replace_logs([])
+        for part in parts:
+            with _locked(part.store, session):
+                _reset(part, session)
 
 
 def _reset(part: _Part, session: Session) -> None:
@@ -100,9 +136,10 @@ def _reset(part: _Part, session: Session) -> None:
 def adopt(request: Request, session: Session, only: Sequence[str] = ()) -> None:
     """Take over saved positions for this pipeline, and for the sources that it reads now."""
     adopted = False
-    for part in _parts(request, session, only, to_run=True):
-        with _locked(part.store, session):
-            adopted |= _adopt(part, session)
+    with _parts(request, session, only, to_run=True) as parts:
+        for part in parts:
+            with _locked(part.store, session):
+                adopted |= _adopt(part, session)
     if not adopted:
         message = (
             "no position was found for these sources and outputs; if the state folder was "
@@ -154,9 +191,48 @@ def _locked(store: Store, session: Session) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def _logs(parts: Sequence[_Part], session: Session) -> Iterator[dict[str, Log]]:
+    """By dataset, the logs that `parts` follow. A failure in the block is put down to them."""
+    by_source: dict[str, list[_Part]] = {}
+    for part in parts:
+        for source in logs_of(part.plan):
+            by_source.setdefault(source.id, []).append(part)
+    with ExitStack() as stack:
+        logs = {}
+        for name, (first, *others) in by_source.items():
+            ledgers = (Ledger(p.plan, p.sinks, p.store, session) for p in (first, *others))
+            saved = [one for ledger in ledgers for one in saved_positions(ledger, name)]
+            dataset, loader = source_of(first.whole, name), first.loader
+            request = replace(log_request(dataset, first.whole, loader, session), positions=saved)
+            source = open_source(logs_of(first.plan)[0], loader.context, session)
+            stack.enter_context(blame(session, dataset.place, f'dataset "{name}"', source))
+            logs[name] = stack.enter_context(closing(source.log(request)))
+        yield logs
+
+
+def _plans(
+    loader: Loader, selection: Selection, session: Session
+) -> Iterator[tuple[Loader, Plan, Store, str | None]]:
+    """The flows that run once, and then each table, with the store and the label of each."""
+    store = Store.of(loader.request)
+    if selection.rest is not None:
+        yield loader, selection.rest, store, None
+    for table in selection.tables:
+        plan = (own := loader.for_table(table)).plan()
+        own.findings.raise_if_errors(session)
+        if table.logged:
+            for one in subscriptions_of(table, own, plan, store):
+                yield own, one.plan, one.store, one.table.label
+        else:  # Whether it resumes depends on what it is like.
+            plan = Following(plan, own.context, session).plan
+            yield own, plan, store.for_table(table.label), table.label
+
+
+@contextmanager
 def _parts(
     request: Request, session: Session, only: Sequence[str] = (), *, to_run: bool = False
-) -> Iterator[_Part]:
+) -> Iterator[list[_Part]]:
     """Load the plan, and build the sinks of resuming sources; or `to_run`, all the sinks."""
     with flow_context(session) as context:
         loader = Loader.open(request, context, to_run=to_run)
@@ -168,14 +244,13 @@ def _parts(
             loader.require_variables([dataset for dataset in read if dataset.id in sources])
         for name in (name for name in only if name not in sources and not has_tables(whole)):
             loader.findings.unknown(Place(), "resuming source", name, sources)
+        parts = []
         with selecting(loader, whole, session) as selection:
-            for own, plan, store in parts(loader, selection):
-                own.findings.raise_if_errors(session)
-                if plan.table is not None:  # Whether it resumes depends on what it is like.
-                    plan = Following(plan, own.context, session).plan
+            for own, plan, store, label in _plans(loader, selection, session):
                 chosen = [name for name in resuming(plan) if name in only or not only]
                 outputs = plan.datasets(WRITE) if to_run else resumed_outputs(plan)
                 sinks = {out.id: build(out, out.sink, own.context, session) for out in outputs}
                 narrowed = bool(only) or plan.is_part
                 if chosen or not narrowed:
-                    yield _Part(own, plan, store, sinks, chosen if narrowed else ())
+                    parts.append(_Part(own, plan, store, sinks, chosen * narrowed, label, whole))
+        yield parts

@@ -1,7 +1,7 @@
 """Comparing each mirror with what its flow makes of its source now. Nothing is written."""
 
 from contextlib import ExitStack, closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import pyarrow as pa
@@ -70,7 +70,12 @@ def _compared(loader: Loader, plan: Plan, session: Session) -> dict[str, dict[st
         def open_output(output: Dataset, request: WriteRequest) -> Write:
             if not output.mirrors:
                 return lambda _: ()
-            side = _Mirror(following.followers[output.id], request, context, session)
+            follower = following.followers[output.id]
+            if (route := follower.route) and route.source.follows_log:  # It differs for each read.
+                unstable = route.from_metadata(checker.shapes)
+                stable = (field for field in request.schema if field.name not in unstable)
+                request = replace(request, schema=pa.schema(stable))
+            side = _Mirror(follower, request, context, session)
             sides[output.id] = stack.enter_context(closing(side))
             return side.expect
 

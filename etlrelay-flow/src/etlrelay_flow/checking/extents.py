@@ -21,6 +21,8 @@ class Reach:
     """Whether any of its rows have waited in a window."""
     remembers: bool = False
     """Whether a source upstream resumes from a saved position."""
+    logged: bool = False
+    """Whether such a source follows a log, and so tells of deletions too."""
 
 
 class Extents:
@@ -70,6 +72,7 @@ class Extents:
             windows if alike and all(reach.windows for reach in endless) else frozenset(),
             any(reach.delayed for reach in endless),
             any(reach.remembers for reach in given),
+            any(reach.logged for reach in given),
         )
 
     def _visit(self, node: Node) -> None:
@@ -78,6 +81,7 @@ class Extents:
             extent = node.dataset.source.traits.extent
             sources = frozenset([node.dataset.id] if extent is Extent.ENDLESS else [])
             reach = Reach(extent, sources, remembers=extent is not Extent.FINITE)
+            reach = replace(reach, logged=node.dataset.follows_log)
         elif isinstance(node.component, Step):
             try:
                 extent = node.component.extent(reach.extent)
@@ -134,7 +138,8 @@ def _faults(node: Node, extents: Extents) -> Iterator[tuple[str, Severity]]:
         fix = "a window or a limit before it"
         fix = "a window of the same size and zone on each" if len(endless) > 1 else fix
         yield f"{node.kind} needs all of an input that never ends; put {fix}", "error"
-    if step.rows == "reshaped" and any(inputs[port].extent is Extent.PARTIAL for port in whole):
+    partial = (inputs[port].extent is Extent.PARTIAL and not inputs[port].logged for port in whole)
+    if step.rows == "reshaped" and any(partial):
         yield f"{node.kind} sees only the rows that are new in each run, not all of them", "warning"
     if step.windows() and inputs[MAIN].delayed:
         yield "these rows have been through a window; take them from before it", "error"
@@ -152,7 +157,8 @@ def _unsafe_write(node: Node, reach: Reach) -> str | None:
             "this input never ends, so each checkpoint would replace the rows of the one before; "
             "set mode: append, or on a table upsert, or put a limit before it"
         )
-    if reach.extent is Extent.PARTIAL and traits.replaces_all and not traits.mirrors:
+    follows = traits.mirrors or (reach.logged and traits.last_wins)
+    if reach.extent is Extent.PARTIAL and traits.replaces_all and not follows:
         return (
             "each run reads only what is new, so replacing would lose the rest, as would "
             "delete_missing; set mode: append, or on a table upsert"

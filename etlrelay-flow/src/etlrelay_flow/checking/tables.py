@@ -14,7 +14,10 @@ def check_tables(plan: Plan, loader: Loader) -> None:
     for_each = {node.id for name in ends if name for node in plan.feeding(ends[name])}
     once = {node.id for node in plan.feeding(ends.get(None, ()))}
     for source in (source for source in plan.datasets(READ) if source.tables):
-        if PARAMETER in loader.project.params:
+        if (
+            PARAMETER in loader.project.params
+            and "tables" in loader.project.datasets[source.id].value
+        ):
             message = f"it sets {REFERENCE} itself; give the parameter another name"
             findings.add(source.place.at("tables"), message, in_key=True)
         if Extents(plan).endless:
@@ -56,9 +59,10 @@ def check_mirrors(plan: Plan, loader: Loader) -> None:
     findings = loader.findings
     for mirror in (output for output in plan.datasets(WRITE) if output.mirrors):
         for source in (_source(plan, name) for name in sorted(plan.sources_of(mirror.id))):
-            if source.source is None or source.source.traits.extent is Extent.FINITE:
+            finite = source.source is None or source.source.traits.extent is Extent.FINITE
+            if finite or source.follows_log:
                 continue
-            if source.source.traits.whole is None:
+            if source.source and source.source.traits.whole is None:
                 message = f"{source.title} gives only what is new, and a mirror needs all of it"
                 findings.add(mirror.place, f"{message}; set mode: upsert or append", "unbounded")
             for output in appended_from(plan, source.id, rejects=False):

@@ -1,12 +1,12 @@
 """Following a source's rows and columns through the steps, as far as an output."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from etlrelay.plugins import MAIN, REJECTED, Shape, Step
+from etlrelay.plugins import MAIN, REJECTED, Origin, Shape, Step
 from etlrelay_arrow.tables import SourceTable
-from etlrelay_flow.plan import FROM, READ, WRITE, Dataset, Edge, Node, Plan
+from etlrelay_flow.plan import FROM, READ, WRITE, Dataset, Edge, External, Node, Plan
 
 _CLOCK = re.compile(
     r"(?i)\b(now|today|age|get_current_\w+|transaction_timestamp)\s*\("
@@ -87,6 +87,16 @@ class Route:
             if not (name in written and written[name].format)
         }
 
+    def from_metadata(self, shapes: Mapping[Edge, Shape]) -> set[str]:
+        """The columns of the output that are made from the source's metadata."""
+        names = set(self.source.metadata)
+        for node, taken in self.steps:
+            if names and isinstance(step := node.component, Step):
+                inputs = {port: shapes[edge] for port, edge in node.inputs.items() if edge}
+                given = shapes[Edge(node.id, taken)].schema.names
+                names = {one for one in given if _uses(step.origin(inputs, taken, one), names)}
+        return {self.output.fields.get(name, External(name)).name for name in names}
+
     def arriving(self, table: SourceTable, names: Mapping[str, str]) -> SourceTable:
         """`table` as the output sees it, given the `copies`."""
         steps = [node.component for node, _ in self.steps if not _only_passes(node)]
@@ -106,6 +116,14 @@ class Route:
 
 def _only_passes(node: Node) -> bool:
     return node.kind in (READ, FROM, WRITE)
+
+
+def _uses(origin: Origin | None, names: Collection[str]) -> bool:
+    if origin is None:
+        return False
+    return any(n in names for _, n in origin.columns) or bool(
+        origin.query and {*re.findall(r"\w+", origin.query)} & {*names}
+    )
 
 
 def _through(

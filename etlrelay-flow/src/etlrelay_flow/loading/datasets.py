@@ -122,6 +122,9 @@ def load_dataset(
         dataset = (
             replace(dataset, source=binding) if kind == "source" else replace(dataset, sink=binding)
         )
+    if dataset.source and dataset.follows_log and not dataset.tables:  # A log of just one table.
+        naming = dataset.source.component.any_table or ()
+        dataset = replace(dataset, tables=[str(dataset.source.config[key]) for key in naming])
     note([*_field_problems(dataset), *_metadata_problems(dataset)])
     return dataset
 

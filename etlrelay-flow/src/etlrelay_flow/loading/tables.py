@@ -26,6 +26,8 @@ class Table:
     """Its name, after the id of its dataset if another dataset has a table of that name too."""
     options: Mapping[str, Any] = field(default_factory=dict)
     snapshot: Any = None
+    logged: bool = False
+    """Whether it is read by following a log."""
 
 
 def is_pattern(text: str) -> bool:

@@ -11,6 +11,8 @@ Standing = Literal["same", "profile", "present", "gone"]
 """Of another name's owner: this very pipeline, this one under another profile, another that still
 exists, or one that does not."""
 
+CHANGES = "+changes"
+"""After a table's name, it stands for the outputs that append the changes of its log."""
 _PROFILE, _TABLE = " --profile ", " --only "
 
 

@@ -1,7 +1,7 @@
 """Staging a run's outputs, and publishing them once all are whole."""
 
 import os
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
 from functools import partial
@@ -30,7 +30,7 @@ from etlrelay_flow.streaming.signals import stopping_gently
 
 
 class Publisher:
-    """`open`, then `begin` and `write` for each dataset, then `publish`; and always `close`."""
+    """`open`, then `begin` and `write` for each dataset, then `publishing`; and always `close`."""
 
     def __init__(
         self,
@@ -46,12 +46,16 @@ class Publisher:
         *,
         backend: str,
         live: bool,
+        meeting: dict[Hashable, Any] | None = None,
     ) -> None:
+        """`meeting` is the `Publication.shared`, if other runs are to commit with this one."""
         self._state, self._store, self._session, self._tell = state, store, session, tell
         self._datasets = {dataset.id: dataset for dataset, _ in sinks}
         self._bookmarks, self._publication = bookmarks, (run, checkpoint)
         self._hashes = hash_version(state)
         shared: dict[str, dict[Hashable, Any]] = {}
+        if meeting is not None:
+            shared[publication_id(*self._publication)] = meeting
         outlets = []
         for index, (dataset, sink) in enumerate(sinks):
             recipe = hashes.recipe(plan, dataset.id, self._hashes)
@@ -124,12 +128,15 @@ class Publisher:
         if sink and sink.traits.replaces_slice and not (outlet.rows or dataset in self.outcomes):
             self._skip(dataset, "nothing new was read, so it was left as it is")
 
-    def publish(self, positions: Mapping[str, Any]) -> None:
-        """Check and prepare every output; and only then commit them, in order."""
+    def publishing(self, positions: Mapping[str, Any]) -> Iterator[None]:
+        """Check and prepare every output; and only then commit them, in order.
+
+        It pauses once they are prepared, once that is in the journal, and once they are committed.
+        """
         fingerprint = self.retry.fingerprint(positions)
         self._each(self._pending(), Outlet.sync_copy)
         self._skip_delivered(fingerprint, positions)
-        journal = self._publishing(fingerprint, positions)
+        journal = self._journal_for(fingerprint, positions)
         for outlet in self._pending():
             self._require_min_rows(outlet)
             journal.fill(outlet, self._store)
@@ -138,13 +145,16 @@ class Publisher:
         for outlet in self._pending():
             self._tell("output_validated", dataset=outlet.entry.dataset, rows=outlet.rows)
         self._tell("run_validated")
+        yield
 
         outlets = self._pending()
         self._journal = replace(journal, entries=[outlet.entry for outlet in outlets])
         with stopping_gently(self._session, "Publishing has begun and will be finished."):
             self._journal.save(self._store)
+            yield
             for outlet in outlets:
                 self._each([outlet], partial(self._commit, prepared=outlet in ahead))
+            yield
             published = [out for out in outlets if self.outcomes[out.entry.dataset] == "published"]
             self._state = self._state.after(self._journal, published)
             self._state.save(self._store)
@@ -171,7 +181,7 @@ class Publisher:
         else:
             clear(outlets, self._store, self._session)
 
-    def _publishing(self, fingerprint: str | None, positions: Mapping[str, Any]) -> Journal:
+    def _journal_for(self, fingerprint: str | None, positions: Mapping[str, Any]) -> Journal:
         for outlet in self._pending():
             outlet.entry = self._bookmarks.for_output(outlet.entry, self._publication, outlet.rows)
         entries = [outlet.entry for outlet in self._pending()]

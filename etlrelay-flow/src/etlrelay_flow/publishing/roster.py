@@ -38,6 +38,13 @@ class Roster:
             save(file, {"tables": list(tables)})
         return sorted(set(before) - set(tables))
 
+    def replace_logs(self, notes: Sequence[str]) -> list[str]:
+        """Remember what each followed log would leave behind, and return what was there before."""
+        file = self.store.folder / "logs.json"
+        if (before := list(load(file).get("left_behind", []))) != list(notes):
+            save(file, {"left_behind": list(notes)})
+        return before
+
     def acknowledge(self, tables: Sequence[str], *, rest: bool) -> None:
         """Once no table is left to load, a run over the same input is no longer a retry."""
         if all(map(self.last_loaded, tables)):

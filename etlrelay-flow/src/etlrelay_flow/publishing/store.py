@@ -11,7 +11,9 @@
     runs/ID/        record.json, and any rejected rows that an error points to
     tables.lock     held while the tables run, if a dataset has `tables`
     tables.json     the tables that the last run found
+    logs.json       what to warn of if the pipeline no longer follows its logs
     tables/NAME/    all of the above, for each of those tables
+    tables/NAME+changes/   the same, for the outputs that append the changes of a log
 """
 
 import json
@@ -33,7 +35,7 @@ from etlrelay.report import Report, Request
 from etlrelay.storage import rename, sync_file, try_lock
 from etlrelay_flow.loading.compiled import CompiledFlow
 from etlrelay_flow.loading.project import project_folder
-from etlrelay_flow.publishing.owner import Owner, class_in, pipeline_name
+from etlrelay_flow.publishing.owner import CHANGES, Owner, class_in, pipeline_name
 
 FORMAT_VERSION = 2
 """Of the state and the journal. In version 1 positions have no identity, and the hashes of a retry
@@ -154,7 +156,7 @@ class Store:
         words = [self.key if flow else request.document.file]
         words += [f"--profile={request.profile}"] * (request.profile is not None)
         words += [f"--state-dir={request.state_dir}"] * bool(request.state_dir)
-        words += [f"--only={self.table}"] * (self.table is not None)
+        words += [] if self.table is None else [f"--only={self.table.removesuffix(CHANGES)}"]
         words += [f"--source={source}" for source in sources]
         words += [f"--param={name}={value}" for name, value in request.parameters.items()]
         command = f"etlrelay state {verb} {shlex.join(words)}"

@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -39,9 +39,10 @@ class Checkpoints:
         tell: Callable[..., None],
         backend: str,
         before_output: Callable[[Dataset, pa.Schema], pa.Schema],
+        meeting: dict[Hashable, Any] | None = None,
     ) -> None:
         """`before_output` learns an output's columns, and gives any more that it keeps as nulls."""
-        self._backend, self._before_output = backend, before_output
+        self._backend, self._before_output, self._meeting = backend, before_output, meeting
         self._run, self._plan, self._context = run, checked.plan, checked.context
         self._sinks, self._feeds, self._bookmarks = dict(sinks), feeds, bookmarks
         self._state = bookmarks.state
@@ -72,7 +73,14 @@ class Checkpoints:
             rest = self._state, self._bookmarks, self._store, self._session, self._tell
             live = bool(self._extents.live)
             self._publisher = Publisher(
-                self._run, self._plan, sinks, *rest, self._number, backend=self._backend, live=live
+                self._run,
+                self._plan,
+                sinks,
+                *rest,
+                self._number,
+                backend=self._backend,
+                live=live,
+                meeting=self._meeting,
             )
             self._publisher.open()
             for name in (name for name in self._requests if name in self._sinks):
@@ -116,10 +124,15 @@ class Checkpoints:
 
     def publish(self, positions: Mapping[str, Any]) -> None:
         """Publish the rows that have been written, together with `positions`."""
+        for _ in self.publishing(positions):
+            pass
+
+    def publishing(self, positions: Mapping[str, Any]) -> Iterator[None]:
+        """The same, with the pauses of `Publisher.publishing`."""
         publisher = self.open()
         self._skip_replace_without_new_rows(publisher)
         self._bookmarks.require_declared(positions)
-        publisher.publish(positions)
+        yield from publisher.publishing(positions)
         self._state = publisher.state
         for name, position in self._sources().items():
             feed = self._feeds[name]

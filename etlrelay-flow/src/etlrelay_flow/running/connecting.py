@@ -42,9 +42,15 @@ def build(dataset: Dataset, binding: Binding | None, context: Context, session: 
         raise CommandError(ExitStatus.CONFIGURATION, placed) from error
 
 
+def open_source(dataset: Dataset, context: Context, session: Session) -> Any:
+    """Build the dataset's source, and tell it how to read."""
+    source = build(dataset, dataset.source, context, session)
+    return source.reading(dataset.reading) if isinstance(source, ReadsTable) else source
+
+
 def identify(dataset: Dataset, context: Context, session: Session) -> Identity | None:
     """The identity that the dataset's source reports, if it can report one."""
-    source = build(dataset, dataset.source, context, session)
+    source = open_source(dataset, context, session)
     with blame(session, dataset.place, dataset.title, source):
         return source.identity() if isinstance(source, Identifies) else None
 
@@ -75,8 +81,7 @@ def open_feed(
     def notify(message: str, severity: Severity = "notice") -> None:
         session.notify(dataset.place.diagnostic(f"{dataset.title}: {message}", None, severity))
 
-    source = build(dataset, dataset.source, context, session)
-    source = source.reading(dataset.reading) if isinstance(source, ReadsTable) else source
+    source = open_source(dataset, context, session)
     at_once = any(isinstance(sink, Obstructs) and sink.obstructs(source) for sink in sinks)
     facts, stopping = frozenset(dataset.metadata.values()), session.stopping.is_set
     request = ReadRequest(

@@ -1,6 +1,7 @@
 """Outputs that follow their source: mirrors, and tables that take its key or evolve with it."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,13 +10,14 @@ import pyarrow as pa
 from etlrelay.columns import as_array
 from etlrelay.contracts import match_names
 from etlrelay.diagnostics import quoted
-from etlrelay.plugins import Context
+from etlrelay.plugins import Chunk, Context, Traits, WriteRequest
 from etlrelay.report import Report
 from etlrelay.session import Session
 from etlrelay_arrow.contracts import convert
 from etlrelay_arrow.tables import FollowsSource, NeedsAllRows, SourceTable
 from etlrelay_arrow.values import PLAIN
 from etlrelay_flow.checking.checker import Checker
+from etlrelay_flow.checking.logs import main_outputs
 from etlrelay_flow.checking.tables import appended_from
 from etlrelay_flow.checking.tracing import Route
 from etlrelay_flow.findings import Severity, blame
@@ -23,7 +25,11 @@ from etlrelay_flow.plan import READ, WRITE, Dataset, Plan
 from etlrelay_flow.publishing.positions.mirrored import Mirrored
 from etlrelay_flow.running.connecting import build
 from etlrelay_flow.running.loads import NO_CURSOR, Load, Loads
+from etlrelay_flow.running.logged import FLAGS, LoggedOutput
 from etlrelay_flow.running.replicas import replica_changes
+from etlrelay_flow.running.writing import OpenOutput, Write
+
+Keep = Callable[[str, pa.Table | None], None]
 
 
 @dataclass
@@ -39,6 +45,7 @@ class Follower:
     schema: pa.Schema = None
     changes: Sequence[str] | None = ()
     """As `FollowsSource.schema_changes`."""
+    logged: LoggedOutput | None = None
 
     @property
     def key(self) -> Sequence[str]:
@@ -48,8 +55,20 @@ class Follower:
 
     @property
     def deletes_by_key(self) -> bool:
-        merges = self.output.mirrors or (self.output.sink and self.output.sink.traits.last_wins)
-        return bool(merges) and self.output.replaces_all and isinstance(self.sink, FollowsSource)
+        traits = self.output.sink.traits if self.output.sink else Traits()
+        closes = traits.keeps_history and self.told.as_of is not None
+        deletes = (traits.mirrors or traits.last_wins) and (traits.replaces_all or closes)
+        return self.told.logged or (deletes and isinstance(self.sink, FollowsSource))
+
+    def arriving(self, keys: pa.Table) -> pa.Table:
+        """Those of these columns of the source that arrive, as they do."""
+        return self.typed(
+            pa.table({self.names[n]: keys[n] for n in {*keys.schema.names} & {*self.names}})
+        )
+
+    def typed(self, keys: pa.Table) -> pa.Table:
+        """Some of its columns, in the types that it gets."""
+        return pa.table({n: _as(keys[n], self.schema.field(n).type) for n in keys.column_names})
 
     def changes_in_words(self) -> Sequence[str]:
         return ["is created"] * self.output.mirrors if self.changes is None else self.changes
@@ -101,11 +120,19 @@ class Following:
             follower.sink = sinks.get(name, follower.sink)
             if follower.route is not None:
                 self._trace(follower, follower.route, checker, follower.route.source.id in start)
-            told = follower.told
-            if told.changes_only and not (told.key and set(follower.key) == set(told.key)):
+            told, has_key = follower.told, self._has_key(follower)
+            if told.changes_only and has_key and not (told.key and {*follower.key} == {*told.key}):
                 raise NeedsAllRows(f"its key is not that of {follower.output.title}")
             if isinstance(follower.sink, FollowsSource):
                 follower.sink.follow(told)
+
+    def _has_key(self, follower: Follower) -> bool:
+        """False where a log has no rows, or only new ones for a table with no key at either end."""
+        if not (follower.told.logged and follower.route):
+            return True
+        load = self._loads[follower.route.source.id]
+        changes = load.source.reading.changes
+        return bool(changes and changes.any_rows and (load.table.key or follower.key))
 
     def _trace(self, follower: Follower, route: Route, checker: Checker, resumes: bool) -> None:
         load, copies = self._loads[route.source.id], route.copies(checker.shapes)
@@ -116,6 +143,40 @@ class Following:
             verbatim=load.source.reading.verbatim,
             changes_only=resumes and load.resumes_for_a_mirror and follower.output.mirrors,
         )
+        changes, output = load.source.reading.changes, follower.output
+        if changes and not output.appends and output.id in {o.id for o in main_outputs(self.plan)}:
+            logged, as_of = not changes.why_whole, changes.as_of if changes.why_whole else None
+            follower.told = replace(follower.told, changes_only=logged, logged=logged, as_of=as_of)
+
+    def writer(self, open_output: OpenOutput, output: Dataset, request: WriteRequest) -> Write:
+        """As `open_output`, which for a log's changes gets the columns that say what they are."""
+        follower = self.followers.get(output.id)
+        if follower is None or not follower.told.logged:
+            return open_output(output, request)
+        assert follower.route is not None
+        assert output.sink is not None
+        write = open_output(output, replace(request, schema=pa.schema([*request.schema, *FLAGS])))
+        follower.schema = request.schema
+        filtered, dated = not follower.route.is_unfiltered, output.sink.traits.keeps_history
+        follower.logged = LoggedOutput(
+            write, request.schema, follower.key, filtered=filtered, dated=dated
+        )
+        return follower.logged.write
+
+    def keep(self, keep: Keep, output: str, keys: pa.Table | None) -> None:
+        """As `keep`, for the keys of rejected rows."""
+        follower = self.followers.get(output)
+        if follower is None or follower.logged is None:
+            keep(output, keys)
+        else:
+            follower.logged.keep(None if keys is None else follower.typed(keys))
+
+    def settle(self) -> None:
+        """Call after the last row."""
+        for follower in self.followers.values():
+            if follower.logged is not None:
+                with self._blaming(follower):
+                    follower.logged.settle()
 
     def open_output(self, output: Dataset, schema: pa.Schema) -> pa.Schema:
         """Find what the columns change, and return those that the output keeps besides."""
@@ -123,7 +184,7 @@ class Following:
         if not (policy := _on_schema_change(output)):
             return kept
         follower = self.followers[output.id]
-        with blame(self._session, output.place, output.title, follower.sink):
+        with self._blaming(follower):
             if isinstance(follower.sink, FollowsSource):
                 changes = follower.sink.schema_changes(schema)
             else:
@@ -134,13 +195,22 @@ class Following:
                 raise ValueError(f"on_schema_change is fail, and this is due: {due}; {fix}")
         return kept
 
-    def unchanged(self, keep: Callable[[str, pa.Table], None], source: str, keys: pa.Table) -> None:
-        """Have each mirror of `source` keep the rows with these keys."""
+    def hear(self, keep: Keep, source: str, chunk: Chunk) -> None:
+        """Tell the outputs of `source` what a chunk has for them besides its rows."""
+        if chunk.unchanged is None and chunk.events is None:
+            return
         for name, one in self.followers.items():
-            is_fed = one.route and one.route.source.id == source
-            if is_fed and one.told.changes_only and one.deletes_by_key:
-                given = ((one.names[n], keys[n]) for n in keys.column_names if n in one.names)
-                rows = pa.table({n: _as(values, one.schema.field(n).type) for n, values in given})
+            if not (one.route and one.route.source.id == source and one.told.changes_only):
+                continue
+            if chunk.events is not None and one.logged is not None:
+                keys = one.arriving(chunk.events)
+                columns = {n: keys[n] for n in keys.column_names}
+                with self._blaming(one):
+                    one.logged.announce(
+                        pa.table(columns | {n: chunk.events[n] for n in FLAGS.names})
+                    )
+            elif chunk.unchanged is not None and one.deletes_by_key:
+                rows = one.arriving(chunk.unchanged)
                 # A key that cannot be read belongs to a row that was never written.
                 for column in one.key:
                     rows = rows.filter(rows[column].is_valid())
@@ -148,6 +218,8 @@ class Following:
 
     def start_over(self, reason: NeedsAllRows) -> None:
         """Have the next attempt read the mirrors' sources from their start."""
+        if any(load.source.reading.changes for load in self._loads.values()):
+            raise reason  # It takes another round of the log.
         if self.mirrored.restarted.keys() >= set(self.mirrored.sources):
             raise ValueError(f"a mirror asked for all rows twice, since {reason}") from None
         self.mirrored.restarted = dict.fromkeys(self.mirrored.sources, str(reason))
@@ -175,7 +247,9 @@ class Following:
                 for output in appended_from(self.plan, name, rejects=True):
                     if report.datasets[output.id].get("rows_written"):
                         self._say(output, "it may have had some of these rows before", "warning")
-        for follower in self.followers.values():
+        for name, follower in self.followers.items():
+            if follower.logged is not None:
+                report.datasets[name]["rows_written"] -= follower.logged.flagged
             for what in follower.changes_in_words():
                 self._say(follower.output, f"it {what}")
 
@@ -186,8 +260,13 @@ class Following:
     def _entry(self, load: Load) -> dict[str, Any]:
         if (why := load.why_whole) is None and (why := self.mirrored.restarted.get(load.source.id)):
             why = "this is its first load" if self._is_new else why
+        if load.source.follows_log and not why:
+            return {"load": "log", "reason": "it follows the log"}
         by = f"by {quoted(load.table.cursor)}" if load.table.cursor else "from its position"
         return {"load": "whole" if why else "incremental", "reason": why or f"it resumes {by}"}
+
+    def _blaming(self, follower: Follower) -> AbstractContextManager[None]:
+        return blame(self._session, follower.output.place, follower.output.title, follower.sink)
 
     def _say(self, dataset: Dataset, message: str, severity: Severity = "notice") -> None:
         said = dataset.place.diagnostic(f"{dataset.title}: {message}", None, severity)

@@ -4,7 +4,7 @@ A mirror is given only the changed rows where that is sure to be enough: the sou
 a cursor, each step looks at one row at a time, and the sink can merge. Otherwise it gets all rows.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from etlrelay_arrow.tables import FollowsSource, ReadsTable, SourceTable, TableR
 from etlrelay_flow.checking.tracing import Route
 from etlrelay_flow.findings import blame
 from etlrelay_flow.plan import WRITE, Dataset, Plan
-from etlrelay_flow.running.connecting import build
+from etlrelay_flow.running.connecting import open_source
 from etlrelay_flow.running.reading import excluded_among
 
 NO_CURSOR = "it has no column "
@@ -53,6 +53,10 @@ class Loads:
         assert source.source is not None
         binding, mirrors = source.source, [out for out in self._fed(source) if out.mirrors]
         load = self._described(source) if mirrors or not self.spread else Load(source)
+        if source.follows_log:  # The log has decided, if this is one of its rounds.
+            reading = replace(load.source.reading, verbatim=self._can_be_verbatim(load))
+            why = reading.changes.why_whole if reading.changes else "all of it is compared"
+            return Load(replace(source, reading=reading), why, load.excluded)
         can_resume = binding.traits.extent is not Extent.FINITE
         why = next(self._obstacles(load, mirrors), None) if can_resume else "it has no cursor"
         if self.spread:  # The workers load the plan for themselves, so it stays as it is.
@@ -71,7 +75,7 @@ class Loads:
         return [output for output in outputs if source.id in self.plan.sources_of(output.id)]
 
     def _described(self, dataset: Dataset) -> Load:
-        source = build(dataset, dataset.source, self.context, self.session)
+        source = open_source(dataset, self.context, self.session)
         if not isinstance(source, ReadsTable):
             return Load(dataset)
         with blame(self.session, dataset.place, dataset.title, source):
@@ -97,14 +101,8 @@ class Loads:
             yield "it is read by a back end's workers"
         if mirrors and not table.key:
             yield "it has no key"
-        for mirror in mirrors:
-            route = Route.to(mirror, self.plan)
-            if not isinstance(self.sinks[mirror.id], FollowsSource):
-                yield f"{mirror.title} can only be replaced"
-            elif route is None or route.source.id != source.id:
-                yield f"{mirror.title} gets other rows too"
-            elif node := route.needing_all_rows():
-                yield f"{node.title} needs all of its rows"
+        merging = [name for name, sink in self.sinks.items() if isinstance(sink, FollowsSource)]
+        yield from needs_all_rows(self.plan, source, mirrors, merging)
 
     def _for_mirrors(self, reading: TableRead, mirrors: Sequence[Dataset]) -> TableRead:
         deleting = [Route.to(mirror, self.plan) for mirror in mirrors if mirror.replaces_all]
@@ -120,3 +118,17 @@ class Loads:
         systems = {getattr(self.sinks.get(output.id), "system", "") for output in fed}
         direct = all(route and route.is_direct and route.output.mirrors for route in routes)
         return direct and systems == {load.table.system}
+
+
+def needs_all_rows(
+    plan: Plan, source: Dataset, outputs: Sequence[Dataset], merging: Collection[str]
+) -> Iterator[str]:
+    """Why the changed rows of `source` are never enough. The `merging` outputs can merge."""
+    for output in outputs:
+        route = Route.to(output, plan)
+        if output.id not in merging:
+            yield f"{output.title} can only be replaced"
+        elif route is None or route.source.id != source.id:
+            yield f"{output.title} gets other rows too"
+        elif node := route.needing_all_rows():
+            yield f"{node.title} needs all of its rows"

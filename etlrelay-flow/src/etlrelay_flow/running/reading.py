@@ -159,7 +159,7 @@ class Feed(Reading):
     def read(
         self,
         digest: Digest | None = None,
-        on_unchanged: Callable[[str, pa.Table], None] = lambda *_: None,
+        on_chunk: Callable[[str, Chunk], None] = lambda *_: None,
     ) -> Iterator[tuple[list[Output], Mark | None]]:
         """The good and the bad rows of each chunk, which also go into `digest`."""
         chunks: Iterator[Chunk] = chain(self._peeked, self._chunks)
@@ -177,8 +177,7 @@ class Feed(Reading):
         for batch in decoded:
             outputs = list(self._split(batch, uniqueness.check(batch.table, batch.violations)))
             self._account(batch.chunk)
-            if batch.chunk.unchanged is not None:
-                on_unchanged(self.dataset.id, batch.chunk.unchanged)
+            on_chunk(self.dataset.id, batch.chunk)
             if digest is not None:
                 digest.add(batch.chunk, outputs)
             mark = batch.chunk.mark

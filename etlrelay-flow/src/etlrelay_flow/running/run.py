@@ -1,10 +1,11 @@
 """One run, from its lock to its record."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Generator, Hashable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from etlrelay.diagnostics import CommandError, Diagnostic
 from etlrelay.hooks import Event
@@ -42,6 +43,9 @@ from etlrelay_flow.running.runner import Runner, Wiring
 from etlrelay_flow.running.task import Task
 from etlrelay_flow.streaming.signals import stopping_gently
 
+PHASES = 4
+"""Those of `Run.phases`: move and prepare, write the journal, commit, and clear up."""
+
 
 @dataclass(frozen=True)
 class RunOptions:
@@ -57,6 +61,8 @@ class RunOptions:
     among_others: bool = False
     """Whether the command has more runs. Until all have succeeded, running it again is a retry."""
     show: Callable[..., AbstractContextManager[None]] = show_progress
+    shared: dict[Hashable, Any] | None = None
+    """The `Publication.shared` of runs that commit together. Their caller holds a lock for all."""
 
 
 class Run:
@@ -87,13 +93,19 @@ class Run:
 
     def execute(self) -> None:
         """Run the plan; CommandError if it fails."""
+        for _ in self.phases():
+            pass
+
+    def phases(self) -> Iterator[None]:
+        """The same, with a pause between its phases."""
         state_folder = f"the state folder {self._store.folder}"
-        with blame(self._session, Place(), state_folder), self._store.locked():
+        lock = self._store.locked() if self._options.shared is None else nullcontext()
+        with blame(self._session, Place(), state_folder), lock:
             self._tell("run_started", profile=self._plan.profile)
             try:
                 with self.record.kept():
                     self._recovery.from_journal(self._store)
-                    checkpoints = self._attempts()
+                    checkpoints = yield from self._attempts()
             except BaseException as error:
                 errors = error.diagnostics if isinstance(error, CommandError) else ()
                 self._tell("run_failed", diagnostics=list(map(self._session.record, errors)))
@@ -102,7 +114,7 @@ class Run:
             if checkpoints is not None and not self._options.among_others:
                 checkpoints.acknowledge()
 
-    def _attempts(self) -> Checkpoints | None:
+    def _attempts(self) -> Generator[None, None, Checkpoints | None]:
         """Run, and start again if a guess about a retry, the columns or a mirror proves wrong.
 
         Nothing has been published by then.
@@ -117,7 +129,7 @@ class Run:
         seen: dict[str, Seen] = {}
         while True:
             try:
-                checkpoints = self._move_and_publish(seen, following)
+                checkpoints = yield from self._move_and_publish(seen, following)
             except (RestartRun, ColumnsGrew, NeedsAllRows) as reason:
                 if isinstance(reason, ColumnsGrew):
                     seen[reason.dataset] = reason.seen
@@ -131,7 +143,7 @@ class Run:
 
     def _move_and_publish(
         self, seen: Mapping[str, Seen], following: Following
-    ) -> Checkpoints | None:
+    ) -> Generator[None, None, Checkpoints | None]:
         checker, session, live = self._checker, self._session, self._checker.extents.live
         with ExitStack() as stack:
             stack.enter_context(self._store.empty_scratch())
@@ -179,18 +191,21 @@ class Run:
                 self._tell,
                 backend,
                 following.open_output,
+                self._options.shared,
             )
             stack.callback(checkpoints.close)
             stack.callback(self._count, read, checkpoints)
-            rejected = RejectedKeys(checker, checkpoints.keep, following.keys)
+            rejected = RejectedKeys(
+                checker, partial(following.keep, checkpoints.keep), following.keys
+            )
             wiring = Wiring(
-                checkpoints.open_output,
+                partial(following.writer, checkpoints.open_output),
                 checkpoints.restore,
                 rejected.take,
                 self._tell,
                 digest=checkpoints.digest,
                 record_folder=store.run_folder(self.id),
-                on_unchanged=partial(following.unchanged, checkpoints.keep),
+                on_chunk=partial(following.hear, checkpoints.keep),
             )
             runner = Runner(checker, self._context, session, wiring)
             self.tasks = runner.tasks
@@ -206,8 +221,9 @@ class Run:
                     else:
                         runner.run(feeds)
                     rejected.finish(runner.tasks)
+                    following.settle()
                     positions = checkpoints.positions()
-                checkpoints.publish(positions)
+                yield from checkpoints.publishing(positions)
         return checkpoints
 
     def _stream(self, runner: Runner, feeds: Mapping[str, Feed], checkpoints: Checkpoints) -> None:

@@ -24,6 +24,7 @@ from etlrelay.plugins import (
     MAIN,
     REJECTED,
     Batch,
+    Chunk,
     Context,
     HoldsWindows,
     Mark,
@@ -69,8 +70,8 @@ class Wiring:
     """By edge, a function that is called with each batch on that edge."""
     digest: Callable[[str], Digest | None] = lambda _: None
     """Gives the running hash, if any, for the rows of a dataset."""
-    on_unchanged: Callable[[str, pa.Table], None] = lambda *_: None
-    """Hears, with a dataset's id, of each `Chunk.unchanged`."""
+    on_chunk: Callable[[str, Chunk], None] = lambda *_: None
+    """Hears, with a dataset's id, of each chunk before its rows go through the steps."""
     record_folder: Path | None = None
     """The folder for the rejected rows that an error about `max_rejected` points to."""
 
@@ -131,9 +132,9 @@ class Runner:
 
     def turns(self, feeds: Iterable[Feed]) -> Iterator[None]:
         """Read a chunk from each feed in turn, and yield once it has gone through every step."""
-        digest, unchanged = self._wiring.digest, self._wiring.on_unchanged
+        digest, on_chunk = self._wiring.digest, self._wiring.on_chunk
         reading = deque(
-            (feed, feed.read(digest(feed.dataset.id), unchanged), self._readers(feed))
+            (feed, feed.read(digest(feed.dataset.id), on_chunk), self._readers(feed))
             for feed in feeds
         )
         while reading:

@@ -49,6 +49,10 @@ class Dialect:
         """Execute SQL that has no parameters, just as it is."""
         return self.connection.exec_driver_sql(sql, execution_options={"no_parameters": True})
 
+    def row(self, sql: str) -> Sequence[Any]:
+        """The one row of a query that has no parameters."""
+        return self.run(sql).one()
+
     def quote(self, *parts: str | None) -> str:
         """A quoted name for `run`, perhaps qualified by its schema."""
         preparer = self.connection.dialect.identifier_preparer

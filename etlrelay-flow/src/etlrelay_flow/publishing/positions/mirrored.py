@@ -5,6 +5,7 @@ a mirror's source starts over.
 """
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,6 +25,8 @@ class Mirrored:
     sources: Collection[str] = ()
     restarted: dict[str, str] = field(default_factory=dict)
     """For each of them that is read from its start in this run, why."""
+    asks: bool = False
+    """Whether a doubt stops the run all the same. A log's slot would otherwise be left behind."""
 
     def position(self, ledger: Ledger, source: str, identity: SourceIdentity) -> Any:
         """As `Resumption.position`."""
@@ -31,6 +34,9 @@ class Mirrored:
             return Resumption(ledger, source, identity).position()
         if source in self.restarted:
             return None
+        if self.asks:
+            with suppress(CommandError):
+                Resumption(ledger, source, identity).position()
         mirrors = [output for output in ledger.outputs_of[source] if output.mirrors]
         saved = [ledger.kept.get(mirror.id) for mirror in mirrors]
         known = [kept.identity(source) if kept else None for kept in saved]

@@ -1,0 +1,1 @@
+"""Change data capture from PostgreSQL, by logical decoding with `pgoutput`."""
