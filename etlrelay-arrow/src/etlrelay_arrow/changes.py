@@ -89,9 +89,7 @@ class Log(Protocol):
     left_behind: str
     """For a user who stops following without `remove`: what stays, and how to drop it."""
 
-    def foresee(
-        self, subscribers: Mapping[str, Subscriber], *, are_all: bool
-    ) -> Mapping[str, Changes]:
+    def foresee(self, subscribers: Mapping[str, Subscriber]) -> Mapping[str, Changes]:
         """Raise if `read` would; else say which would be loaded whole, or fail. Change nothing."""
 
     def read(

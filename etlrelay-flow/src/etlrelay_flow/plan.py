@@ -227,6 +227,10 @@ class Plan:
         """The step with this id."""
         return next(node for node in self.nodes if node.id == name)
 
+    def source(self, name: str) -> Dataset:
+        """The dataset with this id that it reads."""
+        return next(dataset for dataset in self.datasets(READ) if dataset.id == name)
+
     def identity(self, edge: Edge) -> str | None:
         """`name@version#output`, if the step has an interface."""
         interface = self.node(edge.node).interface

@@ -39,15 +39,16 @@ def by_values(so_far: pa.DataType, values: pa.Array) -> pa.DataType:
 
 
 def infer_types(
-    columns: Sequence[Column], tables: Iterable[pa.Table], spool: Spool
+    columns: Sequence[Column], tables: Iterable[pa.Table], spool: Spool | None = None
 ) -> list[Column]:
-    """Spool all of `tables`, and infer the type of each column that has a `guess`."""
+    """Infer the type of each column that has a `guess`, and put all of `tables` in any `spool`."""
     types = {column.name: pa.null() for column in columns}
     for table in tables:
         for column in columns:
             if column.guess is not None:
                 types[column.name] = column.guess(types[column.name], as_array(table[column.name]))
-        spool.add(table)
+        if spool is not None:
+            spool.add(table)
     return [_with_type(column, types[column.name]) for column in columns]
 
 

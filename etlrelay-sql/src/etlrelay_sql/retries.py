@@ -1,7 +1,7 @@
 """Retrying after a transient error of the connection."""
 
 import logging
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from typing import TypeVar
 
@@ -49,7 +49,7 @@ def retrying(work: Callable[[], T], retries: int, safe: Callable[[], bool] = lam
 
 def resumed(
     start: Callable[[], Generator[T, None, None]], retries: int, binding: Callable[[T], bool]
-) -> Iterator[T]:
+) -> Generator[T, None, None]:
     """Yield from `start()`, restarting on a transient error until an item is `binding`."""
     bound = False
     attempts = _policy(retries, lambda: not bound)

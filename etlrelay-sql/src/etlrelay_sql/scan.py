@@ -48,7 +48,7 @@ class TableScan:
     key: Sequence[str] = ()
     how: TableRead = field(default_factory=TableRead)
 
-    def scan(self, request: ReadRequest) -> Iterator[Chunk]:
+    def scan(self, request: ReadRequest) -> Generator[Chunk, None, None]:
         """Yield the columns, then the rows. A read is retried only until it has yielded a row."""
         return resumed(partial(self._chunks, request), self.retries, _has_rows)
 

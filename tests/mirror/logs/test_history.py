@@ -82,6 +82,13 @@ def test_tables_can_share_one_audit_table(shop, warehouse, flow):
     assert warehouse.rows("audit", "op, id, total") == expected
 
 
+def test_tables_cannot_share_one_history(shop, flow, warehouse):
+    shop.run(*ORDERS, "CREATE TABLE more (LIKE orders INCLUDING ALL)")
+    sink = "{type: sql, connection_url_env: WAREHOUSE_URL, table_name: all, mode: scd2}"
+    result = flow(AUDIT % ("", sink), "run", "--until-caught-up")
+    assert (result.status, "both go to" in result.err, shop.slots()) == (3, True, [])
+
+
 def write_both():
     write_log(
         AS_CHANGES, steps="select_columns: [id, total]", more="  audit: [read: shop, write: bad]"

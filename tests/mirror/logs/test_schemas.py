@@ -29,6 +29,7 @@ ALTER = "ALTER TABLE orders"
 def test_the_mirror_follows_ddl_between_two_changes(shop, catch_up, verify, change, load):
     shop.run(*ORDERS, "CREATE TYPE mood AS ENUM ('ok')", "CREATE TABLE other (id int PRIMARY KEY)")
     shop.run(f"{ALTER} ADD code varchar(3) DEFAULT 'a', ADD mood mood DEFAULT 'ok'")
+    shop.run("CLUSTER orders USING orders_pkey")  # The first one alters those two columns.
     write_log()
     catch_up()
     shop.run("UPDATE orders SET total = 11 WHERE id = 1", "INSERT INTO other VALUES (1)")

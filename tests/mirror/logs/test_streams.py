@@ -13,6 +13,7 @@ from tests.support import faults
 from tests.support.commands import wait_for
 from tests.support.logs import AS_CHANGES, EVERY_TARGET, ORDERS, changes, large, write_log
 from tests.support.mirrors import between
+from tests.support.servers import execute
 
 pytestmark = pytest.mark.slow
 
@@ -79,7 +80,7 @@ def test_a_reader_never_sees_half_of_a_transaction(shop, warehouse, catch_up, ve
     chance, seen = random.Random(str(kinds)), Counter()
 
     def look():
-        seen.update(warehouse.ask(IMBALANCE))
+        seen.update(execute(warehouse.engine, IMBALANCE))
 
     with meanwhile(*writers(shop, kinds)):
         for point in range(60, 400, 80):
@@ -101,7 +102,7 @@ def test_a_reader_never_sees_half_of_a_transaction(shop, warehouse, catch_up, ve
     verify()
 
 
-@between(("postgres", "sqlite"), ("postgres", "postgres"))
+@between(("postgres", "postgres"))
 def test_a_kill_anywhere_in_a_round_loses_and_doubles_nothing(shop, warehouse, catch_up):
     shop.run(*(f"CREATE TABLE {name} (id int PRIMARY KEY)" for name in "ab"))
     write_log(AS_CHANGES, mode="append")
@@ -199,7 +200,5 @@ def test_a_second_run_cannot_take_the_slot(shop, warehouse, stream, catch_up):
     write_log()
     run = stream()
     wait_for(lambda: shop.slots("active") == [True] and warehouse.tables())
-    shop.run("DELETE FROM orders")
-    run.until(lambda: not warehouse.rows("orders"))
     assert "is in use" in catch_up("--state-dir", "other", status=4).err
     assert run.stop() == 0

@@ -89,6 +89,7 @@ def _check_shared(group: list[_Output], loader: Loader) -> None:
     for one, other in pairwise(sorted(group, key=lambda output: str(output.config))):
         same_slice = one.traits.replaces_slice and one.config == other.config
         replaces = any(o.traits.replaces_all or o.traits.mirrors for o in (one, other))
+        replaces |= one.traits.keeps_history and (one.table.logged or other.table.logged)
         if replaces or same_slice or one.meant_to_differ or other.meant_to_differ:
             fix = "give one another name under per_table, or leave it out"
         elif emptied and one.traits.appends:

@@ -16,7 +16,6 @@ from etlrelay_flow.api.listing import Selection, selecting
 from etlrelay_flow.api.subscriptions import (
     log_request,
     saved_positions,
-    source_of,
     subscriptions_of,
 )
 from etlrelay_flow.checking.logs import logs_of
@@ -203,7 +202,7 @@ def _logs(parts: Sequence[_Part], session: Session) -> Iterator[dict[str, Log]]:
         for name, (first, *others) in by_source.items():
             ledgers = (Ledger(p.plan, p.sinks, p.store, session) for p in (first, *others))
             saved = [one for ledger in ledgers for one in saved_positions(ledger, name)]
-            dataset, loader = source_of(first.whole, name), first.loader
+            dataset, loader = first.whole.source(name), first.loader
             request = replace(log_request(dataset, first.whole, loader, session), positions=saved)
             source = open_source(logs_of(first.plan)[0], loader.context, session)
             stack.enter_context(blame(session, dataset.place, f'dataset "{name}"', source))

@@ -1,6 +1,7 @@
 """Some outputs that follow one table of a log: where they stand, and one run for each round."""
 
-from collections.abc import Hashable, Iterator
+import time
+from collections.abc import Generator, Hashable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,7 +18,7 @@ from etlrelay_flow.findings import Severity
 from etlrelay_flow.loading.parts import ends_by_source
 from etlrelay_flow.loading.pipeline import Loader
 from etlrelay_flow.loading.tables import Table
-from etlrelay_flow.plan import READ, WRITE, Dataset, Plan
+from etlrelay_flow.plan import WRITE, Dataset, Plan
 from etlrelay_flow.publishing.owner import CHANGES
 from etlrelay_flow.publishing.positions.bookmarks import Bookmarks
 from etlrelay_flow.publishing.positions.ledger import Ledger
@@ -29,7 +30,7 @@ from etlrelay_flow.running.loads import needs_all_rows
 from etlrelay_flow.running.run import Run, RunOptions
 
 
-@dataclass
+@dataclass(eq=False)
 class Subscription:
     """The outputs of a table that append its changes, or else those that merge them."""
 
@@ -50,6 +51,9 @@ class Subscription:
     obstacle: str | None = None
     """Why it can only ever be loaded whole."""
     is_new: bool = True
+    has_failed: bool = False
+    saved_at: float = 0
+    """When this run last saved its position, by the monotonic clock."""
 
     @property
     def source(self) -> Dataset:
@@ -111,7 +115,7 @@ class Subscription:
         command: Session,
         show: Show,
         shared: dict[Hashable, Any] | None = None,
-    ) -> Iterator[None]:
+    ) -> Generator[None, None, None]:
         """As `Run.phases`. A failure ends it early, and is in `outcome`."""
         changes = replace(changes, why_whole=self.reason(changes))
         source = replace(self.source, reading=replace(self.source.reading, changes=changes))
@@ -125,8 +129,12 @@ class Subscription:
             if changes.why_whole and not (self.is_new or self.obstacle or self.refreshes):
                 self._announce(changes.why_whole, session)
             outcome.entry = entry_of(plan, source.id, own.request.report)
-            self.position, self.why_whole = changes.position, None
+            self.position, self.why_whole, self.saved_at = changes.position, None, time.monotonic()
             self.published, self.is_new, self.refreshes = changes.position, False, False
+
+    def say(self, message: str, severity: Severity, session: Session) -> None:
+        source = self.source
+        session.notify(source.place.diagnostic(f"{source.title}: {message}", None, severity))
 
     def _for_load(self, loader: Loader) -> Loader:
         return replace(loader, request=replace(loader.request, full_refresh=self.refreshes))
@@ -137,9 +145,7 @@ class Subscription:
         return next(needs_all_rows(self.plan, self.source, outputs, merging), None)
 
     def _announce(self, why: str, session: Session) -> None:
-        source = self.source
-        message = f"{source.title}: it was read whole, since {why}"
-        session.notify(source.place.diagnostic(message, None, "notice"))
+        self.say(f"it was read whole, since {why}", "notice", session)
         for output in main_outputs(self.plan):
             traits = output.sink.traits if output.sink else None
             if traits and not (traits.replaces_all or traits.mirrors or traits.keeps_history):
@@ -175,15 +181,11 @@ def log_request(source: Dataset, plan: Plan, loader: Loader, session: Session) -
     places = sorted(_place_of(output, loader.context) for output in outputs)
     return LogRequest(
         [f"{Store.of(loader.request).name} {source.id}", *places],
+        endless=not loader.request.until_caught_up,
         notify=partial(say, severity="notice"),
         warn=partial(say, severity="warning"),
         stopping=session.stopping.is_set,
     )
-
-
-def source_of(plan: Plan, name: str) -> Dataset:
-    """The dataset of this id that `plan` reads."""
-    return next(dataset for dataset in plan.datasets(READ) if dataset.id == name)
 
 
 def _place_of(output: Dataset, context: Context) -> str:

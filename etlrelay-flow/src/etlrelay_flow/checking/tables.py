@@ -39,11 +39,7 @@ def check_tables(plan: Plan, loader: Loader) -> None:
             message = "per_table has an effect only in flows that read a dataset with tables"
             findings.add(dataset.place.at("per_table"), message, in_key=True)
         elif node.kind == WRITE and dataset and many and REFERENCE not in str(declared):
-            _check_shared(dataset, _source(plan, many[0]), loader)
-
-
-def _source(plan: Plan, name: str) -> Dataset:
-    return next(dataset for dataset in plan.datasets(READ) if dataset.id == name)
+            _check_shared(dataset, plan.source(many[0]), loader)
 
 
 def _check_shared(output: Dataset, source: Dataset, loader: Loader) -> None:
@@ -58,7 +54,7 @@ def check_mirrors(plan: Plan, loader: Loader) -> None:
     """A mirror may need all of its source at any time, which has to be possible, and harmless."""
     findings = loader.findings
     for mirror in (output for output in plan.datasets(WRITE) if output.mirrors):
-        for source in (_source(plan, name) for name in sorted(plan.sources_of(mirror.id))):
+        for source in map(plan.source, sorted(plan.sources_of(mirror.id))):
             finite = source.source is None or source.source.traits.extent is Extent.FINITE
             if finite or source.follows_log:
                 continue

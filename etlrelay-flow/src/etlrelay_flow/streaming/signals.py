@@ -11,7 +11,8 @@ from etlrelay.session import Session
 @contextmanager
 def stopping_gently(session: Session, words: str = "Finishing the checkpoint.") -> Iterator[None]:
     """During the block, let a first signal only set `session.stopping`."""
-    if threading.current_thread() is not threading.main_thread():
+    is_nested = getattr(signal.getsignal(signal.SIGTERM), "__module__", None) == __name__
+    if is_nested or threading.current_thread() is not threading.main_thread():
         yield
         return
 

@@ -66,9 +66,7 @@ class PostgresLog:
         self._is_checked = self._is_unused = False
         self.caught_up, self.left_behind = False, _left_behind(self._slot)
 
-    def foresee(
-        self, subscribers: Mapping[str, Subscriber], *, are_all: bool
-    ) -> Mapping[str, Changes]:
+    def foresee(self, subscribers: Mapping[str, Subscriber]) -> Mapping[str, Changes]:
         def ask(dialect: Dialect) -> Mapping[str, Changes]:
             return self._checked(self._round(subscribers, dialect), dialect).foreseen()
 
@@ -146,6 +144,7 @@ class PostgresLog:
             self._release()
             if not self._is_checked:  # On a server that lacks something, there is no moment.
                 self._connected(lambda d: self._checked(self._round(subscribers, d), d))
+                self._connected(partial(Slot.released, name=self._slot))
                 self._is_checked = True
             moment = self._exact_moment() if exact else self._enter(moments.now(self._engine))
             current = self._round(subscribers, moment.dialect)

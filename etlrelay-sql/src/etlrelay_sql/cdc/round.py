@@ -145,7 +145,8 @@ class Round:
     def statements(self, *, prunes: bool) -> list[str]:
         """What brings the publication up to date. If it `prunes`, no other tables stay in it."""
         publication, tables = self._publication, self._publishable()
-        wanted = [table for table in tables if not publication.fault(table, self._dialect)]
+        sound = {case.standing.facts.oid for case in self._cases.values() if not case.fault}
+        wanted = [table for table in tables if table.oid in sound]
         known = {case.standing.facts.oid for case in self._cases.values()}
         among = publication.members.keys() if prunes and self._is_complete else known
         unwanted = among - {table.oid for table in tables}
@@ -229,7 +230,7 @@ class Round:
                 case.why_whole = "its changes cannot be followed"
                 only = "it is read whole when a run starts, and not followed"
                 case.warnings.append(f"{only}: {facts.obstacle}")
-        elif self._publication.oid and (fault := self._publication.fault(facts, self._dialect)):
+        elif fault := self._publication.fault(facts, self._dialect):
             case.fault = fault
         elif "lsn" not in standing.position:
             case.why_whole = "it has no position in the log"

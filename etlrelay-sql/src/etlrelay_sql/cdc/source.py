@@ -1,6 +1,6 @@
 """The source `sql` with `cdc`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -13,7 +13,6 @@ import pyarrow.compute as pc
 from etlrelay.columns import as_array, empty_table
 from etlrelay.plugins import Chunk, Identity, Mark, ReadRequest
 from etlrelay_arrow.changes import COMMITTED_AT, OPERATION, Log, LogRequest, Wants
-from etlrelay_arrow.spool import Spool
 from etlrelay_arrow.tables import NeedsAllRows, SourceTable
 from etlrelay_arrow.values import UTC
 from etlrelay_sql.cdc import events
@@ -65,7 +64,7 @@ class LoggedTable(TableScan):
     def identity(self) -> Identity:
         return self.how.changes.content.identity if self.how.changes else super().identity()
 
-    def scan(self, request: ReadRequest) -> Iterator[Chunk]:
+    def scan(self, request: ReadRequest) -> Generator[Chunk, None, None]:
         """An output that was dropped since the round began has taken its position with it."""
         changes = self.how.changes
         if changes is None or changes.why_whole:
@@ -75,12 +74,10 @@ class LoggedTable(TableScan):
         else:
             chunks = self._changes(changes.content, request)
         with closing(chunks):
-            for chunk in chunks:
-                yield chunk
+            yield (first := next(chunks))  # It has the columns, and no rows.
+            yield from chunks
         if changes is not None:
-            yield replace(
-                chunk.only(pa.repeat(False, len(chunk.table))), **_ending(changes.position)
-            )
+            yield replace(first, mark=Mark(changes.position))
 
     def _key_of(self, table: Table, dialect: Dialect) -> list[str]:
         name = dialect.quote(table.schema, table.name)
@@ -90,20 +87,20 @@ class LoggedTable(TableScan):
         super()._prepare(dialect)
         fix_spelling(dialect)
 
-    def _whole(self, request: ReadRequest) -> Any:
+    def _whole(self, request: ReadRequest) -> Generator[Chunk, None, None]:
         changes, facts = self.how.changes, dict[str, Any](operation="snapshot", sequence=0)
         how = replace(self.how, snapshot=changes.content.snapshot) if changes else self.how
         if changes is not None:  # The first change that follows may be at the position itself.
             facts["lsn"] = changes.position.get("lsn", 1) - 1
             facts["committed_at"] = datetime.fromisoformat(str(changes.as_of))
         scalars = {name: pa.scalar(facts.get(name), dtype) for name, dtype in METADATA.items()}
-        with closing(TableScan.scan(replace(self, how=how), request)) as chunks:  # type: ignore[type-var]
+        with closing(TableScan.scan(replace(self, how=how), request)) as chunks:
             for chunk in chunks:
                 rows = len(chunk.table)
                 origin = {name: partial(pa.repeat, value, rows) for name, value in scalars.items()}
                 yield replace(chunk, origin=origin)
 
-    def _changes(self, due: Due, request: ReadRequest) -> Any:
+    def _changes(self, due: Due, request: ReadRequest) -> Generator[Chunk, None, None]:
         standing, key = due.standing, list(due.standing.described.key)
         offered = {one.name: one for one in (*standing.columns, *due.dropped)}
         needed = {*(request.needed(list(offered)) or offered), *key}
@@ -112,8 +109,7 @@ class LoggedTable(TableScan):
         columns = [as_text(one) for one in columns] if self.how.verbatim else columns
         sent = partial(_sent, columns=columns)
         if any(one.guess for one in columns):
-            with closing(_Nowhere()) as nowhere:
-                columns = infer_types(columns, map(sent, self._batches(due)), nowhere)
+            columns = infer_types(columns, map(sent, self._batches(due)))
         schema = schema_of(columns)
         left_out = [name for name in offered if name not in needed]
         yield Chunk(
@@ -142,17 +138,6 @@ class LoggedTable(TableScan):
 
 
 _NO_ORIGIN = {name: partial(pa.array, [], dtype) for name, dtype in METADATA.items()}
-
-
-class _Nowhere(Spool):
-    """The events are on disk already."""
-
-    def add(self, table: pa.Table) -> None:
-        pass
-
-
-def _ending(position: Any) -> dict[str, Any]:
-    return {"mark": Mark(position), "events": None}
 
 
 def _as_selected(one: Column) -> Column:
