@@ -12,6 +12,7 @@ from pathlib import Path
 from tests.benchmarks.databases import open_database
 from tests.benchmarks.environments import Environments
 from tests.benchmarks.jobs import JOBS
+from tests.benchmarks.logs import open_backlog
 from tests.benchmarks.make_orders import make_orders
 from tests.benchmarks.measure import fingerprint, measure
 from tests.benchmarks.mirrors import open_mirror
@@ -42,6 +43,8 @@ def main():
             print(f"\n## {job.title}" + f", {rows:,} rows" * bool(job.inputs) + "\n")
             opener = open_topic if job.database == "kafka" else partial(open_database, job.database)
             opener = partial(open_mirror, job.tables) if job.tables else opener
+            if job.per_transaction:
+                opener = partial(open_backlog, rows, job.per_transaction)
             with opener(folder) as database:
                 run_job(job, job.contenders[:count], environments, folder, options.rounds, database)
 
@@ -64,6 +67,9 @@ def run_job(job, contenders, environments, folder, rounds, database):
         for one, command in commands.items():
             if loads:
                 database.reset()
+            if job.per_transaction:
+                measure(commands[contenders[0]], folder, workspaces[contenders[0]])
+                database.change()
             samples[one].append(
                 measure(command, folder, workspaces[one], linked=loads or not database)
             )

@@ -35,6 +35,8 @@ class Job:
     most_rounds: int = 99
     tables: int = 0
     """For a mirror, how many the source has, each with all the rows."""
+    per_transaction: int = 0
+    """For the backlog of a log, how many changes each transaction has."""
 
 
 def ours(*arguments):
@@ -73,6 +75,17 @@ def mirror_job(tables, rows, target, *peers):
     return Job(title, target, contenders, ("parquet",), rows=rows, tables=tables)
 
 
+def log_job(title, per_transaction):
+    pipelines = HERE / "pipelines"
+    upsert = Contender(
+        "Its upsert from Parquet,", "ours", "etlrelay", ("run", pipelines / "upsert.yaml")
+    )
+    contenders = [ours("run", pipelines / "log.yaml", "--until-caught-up"), upsert]
+    return Job(
+        title, 2.0, contenders, ("parquet",), rows=1_000_000, per_transaction=per_transaction
+    )
+
+
 def dask_job(title, name, *outputs):
     run = "run", HERE / "pipelines" / f"{name}.yaml"
     two, one = (
@@ -93,6 +106,9 @@ JOBS = {
     ),
     "mirror-100": mirror_job(100, 100, None),
     "mirror-1000": mirror_job(1000, 100, None),
+    "log": log_job("A backlog of changes, ten in each transaction", 10),
+    "log-single": log_job("A backlog of changes, each a transaction", 1),
+    "log-large": log_job("A backlog of changes, all in one transaction", 10**9),
     "filter": Job(
         "CSV, filtered, to Parquet: version 1, types inferred",
         1.5,

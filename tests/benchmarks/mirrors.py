@@ -2,7 +2,7 @@
 
 import io
 import os
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 
 import sqlalchemy as sa
 from pyarrow import csv, parquet
@@ -15,7 +15,7 @@ DEFINITION = COLUMNS.format(timestamp="TIMESTAMP") + ", PRIMARY KEY (order_id)"
 
 class Mirror:
     def __init__(self, source, target, tables):
-        self._source, self._target = (
+        self.source, self._target = (
             sa.create_engine(url, poolclass=sa.NullPool) for url in (source, target)
         )
         self._names = [f"orders_{number}" for number in range(tables)]
@@ -24,15 +24,15 @@ class Mirror:
         """Give each table of the source the rows of `file`."""
         first, *others = self._names
         servers.execute(
-            self._source, *(f"CREATE TABLE {name} ({DEFINITION})" for name in self._names)
+            self.source, *(f"CREATE TABLE {name} ({DEFINITION})" for name in self._names)
         )
         csv.write_csv(parquet.read_table(file), text := io.BytesIO())
-        with closing(self._source.raw_connection()) as db:
+        with closing(self.source.raw_connection()) as db:
             with db.cursor().copy(f"COPY {first} FROM STDIN (FORMAT csv, HEADER)") as copy:
                 copy.write(text.getvalue())
             db.commit()
         copies = (f"INSERT INTO {name} TABLE {first}" for name in others)
-        servers.execute(self._source, *copies, "ANALYZE")
+        servers.execute(self.source, *copies, "ANALYZE")
 
     def reset(self):
         """Leave the target with an empty schema `raw`."""
@@ -40,16 +40,16 @@ class Mirror:
         servers.execute(self._target, drop, "CREATE SCHEMA raw", "CHECKPOINT")
 
     def require_the_rows_of(self, file, tool):
-        expected = servers.execute(self._source, TOTALS.replace("orders", self._names[0]))
+        expected = servers.execute(self.source, TOTALS.replace("orders", self._names[0]))
         for name in self._names:
             if servers.execute(self._target, TOTALS.replace("orders", f"raw.{name}")) != expected:
                 raise SystemExit(f"{tool} did not load the rows of {file.name} into {name}")
 
 
 @contextmanager
-def open_mirror(tables, folder):
+def open_mirror(tables, folder, on=None):
     with (
-        servers.postgres() as server,
+        nullcontext(on) if on else servers.postgres() as server,
         servers.scratch_database(server) as source,
         servers.scratch_database(server) as target,
     ):

@@ -19,12 +19,14 @@ __all__ = [
     "Wants",
 ]
 
-OPERATION, COMMITTED_AT = "_etlrelay_operation", "_etlrelay_committed_at"
-"""The columns beside the key in `Chunk.events`, and in the rows of a `SourceTable.logged` sink.
+OPERATION = "_etlrelay_operation"
+"""A column of `Chunk.events`, and of the rows of a `SourceTable.logged` sink.
 
-The operation is `put`, `delete` or `truncate`. A sink gets one kind at a time, and no key twice in
-a batch. The other columns of a deletion are null.
+It is `put`, `delete` or `truncate`. A sink gets one kind at a time, and no key twice in a batch.
+A deletion has only its key.
 """
+COMMITTED_AT = "_etlrelay_committed_at"
+"""The column beside it that says when. Only a sink with `Traits.keeps_history` can count on it."""
 
 Wants = Literal["changes", "rows", "versions", "whole"]
 """
