@@ -5,8 +5,8 @@ import threading
 import time
 from array import array
 from collections.abc import Callable
+from itertools import chain
 
-import psycopg
 import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
@@ -74,13 +74,10 @@ class Receiver:
         self, stream: Replication, backlog: Backlog, until: int, enough: Callable[[], bool]
     ) -> None:
         """This loop sees every change, so it only copies them. `_flush` parses them in bulk."""
-        take, rows, within = stream.libpq.get_copy_data, self._block, False
         stream.report(backlog.end, ask=True)
-        reported = time.monotonic()
-        message, self._ahead = self._ahead, None
-        while True:
-            if not message:
-                message = stream.receive()
+        rows, within, reported = self._block, False, time.monotonic()
+        ahead, self._ahead = self._ahead, None
+        for message in chain([ahead] if ahead else [], stream.messages()):
             if message is None or message[0] == KEEPALIVE:
                 if message and not within:
                     backlog.end = max(backlog.end, min(until, *_lsn(message, 1)))
@@ -111,11 +108,6 @@ class Receiver:
                     return
             else:
                 rows = self._note(bytes(message[HEADER:]), backlog)
-            try:
-                size, message = take(1)
-            except psycopg.Error:
-                size = 0  # `receive` meets the same error, and explains it.
-            message = message if size > 0 else None
 
     def _note(self, message: bytes, backlog: Backlog) -> "_Rows":
         """Take in a message that is not about one row."""

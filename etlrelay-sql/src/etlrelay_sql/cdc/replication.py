@@ -3,7 +3,7 @@
 import selectors
 import struct
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -25,7 +25,8 @@ _SETTINGS = """
            set_config('idle_in_transaction_session_timeout', '0', false),
            set_config('statement_timeout', '0', false), set_config('client_encoding', 'UTF8', false)
 """
-_POLL_SECONDS = 0.1
+_POLL_SECONDS, _GATHER_SECONDS = 0.1, 0.002
+_FEW_BYTES = 4096
 
 
 class Replication:
@@ -39,7 +40,7 @@ class Replication:
             options |= {"password": info.password or None, "replication": "database"}
         with self._errors(connected=False):
             self._connection = psycopg.connect(**options, autocommit=True)
-        self.libpq = self._connection.pgconn
+        self._libpq = self._connection.pgconn
         self._command(_SETTINGS)
 
     def create_slot(
@@ -66,19 +67,25 @@ class Replication:
         options = f"proto_version '1', publication_names '\"{names}\"'"
         self._command(f'START_REPLICATION SLOT "{slot}" LOGICAL {spelt_lsn(lsn)} ({options})')
 
-    def receive(self) -> memoryview | None:
-        """The next message, or None if none comes within a moment."""
+    def messages(self) -> Generator[memoryview | None, None, None]:
+        """The stream, with a None whenever nothing has come for a moment."""
+        take = self._libpq.get_copy_data
         with self._errors():
-            size, message = self.libpq.get_copy_data(1)
-            if not size:
-                self.libpq.consume_input()
-                size, message = self.libpq.get_copy_data(1)
-            if not size and self._poll():
-                size, message = self.libpq.get_copy_data(1)
-            if size < 0:
-                self._result()
-                raise psycopg.OperationalError("the server has ended the stream")
-        return message if size else None
+            while True:
+                taken, (size, message) = 0, take(1)
+                while size > 0:
+                    yield message
+                    taken += size
+                    size, message = take(1)
+                if size < 0:
+                    self._result()
+                    raise psycopg.OperationalError("the server has ended the stream")
+                if not taken:
+                    yield from [] if self._poll() else [None]
+                    continue
+                if taken < _FEW_BYTES:  # Waking for each message would slow both ends down.
+                    time.sleep(_GATHER_SECONDS)
+                self._libpq.consume_input()
 
     def report(self, received: int, *, flushed: int = 0, ask: bool = False) -> None:
         """Say how far we are, and perhaps `ask` the server. Only `flushed` moves the slot.
@@ -86,8 +93,8 @@ class Replication:
         A server that is shutting down waits until all that it sent is flushed or, with 0, received.
         """
         with self._errors():
-            self.libpq.put_copy_data(struct.pack(">cQQQQ?", b"r", received, flushed, 0, 0, ask))
-            self.libpq.flush()
+            self._libpq.put_copy_data(struct.pack(">cQQQQ?", b"r", received, flushed, 0, 0, ask))
+            self._libpq.flush()
 
     def close(self) -> None:
         self._connection.close()
@@ -95,10 +102,10 @@ class Replication:
     def _command(self, text: str, waiting: Callable[[float], None] = lambda _: None) -> Any:
         started = time.monotonic()
         with self._errors():
-            self.libpq.send_query(text.encode())
-            self.libpq.flush()
+            self._libpq.send_query(text.encode())
+            self._libpq.flush()
             try:
-                while self.libpq.is_busy():
+                while self._libpq.is_busy():
                     self._poll()
                     waiting(time.monotonic() - started)
             except KeyboardInterrupt:
@@ -107,19 +114,19 @@ class Replication:
             return self._result()
 
     def _result(self) -> Any:
-        result = self.libpq.get_result()
+        result = self._libpq.get_result()
         if result is None or result.status == pq.ExecStatus.COPY_BOTH:
             return result
         if result.status == pq.ExecStatus.FATAL_ERROR:
             raise psycopg.errors.error_from_result(result)
-        list(iter(self.libpq.get_result, None))
+        list(iter(self._libpq.get_result, None))
         return result
 
     def _poll(self) -> bool:
         with selectors.DefaultSelector() as waiter:
-            waiter.register(self.libpq.socket, selectors.EVENT_READ)
+            waiter.register(self._libpq.socket, selectors.EVENT_READ)
             if ready := bool(waiter.select(_POLL_SECONDS)):
-                self.libpq.consume_input()
+                self._libpq.consume_input()
         return ready
 
     @contextmanager
