@@ -76,6 +76,11 @@ class Dataset:
         return self.source is not None and self.source.traits.follows_log
 
     @property
+    def gives_changes(self) -> bool:
+        """Whether its rows are a log's changes, among which one row may come many times."""
+        return self.reading.changes is not None and not self.reading.changes.why_whole
+
+    @property
     def mirrors(self) -> bool:
         return self.sink is not None and self.sink.traits.mirrors
 

@@ -149,7 +149,10 @@ class Wanted:
             both = common_type(old.type, value_type(incoming.type))
             joint = self._column(incoming.with_type(both or incoming.type))
             candidates += [joint] * holds(joint, new)
-        return next((c for c in candidates if self.dialect.can_widen(old, c)), None)
+        can_widen = (
+            self.dialect.can_widen_key if old.name in self.mode.key else self.dialect.can_widen
+        )
+        return next((c for c in candidates if can_widen(old, c)), None)
 
     def _is_fixed(self, incoming: pa.Field) -> bool:
         """Whether the source declares its type, which otherwise follows the values of each run."""

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from etlrelay.diagnostics import quoted
 from etlrelay.plugins import Publication, Violation, WriteRequest
+from etlrelay_arrow.modes import Mode
 from etlrelay_arrow.tables import NeedsAllRows, SourceTable
 from etlrelay_sql.evolving import Changes, Wanted
 from etlrelay_sql.merging import Upsert
@@ -22,11 +23,13 @@ if TYPE_CHECKING:
     from etlrelay_sql.staging import TableSink
 
 
-def require_enough(source: SourceTable, changes: Changes | None) -> None:
+def require_enough(source: SourceTable, mode: Mode, changes: Changes | None) -> None:
     """Raise NeedsAllRows if only changed rows are coming, and the mirror needs the others too."""
     if source.changes_only and changes is None:
         raise NeedsAllRows("the mirror is missing")
-    if source.changes_only and changes and (changes.gained or changes.renews):
+    # A log gives the versions that it has first, and then all rows with their new columns.
+    comes_later = mode.logged and mode.name == "scd2"
+    if source.changes_only and changes and (changes.renews or (changes.gained and not comes_later)):
         raise NeedsAllRows("the mirror's columns or key have to change")
 
 
@@ -57,7 +60,7 @@ class MirrorStage(TableStage):
         wanted, name = Wanted(schema, source, sink.mode, dialect), sink.table_name
         table = dialect.describe(name, sink.schema)
         changes = wanted.changes(table) if table else None
-        require_enough(source, changes)
+        require_enough(source, sink.mode, changes)
         self._mode = replace(sink.mode, name="replace")
         if changes is None:
             # Only where no rejected rows are routed, since a repeated key is then found too late.

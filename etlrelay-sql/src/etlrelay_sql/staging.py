@@ -80,7 +80,7 @@ class TableSink:
 
         if not self.mode.widens_columns:
             return []
-        require_enough(source, changes := self._connected(compare))
+        require_enough(source, self.mode, changes := self._connected(compare))
         return list(changes.in_words()) if changes else None
 
     def destination(self) -> str:

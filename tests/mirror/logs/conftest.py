@@ -1,3 +1,4 @@
+import os
 from contextlib import ExitStack
 from functools import partial
 
@@ -41,7 +42,14 @@ def own_server(monkeypatch):
 
 @pytest.fixture
 def catch_up(night):
-    return partial(night, "--until-caught-up")
+    """As on any real server, the log has moved on since the last run, if only by a little."""
+
+    def run(*arguments, **options):
+        if (url := os.environ["SHOP_URL"]).startswith("postgresql"):
+            Source(url).run("SELECT pg_logical_emit_message(true, 'tests', '')")
+        return night("--until-caught-up", *arguments, **options)
+
+    return run
 
 
 @pytest.fixture

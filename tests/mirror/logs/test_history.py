@@ -190,3 +190,49 @@ def test_scd2_never_has_a_version_without_its_large_value(shop, warehouse, catch
     assert "is not kept" in catch_up().err
     assert (versions(warehouse, 1)[0], versions(warehouse, 2)[0]) == ([10], [20, 0])
     assert set(warehouse.rows("orders", "length(body)")) == {(4800,)}
+
+
+def test_scd2_keeps_its_versions_when_a_column_is_added(shop, warehouse, catch_up):
+    shop.run(*ORDERS)
+    write_log(mode="scd2", warehouse="on_schema_change: evolve")
+    catch_up()
+    shop.run(WORK[0])
+    shop.run(
+        "ALTER TABLE orders ADD note text DEFAULT 'old'",
+        "UPDATE orders SET total = 12 WHERE id = 1",
+    )
+    assert "warning" not in catch_up().err
+    assert versions(warehouse, 1) == ([10, 11, 12], [True, True], True)
+    assert warehouse.ask("SELECT DISTINCT note FROM orders WHERE valid_to IS NULL") == [("old",)]
+    shop.run(WORK[0], "ALTER TABLE orders ALTER total TYPE int USING 0")
+    assert "are not kept" in catch_up().err
+
+
+def test_two_versions_of_a_row_are_not_duplicates(shop, warehouse, flow):
+    shop.run(*ORDERS)
+    text = """
+        contracts: {Order: {id: {type: int, unique: true}, total: int}}
+        datasets:
+          shop: {type: sql, connection_url_env: SHOP_URL, table_name: orders, cdc: true,
+                 contract: Order}
+          out: {type: sql, connection_url_env: WAREHOUSE_URL, table_name: orders, mode: scd2,
+                contract: Order}
+        flows: {f: [read: shop, write: out]}
+    """
+    for totals in ([], [11, 12]):
+        for total in totals:
+            shop.run(f"UPDATE orders SET total = {total} WHERE id = 1")
+        result = flow(text, "run", "--until-caught-up")
+        assert result.status == 0, result.err
+    assert versions(warehouse, 1)[0] == [10, 11, 12]
+
+
+def test_scd2_warns_when_a_load_skips_versions(shop, warehouse, catch_up):
+    shop.run(*ORDERS)
+    write_log(mode="scd2")
+    catch_up()
+    shop.run(WORK[0])
+    shop.run("UPDATE orders SET total = 12 WHERE id = 1")
+    write_log(mode="scd2", warehouse="key: [id, total]")
+    assert "are not kept" in catch_up().err
+    assert versions(warehouse, 1)[0] == [10, 12]

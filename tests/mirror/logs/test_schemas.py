@@ -5,6 +5,7 @@ import pytest
 from tests.support.logs import EVERY_TARGET, ORDERS, TO_POSTGRES, write_log
 
 ALTER = "ALTER TABLE orders"
+SWAP = f"{ALTER} RENAME total TO x; {ALTER} RENAME code TO total; {ALTER} RENAME x TO code"
 
 
 @TO_POSTGRES
@@ -18,6 +19,9 @@ ALTER = "ALTER TABLE orders"
         (f"{ALTER} DROP code; {ALTER} ADD code varchar(3)", "whole"),
         (f"{ALTER} DROP CONSTRAINT orders_pkey, ADD PRIMARY KEY (id, total)", "whole"),
         ("ALTER TYPE mood RENAME VALUE 'ok' TO 'fine'", "whole"),
+        ("ALTER TYPE pair ADD ATTRIBUTE more int", "whole"),
+        ("ALTER TYPE deep RENAME VALUE 'a' TO 'b'", "whole"),
+        (f"{SWAP}; UPDATE orders SET id = id; {SWAP}", "whole"),
         (f"{ALTER} RENAME TO n; CREATE TABLE orders (LIKE n INCLUDING ALL); DROP TABLE n", "whole"),
         (f"{ALTER} ALTER code TYPE varchar(9); UPDATE orders SET code = 'longer'", "log"),
         (f"{ALTER} ALTER total DROP NOT NULL; UPDATE orders SET total = NULL", "log"),
@@ -29,7 +33,9 @@ ALTER = "ALTER TABLE orders"
 def test_the_mirror_follows_ddl_between_two_changes(shop, catch_up, verify, change, load):
     shop.run(*ORDERS, "CREATE TYPE mood AS ENUM ('ok')", "CREATE TABLE other (id int PRIMARY KEY)")
     shop.run(f"{ALTER} ADD code varchar(3) DEFAULT 'a', ADD mood mood DEFAULT 'ok'")
-    shop.run("CLUSTER orders USING orders_pkey")  # The first one alters those two columns.
+    shop.run("CREATE TYPE deep AS ENUM ('a')", "CREATE TYPE pair AS (first deep[])")
+    shop.run(f"{ALTER} ADD pair pair DEFAULT '({{a}})'")
+    shop.run("CLUSTER orders USING orders_pkey")  # The first one alters those three columns.
     write_log()
     catch_up()
     shop.run("UPDATE orders SET total = 11 WHERE id = 1", "INSERT INTO other VALUES (1)")

@@ -157,7 +157,7 @@ def test_a_slot_and_a_publication_that_were_there_are_used_and_left(shop, catch_
     shop.run(*ORDERS, "CREATE TABLE other (id int PRIMARY KEY)")  # Before the publication exists.
     shop.run("CREATE PUBLICATION mine FOR ALL TABLES")
     write_log(cdc="{slot: mine, publication: mine}", tables="[orders]")
-    catch_up()
+    assert "no other program reads it" in catch_up().err
     shop.run("DELETE FROM orders WHERE id = 1", "INSERT INTO other VALUES (1)")
     assert catch_up().loads() == {"orders": "log"}
     verify()
@@ -265,7 +265,7 @@ def test_a_dropped_publication_is_no_gap(shop, catch_up, verify):
     catch_up()
     shop.run("DROP PUBLICATION p")
     shop.run("DELETE FROM orders WHERE id = 1")
-    assert "out of the publication" in catch_up().err
+    assert "has been out of it" in catch_up().err
     shop.run("DELETE FROM orders WHERE id = 2")
     assert catch_up().loads() == {"orders": "log"}
     verify()
@@ -296,3 +296,57 @@ def test_one_file_has_a_slot_for_each_target(shop, warehouse, catch_up, database
     for target in (second, warehouse):
         monkeypatch.setenv("WAREHOUSE_URL", target.url)
         assert (catch_up().loads(), target.rows("orders")) == ({"orders": "log"}, [(3, 30)])
+
+
+def test_a_publication_that_has_left_out_deletions_is_no_gap(shop, catch_up, verify):
+    shop.run(*ORDERS)
+    write_log(cdc="{publication: p}")
+    catch_up()
+    shop.run("ALTER PUBLICATION p SET (publish = 'insert')")
+    shop.run("DELETE FROM orders WHERE id = 1")
+    shop.run(*advice(catch_up(status=4).err))
+    assert catch_up().loads() == {"orders": "whole"}
+    verify()
+
+
+def test_a_renamed_pipeline_that_starts_over_drops_its_old_slot(shop, catch_up, cli):
+    shop.run(*ORDERS)
+    write_log()
+    catch_up()
+    Path("p.yaml").rename("q.yaml")
+    assert (cli("state", "reset", "q.yaml").status, shop.slots(), shop.published()) == (0, [], [])
+
+
+def test_what_other_names_leave_behind_is_warned_of(shop, catch_up, cli):
+    shop.run(*ORDERS)
+    write_log()
+    catch_up()
+    write_log(cdc="{slot: s}")
+    assert "name that one again" in catch_up(status=4).err
+    catch_up("--full-refresh")
+    write_log(cdc="{slot: s, publication: p}")
+    assert "is no longer used" in catch_up().err
+    shop.run(*advice(cli("state", "reset", "p.yaml").err))
+    assert (shop.slots(), shop.ask("TABLE pg_publication")) == ([], [])
+
+
+@pytest.mark.slow
+def test_with_no_slot_to_spare_only_a_new_table_fails(own_server, warehouse, catch_up):
+    _, shop = own_server(max_replication_slots=1)
+    shop.run(*ORDERS)
+    write_log()
+    catch_up()
+    shop.run("CREATE TABLE new (id int PRIMARY KEY)", "DELETE FROM orders")
+    after = catch_up(status=4)
+    assert (after.loads(), warehouse.rows("orders")) == ({"new": "failed", "orders": "log"}, [])
+    assert "SET max_replication_slots" in after.err
+
+
+@pytest.mark.slow
+def test_a_standby_is_refused(own_server, night):
+    cluster, shop = own_server()
+    shop.run(*ORDERS)
+    (Path(shop.one("SHOW data_directory")) / "standby.signal").touch()
+    cluster.restart()
+    write_log()
+    assert "connect to the primary" in night("--connect", command="check", status=3).err

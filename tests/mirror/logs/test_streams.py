@@ -1,7 +1,9 @@
 """Following a log while the application writes, and while either end is killed."""
 
 import itertools
+import os
 import random
+import signal
 import threading
 from collections import Counter
 from contextlib import contextmanager, suppress
@@ -9,8 +11,9 @@ from contextlib import contextmanager, suppress
 import pytest
 import sqlalchemy as sa
 
+from tests.mirror.test_nights import STOPPING
 from tests.support import faults
-from tests.support.commands import wait_for
+from tests.support.commands import run_process, wait_for
 from tests.support.logs import AS_CHANGES, EVERY_TARGET, ORDERS, changes, large, write_log
 from tests.support.mirrors import between
 from tests.support.servers import execute
@@ -202,3 +205,29 @@ def test_a_second_run_cannot_take_the_slot(shop, warehouse, stream, catch_up):
     wait_for(lambda: shop.slots("active") == [True] and warehouse.tables())
     assert "is in use" in catch_up("--state-dir", "other", status=4).err
     assert run.stop() == 0
+
+
+def test_a_stream_never_passes_for_a_synchronous_standby(own_server, warehouse, stream):
+    _, shop = own_server(synchronous_standby_names="*", synchronous_commit="local")
+    shop.run(*ORDERS)
+    write_log()
+    run = stream()
+    run.until(lambda: warehouse.rows("orders"))
+    work = "SET synchronous_commit = on", "DELETE FROM orders"
+    (waiting := threading.Thread(target=shop.run, args=work)).start()
+    unconfirmed = "FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+    run.until(lambda: shop.one(f"SELECT count(*) {unconfirmed}"))
+    written = shop.lsn()
+    run.until(lambda: shop.confirmed() >= written)
+    cancelled = shop.ask(f"SELECT pg_cancel_backend(pid) {unconfirmed}")
+    waiting.join()
+    assert (cancelled, run.stop()) == ([(True,)], 0)
+
+
+def test_a_snapshot_that_is_stopped_keeps_its_slot(shop, install_plugin, catch_up):
+    shop.run(*(f"CREATE TABLE {name} (id int PRIMARY KEY)" for name in "abc"))
+    install_plugin("stopper", "[etlrelay.hooks]\nstopper = stopper", STOPPING)
+    write_log()
+    stop = os.environ | {"STOP_AT": "b", "SIGNAL": str(int(signal.SIGTERM))}
+    assert run_process("run", "p.yaml", "--jobs=1", env=stop).status == 130
+    assert catch_up().loads() == {"a": "log", "b": "whole", "c": "whole"}

@@ -201,3 +201,33 @@ def test_generated_columns_reach_a_mirror(shop, warehouse, catch_up, verify):
     shop.run("UPDATE docs SET n = id")
     assert catch_up().loads() == {"docs": "log"}
     verify()
+
+
+def test_a_key_whose_digits_grow_still_finds_its_row(shop, catch_up, verify):
+    shop.run(
+        "CREATE TABLE t (id numeric PRIMARY KEY, v int)", "INSERT INTO t VALUES (1, 5), (2, 5)"
+    )
+    write_log()
+    catch_up()
+    shop.run("UPDATE t SET v = 6 WHERE id = 1", "UPDATE t SET id = 1e-32 WHERE id = 2")
+    catch_up()
+    verify()
+
+
+def test_a_value_from_after_a_rewrite_is_not_given_to_an_earlier_change(shop, warehouse, catch_up):
+    shop.run(*DOCS)
+    write_log(AS_CHANGES, mode="append")
+    catch_up()
+    shop.run("UPDATE docs SET n = 1 WHERE id = 1")
+    shop.run("ALTER TABLE docs ALTER body TYPE text USING 'rewritten'")
+    assert "has replaced it" in catch_up().err
+    assert changes(warehouse, "docs", "id, body")[3:] == [("update", 1, None)]
+
+
+def test_a_generated_column_that_needs_its_table_is_read_from_it(shop, catch_up, verify):
+    shop.run(*DOCS, "ALTER TABLE docs ADD home oid GENERATED ALWAYS AS (tableoid) STORED")
+    write_log()
+    catch_up()
+    shop.run("UPDATE docs SET n = 1")
+    assert catch_up().loads() == {"docs": "whole"}
+    verify()

@@ -57,10 +57,7 @@ def run_flow(request: Request, session: Session) -> Outcome:
             loader = Loader.open(request, context, to_run=True)
             plan = loader.plan()
             if not (logs_of(plan) or loader.findings.errors()):
-                for note in Roster(store, session).replace_logs([]):
-                    session.notify(
-                        Diagnostic(f"cdc is no longer set, but {note}", severity="warning")
-                    )
+                Roster(store, session).replace_logs([])
             if has_tables(plan):
                 ready_to_connect(loader, plan, session)
                 _run_with_tables(loader, plan, store, session, outcome)
@@ -140,7 +137,11 @@ def _run_with_tables(
                     (loader, plan, board, session),
                 )
                 with subscribed(logged, *given, take_turns=take_turns) as logs:
-                    follow(logs, *given, partial(_note_round, logs, record, roster))
+                    follow(
+                        logs,
+                        *given,
+                        partial(_note_round, logs, record, None if loader.request.only else roster),
+                    )
             finally:
                 _add_up(report)
             if not loader.request.only:
@@ -150,9 +151,11 @@ def _run_with_tables(
         roster.acknowledge(whole, rest=bool(selection.rest))
 
 
-def _note_round(logs: Mapping[str, Rounds], record: Record, roster: Roster) -> None:
+def _note_round(logs: Mapping[str, Rounds], record: Record, roster: Roster | None) -> None:
     record.write("running")
-    roster.replace_logs([note for log in logs.values() if (note := log.left_behind)])
+    notes = [log.left_behind for log in logs.values()]
+    if roster is not None and all(notes):
+        roster.replace_logs(list(filter(None, notes)))
 
 
 def _run_tables(

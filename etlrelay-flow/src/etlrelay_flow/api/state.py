@@ -15,6 +15,7 @@ from etlrelay_arrow.changes import Log
 from etlrelay_flow.api.listing import Selection, selecting
 from etlrelay_flow.api.subscriptions import (
     log_request,
+    orphaned_positions,
     saved_positions,
     subscriptions_of,
 )
@@ -105,7 +106,8 @@ def reset(request: Request, session: Session, only: Sequence[str] = ()) -> None:
             for name, log in logs.items():
                 for done in log.remove():
                     session.say(f'dataset "{name}": {done}')
-                Roster(Store.of(parts[0].loader.request), session).replace_logs([])
+            if removed := [log.left_behind for log in logs.values()]:
+                Roster(Store.of(parts[0].loader.request), session).replace_logs([], removed=removed)
         for part in parts:
             with _locked(part.store, session):
                 _reset(part, session)
@@ -200,8 +202,9 @@ def _logs(parts: Sequence[_Part], session: Session) -> Iterator[dict[str, Log]]:
     with ExitStack() as stack:
         logs = {}
         for name, (first, *others) in by_source.items():
-            ledgers = (Ledger(p.plan, p.sinks, p.store, session) for p in (first, *others))
+            ledgers = [Ledger(p.plan, p.sinks, p.store, session) for p in (first, *others)]
             saved = [one for ledger in ledgers for one in saved_positions(ledger, name)]
+            saved = saved or [one for ledger in ledgers for one in orphaned_positions(ledger, name)]
             dataset, loader = first.whole.source(name), first.loader
             request = replace(log_request(dataset, first.whole, loader, session), positions=saved)
             source = open_source(logs_of(first.plan)[0], loader.context, session)

@@ -146,6 +146,8 @@ class Subscription:
 
     def _announce(self, why: str, session: Session) -> None:
         self.say(f"it was read whole, since {why}", "notice", session)
+        if self.why_whole and self.wants == "versions":  # Of its own reasons, the log warns itself.
+            self.say("any versions since its last checkpoint are not kept", "warning", session)
         for output in main_outputs(self.plan):
             traits = output.sink.traits if output.sink else None
             if traits and not (traits.replaces_all or traits.mirrors or traits.keeps_history):
@@ -169,6 +171,13 @@ def saved_positions(ledger: Ledger, source: str) -> tuple[Any, ...]:
     """Those in the outputs. The state folder's may be for other outputs, under the same names."""
     places = ledger.kept.values() or [ledger.local]
     return tuple(filter(None, (saved.position(source) for saved in places)))
+
+
+def orphaned_positions(ledger: Ledger, source: str) -> list[Any]:
+    """Those that the outputs hold for pipelines that are gone, as after a rename."""
+    others = (saved for output in ledger.outputs_of[source] for saved in ledger.others(output))
+    gone = (saved for saved in others if ledger.store.owner.standing(saved.owner) == "gone")
+    return list(filter(None, (saved.position(source) for saved in gone)))
 
 
 def log_request(source: Dataset, plan: Plan, loader: Loader, session: Session) -> LogRequest:

@@ -14,10 +14,7 @@ def check_tables(plan: Plan, loader: Loader) -> None:
     for_each = {node.id for name in ends if name for node in plan.feeding(ends[name])}
     once = {node.id for node in plan.feeding(ends.get(None, ()))}
     for source in (source for source in plan.datasets(READ) if source.tables):
-        if (
-            PARAMETER in loader.project.params
-            and "tables" in loader.project.datasets[source.id].value
-        ):
+        if PARAMETER in loader.project.params:
             message = f"it sets {REFERENCE} itself; give the parameter another name"
             findings.add(source.place.at("tables"), message, in_key=True)
         if Extents(plan).endless:

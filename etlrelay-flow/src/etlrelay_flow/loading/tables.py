@@ -52,12 +52,12 @@ def chosen(listed: Iterable[ListedTable], patterns: Sequence[str]) -> list[Liste
 
 
 def reads_many(flows: object, datasets: Mapping[str, Declaration]) -> bool:
-    """Whether any of a file's flows, as they are written, starts at a dataset with `tables`."""
+    """Whether any of a file's flows, as they are written, starts at `tables` or at a log."""
     lists = flows.values() if isinstance(flows, Mapping) else ()
     steps = (step for steps in lists if isinstance(steps, list) for step in steps)
     names = {str(step.get("read")) for step in steps if isinstance(step, Mapping)}
     values = (datasets[name].value for name in names & datasets.keys())
-    return any(isinstance(value, Mapping) and "tables" in value for value in values)
+    return any(isinstance(one, Mapping) and ("tables" in one or one.get("cdc")) for one in values)
 
 
 def entry_for(dataset: object, table: str) -> Mapping[str, Any]:

@@ -1,8 +1,9 @@
 """What a pipeline remembers of its tables as a whole."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
+from etlrelay.diagnostics import Diagnostic
 from etlrelay.session import Session
 from etlrelay_flow.publishing.journal import State
 from etlrelay_flow.publishing.store import Store, load, save
@@ -38,12 +39,15 @@ class Roster:
             save(file, {"tables": list(tables)})
         return sorted(set(before) - set(tables))
 
-    def replace_logs(self, notes: Sequence[str]) -> list[str]:
-        """Remember what each followed log would leave behind, and return what was there before."""
+    def replace_logs(self, notes: Sequence[str], *, removed: Collection[str] = ()) -> None:
+        """Remember what each followed log would leave behind, and warn of those that now have."""
         file = self.store.folder / "logs.json"
-        if (before := list(load(file).get("left_behind", []))) != list(notes):
+        before = load(file).get("left_behind", [])
+        for note in (note for note in before if note not in (*notes, *removed)):
+            message = f"a log is no longer followed, and {note}"
+            self._session.notify(Diagnostic(message, severity="warning"))
+        if before != list(notes):
             save(file, {"left_behind": list(notes)})
-        return before
 
     def acknowledge(self, tables: Sequence[str], *, rest: bool) -> None:
         """Once no table is left to load, a run over the same input is no longer a retry."""

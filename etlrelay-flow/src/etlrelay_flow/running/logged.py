@@ -46,7 +46,7 @@ class LoggedOutput:
 
     def write(self, table: pa.Table) -> Sequence[Violation]:
         times = pa.nulls(table.num_rows, UTC)
-        if self._dated:
+        if self._dated and table.num_rows:
             places = pc.index_in(self._keys(table), self._keys(self._expected))
             times = as_array(self._expected[COMMITTED_AT]).take(places)
         self.keep(table)

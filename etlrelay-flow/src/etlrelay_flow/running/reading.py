@@ -173,7 +173,8 @@ class Feed(Reading):
             if endless
             else self._resources.enter_context(closing(ordered_map(self._decode, chunks)))
         )
-        uniqueness = Uniqueness(self.dataset.contract or Contract("", ()))
+        judged = None if self.dataset.gives_changes else self.dataset.contract
+        uniqueness = Uniqueness(judged or Contract("", ()))
         for batch in decoded:
             outputs = list(self._split(batch, uniqueness.check(batch.table, batch.violations)))
             self._account(batch.chunk)

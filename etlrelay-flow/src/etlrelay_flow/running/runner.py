@@ -209,7 +209,9 @@ class Runner:
     def _operator(self, task: Task) -> Operator | None:
         node = task.node
         if node.kind == WRITE and node.dataset and (shape := self._checker.input_of(node)):
-            return Writing(node.dataset, shape, partial(self._open_output, node, shape))
+            changes = any(source.gives_changes for source in self._checker.plan.datasets(READ))
+            opening = partial(self._open_output, node, shape)
+            return Writing(node.dataset, shape, opening, may_repeat=changes)
         if node.id in self._checker.operators or node.kind == READ:
             return self._checker.operators.get(node.id, Operator({}))
         if (

@@ -35,10 +35,15 @@ OpenOutput = Callable[[Dataset, WriteRequest], Write]
 class Writing(Operator):
     """Checks rows against the dataset's contract, writes them, and passes on those accepted."""
 
-    def __init__(self, dataset: Dataset, shape: Shape, open_output: Callable[[], Write]) -> None:
+    def __init__(
+        self, dataset: Dataset, shape: Shape, open_output: Callable[[], Write], *, may_repeat: bool
+    ) -> None:
+        """Where a row `may_repeat`, as it does among changes, `unique` is not judged."""
         super().__init__({MAIN: shape, REJECTED: shape})
         self.dataset, self._open_output = dataset, open_output
-        self._uniqueness = Uniqueness(dataset.contract or Contract("", ()))
+        self._uniqueness = Uniqueness(
+            (None if may_repeat else dataset.contract) or Contract("", ())
+        )
 
     def begin(self) -> None:
         """Open the output, before the first row."""

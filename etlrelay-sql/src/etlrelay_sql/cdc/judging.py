@@ -3,7 +3,7 @@
 A position holds what the table was like, since the log has no DDL to say what has changed.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -30,7 +30,7 @@ class Standing:
     described: SourceTable
     columns: Sequence[Column]
     """Those that it reads."""
-    membership: list[int | None]
+    membership: list[object]
     position: Mapping[str, Any]
 
     @cached_property
@@ -67,7 +67,7 @@ class Standing:
         if self.position["table"] != self.facts.oid:
             return "the table was dropped and created again"
         if self.position["published"] != self.membership:
-            return "the table has been out of the publication"
+            return "the publication was altered, or the table has been out of it"
         return "the slot has moved on without it" if self.position["lsn"] < confirmed else None
 
     def misfit(self, dialect: Dialect) -> str | None:
@@ -80,13 +80,20 @@ class Standing:
             return str(reason)
         return None
 
+    @property
+    def only_added(self) -> list[str]:
+        """The columns that it has gained, if nothing else about its columns has changed."""
+        was, now = self.position["layout"], self.layout["layout"]
+        same = self.position["key"] == self.layout["key"] and all(one in now for one in was)
+        return [one[0] for one in now if one not in was] if same else []
+
     def unlogged(self) -> str | None:
         """Why rows may have changed with no word of it in the log."""
         was, files = self.position, self.layout["files"]
         if was["files"].keys() - files.keys():
             return "a partition was dropped or detached"
         if not set(was["labels"]) <= set(self.facts.labels):
-            return "the labels of an enum have changed"
+            return "the labels of an enum, or the fields of a type, have changed"
         # TRUNCATE and VACUUM FULL give it another file too, but leave its columns alone.
         moved = any(files[oid] != file for oid, file in was["files"].items())
         virtual = self.facts.generated and was["layout"] == self.layout["layout"]
@@ -111,13 +118,16 @@ class Standing:
             if run(query).scalar() != logged:
                 yield "a partition was attached with rows in it"
 
-    def unmergeable(self, pieces: Sequence[Piece]) -> Iterator[str]:
-        """Why these events cannot be merged into the rows that it has had."""
+    def unmergeable(self, pieces: Sequence[Piece], added: Collection[str]) -> Iterator[str]:
+        """Why these events, which may lack `added`, cannot be merged into its rows."""
         key, facts = set(self.described.key), self.facts
         for piece in pieces:
             if (relation := piece.relation) is None:
                 continue
-            sent = {name for name, _, _ in relation.columns} | facts.generated.keys()
+            order = [name for name, _, _ in relation.columns if name in self.described.columns]
+            if not facts.partitioned and order != [n for n in self.described.columns if n in order]:
+                yield "its columns have had other names"
+            sent = {*order, *facts.generated, *added}
             for column in (column for column in self.columns if column.name not in sent):
                 yield f"column {quoted(column.name)} is not in all of the log"
             if not piece.kinds & {UPDATE, DELETE}:

@@ -12,15 +12,16 @@ import sqlalchemy as sa
 from etlrelay.diagnostics import quoted
 from etlrelay_arrow.changes import Changes, LogRequest, Subscriber
 from etlrelay_sql import identity
+from etlrelay_sql.cdc import leftovers
 from etlrelay_sql.cdc import moment as moments
 from etlrelay_sql.cdc.backlog import Backlog
 from etlrelay_sql.cdc.moment import Moment
 from etlrelay_sql.cdc.options import CdcOptions, spelt_lsn
-from etlrelay_sql.cdc.publication import Publication
+from etlrelay_sql.cdc.publication import signed_for
 from etlrelay_sql.cdc.receiver import Receiver
 from etlrelay_sql.cdc.replication import Replication
 from etlrelay_sql.cdc.round import Descriptions, Round
-from etlrelay_sql.cdc.slot import Slot, lack_of_slots, require_unbroken, server_problems
+from etlrelay_sql.cdc.slot import RELOAD, Slot, lack_of_slots, require_unbroken, server_problems
 from etlrelay_sql.dialects import Dialect, dialect_for
 from etlrelay_sql.errors import explain
 from etlrelay_sql.retries import is_transient, retrying
@@ -34,11 +35,7 @@ _RETRIES_OF_A_STREAM = 8
 """They take a minute."""
 _QUIET_SECONDS = 5
 _NEVER = 2**63 - 1
-_SIMILAR = sa.text("""
-    SELECT slot_name FROM pg_replication_slots
-    WHERE starts_with(slot_name, :start) AND slot_name <> :name AND NOT active
-      AND database = current_database()
-""")
+_STANDBYS = "SELECT current_setting('synchronous_standby_names')"
 
 
 class PostgresLog:
@@ -54,7 +51,8 @@ class PostgresLog:
         pipeline, *outputs = request.reader
         self._family = f"{PREFIX}{identity.hashed(pipeline, engine.url.database)[:10]}_"
         self._slot = names.slot or last.get("slot") or self._family + identity.hashed(outputs)[:10]
-        self._publication = names.publication or last.get("publication") or self._slot
+        kept = last["publication"] if last.get("slot") == self._slot else None
+        self._publication = names.publication or kept or self._slot
         self._former = sorted({one["slot"] for one in saved} - {self._slot})
         made = any(one["own_slot"] for one in saved if one["slot"] == self._slot)
         self._owns_slot = made or self._slot.startswith(PREFIX)
@@ -63,12 +61,15 @@ class PostgresLog:
         self._backlog: Backlog | None = None
         self._held = ExitStack()
         self._confirmed = self._reached = 0
-        self._is_checked = self._is_unused = False
-        self.caught_up, self.left_behind = False, _left_behind(self._slot)
+        self._is_checked = self._is_new = self._is_unused = self._has_standbys = False
+        self.caught_up = False
+        self.left_behind = leftovers.in_words(self._slot, [self._publication])
 
     def foresee(self, subscribers: Mapping[str, Subscriber]) -> Mapping[str, Changes]:
         def ask(dialect: Dialect) -> Mapping[str, Changes]:
-            return self._checked(self._round(subscribers, dialect), dialect).foreseen()
+            current = self._checked(subscribers, dialect)
+            self._can_load(current, dialect)
+            return current.foreseen()
 
         return self._connected(ask)
 
@@ -107,13 +108,16 @@ class PostgresLog:
         """With no position at all, every table is yet to be loaded, and needs no earlier log."""
         self._release()
         lsns = [position["lsn"] for position in positions if "lsn" in position]
-        self._is_unused &= not lsns
+        self._is_unused = self._is_new and not lsns
         if (lsn := min(lsns, default=self._reached)) > self._confirmed:
             self._confirmed = lsn
+            if self._has_standbys:  # The stream's word could pass for that of a synchronous one.
+                self._receiver.close()
             if not self._receiver.confirm(lsn):
                 self._advance()
 
     def status(self) -> Mapping[str, Any]:
+        self._connected(self._warn_of_leftovers)
         slot = self._connected(partial(Slot.find, name=self._slot))
         lsns = [one["lsn"] for one in self._request.positions if "lsn" in one]
         status = {"slot": self._slot, "publication": self._publication}
@@ -126,7 +130,7 @@ class PostgresLog:
         }
 
     def remove(self) -> Sequence[str]:
-        return self._connected(lambda dialect: list(self._remove(dialect)))
+        return self._connected(lambda dialect: list(self._remove(dialect)), writes=True)
 
     def close(self) -> None:
         """A slot that was made for loads which have all failed would hold the log for nothing."""
@@ -143,27 +147,28 @@ class PostgresLog:
         while True:
             self._release()
             if not self._is_checked:  # On a server that lacks something, there is no moment.
-                self._connected(lambda d: self._checked(self._round(subscribers, d), d))
+                self._connected(partial(self._checked, subscribers))
                 self._connected(partial(Slot.released, name=self._slot))
                 self._is_checked = True
             moment = self._exact_moment() if exact else self._enter(moments.now(self._engine))
             current = self._round(subscribers, moment.dialect)
             if statements := current.statements(prunes=are_all):
                 self._release()
-                self._connected(partial(_run_all, statements))
+                self._connected(partial(_run_all, statements), writes=True)
                 continue
-            if current.needs_exact_moment and not exact:
-                exact = True
+            self._has_standbys = bool(moment.dialect.row(_STANDBYS)[0])
+            if not exact and (exact := self._can_load(current, moment.dialect)):
                 continue
             if (backlog := self._follow(current, moment)) is None:
                 continue
-            changes = current.changes(backlog, moment, self._names())
-            if current.needs_exact_moment and not exact:
-                exact = True
+            current.examine(backlog, moment)
+            if not exact and (exact := self._can_load(current, moment.dialect)):
                 continue
+            changes = current.changes(backlog, moment, self._names())
             for warning in current.warnings(backlog):
                 self._request.warn(warning)
-            self._reached, self.caught_up = backlog.end, backlog.end >= moment.lsn
+            self._reached = backlog.end
+            self.caught_up = backlog.end >= moment.lsn and not current.has_put_off_a_load
             if not any(one.why_whole for one in changes.values()):
                 self._release()  # A snapshot keeps the server from vacuuming.
             return changes
@@ -201,18 +206,43 @@ class PostgresLog:
     def _round(self, subscribers: Mapping[str, Subscriber], dialect: Dialect) -> Round:
         return Round(subscribers, dialect, self._slot, self._publication, self._descriptions)
 
-    def _checked(self, current: Round, dialect: Dialect) -> Round:
-        problems = [*server_problems(dialect)]
-        if not dialect.run("SELECT pg_is_in_recovery()").scalar():
-            problems += current.problems()
-            problems += filter(None, [lack_of_slots(dialect)] * current.needs_exact_moment)
+    def _checked(self, subscribers: Mapping[str, Subscriber], dialect: Dialect) -> Round:
+        """Raise ValueError with all that the server lacks."""
+        if dialect.row("SELECT pg_is_in_recovery()")[0]:
+            raise ValueError("this server is a standby; connect to the primary")
+        slot, problems = Slot.find(dialect, self._slot), [*server_problems(dialect)]
+        positions = (one.position or {} for one in subscribers.values())
+        for former in {one["slot"] for one in positions if "lsn" in one} - {self._slot}:
+            if slot is None:
+                cause = f"the saved positions are of the slot {quoted(former)}"
+                raise ValueError(f"{cause}; name that one again, or {RELOAD}")
+        problems += (current := self._round(subscribers, dialect)).problems()
+        if slot is None and current.needs_exact_moment:
+            problems += filter(None, [lack_of_slots(dialect)])
         if problems:
             raise ValueError("\n  ".join(problems))
-        names = {"start": self._family, "name": self._slot}
-        for name in {*dialect.connection.scalars(_SIMILAR, names), *self._former}:
-            if Slot.find(dialect, name) is not None:
-                self._request.warn(f"this pipeline has had another slot: {_left_behind(name)}")
+        if slot and not (
+            self._owns_slot or self._request.positions or signed_for(dialect, slot.name)
+        ):
+            self._request.warn(
+                f"the slot {quoted(slot.name)} is there already, and a run discards what it holds; "
+                "make sure that no other program reads it"
+            )
+        self._warn_of_leftovers(dialect)
         return current
+
+    def _warn_of_leftovers(self, dialect: Dialect) -> None:
+        ours = self._slot, self._publication
+        for warning in leftovers.find(dialect, self._family, self._former, *ours):
+            self._request.warn(warning)
+
+    def _can_load(self, current: Round, dialect: Dialect) -> bool:
+        """Whether an exact moment is wanted. With no slot to spare, those that want it fail."""
+        if current.needs_exact_moment:
+            slot = Slot.find(dialect, self._slot)
+            if slot and not slot.is_invalid and (lack := lack_of_slots(dialect)):
+                current.refuse_loads(lack)
+        return current.needs_exact_moment
 
     def _exact_moment(self) -> Moment:
         """Only making a slot gives one: ours if that is missing, and otherwise a temporary one."""
@@ -229,7 +259,7 @@ class PostgresLog:
         with closing(Replication(self._engine)) as replication:
             lsn, snapshot = replication.create_slot(name, self._waiting, temporary=not is_missing)
             if is_missing:
-                self._owns_slot = self._is_unused = True
+                self._owns_slot = self._is_new = True
             moment = self._enter(moments.of_slot(self._engine, lsn, snapshot, began))
             if not is_missing:
                 replication.drop_slot(name)
@@ -263,11 +293,13 @@ class PostgresLog:
             slot.drop(dialect)
             yield f"dropped the slot {name}"
         elif slot is not None and slot.suits:
-            self._request.warn(f"ETLRelay may not have made the slot: {self.left_behind}")
-        publication = Publication.find(dialect, self._publication, self._slot)
-        if publication.oid is not None and publication.is_ours:
-            dialect.run(f"DROP PUBLICATION {dialect.quote(self._publication)}")
-            yield f"dropped the publication {quoted(self._publication)}"
+            self._request.warn(
+                f"ETLRelay may not have made it, but {leftovers.in_words(self._slot, [])}"
+            )
+        for publication in signed_for(dialect, self._slot):
+            dialect.run(f"DROP PUBLICATION {dialect.quote(publication)}")
+            yield f"dropped the publication {quoted(publication)}"
+        self._warn_of_leftovers(dialect)
 
     def _enter(self, moment: Any) -> Moment:
         entered: Moment = self._held.enter_context(moment)
@@ -285,23 +317,19 @@ class PostgresLog:
         self._backlog = None
 
     @contextmanager
-    def _connection(self) -> Iterator[Dialect]:
+    def _connection(self, *, writes: bool = False) -> Iterator[Dialect]:
         with self._engine.begin() as connection:
-            connection.exec_driver_sql("SET TRANSACTION READ WRITE")
+            if writes:  # An account that only reads is often made read-only by default.
+                connection.exec_driver_sql("SET TRANSACTION READ WRITE")
             (dialect := dialect_for(connection)).limit_waiting()
             yield dialect
 
-    def _connected(self, work: Callable[[Dialect], T]) -> T:
+    def _connected(self, work: Callable[[Dialect], T], *, writes: bool = False) -> T:
         def attempt() -> T:
-            with self._connection() as dialect:
+            with self._connection(writes=writes) as dialect:
                 return work(dialect)
 
         return retrying(attempt, 1)
-
-
-def _left_behind(slot: str) -> str:
-    fix = f"SELECT pg_drop_replication_slot('{slot}')"
-    return f"{quoted(slot)} holds the log back; if nothing reads that slot, run: {fix}"
 
 
 def _is_full(backlog: Backlog) -> bool:

@@ -9,7 +9,7 @@ from etlrelay_sql.cdc.survey import Facts
 from etlrelay_sql.dialects import Dialect
 
 _PUBLICATION = sa.text("""
-    SELECT CAST(p.oid AS bigint), obj_description(p.oid, 'pg_publication'),
+    SELECT CAST(p.oid AS bigint), CAST(p.xmin AS text), obj_description(p.oid, 'pg_publication'),
            pg_has_role(p.pubowner, 'USAGE'),
            p.pubinsert AND p.pubupdate AND p.pubdelete AND p.pubtruncate, p.pubviaroot,
            ARRAY(SELECT CAST(relid AS bigint) FROM pg_get_publication_tables(p.pubname)),
@@ -19,6 +19,9 @@ _PUBLICATION = sa.text("""
                 COALESCE(to_jsonb(r) ->> 'prqual', to_jsonb(r) ->> 'prattrs') IS NOT NULL))
             FROM pg_publication_rel r WHERE r.prpubid = p.oid)
     FROM pg_publication p WHERE p.pubname = :name
+""")
+_SIGNED = sa.text("""
+    SELECT pubname FROM pg_publication WHERE obj_description(oid, 'pg_publication') = :signature
 """)
 _RIGHTS = """
     SELECT has_database_privilege(current_database(), 'CREATE'),
@@ -43,6 +46,8 @@ class Publication:
     name: str
     slot: str
     oid: int | None = None
+    version: str = ""
+    """Any change of its options gives another."""
     is_ours: bool = True
     may_alter: bool = True
     has_all_operations: bool = True
@@ -56,10 +61,11 @@ class Publication:
         row = dialect.connection.execute(_PUBLICATION, {"name": name}).first()
         if row is None:
             return cls(name, slot)
-        oid, comment, may_alter, complete, via_root, sent, members = row
+        oid, version, comment, may_alter, complete, via_root, sent, members = row
         by_table = {table: Member(*rest) for table, *rest in members or ()}
         ours = comment == _signature(slot)
-        return cls(name, slot, oid, ours, may_alter, complete, via_root, frozenset(sent), by_table)
+        options = ours, may_alter, complete, via_root
+        return cls(name, slot, oid, version, *options, frozenset(sent), by_table)
 
     def problems(self, tables: Collection[Facts], dialect: Dialect) -> Iterator[str]:
         """What keeps it from serving any of `tables`."""
@@ -93,10 +99,10 @@ class Publication:
         fix = f"{change} ADD TABLE {_listed([table])}"
         return f"it is not in the publication; as the owner of both, or as a superuser, run: {fix}"
 
-    def membership(self, table: Facts) -> list[int | None]:
-        """It differs if the table has been out of the publication meanwhile."""
+    def membership(self, table: Facts) -> list[object]:
+        """It differs if some changes of the table may have been left out meanwhile."""
         member = self.members.get(table.oid)
-        return [self.oid, member.number if member else None]
+        return [self.oid, self.version, member.number if member else None]
 
     def statements(
         self, wanted: Collection[Facts], unwanted: Collection[int], dialect: Dialect
@@ -116,6 +122,11 @@ class Publication:
         if self.is_ours:
             return table.oid in self.members
         return all(leaf.oid in self.sent for leaf in table.leaves)
+
+
+def signed_for(dialect: Dialect, slot: str) -> list[str]:
+    """The names of the publications that ETLRelay has made for this slot."""
+    return list(dialect.connection.scalars(_SIGNED, {"signature": _signature(slot)}))
 
 
 def _signature(slot: str) -> str:

@@ -58,7 +58,7 @@ class Receiver:
         if self._stream is not None:
             try:
                 self._stream.report(lsn, flushed=lsn)
-                self._stream.report(lsn)  # Or it could be taken for a synchronous standby.
+                self._stream.report(lsn)  # So that it holds up no shutdown.
             except sa.exc.DBAPIError:
                 self.close()
         is_open = self.is_open

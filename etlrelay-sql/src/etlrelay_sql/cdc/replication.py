@@ -38,6 +38,7 @@ class Replication:
             # The very server that the URL has led to, if it lists several.
             options = info.get_parameters() | {"host": info.host, "port": info.port}
             options |= {"password": info.password or None, "replication": "database"}
+            options |= {"fallback_application_name": "etlrelay"}
         with self._errors(connected=False):
             self._connection = psycopg.connect(**options, autocommit=True)
         self._libpq = self._connection.pgconn

@@ -72,6 +72,10 @@ class _Case:
     why_whole: str | None = None
     fault: str | None = None
     warnings: list[str] = field(default_factory=list)
+    put_off: str | None = None
+    """Why it is to be loaded whole in the next round, once it has had the versions so far."""
+    pieces: Sequence[Piece] = ()
+    dropped: Sequence[Column] = ()
 
     @property
     def follows(self) -> bool:
@@ -138,6 +142,16 @@ class Round:
         changed = any(case.standing.has_changed for case in self._following())
         return changed or any(case.why_whole for case in self._cases.values())
 
+    @property
+    def has_put_off_a_load(self) -> bool:
+        return any(case.put_off for case in self._following())
+
+    def refuse_loads(self, reason: str) -> None:
+        """Have the tables fail that need an exact moment."""
+        for case in self._cases.values():
+            if case.why_whole and not case.standing.facts.obstacle:
+                case.fault = case.fault or reason
+
     def problems(self) -> Iterator[str]:
         """What keeps the publication from being made, or from being complete."""
         return self._publication.problems(self._publishable(), self._dialect)
@@ -180,32 +194,47 @@ class Round:
             for name, case in self._cases.items()
         }
 
+    def examine(self, backlog: Backlog, moment: Moment) -> None:
+        """Find each one's events. They may show that it has to be loaded whole."""
+        for case in list(self._following()):
+            standing = case.standing
+            pieces = backlog.pieces(standing.relations, standing.position["lsn"])
+            if pieces and case.subscriber.wants == "whole":
+                case.lacks("it has changed")
+            case.lacks(next(standing.unlogged_partitions(backlog, moment), None))
+            added = standing.only_added if case.put_off else ()
+            case.lacks(next(standing.unmergeable(pieces, added), None) if case.merges else None)
+            case.pieces = [
+                one for one in pieces if not one.emptied or one.emptied >= standing.relations
+            ]
+            if case.pieces and case.follows:
+                case.dropped = [] if case.merges else self._dropped(case)
+                self._complete(case, backlog, moment)
+
     def changes(
         self, backlog: Backlog, moment: Moment, names: Mapping[str, Any]
     ) -> dict[str, Changes]:
-        """The events may show that more tables have to be loaded whole. Positions get `names`."""
+        """Call after `examine`. The positions get `names`."""
         found = {}
         for name, case in self._cases.items():
-            standing = case.standing
-            due = Due(
-                standing, case.identity, case.subscriber.wants, moment.dialect, moment.snapshot
-            )
-            pieces = self._pieces(case, backlog, moment) if case.follows else []
-            if pieces and case.follows:
-                due = self._with_events(due, case, pieces, backlog, moment)
-            lsn = max(backlog.end, standing.position.get("lsn", 0) if case.follows else 0)
-            where = (
-                {"run": self._run} if standing.facts.obstacle else {"lsn": lsn, **standing.layout}
-            )
+            standing, wants = case.standing, case.subscriber.wants
+            since = standing.position["lsn"] if case.follows else 0
+            where = {"lsn": max(backlog.end, since), **standing.layout}
+            where |= {"load_due": case.put_off} if case.put_off and case.follows else {}
+            skips = "lsn" in standing.position and "load_due" not in standing.position
+            if case.why_whole and wants == "versions" and skips:
+                case.warnings.append("any versions since its last checkpoint are not kept")
+            batches = partial(backlog.events, case.pieces, since)
+            read = moment.dialect, moment.snapshot, batches, case.dropped
             found[name] = Changes(
-                {**names, **where},
-                any_rows=bool(pieces),
+                {**names, **({"run": self._run} if standing.facts.obstacle else where)},
+                any_rows=bool(case.pieces),
                 why_whole=None if case.fault else case.why_whole,
                 as_of=moment.time,
                 altered=case.follows and standing.is_altered,
                 fault=case.fault,
                 warnings=case.warnings,
-                content=due,
+                content=Due(standing, case.identity, wants, *read),
             )
         return found
 
@@ -234,40 +263,35 @@ class Round:
             case.fault = fault
         elif "lsn" not in standing.position:
             case.why_whole = "it has no position in the log"
+        elif "load_due" in standing.position:
+            case.why_whole = standing.position["load_due"]
         elif (gap := standing.gap(confirmed)) and not case.merges:
             case.fault = f"changes may be lost, since {gap}; {_START_OVER}"
         else:
-            case.why_whole = gap or (standing.misfit(self._dialect) if case.merges else None)
+            misfit = standing.misfit(self._dialect) if case.merges else None
+            if misfit and standing.only_added and case.subscriber.wants == "versions":
+                case.put_off, misfit = misfit, None
+            case.why_whole = gap or misfit
             case.lacks(standing.unlogged())
 
-    def _pieces(self, case: _Case, backlog: Backlog, moment: Moment) -> list[Piece]:
-        standing = case.standing
-        pieces = backlog.pieces(standing.relations, standing.position["lsn"])
-        if pieces and case.subscriber.wants == "whole":
-            case.lacks("it has changed")
-        case.lacks(next(standing.unlogged_partitions(backlog, moment), None))
-        case.lacks(next(standing.unmergeable(pieces), None) if case.merges else None)
-        return [one for one in pieces if not one.emptied or one.emptied >= standing.relations]
-
-    def _with_events(
-        self, due: Due, case: _Case, pieces: list[Piece], backlog: Backlog, moment: Moment
-    ) -> Due:
-        facts, since = case.standing.facts, case.standing.position["lsn"]
-        dropped = [] if case.merges else self._dropped(case, pieces)
-        names = {column.name for column in (*case.standing.columns, *dropped)}
+    def _complete(self, case: _Case, backlog: Backlog, moment: Moment) -> None:
+        standing, facts = case.standing, case.standing.facts
+        names = {column.name for column in (*standing.columns, *case.dropped)}
         generated = [name for name in facts.generated if name in names]
         names |= {one.name for name in generated for one in facts.inputs_of(name)}
-        large = names & {name for piece in pieces for name in piece.unsent}
-        if large or generated:
-            completer = Completer(facts, moment, large, generated)
-            pieces = backlog.keep(completer.completed(partial(backlog.events, pieces, since)))
-            if completer.has_missed and case.merges:
-                case.why_whole = "a large value is neither in the log nor in the table"
-        return replace(due, batches=partial(backlog.events, pieces, since), dropped=dropped)
+        large = names & {name for piece in case.pieces for name in piece.unsent}
+        if not (large or generated):
+            return
+        events = partial(backlog.events, case.pieces, standing.position["lsn"])
+        # What a table has after a rewrite says nothing of its earlier rows.
+        completer = Completer(facts, moment, large, generated, may_ask=not standing.unlogged())
+        case.pieces = backlog.keep(completer.completed(events))
+        if completer.has_missed and case.merges:
+            case.why_whole = "a value is neither in the log nor to be had from the table"
 
-    def _dropped(self, case: _Case, pieces: Sequence[Piece]) -> list[Column]:
+    def _dropped(self, case: _Case) -> list[Column]:
         current, found = {one.name for one in case.standing.facts.attributes}, dict[str, Column]()
-        for relation in filter(None, dict.fromkeys(piece.relation for piece in pieces)):
+        for relation in filter(None, dict.fromkeys(piece.relation for piece in case.pieces)):
             for name, oid, modifier in relation.columns:
                 if name not in current and not case.subscriber.source.how.excludes(name):
                     values = {"type": oid, "modifier": modifier}

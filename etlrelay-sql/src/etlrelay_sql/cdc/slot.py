@@ -23,7 +23,7 @@ _SLOT = sa.text("""
     FROM pg_replication_slots WHERE slot_name = :name
 """)
 _SERVER = """
-    SELECT CAST(current_setting('server_version_num') AS int) / 10000, pg_is_in_recovery(),
+    SELECT CAST(current_setting('server_version_num') AS int) / 10000,
            current_setting('wal_level'), quote_ident(current_user),
            CAST(current_setting('max_wal_senders') AS int),
            (SELECT count(*) FROM pg_stat_replication)
@@ -103,11 +103,9 @@ def require_unbroken(slot: Slot | None, name: str, newest: int | None) -> None:
 
 def server_problems(dialect: Dialect) -> Iterator[str]:
     """What keeps this account from following the log, each with its fix."""
-    version, is_standby, level, account, senders, sending = dialect.row(_SERVER)
+    version, level, account, senders, sending = dialect.row(_SERVER)
     if version < _OLDEST_SERVER:
         yield f"cdc needs PostgreSQL {_OLDEST_SERVER} or later, and this is {version}"
-    if is_standby:
-        yield "this server is a standby; connect to the primary"
     if level != "logical":
         yield f"wal_level is {level}; {_set('wal_level', 'logical')}"
     try:

@@ -40,9 +40,9 @@ class Due:
     identity: Identity
     wants: Wants
     dialect: Dialect
-    snapshot: str | None = None
-    batches: Callable[[], Iterator[pa.Table]] = lambda: iter(())
-    dropped: Sequence[Column] = ()
+    snapshot: str
+    batches: Callable[[], Iterator[pa.Table]]
+    dropped: Sequence[Column]
     """The columns that only earlier events have."""
 
 
@@ -154,7 +154,7 @@ def _sent(part: pa.Table, columns: Sequence[Column]) -> pa.Table:
 
 
 def _warn_of_unknown(names: str, wants: Wants, request: ReadRequest) -> None:
-    lack = f"the log left out an unchanged value of {names}, and a later change has replaced it"
+    lack = f"the log left out a value of {names}, and a later change has replaced it"
     fix = "REPLICA IDENTITY FULL on the table prevents that"
     if wants == "versions":
         request.warn(f"{lack}, so the version between the two is not kept; {fix}")

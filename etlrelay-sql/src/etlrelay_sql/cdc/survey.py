@@ -46,10 +46,18 @@ _TABLES = sa.text("""
                                                 WHEN 'i' THEN i.indisreplident END
                       ORDER BY a.attnum)))
             FROM under JOIN pg_class l USING (oid) WHERE l.relkind <> 'p'),
-           ARRAY(SELECT e.oid || ':' || md5(e.enumlabel) FROM pg_attribute a
-                 JOIN pg_type t ON t.oid = a.atttypid
-                 JOIN pg_enum e ON e.enumtypid IN (t.oid, t.typelem, t.typbasetype)
-                 WHERE a.attrelid = c.oid AND a.atttypid >= 10000 ORDER BY 1),
+           ARRAY(WITH RECURSIVE used (oid) AS (
+                     SELECT atttypid FROM pg_attribute WHERE attrelid = c.oid AND atttypid >= 10000
+                     UNION SELECT part FROM used JOIN pg_type t USING (oid), LATERAL (
+                         VALUES (t.typelem), (t.typbasetype)
+                         UNION SELECT atttypid FROM pg_attribute WHERE attrelid = t.typrelid
+                         UNION SELECT rngsubtype FROM pg_range WHERE rngtypid = t.oid
+                     ) AS parts (part) WHERE part >= 10000)
+                 SELECT e.oid || ':' || e.xmin FROM used JOIN pg_enum e ON e.enumtypid = used.oid
+                 UNION ALL
+                 SELECT t.oid || ':' || string_agg(CAST(a.atttypid AS text), ' ' ORDER BY a.attnum)
+                 FROM used JOIN pg_type t USING (oid) JOIN pg_attribute a ON a.attrelid = t.typrelid
+                 GROUP BY t.oid ORDER BY 1),
            CAST(current_setting('server_version_num') AS int)
     FROM unnest(CAST(:names AS text[])) AS given (name)
     JOIN pg_class c ON c.oid = to_regclass(given.name)
@@ -102,6 +110,7 @@ class Facts:
     deferrable: bool
     leaves: list[Leaf]
     labels: list[str]
+    """One for each label of an enum, and each composite type, that its values may be spelt with."""
     server: int
 
     @cached_property

@@ -7,12 +7,13 @@ snapshot. If a later event has replaced it before that snapshot, nothing has it,
 
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 import psycopg
 import pyarrow as pa
 import pyarrow.compute as pc
+import sqlalchemy as sa
 
 from etlrelay.columns import as_array
 from etlrelay_arrow.values import concat
@@ -34,12 +35,18 @@ class Completer:
     """Fills in the `large` and the `generated` columns. Afterwards, see `has_missed`."""
 
     def __init__(
-        self, table: Facts, moment: Moment, large: Collection[str], generated: Collection[str]
+        self,
+        table: Facts,
+        moment: Moment,
+        large: Collection[str],
+        generated: Collection[str],
+        *,
+        may_ask: bool,
     ) -> None:
         self._table, self._moment, self._generated = table, moment, generated
         self._attributes = {one.name: one for one in table.attributes}
         self._large = sorted(large) if table.identity else []
-        self._may_look_up = True
+        self._may_look_up = self._may_compute = may_ask
         self.has_missed = bool(large) and not table.identity
         """Whether a value was not where it should be, as after a change to the table."""
 
@@ -145,7 +152,10 @@ class Completer:
         rows = f"SELECT place AS _etlrelay_place{named} FROM ({_given(inputs)}) AS given"
         result = _text(f"CAST({own.expression} AS {own.declared})")
         query = f"SELECT {result} FROM ({rows}) AS named ORDER BY _etlrelay_place"
-        computed = self._ask(query, values or [[""] * known.true_count]) if known.true_count else []
+        asks = known.true_count and self._may_compute
+        computed = self._ask(query, values or [[""] * known.true_count]) if asks else []
+        if len(computed) < known.true_count:
+            known, self.has_missed, self._may_compute = pc.and_(known, False), True, False
         texts = pa.array([text for (text,) in computed], pa.string())
         filled = pc.replace_with_mask(pa.nulls(len(part), pa.string()), known, texts)
         return with_columns(part, {NEW + name: filled, UNSENT + name: pc.and_not(due, known)})
@@ -154,10 +164,17 @@ class Completer:
         return self._moment.dialect.quote(name)
 
     def _ask(self, query: str, arrays: Sequence[list[Any]]) -> list[Any]:
+        """No rows if the server refuses the query, as it may a value of a column's earlier type."""
         connection = self._moment.dialect.connection
         driver: Any = connection.connection.driver_connection
-        with driver_errors(connection), psycopg.RawCursor(driver) as cursor:
+        with (
+            suppress(sa.exc.DataError, sa.exc.ProgrammingError, sa.exc.IntegrityError),
+            connection.begin_nested(),
+            driver_errors(connection),
+            psycopg.RawCursor(driver) as cursor,
+        ):
             return cursor.execute(query, arrays).fetchall()
+        return []
 
 
 def _given(columns: Sequence[Attribute]) -> str:

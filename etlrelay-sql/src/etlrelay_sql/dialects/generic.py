@@ -275,6 +275,10 @@ class Dialect:
         """Whether `redefine` can make that change, and it keeps every value."""
         return widens(new, old)
 
+    def can_widen_key(self, old: Column, new: Column) -> bool:
+        """As `can_widen`, for a column of the key."""
+        return self.can_widen(old, new)
+
     def redefine(self, table: Table, column: Column) -> None:
         """Give a column a wider type, or let it be null. Its values and its default stay."""
         raise NotImplementedError

@@ -117,6 +117,11 @@ class Sqlite(Dialect):
         """Not if the values would have to be stored in another form."""
         return super().can_widen(old, new) and _affinity(old.declared) == _affinity(new.declared)
 
+    def can_widen_key(self, old: Column, new: Column) -> bool:
+        """A decimal that is kept as text would no longer match itself, with more zeros."""
+        respelt = getattr(old.type, "scale", 0) != getattr(new.type, "scale", 0)
+        return self.can_widen(old, new) and not (respelt and _affinity(old.declared) == "TEXT")
+
     def redefine(self, table: Table, column: Column) -> None:
         sqlite_altering.redefine(self, table, column)
 

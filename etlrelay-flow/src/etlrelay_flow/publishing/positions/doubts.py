@@ -160,6 +160,7 @@ def stop(doubts: Sequence[DoubtError], ledger: Ledger) -> CommandError:
         f"{first.problem}.{more} Nothing was written.",
         f"If {first.adopt}, go on where it was: {store.command('adopt', only)}",
         f"If {first.reset}, {f'reload every output: {RELOAD}' if first.reloading else restart}",
+        *["Without --only, that is done for every table"] * (store.table is not None),
         *([f"To use both, {first.both}"] if first.both else []),
     ]
     placed = first.source.place.diagnostic("\n  ".join(lines), "position-conflict")
