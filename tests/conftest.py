@@ -140,12 +140,11 @@ def no_authorities(monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", os.devnull)
 
 
-@pytest.fixture(params=["sqlite", "postgres", "mariadb", "mysql"])
+@pytest.fixture(params=["sqlite", "duckdb", "postgres", "mariadb", "mysql"])
 def database_url(request, tmp_path, no_authorities):
     """The URL of an empty database, on each kind of server."""
-    if request.param == "sqlite":
-        (tmp_path / "test.db").touch()
-        yield f"sqlite:///{tmp_path / 'test.db'}"
+    if request.param in servers.EMBEDDED:
+        yield servers.database_file(request.param, tmp_path / "test.db")
     else:
         with servers.scratch_database(request.getfixturevalue(f"{request.param}_server")) as url:
             yield url

@@ -23,6 +23,7 @@ from etlrelay.installed import KNOWN
 from etlrelay.plugins import Publication, WriteRequest
 from etlrelay_sql import SqlSinkOptions
 from tests.support.databases import read_back
+from tests.support.servers import execute
 
 _NUMBERS = count()
 
@@ -159,10 +160,13 @@ class TestSqlSink(OnDatabases, SinkSuite):
         return {"connection_url_env": "DB_URL", "table_name": "t"}
 
     def read_back(self):
-        if not sa.inspect(sa.create_engine(self.url, poolclass=sa.NullPool)).has_table("t"):
+        engine = sa.create_engine(self.url, poolclass=sa.NullPool)
+        if not sa.inspect(engine).has_table("t"):
             return None
         names = self.rows(range(0)).column_names
-        rows = read_back(self.url, f"SELECT {', '.join(names)} FROM t")
+        query = f"SELECT {', '.join(names)} FROM t"
+        # No other client can open a DuckDB file during a load.
+        rows = execute(engine, query) if engine.name == "duckdb" else read_back(self.url, query)
         return pa.Table.from_pylist([dict(zip(names, row, strict=True)) for row in rows])
 
 

@@ -18,9 +18,8 @@ def database(request, tmp_path, monkeypatch, no_authorities):
     with ExitStack() as stack:
 
         def make(kind, variable):
-            if kind == "sqlite":
-                (file := tmp_path / f"{variable}.db").touch()
-                url = f"sqlite:///{file}"
+            if kind in servers.EMBEDDED:
+                url = servers.database_file(kind, tmp_path / f"{variable}.db")
             else:
                 server = request.getfixturevalue(f"{kind}_server")
                 url = stack.enter_context(servers.scratch_database(server))

@@ -7,6 +7,7 @@ from tests.support.mirrors import EVERY_PAIR, between, write_mirror
 
 COLUMNS = {
     "sqlite": "b BOOLEAN, f REAL, d DECIMAL(9,3), at TIMESTAMP, j JSON, raw BLOB",
+    "duckdb": 'b boolean, f real, d numeric(9,3), "at" timestamptz, j json, raw blob',
     "postgres": "b boolean, f real, d numeric(9,3), at timestamptz, j json, raw bytea",
     "mariadb": "b boolean, f float, d decimal(9,3), at datetime(6), j json, raw blob",
 }
@@ -16,6 +17,7 @@ COLUMNS["mysql"] = COLUMNS["mariadb"]
 @between(*EVERY_PAIR)
 def test_equal_values_are_equal_in_any_database_and_no_others_are(shop, warehouse, night):
     raw = "'\\x00ff'" if shop.kind == "postgres" else "x'00ff'"
+    raw = "'\\x00\\xFF'" if shop.kind == "duckdb" else raw
     json = """'{"b": [1.50, null], "a": "é"}'"""
     shop.run(f"CREATE TABLE t (id INT PRIMARY KEY, s VARCHAR(9), day DATE, {COLUMNS[shop.kind]})")
     with shop.engine.begin() as connection:

@@ -289,13 +289,13 @@ def test_a_numeric_of_no_declared_size_may_gain_digits(
 
 @pytest.mark.parametrize("how", ["table_name: t", "query: SELECT * FROM t"])
 def test_a_row_that_changes_twice_in_one_second_arrives_twice(ok, engine, how):
-    at = "'2026-01-01 10:00:00'"
-    execute(engine, "CREATE TABLE t (id INTEGER, n INTEGER, at TIMESTAMP NULL)")
-    execute(engine, f"INSERT INTO t VALUES (1, 1, {at}), (2, 5, {at})")
-    cursor = "key: id, cursor: {column: at, lookback: 1m}"
+    ts = "'2026-01-01 10:00:00'"
+    execute(engine, "CREATE TABLE t (id INTEGER, n INTEGER, ts TIMESTAMP NULL)")
+    execute(engine, f"INSERT INTO t VALUES (1, 1, {ts}), (2, 5, {ts})")
+    cursor = "key: id, cursor: {column: ts, lookback: 1m}"
     text = reading(f"{how}, {cursor}", out="out.jsonl, mode: append")
     ok(text)
-    execute(engine, f"UPDATE t SET n = 2, at = {at} WHERE id = 1")
+    execute(engine, f"UPDATE t SET n = 2, ts = {ts} WHERE id = 1")
     ok(text)
     for change in ("ADD extra INTEGER", "DROP COLUMN extra"):
         execute(engine, f"ALTER TABLE t {change}")

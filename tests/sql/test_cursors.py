@@ -17,7 +17,7 @@ from tests.support.flows import jsonl, write_jsonl
 from tests.support.servers import execute
 
 
-def resuming(cursor="at", source="table_name: src", sink="", steps="write: t"):
+def resuming(cursor="ts", source="table_name: src", sink="", steps="write: t"):
     return f"""
         params: {{low: {{type: int, default: 0}}}}
         datasets:
@@ -32,15 +32,15 @@ def resuming(cursor="at", source="table_name: src", sink="", steps="write: t"):
 @pytest.fixture(autouse=True)
 def _source(engine):
     kind = "DATETIME(6)" if engine.name == "mysql" else "TIMESTAMP"
-    execute(engine, f"CREATE TABLE src (id INTEGER, at {kind}, s TEXT)")
+    execute(engine, f"CREATE TABLE src (id INTEGER, ts {kind}, s TEXT)")
 
 
 @pytest.fixture
 def add(engine):
     def insert(*rows):
         for key, clock in rows:
-            at = clock and f"'2026-01-02 {clock}'".replace(":", "\\:")
-            execute(engine, f"INSERT INTO src (id, at) VALUES ({key}, {at or 'NULL'})")
+            ts = clock and f"'2026-01-02 {clock}'".replace(":", "\\:")
+            execute(engine, f"INSERT INTO src (id, ts) VALUES ({key}, {ts or 'NULL'})")
 
     return insert
 
@@ -62,7 +62,7 @@ SOURCES = [
 
 @pytest.mark.parametrize("source", SOURCES)
 def test_ties_late_rows_and_nulls_each_arrive_once(ok, engine, add, source):
-    text = resuming("{column: at, lookback: 10m}", source, steps="write: t, write: log")
+    text = resuming("{column: ts, lookback: 10m}", source, steps="write: t, write: log")
     add((1, "02:00:00"), (2, "03:04:05.678912"), (3, None))
     assert [rows_read(ok(text, "run", "--json")) for _ in range(2)] == [3, 0]
     add((4, "03:04:05.678912"), (5, "03:00:00"), (6, "09:00:00"), (7, None))
@@ -98,14 +98,14 @@ def test_changed_rows_come_again_and_an_upsert_takes_them(ok, engine, add):
     text = resuming(source="table_name: src, key: id", sink="mode: upsert, key: id")
     add((1, "01:00:00"), (2, "02:00:00"))
     ok(text)
-    execute(engine, "UPDATE src SET s = 'paid', at = '2026-01-03' WHERE id = 1")
+    execute(engine, "UPDATE src SET s = 'paid', ts = '2026-01-03' WHERE id = 1")
     assert rows_read(ok(text, "run", "--json")) == 1
     assert execute(engine, "SELECT id, s FROM t ORDER BY id") == [(1, "paid"), (2, None)]
     assert rows_read(ok(text, "run", "--json", "--full-refresh")) == 2
 
 
 def test_a_row_comes_again_when_its_cursor_moves_within_the_lookback(ok, engine, add):
-    text = resuming("{column: at, lookback: 10m}", "table_name: src, key: id")
+    text = resuming("{column: ts, lookback: 10m}", "table_name: src, key: id")
     add((1, "01:00:00"), (2, "01:05:00"))
     ok(text)
     execute(engine, "DELETE FROM src WHERE id = 1")
@@ -141,19 +141,19 @@ def test_a_new_column_does_not_make_old_rows_new(ok, engine, add):
 
 
 def test_on_dates_a_lookback_of_hours_reaches_the_day_before(ok, engine):
-    execute(engine, "DROP TABLE src", "CREATE TABLE src (id INTEGER, at DATE)")
+    execute(engine, "DROP TABLE src", "CREATE TABLE src (id INTEGER, ts DATE)")
     for key, day in enumerate(["2026-01-02", "2026-01-01"]):
         execute(engine, f"INSERT INTO src VALUES ({key}, '{day}')")
-        ok(resuming("{column: at, lookback: 2h}"))
+        ok(resuming("{column: ts, lookback: 2h}"))
     assert ids(engine) == [0, 1]
 
 
 @on("sqlite", "postgres")
 def test_an_infinite_value_arrives_once_and_hides_no_later_row(ok, engine):
     infinity = "9e999" if engine.name == "sqlite" else "'Infinity'"
-    execute(engine, "DROP TABLE src", "CREATE TABLE src (id INTEGER, at DOUBLE PRECISION)")
-    for key, at in enumerate([1, infinity, 2]):
-        execute(engine, f"INSERT INTO src VALUES ({key}, {at})")
+    execute(engine, "DROP TABLE src", "CREATE TABLE src (id INTEGER, ts DOUBLE PRECISION)")
+    for key, ts in enumerate([1, infinity, 2]):
+        execute(engine, f"INSERT INTO src VALUES ({key}, {ts})")
         ok(resuming())
     assert ids(engine) == [0, 1, 2]
 
@@ -201,13 +201,13 @@ def test_a_cursor_of_text_ignores_the_collation(ok, engine):
 @on("sqlite")
 @pytest.mark.parametrize("declared", ["TEXT", "DATETIME"])
 def test_sqlite_may_spell_its_moments_in_any_way(ok, engine, declared):
-    execute(engine, "DROP TABLE src", f"CREATE TABLE src (id INTEGER, at {declared})")
-    for key, at in enumerate(
+    execute(engine, "DROP TABLE src", f"CREATE TABLE src (id INTEGER, ts {declared})")
+    for key, ts in enumerate(
         ["2026-01-02T03:00Z", "2026-01-02 04:00:00Z", "2026-01-01T23:59:00-04:00"]
     ):
         with engine.begin() as connection:
-            connection.exec_driver_sql("INSERT INTO src VALUES (?, ?)", (key, at))
-        ok(resuming("{column: at, lookback: 5m}"))
+            connection.exec_driver_sql("INSERT INTO src VALUES (?, ?)", (key, ts))
+        ok(resuming("{column: ts, lookback: 5m}"))
     assert ids(engine) == [0, 1, 2]
 
 
@@ -216,7 +216,7 @@ def test_the_cursor_lives_with_the_rows(ok, cli, engine, add):
     ok(resuming())
     shutil.rmtree(".etlrelay")
     add((2, "02:00:00"))
-    assert "at = 2026-01-02 01:00:00" in cli("state", "show", "p.yaml").out
+    assert "ts = 2026-01-02 01:00:00" in cli("state", "show", "p.yaml").out
     ok(resuming())
     assert ids(engine) == [1, 2]
     execute(engine, "DROP TABLE t")
@@ -263,7 +263,7 @@ def test_state_can_be_shown_and_reset(ok, cli, engine, add):
     [shown] = json.loads(cli("state", "show", "p.yaml", "--json").out)
     assert shown == {
         "dataset": "src",
-        "position": "at = 2026-01-02 01:00:00",
+        "position": "ts = 2026-01-02 01:00:00",
         "stored_in": ["the state folder", 'dataset "t"'],
     }
     assert "will append them again" in cli("state", "reset", "p.yaml").err
@@ -324,8 +324,8 @@ def test_of_two_machines_that_run_at_once_only_one_loads(flow, ok, engine, add, 
     [
         (resuming("id", SOURCES[2]), [], 4, "that of another column"),
         (resuming(source=SOURCES[2]), ["--param", "low=5"], 4, "parameter value"),
-        (resuming("{column: at, lookback: 5}", SOURCES[2]), [], 4, "has to be a duration"),
-        (resuming("{column: at, lookback: soon}"), [], 3, "such as 15m"),
+        (resuming("{column: ts, lookback: 5}", SOURCES[2]), [], 4, "has to be a duration"),
+        (resuming("{column: ts, lookback: soon}"), [], 3, "such as 15m"),
         (resuming(source=SOURCES[2] + ", key: di"), [], 3, 'no column "di"'),
         (resuming(sink="mode: replace"), [], 3, "unbounded"),
         (resuming(sink="mode: upsert, key: id, delete_missing: true"), [], 3, "unbounded"),

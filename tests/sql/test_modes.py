@@ -275,6 +275,7 @@ def family(engine, rule=""):
     write_jsonl("in.jsonl", [{"id": 2}])
 
 
+@on("sqlite", *SERVERS)  # DuckDB has no reader beside a writer.
 def test_readers_see_every_old_table_until_they_see_every_new_one(ok, engine, install_plugin):
     family(engine)
     code = """
@@ -329,7 +330,7 @@ def test_refused_rows_are_routed_with_the_reason_and_the_others_load(ok, engine)
     duplicate, check, null = (row["reason"].lower() for row in jsonl("bad.jsonl"))
     assert (
         "unique" in duplicate or "duplicate" in duplicate,
-        "small" in check,
+        ("id < 5000" if engine.name == "duckdb" else "small") in check,  # It keeps no names.
         "null" in null,
     ) == (True,) * 3
     said = (duplicate + check + null).replace(engine.url.database, "")
@@ -461,6 +462,7 @@ def test_an_upsert_may_leave_out_a_required_column_for_keys_that_exist(load, eng
 def test_a_table_that_cannot_work_is_refused_before_any_row(
     flow, engine, columns, options, message
 ):
+    columns = columns.replace("STORED", "VIRTUAL") if engine.name == "duckdb" else columns
     execute(engine, f"CREATE TABLE t ({columns})")
     write_jsonl("in.jsonl", [{"id": 1}])
     result = flow(loading(options), "check", "--connect")

@@ -28,9 +28,9 @@ def test_rows_are_appended_by_name_with_defaults_for_the_rest(sink, engine):
     pool = engine.pool
     sink.write([batch(name=["a", None], id=[1, 2])])
     sink.write([batch(id=[3])])
+    assert (engine.pool, pool.checkedout()) == (pool, 0)
     rows = execute(engine, "SELECT * FROM t ORDER BY id")
     assert rows == [(1, "a", "new"), (2, None, "new"), (3, None, "new")]
-    assert (engine.pool, pool.checkedout()) == (pool, 0)
 
 
 def test_a_failed_batch_is_rolled_back_whole_and_earlier_ones_stay(sink, engine):

@@ -107,6 +107,8 @@ def test_unsigned_integers(engine, size):
 def test_a_source_cannot_write_and_leaves_its_connection_as_it_was(
     database_url, query, level, folder
 ):
+    if level and database_url.startswith("duckdb"):
+        pytest.skip("its driver has no autocommit")
     engine = sa.create_engine(database_url, isolation_level=level, pool_size=1, max_overflow=0)
     with pytest.raises(sa.exc.SQLAlchemyError):
         list(SqlSource(engine, query).read())

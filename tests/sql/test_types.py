@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from tests.support import servers
 from tests.support.databases import MYSQLS, SERVERS, loading, on, other_driver, read_back, reading
 from tests.support.flows import jsonl, parquet, write_jsonl, write_parquet
-from tests.support.servers import execute
+from tests.support.servers import EMBEDDED, execute
 
 PARQUET = loading(source="in.parquet")
 TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=8) | st.sampled_from(
@@ -158,23 +158,23 @@ def test_moments_do_not_depend_on_the_zone_of_the_server(ok, engine, database_ur
         execute(engine, *(f"ALTER DATABASE {engine.url.database} SET {one}" for one in settings))
     elif engine.name == "mysql":
         monkeypatch.setenv("DB_URL", f"{database_url}?init_command=SET time_zone='-07:00'")
-        execute(engine, "CREATE TABLE t (at TIMESTAMP(6) NULL)")
+        execute(engine, "CREATE TABLE t (ts TIMESTAMP(6) NULL)")
     moments = ["2031-03-04T09:00:00+05:30"]
     moments += [] if engine.name == "mysql" else ["1800-01-01T00:00:00Z", "9999-12-31T23:59:59Z"]
-    write_jsonl("in.jsonl", [{"at": one} for one in moments])
-    ok(loading(contract="{at: timestamptz}", routed=False))
-    seconds = {"sqlite": "unixepoch(at)", "mysql": "UNIX_TIMESTAMP(at)"}
-    query = f"SELECT {seconds.get(engine.name, 'extract(epoch FROM at)')} FROM t"
+    write_jsonl("in.jsonl", [{"ts": one} for one in moments])
+    ok(loading(contract="{ts: timestamptz}", routed=False))
+    seconds = {"sqlite": "unixepoch(ts)", "mysql": "UNIX_TIMESTAMP(ts)"}
+    query = f"SELECT {seconds.get(engine.name, 'extract(epoch FROM ts)')} FROM t"
     assert read_back(database_url, query)[0] == (
         datetime(2031, 3, 4, 3, 30, tzinfo=UTC).timestamp(),
     )
     ok(reading())
-    assert [row["at"] for row in parquet("out.parquet")] == list(
+    assert [row["ts"] for row in parquet("out.parquet")] == list(
         map(datetime.fromisoformat, moments)
     )
 
 
-@pytest.mark.parametrize("other", ["sqlite", *SERVERS])
+@pytest.mark.parametrize("other", [*EMBEDDED, *SERVERS])
 def test_empty_text_null_and_their_lookalikes_stay_apart(ok, engine, other, request, monkeypatch):
     rows = [(1, ""), (2, None), (3, "\\."), (4, "NULL"), (5, "\\N"), (6, "😀")]
     execute(engine, "CREATE TABLE t (id INTEGER, s TEXT)")
@@ -182,8 +182,8 @@ def test_empty_text_null_and_their_lookalikes_stay_apart(ok, engine, other, requ
         connection.execute(
             sa.text("INSERT INTO t VALUES (:i, :s)"), [{"i": i, "s": s} for i, s in rows]
         )
-    url = "sqlite:///other.db"
-    if other != "sqlite":
+    url = f"{other}:///other.db"
+    if other not in EMBEDDED:
         scratch = servers.scratch_database(request.getfixturevalue(f"{other}_server"))
         url = scratch.__enter__()
         request.addfinalizer(lambda: scratch.__exit__(None, None, None))
@@ -219,29 +219,30 @@ def test_odd_names_and_600_columns(ok, mode):
     assert {name: last[name] for name in list(last)[:600]} == row | {"text0": value}
 
 
+MAP = pa.map_(pa.string(), pa.float64())
 NARROWING = [
-    ("SMALLINT", [1, 70_000], SERVERS),
+    ("SMALLINT", [1, 70_000], ["duckdb", *SERVERS]),
     ("INTEGER", [2.0, 2.5], None),
     ("DECIMAL(5,2)", [Decimal("1.230"), Decimal("1.234")], None),
     ("DECIMAL(5,2)", [1.25, 1000.0], None),
     ("DECIMAL(30,2)", [Decimal("1.25"), Decimal("12345678901234567.89")], ["sqlite"]),
     ("DOUBLE PRECISION", [1, 2**53 + 1], None),
     ("DOUBLE PRECISION", [1.0, math.nan], ["sqlite", *MYSQLS]),
-    ("FLOAT(24)", [1.1, 1.23456789012], SERVERS),
+    ("FLOAT(24)", [1.1, 1.23456789012], ["duckdb", *SERVERS]),
     ("DOUBLE(6,2)", [1.25, 1.255], MYSQLS),
     ("VARCHAR(3)", ["abc", "abc "], SERVERS),
     ("CHAR(3)", ["ab", "ab "], MYSQLS),
     ("BINARY(2)", [b"ab", b"a"], MYSQLS),
     ("YEAR", [2024, 24], MYSQLS),
     ("VARCHAR(9) CHARACTER SET latin1", ["é", "😀"], MYSQLS),
-    ("BOOLEAN", [1, 2], ["sqlite", "postgres"]),
+    ("BOOLEAN", [1, 2], [*EMBEDDED, "postgres"]),
     ("DATE", [datetime(2026, 1, 2), datetime(2026, 1, 2, 3)], None),
     ("DATE", ["2026-01-02", "01/02/2026"], None),
     ("TIME(2)", [time(1, 2, 3, 450_000), time(1, 2, 3, 456_000)], SERVERS),
     ("DATETIME", [datetime(2026, 1, 2, 3), datetime(2026, 1, 2, 3, 0, 0, 1)], MYSQLS),
-    ("TIMESTAMP", pa.array([1000, 1001], pa.timestamp("ns")), ["sqlite", "postgres"]),
-    ("NUMERIC(3,1)[]", [[1.5], [1.5, 1.55]], ["postgres"]),
-    ("UUID", [str(uuid.UUID(int=7)), "seven"], ["postgres", "mariadb"]),
+    ("TIMESTAMP", pa.array([1000, 1001], pa.timestamp("ns")), [*EMBEDDED, "postgres"]),
+    ("NUMERIC(3,1)[]", [[1.5], [1.5, 1.55]], ["duckdb", "postgres"]),
+    ("UUID", [str(uuid.UUID(int=7)), "seven"], ["duckdb", "postgres", "mariadb"]),
     ("UUID", ["abc", "007"], ["sqlite"]),
     ("JSON", ["{}", "{"], None),
     ("NUMERIC(5,-2)", [1200, 1234], ["postgres"]),
@@ -249,8 +250,16 @@ NARROWING = [
     ("name", ["x" * 63, "x" * 64], ["postgres"]),
     ("interval(0)", ["1 s", "1.6 s"], ["postgres"]),
     ("information_schema.yes_or_no[]", [["NO"], ["YES "]], ["postgres"]),
-    ("ENUM('a', 'b ''c')", ["b 'c", "2"], MYSQLS),
+    ("ENUM('a', 'b ''c')", ["b 'c", "2"], ["duckdb", *MYSQLS]),
     ("SET('x', 'y')", ["x,y", "3"], MYSQLS),
+    ("TIMESTAMP_S", [datetime(2026, 1, 2), datetime(2026, 1, 2, 0, 0, 0, 9)], ["duckdb"]),
+    ("UTINYINT", [255, -1], ["duckdb"]),
+    ("UHUGEINT", [1, -1], ["duckdb"]),
+    ("BIGNUM", ["12", "1.5"], ["duckdb"]),
+    ("INTERVAL", ["1 day", "0.0000001 seconds"], ["duckdb"]),
+    ("INTEGER[2]", [[1, 2], [1]], ["duckdb"]),
+    ("STRUCT(a INTEGER, b INTEGER[])", [{"b": [2.0]}, {"b": [1.7]}], ["duckdb"]),
+    ("MAP(TEXT, INTEGER)", pa.array([[("a", 1.0)], [("a", 1.7)]], MAP), ["duckdb"]),
     ("TINYTEXT", ["x" * 255, "x" * 255 + " "], MYSQLS),
     ("TIMESTAMP NOT NULL DEFAULT now()", [datetime(2026, 1, 2, tzinfo=UTC), None], MYSQLS),
 ]
@@ -258,7 +267,7 @@ NARROWING = [
 
 @pytest.mark.parametrize(
     ("database_url", "declared", "values"),
-    [(kind, *case) for *case, kinds in NARROWING for kind in kinds or ["sqlite", *SERVERS]],
+    [(kind, *case) for *case, kinds in NARROWING for kind in kinds or [*EMBEDDED, *SERVERS]],
     indirect=["database_url"],
 )
 def test_a_value_that_the_column_would_change_is_rejected(ok, engine, declared, values):

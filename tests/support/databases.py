@@ -4,6 +4,7 @@ import json
 from contextlib import closing
 from pathlib import Path
 
+import duckdb
 import pytest
 import sqlalchemy as sa
 
@@ -32,6 +33,10 @@ def read_back(url, query):
         with dbapi.connect(sa.make_url(url).database) as db, db.cursor() as cursor:
             cursor.execute(query)
             return cursor.fetchall()
+    if url.startswith("duckdb"):
+        with duckdb.connect(sa.make_url(url).database, read_only=True) as db:
+            columns = db.sql(query).to_arrow_table().columns
+            return list(zip(*(column.to_pylist() for column in columns), strict=True))
     engine = sa.create_engine(other_driver(url), poolclass=sa.NullPool)
     with closing(engine.raw_connection()) as db, closing(db.cursor()) as cursor:
         cursor.execute(query)

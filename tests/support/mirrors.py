@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from tests.support.databases import read_back
 
-KINDS = ["sqlite", "postgres", "mariadb", "mysql"]
+KINDS = ["sqlite", "postgres", "duckdb", "mariadb", "mysql"]
 EVERY_PAIR = [(source, target) for source in KINDS for target in KINDS]
 # Each kind once as the source and once as the target, and the pair that needs no conversion.
 SOME_PAIRS = [*zip(KINDS, [*KINDS[1:], KINDS[0]], strict=True), ("postgres", "postgres")]
@@ -32,8 +32,10 @@ class Database:
             for statement in statements:
                 options = {"no_parameters": True}
                 connection.exec_driver_sql(self._spelt(statement), execution_options=options)
+        self.engine.dispose()
 
     def ask(self, query):
+        self.engine.dispose()
         return sorted(map(tuple, read_back(self.url, self._spelt(query))), key=repr)
 
     def rows(self, table, columns="*"):
@@ -51,7 +53,7 @@ class Database:
 
     def retype(self, table, column, declared):
         """Change a column's type, and keep its values."""
-        if self.kind == "postgres":
+        if self.kind in ("postgres", "duckdb"):
             change = f'ALTER "{column}" TYPE {declared} USING CAST("{column}" AS {declared})'
             self.run(f'ALTER TABLE "{table}" {change}')
         elif self.kind != "sqlite":

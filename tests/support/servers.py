@@ -11,11 +11,13 @@ import uuid
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import duckdb
 import pytest
 import sqlalchemy as sa
 
 from tests.support.commands import wait_for
 
+EMBEDDED = ("sqlite", "duckdb")
 S3_KEYS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "not-a-real-secret"}
 _CONDA = "micromamba install -c conda-forge"
 
@@ -167,12 +169,24 @@ def scratch_database(server_url):
             connection.exec_driver_sql(f"DROP DATABASE {name}{force}")
 
 
+def database_file(kind, path):
+    """Make an empty database, and give its URL."""
+    if kind == "sqlite":
+        path.touch()
+        return f"sqlite:///{path}"
+    duckdb.connect(path).close()
+    return f"duckdb+etlrelay:///{path}"
+
+
 def execute(engine, *statements):
     """Run and commit the statements; give the rows of the last, if it has any."""
     with engine.begin() as connection:
         for statement in statements:
             result = connection.execute(sa.text(statement))
-        return [tuple(row) for row in result] if result.returns_rows else None
+        rows = [tuple(row) for row in result] if result.returns_rows else None
+    if engine.name == "duckdb":
+        engine.dispose()  # So that other processes can open the file at once.
+    return rows
 
 
 def program(name, package, folders=(), installer="apt-get install", path=None):

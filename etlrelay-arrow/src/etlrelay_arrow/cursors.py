@@ -201,6 +201,11 @@ class Progress:
         self._kind = kind
         if pa.types.is_floating(values.type):
             return null_where(values.cast(pa.float64()), pc.invert(pc.is_finite(values)))
+        if getattr(values.type, "unit", None) == "ns":  # A position keeps microseconds.
+            micros = pa.timestamp("us", values.type.tz and "UTC")
+            values = pc.floor_temporal(values.cast(pa.timestamp("ns")), 1, "microsecond").cast(
+                micros
+            )
         return values if kind in ("number", "text") else in_calendar(values)
 
     def _row_hashes(self, table: pa.Table, key: Sequence[str], more: Sequence[str]) -> list[bytes]:

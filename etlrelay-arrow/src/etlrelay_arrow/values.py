@@ -1,5 +1,6 @@
 """Small conversions of whole columns, for connectors."""
 
+from collections.abc import Callable
 from datetime import date
 from decimal import Decimal
 
@@ -8,7 +9,7 @@ import pyarrow.compute as pc
 
 from etlrelay.columns import list_items, list_offsets, null_where
 from etlrelay.contracts import Spelling
-from etlrelay.types import is_binary
+from etlrelay.types import is_binary, is_list
 from etlrelay_arrow import jsontext
 from etlrelay_arrow.contracts import convert, each_distinct
 
@@ -60,6 +61,41 @@ def with_items(lists: pa.Array, items: pa.Array) -> pa.Array:
     return null_where(rebuilt, pc.is_in(pa.arange(0, len(lists)), owners))
 
 
+def with_parts(
+    values: pa.Array, dtype: pa.DataType, work: Callable[[pa.Array, pa.DataType, int], pa.Array]
+) -> pa.Array:
+    """Rebuild lists, records or maps as `dtype`. A value is null if a part failed to convert.
+
+    `work` converts each part: a list's items, a record's field, or a map's keys and then its
+    values. It is given the part's type in `dtype` and its number. A missing field is null.
+    """
+    if values.null_count == len(values):
+        return pa.nulls(len(values), dtype)
+    if is_list(dtype):
+        return with_items(values, work(list_items(values), dtype.value_type, 0))
+    if pa.types.is_map(dtype):
+        pairs = [values.type.key_field, values.type.item_field]
+        entries = pa.ListArray.from_buffers(
+            pa.list_(pa.struct(pairs)),
+            *(len(values), values.buffers()[:2]),
+            offset=values.offset,
+            children=[values.values],
+        )
+        keys, items = list_items(entries).flatten()
+        wanted = pa.struct({"key": dtype.key_type, "value": dtype.item_type})
+        records = pa.StructArray.from_arrays([keys, items], wanted.names)
+        lists = with_items(entries, with_parts(records, wanted, work))
+        offsets = list_offsets(pc.list_value_length(lists))
+        return pa.MapArray.from_arrays(offsets, *list_items(lists).flatten(), mask=lists.is_null())
+    given = dict(zip(values.type.names, values.flatten(), strict=True))
+    parts, absent = [], values.is_null()
+    for number, field in enumerate(dtype):
+        part = given.get(field.name, pa.nulls(len(values)))
+        parts.append(work(part, field.type, number))
+        absent = pc.or_(absent, lost(part, parts[-1]))
+    return pa.StructArray.from_arrays(parts, dtype.names, mask=absent)
+
+
 def lost(given: pa.Array, converted: pa.Array) -> pa.Array:
     """The mask of the values that a conversion made null."""
     return pc.and_(given.is_valid(), converted.is_null())
@@ -67,6 +103,8 @@ def lost(given: pa.Array, converted: pa.Array) -> pa.Array:
 
 def in_calendar(values: pa.Array) -> pa.Array:
     """Dates or timestamps, with null outside the years 1 to 9999 that all databases share."""
+    if getattr(values.type, "unit", None) == "ns":
+        return values  # They span only a few centuries.
     per_day = 1 if values.type == pa.date32() else 86_400 * 10**6
     days = ((day - date(1970, 1, 1)).days for day in (date.min, date.max))
     first, last = next(days) * per_day, (next(days) + 1) * per_day - 1

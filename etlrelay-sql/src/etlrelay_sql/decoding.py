@@ -71,15 +71,20 @@ def _field(column: Column) -> pa.Field:
 
 
 def decode(
-    sent: pa.Table, schema: pa.Schema, decoder: Callable[[pa.Array, pa.DataType], pa.Array]
+    sent: pa.Table,
+    schema: pa.Schema,
+    decoder: Callable[[pa.Array, pa.DataType], pa.Array],
+    legible: Callable[[pa.Array], pa.Array] = lambda sent: sent,
 ) -> Chunk:
     """The rows in `schema`, and a violation for each value that its column's type cannot hold."""
-    columns, violations = [], list[Violation]()
+    columns, shown, violations = [], [], list[Violation]()
     for field, column in zip(schema, sent.columns, strict=True):
         given = as_array(column)
         columns.append(decoder(given, field.type))
-        violations += _type_violations(field, given, columns[-1])
-    return Chunk(pa.table(columns, schema=schema), violations, undecoded=sent)
+        violations += (invalid := list(_type_violations(field, given, columns[-1])))
+        shown.append(legible(given) if invalid else column)
+    undecoded = pa.Table.from_arrays(shown, sent.column_names)
+    return Chunk(pa.table(columns, schema=schema), violations, undecoded=undecoded)
 
 
 def _type_violations(field: pa.Field, given: pa.Array, decoded: pa.Array) -> Iterator[Violation]:

@@ -74,9 +74,14 @@ def dialect_of(engine: sa.Engine) -> str:
     return str(engine.dialect.name) if hasattr(engine, "dialect") else ""
 
 
+def is_embedded(engine: sa.Engine) -> bool:
+    """Whether the database is a file, which takes one writer at a time."""
+    return dialect_of(engine) in ("sqlite", "duckdb")
+
+
 def missing_file(engine: sa.Engine) -> bool:
-    """Whether the engine's URL names a SQLite file that is not there."""
-    if dialect_of(engine) != "sqlite" or "uri" in engine.url.query:
+    """Whether the engine's URL names a file that is not there."""
+    if not is_embedded(engine) or "uri" in engine.url.query:
         return False
     file = engine.url.database
     return bool(file and file != ":memory:" and not Path(file).exists())
@@ -84,7 +89,7 @@ def missing_file(engine: sa.Engine) -> bool:
 
 @contextmanager
 def existing_database(engine: sa.Engine) -> Iterator[None]:
-    """Make connecting fail where it would create an empty SQLite file."""
+    """Make connecting fail where it would create an empty file."""
     if not missing_file(engine):
         yield
         return

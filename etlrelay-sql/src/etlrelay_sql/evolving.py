@@ -135,6 +135,8 @@ class Wanted:
             return True  # Its values tell nothing of its type.
         if not self._is_fixed(incoming) and self.source.changes_only and is_text(old.type):
             return True  # The other rows may be of any type.
+        if is_provisional(incoming) and _has_more_decimals(old, new):
+            return True  # Those of an earlier run needed them.
         if holds(old, new) and holds(new, old):
             return True
         if old.length and (length := self._length(incoming)):
@@ -163,3 +165,10 @@ class Wanted:
         kind, numbers = split_declaration(self.source.declared.get(incoming.name, [""])[-1])
         limited = kind in ("character varying", "varchar") and is_text(incoming.type)
         return numbers[0] if limited and numbers else None
+
+
+def _has_more_decimals(old: Column, new: Column) -> bool:
+    """Whether they are decimals of one size, with more of it after the point in `old`."""
+    decimals = pa.types.is_decimal(old.type) and pa.types.is_decimal(new.type)
+    same_size = decimals and old.type.precision == new.type.precision
+    return bool(same_size and old.type.scale > new.type.scale)

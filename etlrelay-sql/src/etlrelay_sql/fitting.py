@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.columns import as_array, list_items, null_where, without_views
+from etlrelay.columns import as_array, null_where, without_views
 from etlrelay.diagnostics import quoted
 from etlrelay.plugins import Violation
 from etlrelay.types import is_binary, is_list, is_mixed, is_number, is_text, type_name, value_type
 from etlrelay_arrow import jsontext
 from etlrelay_arrow.contracts import assignable, convert
 from etlrelay_arrow.distant_years import is_distant, with_any_year
-from etlrelay_arrow.values import PLAIN, in_calendar, lost, text_of, whole_days, with_items
+from etlrelay_arrow.values import PLAIN, in_calendar, lost, text_of, whole_days, with_parts
 from etlrelay_sql.dialects import Dialect
 from etlrelay_sql.tables import MICROSECOND_DIGITS, Column, Table
 
@@ -30,12 +30,20 @@ def mismatch(column: Column, dtype: pa.DataType, dialect: Dialect) -> str | None
 
 
 def _compatible(dtype: pa.DataType, held: pa.DataType) -> bool:
+    dtype = value_type(dtype)
     if is_list(dtype) and is_list(held):
         return _compatible(dtype.value_type, held.value_type)
+    if pa.types.is_struct(dtype) and pa.types.is_struct(held):
+        types = {field.name: field.type for field in held}
+        return all(one.name in types and _compatible(one.type, types[one.name]) for one in dtype)
+    if pa.types.is_map(dtype) and pa.types.is_map(held):
+        return all(
+            map(_compatible, (dtype.key_type, dtype.item_type), (held.key_type, held.item_type))
+        )
     if is_text(held):
         return not (is_binary(dtype) or pa.types.is_duration(dtype))
     if is_text(dtype):
-        return not (is_number(held) or is_list(held) or is_binary(held))
+        return not (is_number(held) or pa.types.is_nested(held) or is_binary(held))
     if pa.types.is_boolean(dtype) or pa.types.is_boolean(held):
         if pa.types.is_integer(dtype) or pa.types.is_integer(held):
             return True
@@ -62,14 +70,19 @@ def fit(table: Table, rows: pa.Table, dialect: Dialect) -> tuple[pa.Table, list[
 
 def fit_column(values: pa.Array, column: Column, dialect: Dialect) -> pa.Array:
     """`values` in the type that `column` holds, with null for each that it would change."""
-    if pa.types.is_dictionary(values.type):
-        values = values.dictionary_decode()
-    return _fit(values, dialect.holding(column, values.type), column, dialect)
+    return _fit(values, dialect.holding(column, value_type(values.type)), column, dialect)
 
 
 def _fit(values: pa.Array, held: pa.DataType, column: Column, dialect: Dialect) -> pa.Array:
-    if is_list(held) and is_list(values.type):
-        return with_items(values, _fit(list_items(values), held.value_type, column, dialect))
+    def fit_part(part: pa.Array, dtype: pa.DataType, number: int) -> pa.Array:
+        return _fit(part, dtype, column.parts[number] if column.parts else column, dialect)
+
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary_decode()
+    if pa.types.is_nested(held):
+        if column.parts and column.length and values.null_count < len(values):
+            values = null_where(values, pc.not_equal(pc.list_value_length(values), column.length))
+        return with_parts(values, held, fit_part)
     values = _converted(values, held)
     for mask in (*_truncated(values, column), *dialect.altered(column, values)):
         values = null_where(values, mask)

@@ -19,6 +19,10 @@ _POSTGRES_SCHEMA = sa.text("""
          WHERE c.oid = to_regclass(quote_ident(:table))),
         current_schema())
 """)
+_FILES = {
+    "sqlite": "PRAGMA database_list",
+    "duckdb": "SELECT path FROM duckdb_databases() WHERE database_name = current_database()",
+}
 _MYSQL_VARIABLES = sa.text("""
     SHOW GLOBAL VARIABLES WHERE Variable_name IN (
         'hostname', 'datadir', 'server_id', 'server_uid', 'gtid_slave_pos')
@@ -35,8 +39,8 @@ def system_of(connection: sa.Connection) -> Identity:
     url = connection.engine.url
     address = url.host, url.port, url.query.get("host"), url.query.get("unix_socket")
     match connection.dialect.name:
-        case "sqlite":
-            file = connection.exec_driver_sql("PRAGMA database_list").all()[0][2]
+        case "sqlite" | "duckdb" as kind:
+            file = connection.exec_driver_sql(_FILES[kind]).all()[0][-1] or ""
             path = file and str(Path(file).resolve())
             return Identity(hashed(path), path=path)
         case "postgresql":

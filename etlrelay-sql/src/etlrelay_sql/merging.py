@@ -6,6 +6,7 @@ needs no unique index. The databases' own upserts do, and MariaDB's matches on a
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -50,6 +51,8 @@ class Upsert:
         # Without this, an older row in a later batch would bring a deleted one back.
         self._deleted = self._scratch(versioned) if mode.delete_when and mode.newer_by else None
         self._seen = self._scratch(self.seen_by) if mode.deletes_unseen else None
+        given = [column for column in table.columns if column.name not in mode.history.names]
+        self._screen = self._dialect.screen(replace(table, columns=given), names, mode.key)
         self._changes, self._batch_changes = Counter[str](), Counter[str]()
 
     def see(self, rows: pa.Table) -> None:
@@ -74,13 +77,14 @@ class Upsert:
             Counter(),
         )
         self._dialect.plan_joins(self._table, self._key)
-        if self._leaving is not None:
-            leaves = self._mode.leaving(rows)
-            if leaves.true_count:
-                self._remove(self._staged(self._leaving, rows.filter(leaves)))
-                rows = rows.filter(pc.invert(leaves))
-        if rows.num_rows:
-            self._put(self._staged(self._incoming, rows))
+        leaves = self._mode.leaving(rows)
+        staying = rows.filter(pc.invert(leaves)) if leaves.true_count else rows
+        if staying.num_rows:
+            self._screen(staying)
+        if self._leaving is not None and leaves.true_count:
+            self._remove(self._staged(self._leaving, rows.filter(leaves)))
+        if staying.num_rows:
+            self._put(self._staged(self._incoming, staying))
         self._changes.update(self._batch_changes)  # Not before: a batch that fails is rolled back.
 
     def finish(self, deleter: Deleter) -> None:

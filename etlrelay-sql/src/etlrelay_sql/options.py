@@ -84,8 +84,8 @@ class _SqlOptions(Component):
             return None
         url = context.sql_engines.create(self.connection_url_env).url
         kind = url.get_backend_name()
-        if kind == "sqlite":
-            return f"sqlite://{Path(url.database or '').resolve()}", table
+        if kind in ("sqlite", "duckdb"):
+            return f"{kind}://{Path(url.database or '').resolve()}", table
         scheme, port, schema = _LINEAGE_DEFAULTS.get(kind, (kind, None, None))
         server = ":".join(str(part) for part in (url.host or "localhost", url.port or port) if part)
         names = [url.database, self.schema_name or schema, table]

@@ -7,6 +7,7 @@ account that has no right to write.
 import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -36,6 +37,14 @@ def _sqlite(connection: sa.Connection) -> Iterator[None]:
     before = connection.exec_driver_sql("PRAGMA query_only").scalar_one()
     with _setting(connection, "PRAGMA query_only = 1", f"PRAGMA query_only = {before}"):
         yield
+
+
+@contextmanager
+def _duckdb(connection: sa.Connection) -> Iterator[None]:
+    driver: Any = connection.connection.driver_connection
+    if connection.dialect.driver == "etlrelay":
+        driver.is_read_only = True
+    yield
 
 
 @contextmanager
@@ -74,6 +83,7 @@ def _setting(connection: sa.Connection, apply: str, restore: str) -> Iterator[No
 
 _GUARDS: dict[str, Callable[[sa.Connection], AbstractContextManager[None]]] = {
     "sqlite": _sqlite,
+    "duckdb": _duckdb,
     "postgresql": _postgresql,
     "mysql": _mysql,
     "mariadb": _mysql,
@@ -81,9 +91,11 @@ _GUARDS: dict[str, Callable[[sa.Connection], AbstractContextManager[None]]] = {
 
 _STANDARD = r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/"""
 _MYSQL = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`[^`]*`|(?:--\s|#)[^\n]*|/\*(?!M?!).*?\*/"""
+_POSTGRES = rf"\b[eE]'(?:\\.|''|[^'\\])*'|(?<![\w$])(\$\w*\$).*?\1|{_STANDARD}"
 _LITERALS_AND_COMMENTS = {
     "sqlite": rf"{_STANDARD}|`[^`]*`|\[[^\]]*\]",
-    "postgresql": rf"\b[eE]'(?:\\.|''|[^'\\])*'|(?<![\w$])(\$\w*\$).*?\1|{_STANDARD}",
+    "duckdb": _POSTGRES,
+    "postgresql": _POSTGRES,
     "mysql": _MYSQL,
     "mariadb": _MYSQL,
 }

@@ -154,7 +154,9 @@ class TableScan:
             names = (name for name in table.by_name if not how.excludes(name)) if table else ()
             left_out = [name for name in names if name not in schema.names]
             yield Chunk(empty_table(schema), skipped=left_out if request.contract else ())
-            decoding = partial(decode, schema=schema, decoder=dialect.decode)
+            decoding = partial(
+                decode, schema=schema, decoder=dialect.decode, legible=dialect.legible
+            )
             with closing(ordered_map(decoding, _sliced(tables, self.batch_size))) as chunks:
                 for chunk in request.part.numbered(chunks) if request.part else chunks:
                     yield chunk if progress is None else self._fresh(chunk, progress, request)

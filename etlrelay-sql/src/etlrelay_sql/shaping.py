@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
+from etlrelay.columns import common_type
 from etlrelay.diagnostics import no_such, quoted, suggestion
 from etlrelay.types import is_provisional, is_text, value_type
 from etlrelay_arrow.modes import VALID_FROM, Mode
@@ -40,7 +41,8 @@ def overlong(names: list[str], dialect: Dialect) -> Iterator[str]:
 def case_twins(names: list[str], dialect: Dialect) -> Iterator[str]:
     """A message for each column whose name the database would take for another's."""
     first: dict[str, str] = {}
-    for name in names if dialect.connection.dialect.name in ("sqlite", "mysql", "mariadb") else ():
+    folds = dialect.connection.dialect.name in ("sqlite", "duckdb", "mysql", "mariadb")
+    for name in names if folds else ():
         if name.isascii() and (twin := first.setdefault(name.lower(), name)) != name:
             yield f"the database takes {quoted(twin)} and {quoted(name)} for one column; rename one"
 
@@ -72,7 +74,9 @@ def refusals(table: Table, schema: pa.Schema, mode: Mode, dialect: Dialect) -> I
     for field in schema:
         if (column := table.by_name.get(field.name)) is not None:
             blank = is_provisional(field) and is_text(field.type)
-            yield from filter(None, [mismatch(column, pa.null() if blank else field.type, dialect)])
+            grows = mode.widens_columns and column.parts and common_type(column.type, field.type)
+            dtype = pa.null() if blank or grows else field.type
+            yield from filter(None, [mismatch(column, dtype, dialect)])
             if column.generated:
                 yield f"the table computes {quoted(field.name)}; leave it out with select_columns"
         elif field.name.casefold() in folded or not mode.adds_columns:

@@ -4,7 +4,7 @@ import json
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -142,7 +142,14 @@ class TableStage:
         load, routes = self._merge.apply if self._merge else self._insert, self._request.routes
         return load_what_fits(load, rows, good, self._dialect, go_on=routes, links=self._links)
 
+    @cached_property
+    def _screen(self) -> Callable[[pa.Table], None]:
+        """Where any refusal fails the run, it is not worth a query for each batch."""
+        thorough = bool(self._request.routes or self._links)
+        return self._dialect.screen(self._table, self._names, (), thorough=thorough)
+
     def _insert(self, rows: pa.Table) -> None:
+        self._screen(rows)
         self._count(self._dialect.insert(self._table, rows), rows.num_rows)
 
     def _count(self, inserted: int, given: int) -> None:

@@ -13,7 +13,7 @@ from etlrelay_arrow.modes import Mode
 from etlrelay_arrow.tables import NeedsAllRows, SourceTable
 from etlrelay_sql import shaping
 from etlrelay_sql.dialects import Dialect, dialect_for, verbatim_kind
-from etlrelay_sql.errors import explain, missing_file
+from etlrelay_sql.errors import explain, is_embedded, missing_file
 from etlrelay_sql.evolving import Changes, Wanted
 from etlrelay_sql.identity import location_of
 from etlrelay_sql.mirroring import MirrorStage, require_enough
@@ -85,7 +85,7 @@ class TableSink:
 
     def destination(self) -> str:
         located = self._connected(lambda dialect: location_of(dialect, *self.place))
-        return located or self.table_name.lower()  # In a SQLite file that is yet to be made.
+        return located or self.table_name.lower()  # In a file that is yet to be made.
 
     def piece(self, publication: Publication, number: int) -> TablePiece:
         return TablePiece(self.pieces(publication), self.mode, self.retries)
@@ -155,10 +155,10 @@ class TableSink:
             return False  # The account may insert, and not select.
 
     def obstructs(self, source: object) -> bool:
-        """A writer locks readers out of a SQLite file, and ALTER TABLE waits for readers."""
+        """A writer locks readers out of a file, and ALTER TABLE waits for readers."""
         if not isinstance(source, TableScan | TableSink) or source.engine.name != self.engine.name:
             return False
-        if self.engine.name == "sqlite":
+        if is_embedded(self.engine):
             return database_of(source.engine) == database_of(self.engine)
         if isinstance(source, TableSink):
             return False
@@ -200,10 +200,12 @@ class TableSink:
         return list(shaping.refusals_of_new_table(self.table_name, self.schema, dialect))
 
     def explain(self, error: BaseException) -> str | None:
+        if isinstance(error, sa.exc.IntegrityError) and self.engine.name == "duckdb":
+            return f"{explain(error)}. To see the rows, send this step's rejected output somewhere"
         return explain(error)
 
     def _connected(self, work: Callable[[Dialect], T]) -> T | None:
-        """Run `work` in a transaction, with retries. None if the SQLite file is missing."""
+        """Run `work` in a transaction, with retries. None if the database's file is missing."""
 
         def attempt() -> T:
             with self.engine.begin() as connection:

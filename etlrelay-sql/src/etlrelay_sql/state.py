@@ -16,6 +16,7 @@ import sqlalchemy as sa
 
 from etlrelay.plugins import Publication
 from etlrelay_sql.dialects import dialect_for
+from etlrelay_sql.errors import is_embedded
 from etlrelay_sql.tables import Table
 
 FORMAT_VERSION = 2
@@ -30,7 +31,7 @@ class StateTable:
 
     def __init__(self, connection: sa.Connection, schema: str | None, table: str) -> None:
         self._connection = connection
-        self._subject = _hashed(table.lower() if connection.dialect.name == "sqlite" else table)
+        self._subject = _hashed(table.lower() if is_embedded(connection.engine) else table)
         self._table = _definition(schema)
 
     def exists(self) -> bool:

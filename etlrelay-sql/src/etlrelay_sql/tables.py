@@ -30,7 +30,9 @@ class Column:
     guess: Guess | None = None
     """Set if the declaration leaves the type open. `type` then applies if there are no values."""
     length: int | None = None
-    """The maximum length in characters."""
+    """The maximum length in characters; or for a list, how many items it has to have."""
+    parts: Sequence["Column"] = ()
+    """Where each has a declared type: a list's items, a record's fields, or a map's two."""
     digits: int = MICROSECOND_DIGITS
     """How many fractional digits of a second it keeps."""
     opaque: bool = False
@@ -148,6 +150,10 @@ def holds(wide: Column, narrow: Column) -> bool:
     if wide.opaque or narrow.opaque:
         return wide.declared == narrow.declared
     outer, inner = wide.type, narrow.type
+    if wide.parts and narrow.parts:
+        room = {part.name: part for part in wide.parts if outer.id == inner.id}
+        fits = all(part.name in room and holds(room[part.name], part) for part in narrow.parts)
+        return fits and wide.length in (None, narrow.length)
     if is_list(outer) and is_list(inner):
         outer, inner = outer.value_type, inner.value_type
     if is_text(outer) and is_text(inner):

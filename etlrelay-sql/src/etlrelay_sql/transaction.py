@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from etlrelay.plugins import Publication
 from etlrelay_sql.dialects import Dialect, dialect_for
-from etlrelay_sql.errors import first_line, missing_file
+from etlrelay_sql.errors import first_line, is_embedded, missing_file
 from etlrelay_sql.retries import is_transient, retrying
 from etlrelay_sql.state import NAME, StateTable
 from etlrelay_sql.tables import Column, Table
@@ -24,7 +24,7 @@ Place = tuple[str | None, str]
 
 def database_of(engine: sa.Engine) -> Hashable:
     """Equal for two engines that reach one database in the same way."""
-    if engine.dialect.name == "sqlite" and engine.url.database:
+    if is_embedded(engine) and engine.url.database:
         return Path(engine.url.database).resolve()
     return engine.url
 
@@ -33,7 +33,7 @@ _locking = WeakValueDictionary[Hashable, "Transaction"]()
 
 
 def locking(engine: sa.Engine) -> Dialect | None:
-    """The connection by which this thread is writing a SQLite file, and locking out any other."""
+    """The connection by which this thread is writing a file, and locking out any other."""
     found = _locking.get((threading.get_ident(), database_of(engine)))
     return found.dialect if found and found.dialect.connection.in_transaction() else None
 
@@ -80,7 +80,7 @@ class Transaction:
         self.unfinished: dict[Place, Callable[[], None]] = {}
         """For each merged table, a function that deletes its missing keys, at most once."""
         self.dialect = retrying(lambda: connect(engine), retries)
-        if engine.dialect.name == "sqlite":
+        if is_embedded(engine):
             _locking[threading.get_ident(), database_of(engine)] = self
 
     def qualified(self, place: Place) -> Place:
@@ -103,7 +103,7 @@ class Transaction:
         return state
 
     def _create_state(self, state: StateTable, place: Place) -> None:
-        if self._engine.dialect.name == "sqlite":
+        if is_embedded(self._engine):
             state.create()
             return
         try:  # Committed at once, or every other run would wait for this one.
@@ -151,8 +151,10 @@ class Transaction:
         if name is None or name in self.dialect.schemas():
             return
         try:
-            with self.separately() as separate:
-                separate.create_schema(name)
+            # A DuckDB transaction would not see what another connection creates.
+            apart = not is_embedded(self._engine)
+            with self.separately() if apart else nullcontext(self.dialect) as dialect:
+                dialect.create_schema(name)
         except sa.exc.DBAPIError:
             if name not in self.dialect.schemas():  # Another table's load may have been quicker.
                 raise

@@ -117,6 +117,7 @@ def _create_engine(url: str) -> Engine:
 _DRIVER_ADVICE = {
     "sqlalchemy": f"SQL {install_hint('etlrelay-sql')}",
     "psycopg": 'in the ETLRelay checkout, run: pip install "./etlrelay-sql[postgres]"',
+    "duckdb": 'in the ETLRelay checkout, run: pip install "./etlrelay-sql[duckdb]"',
     "psycopg2": "install psycopg2, or start the URL with postgresql+psycopg://",
     "pymysql": 'in the ETLRelay checkout, run: pip install "./etlrelay-sql[mysql]"',
     "MySQLdb": "install mysqlclient, or start the URL with mysql+pymysql://",

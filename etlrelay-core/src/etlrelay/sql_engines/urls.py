@@ -32,6 +32,8 @@ def create_engine(text: str) -> sa.Engine:
     url = sa.make_url(text.strip())
     backend, _, driver = url.drivername.partition("+")
     backend = "postgresql" if backend == "postgres" else backend
+    if url.drivername == "duckdb":
+        return sa.create_engine(url.set(drivername="duckdb+etlrelay"), max_overflow=-1)
     if backend not in _DRIVERS:
         in_a_file = backend == "sqlite" and url.database not in (None, "", ":memory:")
         pool = {"poolclass": sa.QueuePool, "max_overflow": -1} if in_a_file else {}

@@ -14,6 +14,10 @@ def dialect_for(connection: sa.Connection) -> Dialect:
             from etlrelay_sql.dialects.sqlite import Sqlite
 
             return Sqlite(connection)
+        case "duckdb" if connection.dialect.driver == "etlrelay":
+            from etlrelay_sql.dialects.duckdb.dialect import DuckDb
+
+            return DuckDb(connection)
         case "postgresql" if connection.dialect.driver == "psycopg":
             from etlrelay_sql.dialects.psycopg_copy import PostgresWithCopy
 

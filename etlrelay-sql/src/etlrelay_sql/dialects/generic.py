@@ -39,6 +39,8 @@ class Dialect:
     """Whether a new table can get its primary key after its rows, which is quicker."""
     resets_session: ClassVar[bool] = False
     """Whether every setting and lock of a load ends with its transaction."""
+    speaks_arrow: ClassVar[bool] = False
+    """Whether rows move as Arrow in version 1 too, since the driver has no other way for them."""
     stages_pieces: ClassVar[bool] = False
     """Whether other connections can fill tables for an open transaction to copy from."""
 
@@ -114,7 +116,9 @@ class Dialect:
 
     def column(self, name: str, declared: str) -> Column:
         """A column of that type, as `describe` would give it."""
-        raise ValueError("mirrors and evolving tables need SQLite, PostgreSQL, MySQL or MariaDB")
+        raise ValueError(
+            "mirrors and evolving tables need SQLite, DuckDB, PostgreSQL, MySQL or MariaDB"
+        )
 
     def known_type(self, names: Sequence[str]) -> str | None:
         """The first of these types, from another database of this kind, that this one has."""
@@ -179,6 +183,10 @@ class Dialect:
     def decode(self, sent: pa.Array, dtype: pa.DataType) -> pa.Array:
         """Convert values from `select` to `dtype`, with null for each that is invalid."""
         return decode_values(sent, dtype)
+
+    def legible(self, sent: pa.Array) -> pa.Array:
+        """Values from `select`, some of them invalid, in a type in which they can be shown."""
+        return sent
 
     # Comparing
 
@@ -338,6 +346,16 @@ class Dialect:
     def altered(self, column: Column, values: pa.Array) -> Iterator[pa.Array]:
         """Masks of the values that `column` would silently change, although their type fits."""
         yield from ()
+
+    def screen(
+        self, table: Table, names: Sequence[str], key: Sequence[str], *, thorough: bool = True
+    ) -> Callable[[pa.Table], None]:
+        """A check of rows that are to be added, or merged by `key`, that raises as loading would.
+
+        Only a database that cannot go on after refusing a row needs one. Unless it is
+        `thorough`, it makes no query.
+        """
+        return lambda _: None
 
     def insert(self, table: Table, rows: pa.Table) -> int:
         """Add rows that have been fitted to `table`, and count those that it did not skip."""

@@ -87,10 +87,11 @@ def regrouped(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
 def in_bulk(
     connection: sa.Connection, query: str, parameters: Mapping[str, Any]
 ) -> Iterator[Iterator[pa.Table] | None]:
-    """The result through COPY; or None unless that gives the values that the driver would."""
+    """The result as Arrow or through COPY; None unless that gives the values the driver would."""
     plain = all(isinstance(parameter, str | int | date | None) for parameter in parameters.values())
     selects = re.match(r"(?is)(\s|--[^\n]*|/\*.*?\*/)*+(select|with)\b", query)
-    if not (plain and selects and connection.dialect.driver == "psycopg"):
+    copies = plain and selects and connection.dialect.driver == "psycopg"
+    if not (copies or connection.dialect.driver == "etlrelay"):
         yield None
         return
     dialect, engine = dialect_for(connection), connection.engine
@@ -99,18 +100,15 @@ def in_bulk(
         sa.bindparam(name, parameters[name], sa.types.NullType())
         for name in statement.compile().params.keys() & parameters.keys()
     )
-    driver: Any = connection.connection.driver_connection
-    moments = pa.scalar(datetime.now(driver.info.timezone)).type
     with dialect.select(statement.bindparams(*values)) as result:
-        if not all(map(_is_plain, result.columns)):
+        if copies and not all(map(_is_plain, result.columns)):
             yield None
             return
         dialect.prepare_to_read()
-        schema = schema_of(result.columns)
+        schema = zoned = schema_of(result.columns)
         require_distinct_result(schema.names)
-        wide = {pa.int16(): pa.int64(), pa.int32(): pa.int64(), pa.float32(): pa.float64()}
-        schema = pa.schema(field.with_type(wide.get(field.type, field.type)) for field in schema)
-        zoned = pa.schema(f.with_type(moments) if f.type == UTC else f for f in schema)
+        if copies:
+            schema, zoned = _as_psycopg_types(schema, connection)
 
         def decoded(sent: pa.Table) -> pa.Table:
             chunk = decode(sent, schema, dialect.decode)
@@ -120,6 +118,15 @@ def in_bulk(
 
         with closing(ordered_map(decoded, result.tables)) as tables:
             yield tables
+
+
+def _as_psycopg_types(schema: pa.Schema, connection: sa.Connection) -> tuple[pa.Schema, pa.Schema]:
+    """`schema` with the wide numbers of Python; and that with the session's time zone."""
+    driver: Any = connection.connection.driver_connection
+    moments = pa.scalar(datetime.now(driver.info.timezone)).type
+    wide = {pa.int16(): pa.int64(), pa.int32(): pa.int64(), pa.float32(): pa.float64()}
+    schema = pa.schema(field.with_type(wide.get(field.type, field.type)) for field in schema)
+    return schema, pa.schema(f.with_type(moments) if f.type == UTC else f for f in schema)
 
 
 def _is_plain(column: Column) -> bool:

@@ -81,7 +81,7 @@ class SqlSink:
             tables = sa.inspect(self.engine).get_table_names(self.schema)
             message = f"this sink creates no tables: {no_such('table', self.table_name, tables)}"
             raise sa.exc.NoSuchTableError(message) from error
-        if dialect_of(self.engine) not in _WITH_BULK_PATH:
+        if dialect_of(self.engine) not in _WITH_BULK_PATH and self.engine.driver != "etlrelay":
             return reflected, None
         with self.engine.connect() as connection:
             return reflected, dialect_for(connection).describe(self.table_name, self.schema)
@@ -113,6 +113,9 @@ def _autocommits(connection: sa.Connection) -> bool:
 
 def _in_bulk(dialect: Dialect, table: Table, rows: pa.Table) -> bool:
     """Insert the rows if they fit as they are. Others are left to the database's own rules."""
+    if dialect.speaks_arrow:
+        dialect.insert(table, _unchanged(dialect, table, rows))
+        return True
     for field in rows.schema:
         column = table.by_name.get(field.name)
         if column is None or not _is_plain(field.type, column, dialect):
@@ -121,6 +124,17 @@ def _in_bulk(dialect: Dialect, table: Table, rows: pa.Table) -> bool:
     if not violations:
         dialect.insert(table, fitted)
     return not violations
+
+
+def _unchanged(dialect: Dialect, table: Table, rows: pa.Table) -> pa.Table:
+    """The rows in the table's types; ValueError if that would change a value."""
+    for field in rows.schema:
+        if reason := mismatch(table.by_name[field.name], field.type, dialect):
+            raise ValueError(reason)
+    fitted, violations = fit(table, rows, dialect)
+    if violations:
+        raise ValueError(violations[0].message)
+    return fitted
 
 
 def _is_plain(dtype: pa.DataType, column: Column, dialect: Dialect) -> bool:
