@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from hypothesis import HealthCheck, settings
 
 from etlrelay.cli import main
-from tests.support import brokers, buckets, servers
+from tests.support import brokers, buckets, registries, servers
 from tests.support.commands import Result
 from tests.support.topics import Topic
 
@@ -174,6 +174,14 @@ def new_topic(kafka_server, monkeypatch):
     """Make a topic with some partitions, on the broker in KAFKA_BROKERS."""
     monkeypatch.setenv("KAFKA_BROKERS", kafka_server)
     return partial(Topic, kafka_server)
+
+
+@pytest.fixture
+def registry(monkeypatch):
+    """An empty schema registry, in REGISTRY_URL."""
+    with registries.registry() as server:
+        monkeypatch.setenv("REGISTRY_URL", server.url)
+        yield server
 
 
 @pytest.fixture(scope="session")

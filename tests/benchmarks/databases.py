@@ -41,15 +41,36 @@ class Database:
             raise SystemExit(f"{tool} did not load the rows of {file.name}")
 
 
+class DuckDbFile:
+    """As `Database`, through DuckDB's own client."""
+
+    def __init__(self, file):
+        self._file = file
+
+    def reset(self):
+        self._file.unlink(missing_ok=True)
+        with duckdb.connect(self._file) as db:
+            db.execute(f"CREATE TABLE orders ({COLUMNS.format(timestamp='TIMESTAMP')})")
+
+    def require_the_rows_of(self, file, tool):
+        with duckdb.connect(self._file) as db:
+            given = f"FROM '{file}'"
+            differing = (
+                f"({given} EXCEPT ALL FROM orders) UNION ALL (FROM orders EXCEPT ALL {given})"
+            )
+            if db.sql(differing).fetchone():
+                raise SystemExit(f"{tool} did not load the rows of {file.name}")
+
+
 @contextmanager
 def open_database(kind, folder):
     if kind is None:
         yield None
         return
     with ExitStack() as stack:
-        url = f"sqlite:///{folder / 'bench.db'}"
-        if kind != "sqlite":
+        url = f"{kind}:///{folder / f'bench.{kind}'}"
+        if kind not in servers.EMBEDDED:
             server = stack.enter_context(getattr(servers, kind)())
             url = stack.enter_context(servers.scratch_database(server))
         os.environ["DB_URL"] = url
-        yield Database(url)
+        yield DuckDbFile(folder / "bench.duckdb") if kind == "duckdb" else Database(url)

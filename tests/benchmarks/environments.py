@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-OUR_EXTRAS = "postgres,mysql,polars,kafka"
+OUR_EXTRAS = "postgres,mysql,polars,kafka,delta,avro"
 DLT_WITH_DRIVERS = "dlt[parquet,postgres,sql-database,sqlalchemy]"
 DLT_EXTRAS = ["adbc-driver-sqlite", "connectorx", "numpy", "pymysql"]
 
@@ -20,6 +20,8 @@ TOOLS = {
     "ours_dask": ("etlrelay-core", sys.executable, ["--reinstall", "--no-cache", f"{ROOT}[dask]"]),
     "pyarrow": ("pyarrow", sys.executable, ["pyarrow"]),
     "duckdb": ("duckdb", sys.executable, ["duckdb"]),
+    "deltalake": ("deltalake", sys.executable, ["deltalake", "pyarrow"]),
+    "fastavro": ("fastavro", sys.executable, ["fastavro", "pyarrow"]),
     "polars": ("polars", sys.executable, ["polars"]),
     "dlt": ("dlt", sys.executable, ["dlt[parquet]"]),
     "dlt_sql": ("dlt", sys.executable, [DLT_WITH_DRIVERS, "adbc-driver-postgresql", *DLT_EXTRAS]),

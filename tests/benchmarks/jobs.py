@@ -162,6 +162,27 @@ JOBS = {
         for database in ("postgres", "sqlite", "mariadb")
         for direction in ("to", "from")
     },
+    "to-duckdb": Job(
+        "Parquet to a DuckDB file",
+        1.5,
+        [ours("run", HERE / "pipelines" / "to_table.yaml"), peer("DuckDB", "insert")],
+        inputs=("parquet",),
+        database="duckdb",
+    ),
+    "to-delta": Job(
+        "Parquet to a Delta table",
+        1.2,
+        [ours("run", HERE / "pipelines" / "to_delta.yaml"), peer("deltalake", "")],
+        inputs=("parquet",),
+        outputs=("part-*.parquet",),
+    ),
+    "avro": Job(
+        "Avro to Parquet",
+        1.3,
+        [ours("copy", "orders.avro", "copy.parquet"), peer("fastavro", "")],
+        inputs=("parquet", "avro"),
+        outputs=("copy.parquet",),
+    ),
     "topic": Job(
         "A topic of three partitions, through a contract, to Parquet",
         1.0,

@@ -1,6 +1,8 @@
 """The benchmark data: made-up orders, the same for the same number of rows."""
 
 import duckdb
+import fastavro
+import pyarrow.parquet as pq
 
 ORDERS = """
 select i as order_id,
@@ -16,13 +18,35 @@ from range($start, $end) r(i)
 """
 
 
+AVRO_TYPES = {
+    "int64": "long",
+    "string": "string",
+    "double": "double",
+    "timestamp[us]": {"type": "long", "logicalType": "local-timestamp-micros"},
+}
+
+
+def _as_avro(source, file):
+    parquet = pq.ParquetFile(source)
+    types = {column.name: AVRO_TYPES[str(column.type)] for column in parquet.schema_arrow}
+    types["note"] = ["null", types["note"]]
+    fields = [{"name": name, "type": kind} for name, kind in types.items()]
+    rows = (row for batch in parquet.iter_batches() for row in batch.to_pylist())
+    with file.open("wb") as stream:
+        fastavro.writer(stream, {"type": "record", "name": "Order", "fields": fields}, rows)
+
+
 def make_orders(rows, folder, suffixes):
     """Write `orders.SUFFIX` into `folder`, unless it is there. `parts` stands for 30 CSV files."""
     for suffix in suffixes:
         names = [f"part{number:02}.csv" for number in range(30)] if suffix == "parts" else [suffix]
         for number, name in enumerate(names):
             start, end = (rows * n // len(names) for n in (number, number + 1))
-            if not (file := folder / f"orders.{name}").exists():
+            if (file := folder / f"orders.{name}").exists():
+                continue
+            if suffix == "avro":
+                _as_avro(file.with_suffix(".parquet"), file)
+            else:
                 with duckdb.connect() as db:
                     db.execute("set enable_progress_bar = false")
                     values = {"start": start, "end": end, "file": str(file)}

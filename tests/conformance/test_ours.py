@@ -1,9 +1,13 @@
 """Every component of ours, through the suites that we offer to others."""
 
+import io
 import json
 from datetime import date, datetime
 from itertools import count
 
+import deltalake
+import fastavro
+import polars
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -21,6 +25,7 @@ from etlrelay.testing import (
 
 from etlrelay.installed import KNOWN
 from etlrelay.plugins import Publication, WriteRequest
+from etlrelay_avro.format import AvroFormat
 from etlrelay_sql import SqlSinkOptions
 from tests.support.databases import read_back
 from tests.support.servers import execute
@@ -46,6 +51,10 @@ class TestJson(FormatSuite):
 
 class TestJsonLines(FormatSuite):
     name = "jsonl"
+
+
+class TestAvro(FormatSuite):
+    name = "avro"
 
 
 class TestCsv(FormatSuite):
@@ -170,6 +179,36 @@ class TestSqlSink(OnDatabases, SinkSuite):
         return pa.Table.from_pylist([dict(zip(names, row, strict=True)) for row in rows])
 
 
+class TestDeltaSource(SourceSuite):
+    name, types = "delta", without("time")
+
+    def options(self):
+        return {"path": "lake"}
+
+    def add(self, rows):
+        deltalake.write_deltalake(self.folder / "lake", rows, mode="append")
+
+
+@pytest.mark.parametrize("mode", ["append", "replace", "upsert"])
+class TestDeltaSink(SinkSuite):
+    name, ordered = "delta", False
+
+    @pytest.fixture(autouse=True)
+    def _mode(self, mode):
+        self.mode = mode
+
+    def options(self):
+        return {"path": "lake", "mode": self.mode, "key": "id"}
+
+    def read_back(self):
+        exists = (self.folder / "lake/_delta_log").exists()
+        return polars.read_delta(self.folder / "lake").to_arrow() if exists else None
+
+
+class TestDeltaSinkInVersion1(TestDeltaSink):
+    version = 1
+
+
 class TestS3(StorageSuite):
     name = "s3"
 
@@ -202,6 +241,35 @@ class TestKafkaSink(OnATopic, SinkSuite):
 
     def read_back(self):
         return pa.Table.from_pylist(self.topic.rows())
+
+
+class OnAnAvroTopic(OnATopic):
+    @pytest.fixture(autouse=True)
+    def _registry(self, registry):
+        self.registry = registry
+
+    def options(self):
+        return super().options() | {"format": "avro", "schema_registry_env": "REGISTRY_URL"}
+
+
+class TestKafkaSourceOfAvro(OnAnAvroTopic, SourceSuite):
+    def add(self, rows):
+        text = AvroFormat().schema_for(rows.schema, None)
+        frame = b"\0" + self.registry.register(f"{self.topic.name}-value", text).to_bytes(4)
+        schema, messages = fastavro.parse_schema(json.loads(text)), []
+        for row in rows.to_pylist():
+            fastavro.schemaless_writer(stream := io.BytesIO(), schema, row)
+            messages.append(frame + stream.getvalue())
+        self.topic.send(*messages)
+
+
+class TestKafkaSinkOfAvro(OnAnAvroTopic, SinkSuite):
+    def read_back(self):
+        def decoded(value):
+            schema = json.loads(self.registry.schemas[int.from_bytes(value[:5]) - 1]["schema"])
+            return fastavro.schemaless_reader(io.BytesIO(value[5:]), schema)
+
+        return pa.Table.from_pylist([decoded(one.value()) for one in self.topic.messages()])
 
 
 PEOPLE = pa.table({"n": [1, 2, 2, None], "s": ["a", "b", "c", None]})

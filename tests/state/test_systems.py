@@ -21,7 +21,8 @@ from tests.support.proxy import proxy_to
 
 
 def sql(url, *statements):
-    engine = sa.create_engine(url, poolclass=sa.NullPool, isolation_level="AUTOCOMMIT")
+    level = None if url.startswith("duckdb") else "AUTOCOMMIT"
+    engine = sa.create_engine(url, poolclass=sa.NullPool, isolation_level=level)
     return servers.execute(engine, *statements)
 
 
@@ -144,7 +145,7 @@ def test_mariadb_fails_over_with_a_warning(run, monkeypatch):
 
 
 @pytest.mark.slow
-@on(*SERVERS)
+@on("duckdb", *SERVERS)
 def test_a_kill_at_any_point_and_the_loss_of_the_state_folder(run, monkeypatch, database_url):
     monkeypatch.setenv("TARGET_URL", database_url)
     write_flow("p.yaml", FILES, ["table", "folder"])

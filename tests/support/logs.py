@@ -8,10 +8,10 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from tests.support.commands import ETLRELAY, wait_for
-from tests.support.mirrors import Database, between, write_mirror
+from tests.support.mirrors import KINDS, Database, between, write_mirror
 
 SETTINGS = {"wal_level": "logical", "wal_writer_delay": "10ms"}
-EVERY_TARGET = between(*(("postgres", kind) for kind in ("sqlite", "postgres", "mariadb", "mysql")))
+EVERY_TARGET = between(*(("postgres", kind) for kind in KINDS))
 TO_POSTGRES = between(("postgres", "postgres"))
 ORDERS = (
     "CREATE TABLE orders (id int PRIMARY KEY, total int NOT NULL)",

@@ -62,11 +62,11 @@ class Topic:
     def dataset(self, more=""):
         return f"{{type: kafka, brokers_env: KAFKA_BROKERS, topic: {self.name}, {more}}}"
 
-    def send(self, *values, partition=0, key=None):
+    def send(self, *values, partition=0, key=None, **more):
         producer = Producer(self.config | {"queue.buffering.max.messages": 0})
         for value in values:
             data = json.dumps(value) if isinstance(value, dict) else value
-            producer.produce(self.name, data, key, partition=partition)
+            producer.produce(self.name, data, key, partition=partition, **more)
         assert producer.flush(60) == 0
 
     def messages(self):

@@ -15,6 +15,7 @@ for module in (
     *("pyarrow.parquet", "etlrelay_flow.commands.version2", "etlrelay_scaffold"),
     *("pyarrow.acero", "pyarrow.dataset", "etlrelay_arrow.processors", "pydantic.type_adapter"),
     *("etlrelay_dask.hooks", "etlrelay_duckdb.hooks", "etlrelay_lineage.hooks"),
+    *("etlrelay_delta.sink", "etlrelay_sql.dialects.duckdb.dialect"),
     *("etlrelay_sql.dialects.postgres", "sqlalchemy.dialects.mysql"),
     *("etlrelay_sql.dialects.psycopg_copy", "etlrelay_sql.dialects.sqlite"),
     *("sqlalchemy.dialects.postgresql", "sqlalchemy.dialects.sqlite", "etlrelay_sql.cdc.log"),

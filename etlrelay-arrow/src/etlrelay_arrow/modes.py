@@ -1,18 +1,30 @@
 """The write modes of table sinks, and the columns that each mode needs."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Literal, Self, get_args
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import AfterValidator, Field
 
 from etlrelay.columns import as_array
-from etlrelay.diagnostics import no_such, quoted
-from etlrelay.plugins import Violation, outside_slice
+from etlrelay.diagnostics import Problem, no_such, quoted
+from etlrelay.plugins import (
+    Component,
+    Context,
+    Names,
+    OptionsError,
+    Text,
+    Traits,
+    Violation,
+    outside_slice,
+    single_value,
+)
 from etlrelay.types import is_number, is_text, type_name, value_type
 from etlrelay_arrow.changes import COMMITTED_AT, OPERATION
 from etlrelay_arrow.contracts import convert_option
+from etlrelay_arrow.tables import SourceTable
 from etlrelay_arrow.values import UTC
 
 ModeName = Literal["append", "replace", "upsert", "scd2", "mirror"]
@@ -66,6 +78,37 @@ class Mode:
             leaves = pc.or_(leaves, pc.equal(as_array(rows[OPERATION]), "delete"))
         return leaves
 
+    def latest(self, rows: pa.Table) -> pa.Array:
+        """The indices, in order, of each key's last row; or with `newer_by`, of its newest."""
+        order = pa.arange(0, rows.num_rows)
+        if self.newer_by is not None:
+            order = pc.sort_indices(as_array(rows[self.newer_by]))  # It is stable.
+        keys = (as_array(rows[name]) for name in self.key)
+        named = {str(n): getattr(key, "storage", key).take(order) for n, key in enumerate(keys)}
+        groups = pa.table(named | {"row": order}).group_by(list(named), use_threads=False)
+        return as_array(groups.aggregate([("row", "last")])["row_last"]).cast(pa.int64()).sort()
+
+    def following(self, source: SourceTable) -> Self:
+        """This mode for the rows of `source`. If it needs a key and has none, it takes theirs."""
+        needs_key = not self.key and (self.merges or self.name == "mirror")
+        closes = not source.logged and bool(source.as_of) and self.name == "scd2"
+        return replace(
+            self,
+            key=source.key if needs_key else self.key,
+            logged=self.logged or source.logged,
+            delete_missing=self.delete_missing or closes,
+        )
+
+    def lacking_key(self) -> list[str]:
+        """Once it is `following` its source: a refusal, if it needs a key and still has none."""
+        if self.merges and not self.key:
+            return [f"{self.name} needs a key, and the source has none; set one under per_table"]
+        if self.keeps_deleted and not self.key:
+            return [
+                "deletes: keep needs a key, and the source has none; set key, or deletes: follow"
+            ]
+        return []
+
     def slice(self, schema: pa.Schema) -> dict[str, pa.Array]:
         """The one value of each column in `replace_where`, in that column's type."""
         return {
@@ -107,6 +150,79 @@ class Mode:
                 yield Violation(as_array(rows[name]).is_null(), "required", message, name)
         for name, value in within.items():
             yield outside_slice(as_array(rows[name]), value, name)
+
+
+class ModeOptions(Component):
+    """The options of a sink that writes a table in one of these modes, in one transaction."""
+
+    mode: ModeName = "append"
+    """In flows: how the rows are combined with the table's. `upsert` and `scd2` need a key."""
+    key: Names = Field(default_factory=list)
+    """In flows: the columns that tell one row from another."""
+    replace_where: Mapping[str, Annotated[Any, AfterValidator(single_value)]] = Field(
+        default_factory=dict
+    )
+    """With `replace`: replace only the rows that have these values."""
+    newer_by: Text | None = None
+    """When merging by key: a column by which an older row never overwrites a newer one."""
+    delete_when: Text | None = None
+    """When merging by key: a bool column, not itself stored, that deletes the row's key."""
+    delete_missing: bool = False
+    """When merging by key: delete the keys that the run does not write."""
+    new_columns: Literal["fail", "add"] = "fail"
+    """In flows: what to do about a column that the table lacks."""
+    on_schema_change: Literal["fail", "evolve"] | None = None
+    """In flows: whether to add and widen columns to suit the rows. A mirror does by default."""
+    deletes: Literal["follow", "keep"] = "follow"
+    """With `mirror`: `keep` leaves in place the rows that the source has deleted."""
+
+    def write_mode(self) -> Mode:
+        """The mode that these options describe."""
+        merging = self.newer_by, self.delete_when, self.delete_missing
+        evolves = self.mode == "mirror" or self.on_schema_change == "evolve"
+        mode = Mode(self.mode, self.key, self.replace_where, *merging)
+        adds, keeps = evolves or self.new_columns == "add", self.deletes == "keep"
+        return replace(mode, adds_columns=adds, widens_columns=evolves, keeps_deleted=keeps)
+
+    def traits(self, context: Context) -> Traits:
+        """Those that follow from the mode. A subclass adds its label, destination and guarantee."""
+        if problems := list(self._mode_problems(context)):
+            raise OptionsError(problems)
+        mode, mirrors = self.write_mode(), self.mode == "mirror"
+        deletes = self.delete_missing or (mirrors and self.deletes == "follow")
+        return Traits(
+            appends=self.mode == "append",
+            replaces_all=deletes or (self.mode == "replace" and not self.replace_where),
+            replaces_slice=bool(self.replace_where),
+            emptying={"mode": "replace"},
+            transactional=True,
+            last_wins=mode.merges,
+            deletes_missing_by=self.key if deletes else (),
+            mirrors=mirrors,
+            keeps_history=self.mode == "scd2",
+            on_schema_change=(self.on_schema_change or "evolve") if mode.widens_columns else None,
+        )
+
+    def offline_refusals(self, schema: pa.Schema) -> list[str]:
+        return self.write_mode().refusals(schema)
+
+    def _mode_problems(self, context: Context) -> Iterator[Problem]:
+        merges = self.write_mode().merges
+        if merges and not self.key and context.table is None:
+            yield Problem(("mode",), f"{self.mode} needs a key, such as key: [id]")
+        if self.deletes == "keep" and self.mode != "mirror":
+            yield Problem(("deletes",), "needs mode: mirror")
+        if self.on_schema_change == "fail" and self.new_columns == "add":
+            yield Problem(("new_columns",), "contradicts on_schema_change: fail; remove one")
+        if self.replace_where and self.mode != "replace":
+            yield Problem(("replace_where",), "needs mode: replace")
+        offered = get_args(type(self).model_fields["mode"].annotation)
+        merging = " or ".join(name for name in offered if Mode(name).merges)
+        for option in ("newer_by", "delete_when", "delete_missing"):
+            if getattr(self, option) and not merges:
+                yield Problem((option,), f"needs mode: {merging}")
+        if self.delete_when is not None and self.delete_when in self.key:
+            yield Problem(("delete_when",), "cannot be part of the key")
 
 
 def _is_flat(dtype: pa.DataType) -> bool:

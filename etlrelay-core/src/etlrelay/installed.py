@@ -24,9 +24,11 @@ KNOWN = {
     ("source", "file"): "etlrelay-files",
     ("source", "sql"): "etlrelay-sql",
     ("source", "kafka"): "etlrelay-kafka",
+    ("source", "delta"): "etlrelay-delta",
     ("sink", "file"): "etlrelay-files",
     ("sink", "sql"): "etlrelay-sql",
     ("sink", "kafka"): "etlrelay-kafka",
+    ("sink", "delta"): "etlrelay-delta",
     ("processor", "select_columns"): "etlrelay-arrow",
     ("processor", "rename_columns"): "etlrelay-arrow",
     ("processor", "filter_rows"): "etlrelay-arrow",
@@ -47,6 +49,7 @@ KNOWN = {
     ("format", "jsonl"): "etlrelay-json",
     ("format", "excel"): "etlrelay-excel",
     ("format", "xlsx"): "etlrelay-excel",
+    ("format", "avro"): "etlrelay-avro",
 }
 """The distribution of each first-party component. Listings use this order, 1.0's first."""
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from confluent_kafka import (
@@ -18,6 +19,7 @@ from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-d
 from etlrelay_kafka.cluster import Cluster
 
 _SPEC: Any = OffsetSpec  # It has no annotations.
+_EPOCH = datetime.fromtimestamp(0, UTC)
 _GRACE_SECONDS = 5
 """How long after its own time limit the client may take to report a timeout."""
 
@@ -36,7 +38,15 @@ class Admin:
             raise self.cluster.failure(KafkaError(KafkaError.LEADER_NOT_AVAILABLE))
         firsts = self._offsets(leaders, _SPEC.earliest())
         ends = self._offsets(leaders, _SPEC.latest())
+        if min(*firsts.values(), *ends.values()) < 0:
+            raise self.cluster.failure(KafkaError(KafkaError.OFFSET_NOT_AVAILABLE))
         return {n: (firsts[n], max(firsts[n], ends[n])) for n in leaders}
+
+    def offsets_since(self, partitions: Iterable[int], time: datetime) -> dict[int, int]:
+        """The first message that is dated `time` or later, in each partition that has one."""
+        since = -((_EPOCH - time) // timedelta(milliseconds=1))
+        found = self._offsets(partitions, _SPEC.for_timestamp(max(since, 0)))
+        return {n: offset for n, offset in found.items() if offset >= 0}
 
     def has_controller(self) -> bool:
         """Whether there is a broker to ask for `topic_id`."""
@@ -68,10 +78,7 @@ class Admin:
             isolation_level=IsolationLevel[level.upper()],
             request_timeout=self.cluster.request_timeout,
         )
-        found = {place.partition: self._result(future).offset for place, future in asked.items()}
-        if min(found.values()) < 0:
-            raise self.cluster.failure(KafkaError(KafkaError.OFFSET_NOT_AVAILABLE))
-        return found
+        return {place.partition: self._result(future).offset for place, future in asked.items()}
 
     def _result(self, future: Future[Any]) -> Any:
         try:

@@ -12,8 +12,10 @@ from confluent_kafka import TIMESTAMP_NOT_AVAILABLE, Message
 
 from etlrelay.contracts import Contract, Field
 from etlrelay.diagnostics import quoted
-from etlrelay.plugins import Chunk, DecodesMessages, Mark, ReadRequest, Violation
+from etlrelay.plugins import Chunk, Mark, ReadRequest, Violation
 from etlrelay_arrow.contracts import conform
+from etlrelay_kafka.envelopes import HEADERS
+from etlrelay_kafka.values import RawValues, Values
 
 Tombstones = Literal["reject", "skip", "keep"]
 
@@ -26,6 +28,7 @@ METADATA = {
     "tombstone": pa.bool_(),
     "key_bytes": pa.binary(),
     "raw_bytes": pa.binary(),
+    "headers": HEADERS,
 }
 _NO_FIELDS = Contract("", ())
 _LATEST_MS = (2**63 - 1) // 1000
@@ -57,6 +60,8 @@ class Fetched:
         if fact == "timestamp":
             times = self._times()
             values = (None if ms is None or abs(ms) > _LATEST_MS else ms * 1000 for ms in times)
+        elif fact == "headers":
+            values = (message.headers() or [] for message in self.messages)
         elif fact != "partition":
             values = map(Message.offset if fact == "offset" else Message.key, self.messages)
         return pa.array(list(values), METADATA[fact])
@@ -83,16 +88,19 @@ def _as_text(values: pa.Array) -> pa.Array:
 class Decoder:
     """Decodes a batch at a time with `reader`."""
 
-    reader: DecodesMessages
+    reader: Values
     tombstones: Tombstones
     timed: bool = False
     """Whether the rows get their message's timestamp. Only then is its range checked."""
 
     def for_request(self, request: ReadRequest) -> "Decoding":
-        """The decoding for one scan: by its contract, or else by inference."""
+        """The decoding for one scan: by its contract, by what is declared, or by inference."""
         decoder = replace(self, timed="timestamp" in request.metadata)
-        unopened = _NO_FIELDS if request.metadata & {"raw", "raw_bytes"} else None
-        if (contract := request.contract or unopened) is not None:
+        archives = request.metadata & {"raw", "raw_bytes"} and not isinstance(
+            self.reader, RawValues
+        )
+        contract = request.contract or (_NO_FIELDS if archives else self.reader.declared())
+        if contract is not None:
             return Decoding(decoder, contract)
         return _Inferring(decoder, (request.position or {}).get("columns"))
 
@@ -114,10 +122,6 @@ class Decoder:
         return chunk.only(pc.invert(absent))
 
 
-def _filled(fetched: Fetched) -> pa.Array:
-    return fetched.values.fill_null(pa.scalar(b"{}", pa.binary()))
-
-
 class Decoding:
     """Decodes the fields of `contract`. If it has none, the messages are not parsed."""
 
@@ -129,7 +133,7 @@ class Decoding:
     def chunks(self, fetched: Fetched, mark: Mark) -> Iterator[Chunk]:
         """Yield the chunks that are ready. Inference may hold some back."""
         if self._contract.fields:
-            chunk = self._decoder.reader.messages(_filled(fetched), self._contract)
+            chunk = self._decoder.reader.messages(fetched.values, self._contract)
         else:
             chunk = Chunk(pa.table({"": fetched.values}).select([]))
         yield replace(self._decoder.finish(chunk, fetched), mark=mark)
@@ -146,7 +150,7 @@ class _Inferring(Decoding):
     def chunks(self, fetched: Fetched, mark: Mark) -> Iterator[Chunk]:
         self._waiting += [(fetched, mark)] if self.knows_columns or fetched.messages else []
         if not self.knows_columns:
-            self._set_columns(self._decoder.reader.messages(_filled(fetched), None).table.schema)
+            self._set_columns(self._decoder.reader.messages(fetched.values, None).table.schema)
         if not self.knows_columns and sum(len(held.values) for held, _ in self._waiting) > 10_000:
             raise ValueError("its first messages have no fields to infer; give it a contract")
         while self.knows_columns and self._waiting:
@@ -162,7 +166,7 @@ class _Inferring(Decoding):
 
     def _decode(self, fetched: Fetched) -> Chunk:
         """A message with a field that was not inferred is a bad row."""
-        reader, values = self._decoder.reader, _filled(fetched)
+        reader, values = self._decoder.reader, fetched.values
         found = reader.messages(values, None).table
         chunk = reader.messages(values, self._contract)
         table, violations = conform(chunk.table, self._contract, chunk.spelling, chunk.violations)

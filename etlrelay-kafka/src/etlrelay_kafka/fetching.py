@@ -121,7 +121,7 @@ class Fetching:
         self._require_same_topic()
         new = {n: ends for n, ends in bounds.items() if n not in offsets.next}
         if new and not (offsets.bounded and offsets.next):
-            offsets.add(new, partial(fetch_landmarks, cluster))
+            offsets.add(new, partial(fetch_landmarks, cluster), self._admin.offsets_since)
             self._consumer.incremental_assign(self._places(list(new)))
             # Left to itself, the client may take a second to look for the partitions' leaders.
             with suppress(KafkaException):

@@ -1,8 +1,9 @@
 """Where each partition of a topic has been read to."""
 
 from collections import deque
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Any, Literal
 
 from etlrelay.plugins import Mark
 from etlrelay_kafka.landmarks import Landmark
@@ -13,6 +14,8 @@ WAY_OUT = "to go on without them, start over with etlrelay state reset, or --ful
 
 Bounds = Mapping[int, tuple[int, int]]
 """By partition, its first offset and the one after its last."""
+Start = Literal["earliest", "latest"] | datetime
+OffsetsSince = Callable[[Iterable[int], datetime], Mapping[int, int]]
 FetchLandmarks = Callable[[Mapping[int, int]], Mapping[int, Landmark]]
 
 
@@ -29,7 +32,7 @@ class Offsets:
     """The next offset of each partition. With `bounded`, reading stops at the initial ends."""
 
     def __init__(
-        self, topic: str, position: Any, *, latest: bool, bounded: bool, skip_gaps: bool
+        self, topic: str, position: Any, *, start: Start, bounded: bool, skip_gaps: bool
     ) -> None:
         if position is not None and position["format_version"] > FORMAT_VERSION:
             raise ValueError("its offsets were stored by a later ETLRelay; upgrade")
@@ -43,23 +46,23 @@ class Offsets:
         self._stored = {int(n): at for n, at in (position or {}).get("offsets", {}).items()}
         landmarks = (position or {}).get("landmarks", {})
         self.landmarks: dict[int, Landmark] = {int(n): mark for n, mark in landmarks.items()}
-        self._first_run, self._latest = position is None, latest
-        self._placed = position is not None or latest
+        self._first_run, self._start = position is None, start
+        self._placed = position is not None or start != "earliest"
         self.next: dict[int, int] = {}
         self.ends: dict[int, int] = {}
         """Each partition's end offset, as last reported."""
         self.warnings: deque[str] = deque()
         """Warnings about skipped gaps, for another thread to take."""
 
-    def add(self, bounds: Bounds, fetch: FetchLandmarks) -> None:
+    def add(self, bounds: Bounds, fetch: FetchLandmarks, since: OffsetsSince) -> None:
         """Start on these partitions; ValueError if one cannot resume from its stored offset.
 
-        If `fetch` fails, nothing has changed.
+        If a request fails, nothing has changed.
         """
         for partition in self._stored.keys() - bounds.keys() - self.next.keys():
             raise ValueError(f"partition {partition} is gone, so the topic is new; {WAY_OUT}")
         if self._first_run:
-            starts = {n: end if self._latest else first for n, (first, end) in bounds.items()}
+            starts = self._first_offsets(bounds, since)
         else:  # All of a partition that is added later is new.
             starts = {n: self._stored.get(n, 0) for n in bounds}
         _require_within(starts, bounds)
@@ -67,6 +70,14 @@ class Offsets:
         self._resume_at(starts, bounds)
         self.ends |= {n: end for n, (_, end) in bounds.items()}
         self._first_run = False
+
+    def _first_offsets(self, bounds: Bounds, since: OffsetsSince) -> dict[int, int]:
+        if not isinstance(self._start, datetime):
+            return {n: ends[self._start == "latest"] for n, ends in bounds.items()}
+        if self._start > datetime.now(UTC):
+            raise ValueError("start is in the future; give a time that has passed, or latest")
+        found = since(bounds, self._start)
+        return {n: min(found.get(n, end), end) for n, (_, end) in bounds.items()}
 
     def pass_gaps(self, bounds: Bounds) -> None:
         """For partitions whose next offset the brokers refuse: skip the gap, or ValueError."""

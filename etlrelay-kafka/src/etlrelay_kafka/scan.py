@@ -14,7 +14,7 @@ from etlrelay_kafka.decoding import Decoder
 from etlrelay_kafka.faults import retrying
 from etlrelay_kafka.fetching import Fetching
 from etlrelay_kafka.group import Group
-from etlrelay_kafka.offsets import Offsets
+from etlrelay_kafka.offsets import Offsets, Start
 
 logger = logging.getLogger("etlrelay.kafka")
 
@@ -28,11 +28,11 @@ class TopicScan:
         group: str | None,
         decoder: Decoder,
         *,
-        latest: bool,
+        start: Start,
         skip_gaps: bool,
     ) -> None:
         self._cluster, self._group, self._decoder = cluster, group, decoder
-        self._latest, self._skip_gaps = latest, skip_gaps
+        self._start, self._skip_gaps = start, skip_gaps
         self._commits = None if group is None else Group(cluster, group)
         self._scanning = False
 
@@ -41,12 +41,12 @@ class TopicScan:
         offsets = Offsets(
             self._cluster.topic,
             request.position,
-            latest=self._latest,
+            start=self._start,
             bounded=request.until_caught_up,
             skip_gaps=self._skip_gaps,
         )
         decode = self._decoder.for_request(request)
-        if self._latest and request.position is None and not decode.knows_columns:
+        if self._start == "latest" and request.position is None and not decode.knows_columns:
             raise ValueError("with start: latest no message tells its columns; give it a contract")
         with self._admin() as admin, closing(self._cluster.consumer(self._group)) as consumer:
             self._scanning = True

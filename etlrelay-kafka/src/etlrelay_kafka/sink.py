@@ -2,26 +2,27 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import chain
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
-from etlrelay.columns import as_array, null_where
+from etlrelay.columns import empty_table
 from etlrelay.plugins import Batch, Violation, WriterError
-from etlrelay.types import is_binary, is_text, value_type
-from etlrelay_arrow.jsontext import encode, encode_rows
 from etlrelay_kafka.cluster import Cluster
+from etlrelay_kafka.encoding import Encoded, Encoder
+from etlrelay_kafka.envelopes import Envelope
 from etlrelay_kafka.faults import RetryLog, retrying
-from etlrelay_kafka.finite import not_finite
 
 _LARGEST_MESSAGE = 1_000_000
 """librdkafka's default for `message.max.bytes`."""
 _FRAMING = 100
 _ROWS_AT_A_TIME = 16_384
+_ANY_PARTITION, _NOW = -1, 0
 _NO_IDEMPOTENCE = {KafkaError.CLUSTER_AUTHORIZATION_FAILED, KafkaError._UNSUPPORTED_FEATURE}
 
 
@@ -30,32 +31,36 @@ class TopicSink:
     """Returns from `write` only when the brokers have confirmed every message."""
 
     cluster: Cluster
-    key: str | None
-    delete_when: str | None
+    envelope: Envelope
+    encoder: Encoder
 
     def refusals(self, schema: pa.Schema) -> Sequence[str]:
-        """Any columns are accepted. Raises OSError if the topic cannot be reached."""
-        with self._producer() as producer:
-            retrying(partial(self.cluster.leaders, producer), self.cluster.timeout)
+        """Raises OSError if the topic or the registry cannot be reached."""
+        self._count_partitions()
+        if found := list(self.envelope.refusals(schema)):
+            return found
+        try:
+            self._values(empty_table(schema), to_send=False)
+        except ValueError as error:
+            return [str(error)]
         return ()
 
     def screen(self, table: pa.Table) -> Sequence[Violation]:
-        """The rows that are too large, or hold a number that JSON cannot."""
-        keys, values = self._messages(table, strict=False)
+        """The rows that are too large, or that the format or the envelope cannot hold."""
+        values, violations = self._values(table, to_send=False)
         most = int(self.cluster.settings.get("message.max.bytes", _LARGEST_MESSAGE))
-        sizes = pc.add(*(pc.binary_length(part).fill_null(0) for part in (keys, values)))
+        sizes = pc.add(pc.binary_length(values).fill_null(0), self.envelope.sizes(table))
         message = f"its message would be larger than message.max.bytes, which is {most:,}"
-        violations = [Violation(pc.greater(sizes, most - _FRAMING), "max_length", message)]
-        for name, column in zip(table.column_names, table.columns, strict=True):
-            if (unfit := not_finite(as_array(column))) is not None:
-                nested = pa.types.is_nested(column.type)
-                what = "holds NaN or infinity, which is" if nested else "is"
-                message = f"{name} {what} no JSON number"
-                violations.append(Violation(unfit, "type", message, name, (name,)))
-        if self.key and self.delete_when:
-            keyless = pc.and_(values.is_null(), keys.is_null())
-            violations.append(Violation(keyless, "required", "a tombstone needs a key", self.key))
-        return violations
+        large = Violation(pc.greater(sizes, most - _FRAMING), "max_length", message)
+        return [large, *violations, *self.envelope.violations(table, lambda: self._partitions)]
+
+    @cached_property
+    def _partitions(self) -> int:
+        return self._count_partitions()
+
+    def _count_partitions(self) -> int:
+        with self._producer() as producer:
+            return len(retrying(partial(self.cluster.leaders, producer), self.cluster.timeout))
 
     def write(self, batches: Iterable[Batch]) -> None:
         """WriterError if a message is not delivered. Those before it may have been."""
@@ -85,11 +90,10 @@ class TopicSink:
             faults.extend([error] if error and not faults else ())
 
         for table in tables:
-            keys, values = (message.to_pylist() for message in self._messages(table, strict=True))
-            for key, value in zip(keys, values, strict=True):
+            for message in self._messages(table):
                 while not faults:
                     try:
-                        producer.produce(self.cluster.topic, value, key, on_delivery=delivered)
+                        producer.produce(self.cluster.topic, **message, on_delivery=delivered)
                         break
                     except BufferError:
                         producer.poll(0.05)
@@ -120,18 +124,26 @@ class TopicSink:
             with suppress(KafkaException):  # It would repeat a fatal error, in place of ours.
                 producer.close()
 
-    def _messages(self, table: pa.Table, *, strict: bool) -> tuple[pa.Array, pa.Array]:
-        keys = _as_key(as_array(table[self.key])) if self.key else pa.nulls(len(table), pa.binary())
-        sent = table.drop_columns([self.delete_when]) if self.delete_when else table
-        values = encode_rows(sent, strict=strict).cast(pa.binary())
-        if self.delete_when:
-            values = null_where(values, as_array(table[self.delete_when]).cast(pa.bool_()))
-        return keys, values
+    def _messages(self, table: pa.Table) -> Iterator[dict[str, Any]]:
+        """The arguments of `produce` for each row."""
+        envelope, (values, violations) = self.envelope, self._values(table, to_send=True)
+        for violation in (one for one in violations if one.rows.true_count):
+            raise WriterError(violation.message)  # Version 1 screens no rows.
+        parts = {"value": values.to_pylist(), "key": envelope.keys(table).to_pylist()}
+        if envelope.partition:
+            parts["partition"] = envelope.partitions(table).fill_null(_ANY_PARTITION).to_pylist()
+        if envelope.timestamp:
+            parts["timestamp"] = envelope.times(table).fill_null(_NOW).to_pylist()
+        if envelope.headers:
+            lists = envelope.headers_of(table).to_pylist()
+            parts["headers"] = [[(h["key"], h["value"]) for h in one or ()] for one in lists]
+        return (dict(zip(parts, row, strict=True)) for row in zip(*parts.values(), strict=True))
 
-
-def _as_key(values: pa.Array) -> pa.Array:
-    """Text and bytes as they are, and anything else as in the message, without quotes."""
-    values = values.cast(value_type(values.type))
-    if not (is_text(values.type) or is_binary(values.type)):
-        values = pc.utf8_trim(encode(values, strict=False), '"')
-    return values.cast(pa.binary())
+    def _values(self, table: pa.Table, *, to_send: bool) -> Encoded:
+        """A tombstone has none, so its other columns do not matter."""
+        living, body = self.envelope.living(table), self.envelope.body(table)
+        if not living.false_count:
+            return self.encoder.encode(body, to_send=to_send)
+        values, violations = self.encoder.encode(body.filter(living), to_send=to_send)
+        spread = [replace(v, rows=pc.replace_with_mask(living, living, v.rows)) for v in violations]
+        return pc.replace_with_mask(pa.nulls(len(living), pa.binary()), living, values), spread

@@ -41,6 +41,9 @@ class S3FileSystem:
     def locate(self, path: str) -> str:
         return str(self._key(path))
 
+    def access(self) -> dict[str, str]:
+        return self._service.access()
+
     def open_read(self, path: str) -> BinaryIO:
         if (found := self._object(path)) is None:
             with suppress(PermissionError):

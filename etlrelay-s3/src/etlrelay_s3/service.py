@@ -30,6 +30,7 @@ _ACTIONS = {
     "delete_object": "s3:DeleteObject",
 }
 """What a policy has to allow, for each operation."""
+_KEYS = ("aws_access_key_id", "aws_secret_access_key", "aws_session_token")
 _NOT_FOUND = ("404", "NoSuchKey", "NoSuchUpload")
 _NO_SUCH_NAME = ("400", "XMinioInvalidObjectName", "XMinioInvalidResourceName")
 """MinIO's answers to a question about a key with `//` or `/./`, which it cannot hold."""
@@ -67,6 +68,7 @@ class Service:
 
     def __init__(self, settings: Callable[[], dict[str, Any]]) -> None:
         self._settings = settings
+        self._session: Any = None
         self._client: Any = None
 
     def call(self, operation: str, key: Key, **arguments: Any) -> Any:
@@ -99,6 +101,26 @@ class Service:
                 yield from page.get("Contents", ())
         if page.get("IsTruncated"):  # botocore just stops at a page with no token for the next.
             raise OSError(f"the server cut its listing of {start}* short")
+
+    def access(self) -> dict[str, str]:
+        """The settings that botocore has arrived at, named as AWS's environment variables."""
+        from botocore.exceptions import NoCredentialsError
+
+        with self.explained("get_object", Key("", "")):
+            client = self._connected().meta
+            if (credentials := self._session.get_credentials()) is None:
+                raise NoCredentialsError
+            keys = credentials.get_frozen_credentials()
+        settings = {
+            "AWS_ENDPOINT_URL": None
+            if ".amazonaws." in client.endpoint_url
+            else client.endpoint_url,
+            "AWS_REGION": client.region_name.replace("aws-global", "us-east-1"),
+            "AWS_ACCESS_KEY_ID": keys.access_key,
+            "AWS_SECRET_ACCESS_KEY": keys.secret_key,
+            "AWS_SESSION_TOKEN": keys.token,
+        }
+        return {name: value for name, value in settings.items() if value}
 
     def close(self) -> None:
         """Drop the connections. Another call makes new ones."""
@@ -154,9 +176,11 @@ class Service:
                     request_checksum_calculation="when_required",
                     response_checksum_validation="when_required",
                 )
-                session = Session()
+                self._session, settings = (session := Session()), self._settings()
+                if _KEYS[0] in settings:
+                    session.set_credentials(*(settings.pop(name, None) for name in _KEYS))
                 session.register_component("data_loader", _loader())
-                self._client = session.create_client("s3", config=config, **self._settings())
+                self._client = session.create_client("s3", config=config, **settings)
                 weakref.finalize(self, self._client.close)
             return self._client
 

@@ -12,7 +12,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from etlrelay.columns import as_array
 from etlrelay.diagnostics import quoted
 from etlrelay_arrow.modes import Mode
 from etlrelay_sql.deleting import Deleter
@@ -72,10 +71,9 @@ class Upsert:
 
     def apply(self, rows: pa.Table) -> None:
         """Merge a batch, with the same result as merging its rows one by one."""
-        rows, self._batch_changes = (
-            rows if self._mode.logged else self._last_per_key(rows),
-            Counter(),
-        )
+        self._batch_changes = Counter()
+        if not self._mode.logged and len(last := self._mode.latest(rows)) < rows.num_rows:
+            rows = rows.take(last)
         self._dialect.plan_joins(self._table, self._key)
         leaves = self._mode.leaving(rows)
         staying = rows.filter(pc.invert(leaves)) if leaves.true_count else rows
@@ -110,16 +108,6 @@ class Upsert:
         scratch = Table(self._transaction.scratch_name(), None, columns)
         self._dialect.create_scratch(scratch, self._table, self._key, unique)
         return scratch
-
-    def _last_per_key(self, rows: pa.Table) -> pa.Table:
-        order = pa.arange(0, rows.num_rows)
-        if self._mode.newer_by is not None:
-            order = pc.sort_indices(as_array(rows[self._mode.newer_by]))  # It is stable.
-        keys = (as_array(rows[name]) for name in self._key)
-        named = {str(n): getattr(key, "storage", key).take(order) for n, key in enumerate(keys)}
-        groups = pa.table(named | {"row": order}).group_by(list(named), use_threads=False)
-        last = as_array(groups.aggregate([("row", "last")])["row_last"])
-        return rows if len(last) == rows.num_rows else rows.take(last.sort())
 
     def _staged(self, scratch: Table, rows: pa.Table) -> Table:
         """Fill `scratch` with `rows`, except those older than a row already stored or deleted."""

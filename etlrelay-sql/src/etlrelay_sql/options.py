@@ -2,11 +2,11 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePath
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar
 
 import pyarrow as pa
 import sqlalchemy as sa
@@ -28,7 +28,7 @@ from etlrelay.plugins import (
     single_value,
 )
 from etlrelay_arrow.cursors import Cursor, CursorOptions
-from etlrelay_arrow.modes import Mode, ModeName
+from etlrelay_arrow.modes import Mode, ModeOptions
 from etlrelay_sql.cdc.options import METADATA, CdcOptions, describe_position
 from etlrelay_sql.dialects import verbatim_kind
 from etlrelay_sql.retries import DEFAULT_RETRIES
@@ -41,8 +41,6 @@ _BOUND = "etlrelay_parameter_"
 _AS_A_NAME = re.compile(r"(?i)((?<!distinct\s)\b(?:from|join)\s+|\.)\$\{table\}")
 """Where `${table}` is the name of a table. Anywhere else it is a value."""
 _TABLE_NAME = "\0table\0"
-_SCHEMA_OPTIONS = ("new_columns", "on_schema_change")
-_MERGE_OPTIONS = ("newer_by", "delete_when", "delete_missing")
 _VOLATILE = re.compile(
     r"\b(now|sysdate|curdate|curtime|rand|random|\w*uuid\w*|row_number|\w+_timestamp)\s*\(\s*\d*\s*\)"
     r"|\b(current_(timestamp|date|time)|localtime(stamp)?)\b|'now'",
@@ -216,85 +214,36 @@ def _digest(facts: object) -> str:
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 
-class SqlSinkOptions(_SqlOptions):
+class _TableOptions(_SqlOptions):
+    table_name: Text
+    """The table. Flows create it if it is missing; in version 1 it has to exist."""
+
+
+class SqlSinkOptions(ModeOptions, _TableOptions):
     """Writes to a table: in version 1 a batch at a time, in flows in one transaction."""
 
     only_in_version: ClassVar[Mapping[str, int]] = dict.fromkeys(
-        ("mode", "key", "replace_where", *_MERGE_OPTIONS, *_SCHEMA_OPTIONS, "cascade", "deletes"), 2
+        (*ModeOptions.model_fields, "cascade"), 2
     )
 
-    table_name: Text
-    """The table. Flows create it if it is missing; in version 1 it has to exist."""
-    mode: ModeName = "append"
-    """In flows: how the rows are combined with the table's. `upsert` and `scd2` need a key."""
-    replace_where: SingleValues = Field(default_factory=dict)
-    """With `replace`: replace only the rows that have these values."""
-    newer_by: Text | None = None
-    """With `upsert` or `scd2`: a column by which an older row never overwrites a newer one."""
-    delete_when: Text | None = None
-    """With `upsert` or `scd2`: a bool column, not itself stored, that deletes the row's key."""
-    delete_missing: bool = False
-    """With `upsert` or `scd2`: delete the keys that the run does not write."""
-    new_columns: Literal["fail", "add"] = "fail"
-    """In flows: what to do about a column that the table lacks."""
-    on_schema_change: Literal["fail", "evolve"] | None = None
-    """In flows: whether to add and widen columns to suit the rows. A mirror does by default."""
-    deletes: Literal["follow", "keep"] = "follow"
-    """With `mirror`: `keep` leaves in place the rows that the source has deleted."""
     cascade: bool = False
     """With `replace` or `delete_missing`: let a foreign key's `ON DELETE` change other rows."""
 
+    def write_mode(self) -> Mode:
+        return replace(super().write_mode(), cascade=self.cascade)
+
     def traits(self, context: Context) -> Traits:
-        if problems := list(self._problems(context)):
-            raise OptionsError(problems)
-        label, mirrors = self._label(self.table_name), self.mode == "mirror"
-        evolves = self._mode().widens_columns
-        deletes = self.delete_missing or (mirrors and self.deletes == "follow")
-        return Traits(
-            label,
+        mode = self.write_mode()
+        return replace(
+            super().traits(context),
+            label=self._label(self.table_name),
             destination=self._destination(self.table_name),
-            appends=self.mode == "append",
-            replaces_all=deletes or (self.mode == "replace" and not self.replace_where),
-            replaces_slice=bool(self.replace_where),
-            emptying={"mode": "replace"},
-            transactional=True,
-            pieces="none" if self._mode().merges or evolves else "many",
-            last_wins=self._mode().merges,
-            deletes_missing_by=self.key if deletes else (),
-            mirrors=mirrors,
-            keeps_history=self.mode == "scd2",
-            on_schema_change=(self.on_schema_change or "evolve") if evolves else None,
+            pieces="none" if mode.merges or mode.widens_columns else "many",
             guarantee="one transaction with the database's other tables: wholly old or wholly new",
         )
-
-    def offline_refusals(self, schema: pa.Schema) -> list[str]:
-        return self._mode().refusals(schema)
 
     def build(self, context: Context) -> SqlSink | TableSink:
         engine = context.sql_engines.create(self.connection_url_env)
         if context.version == 1:
             return SqlSink(engine, self.table_name, schema=self.schema_name, retries=self.retries)
-        return TableSink(engine, self.table_name, self.schema_name, self._mode(), self.retries)
-
-    def _mode(self) -> Mode:
-        merging = self.newer_by, self.delete_when, self.delete_missing
-        evolves = self.mode == "mirror" or self.on_schema_change == "evolve"
-        mode = Mode(self.mode, self.key, self.replace_where, *merging, cascade=self.cascade)
-        adds, keeps = evolves or self.new_columns == "add", self.deletes == "keep"
-        return replace(mode, adds_columns=adds, widens_columns=evolves, keeps_deleted=keeps)
-
-    def _problems(self, context: Context) -> Iterator[Problem]:
-        merges = self._mode().merges
-        if merges and not self.key and context.table is None:
-            yield Problem(("mode",), f"{self.mode} needs a key, such as key: [id]")
-        if self.deletes == "keep" and self.mode != "mirror":
-            yield Problem(("deletes",), "needs mode: mirror")
-        if self.on_schema_change == "fail" and self.new_columns == "add":
-            yield Problem(("new_columns",), "contradicts on_schema_change: fail; remove one")
-        if self.replace_where and self.mode != "replace":
-            yield Problem(("replace_where",), "needs mode: replace")
-        for option in _MERGE_OPTIONS:
-            if getattr(self, option) and not merges:
-                yield Problem((option,), "needs mode: upsert or scd2")
-        if self.delete_when is not None and self.delete_when in self.key:
-            yield Problem(("delete_when",), "cannot be part of the key")
+        return TableSink(engine, self.table_name, self.schema_name, self.write_mode(), self.retries)

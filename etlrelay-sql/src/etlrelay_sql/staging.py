@@ -57,14 +57,7 @@ class TableSink:
         return stage(self, publication.shared[key], publication)
 
     def follow(self, table: SourceTable) -> None:
-        """A mode that needs a key, and was given none, takes the source's."""
-        self.followed = table
-        if not self.mode.key and (self.mode.merges or self.mode.name == "mirror"):
-            self.mode = replace(self.mode, key=table.key)
-        if table.logged:
-            self.mode = replace(self.mode, logged=True)
-        elif table.as_of and self.mode.name == "scd2":
-            self.mode = replace(self.mode, delete_missing=True)
+        self.followed, self.mode = table, self.mode.following(table)
 
     def schema_changes(self, schema: pa.Schema) -> Sequence[str] | None:
         source, stored = self.followed or SourceTable(), self.mode.stored(schema)
@@ -178,14 +171,8 @@ class TableSink:
         stored = self.mode.stored(schema)
         if overlong := list(shaping.overlong([self.table_name, *stored.names], dialect)):
             return overlong
-        if self.mode.merges and not self.mode.key:
-            return [
-                f"{self.mode.name} needs a key, and the source has none; set one under per_table"
-            ]
-        if self.mode.keeps_deleted and not self.mode.key:
-            return [
-                "deletes: keep needs a key, and the source has none; set key, or deletes: follow"
-            ]
+        if keyless := self.mode.lacking_key():
+            return keyless
         mirrors = self.mode.name == "mirror"  # Then the table follows the columns.
         table = None if mirrors else dialect.describe(self.table_name, self.schema)
         if table is not None:

@@ -1,3 +1,4 @@
+import os
 import sys
 
 import duckdb
@@ -7,7 +8,10 @@ JOBS = {
     "filter": "copy (from 'orders.csv' where quantity >= 5) to 'large.parquet'",
     "jsonl": "copy (from 'orders.jsonl') to 'copy.parquet'",
     "csv": "copy (from 'orders.parquet') to 'copy.csv'",
+    "insert": "insert into orders from 'orders.parquet'",
 }
 
-duckdb.sql("set preserve_insertion_order = false; set enable_progress_bar = false")
-duckdb.sql(JOBS[sys.argv[1]])
+file = os.environ["DB_URL"].partition(":///")[2] if sys.argv[1] == "insert" else ":memory:"
+with duckdb.connect(file) as db:
+    db.sql("set preserve_insertion_order = false; set enable_progress_bar = false")
+    db.sql(JOBS[sys.argv[1]])

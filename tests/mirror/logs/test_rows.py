@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from pyarrow import parquet
 
+from tests.support.lakes import rows_in, write_lake_mirror
 from tests.support.logs import EVERY_TARGET, ORDERS, TO_POSTGRES, write_log
 from tests.support.mirrors import between, write_mirror
 
@@ -222,4 +223,21 @@ def test_a_large_transaction_of_interleaved_tables(shop, warehouse, catch_up, ve
         END LOOP; END $$
     """)
     assert catch_up().loads() == {"a": "log", "b": "log"}
+    verify()
+
+
+def test_every_kind_of_change_reaches_a_delta_table(shop, catch_up, verify):
+    shop.run(
+        "CREATE TABLE t (id int PRIMARY KEY, s text)", "INSERT INTO t VALUES (1, 'a'), (2, 'b')"
+    )
+    write_lake_mirror("cdc: true", tables="[t]")
+    catch_up()
+    nights = {
+        "UPDATE t SET id = 3 WHERE id = 1; DELETE FROM t WHERE id = 2": [(3, "a")],
+        "INSERT INTO t VALUES (4, 'd'); UPDATE t SET s = 'e'": [(3, "e"), (4, "e")],
+        "INSERT INTO t VALUES (5); TRUNCATE t; INSERT INTO t VALUES (6, 'f')": [(6, "f")],
+    }
+    for changes, expected in nights.items():
+        shop.run(changes)
+        assert (catch_up().tables["t"]["load"], rows_in("lake/t")) == ("log", expected)
     verify()

@@ -89,7 +89,8 @@ def test_a_reader_never_sees_half_of_a_transaction(shop, warehouse, catch_up, ve
         for point in range(60, 400, 80):
             faults.run_with_fault("kill", point, *RUN, statements=True)
         catch_up()
-        with meanwhile(look):
+        # No other process can read a DuckDB file while it is written.
+        with meanwhile(*[look] * (warehouse.kind != "duckdb")):
             for number in range(12):
                 if number == 5:
                     shop.run("ALTER TABLE entries ADD note text DEFAULT 'old'")
@@ -99,6 +100,7 @@ def test_a_reader_never_sees_half_of_a_transaction(shop, warehouse, catch_up, ve
                     "kill", point, "run", "p.yaml", *lost, statements=True
                 )
                 assert status == -9
+                look()
     catch_up()
     assert (set(seen), len(shop.slots())) == ({(0,)}, 1)
     assert warehouse.rows("accounts") == shop.rows("accounts")

@@ -21,7 +21,7 @@ from etlrelay.storage.folders import (
     is_placeholder,
 )
 from etlrelay.storage.locking import rename, sync_file, sync_folder, try_lock
-from etlrelay.storage.pieces import PieceFileSystem, RemoteFileSystem, StagedPiece
+from etlrelay.storage.pieces import PieceFileSystem, RemoteFileSystem, SharesAccess, StagedPiece
 
 __all__ = [
     "AtomicFileSystem",
@@ -35,6 +35,7 @@ __all__ = [
     "PieceFileSystem",
     "RemoteFileSystem",
     "Replaced",
+    "SharesAccess",
     "StagedFile",
     "StagedFolder",
     "StagedPiece",

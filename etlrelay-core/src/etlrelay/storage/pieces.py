@@ -1,6 +1,9 @@
 """Optional storage protocols: remote storage, and writing from several machines."""
 
+from collections.abc import Mapping
 from typing import IO, Any, BinaryIO, Protocol, runtime_checkable
+
+from etlrelay.storage.filesystem import FileSystem
 
 
 @runtime_checkable
@@ -36,3 +39,14 @@ class PieceFileSystem(Protocol):
 
     def stage_piece(self, path: str, run: str) -> StagedPiece:
         """Start a worker's files for the stage that `run` has open for `path`."""
+
+
+@runtime_checkable
+class SharesAccess(FileSystem, Protocol):
+    """A remote storage that a library can reach with a client of its own."""
+
+    def access(self) -> Mapping[str, str]:
+        """The address and the current credentials, named as the system's environment variables.
+
+        They are secret, and may expire.
+        """

@@ -16,9 +16,10 @@ def refuse_tables(paths: Iterable[str], storage: ListingFileSystem) -> None:
     roots = {_PARTITIONS_AND_NAME.sub("", path) for path in paths if path.endswith(".parquet")}
     for root in sorted(roots):
         if kind := _kind(root, storage):
+            export = "export its current rows with a tool that reads its log"
             raise ValueError(
                 f"{root or './'} holds {kind} table, whose files include deleted and superseded "
-                "rows; export its current rows with a tool that reads its log"
+                f"rows; {'read it with type: delta' if kind == 'a Delta' else export}"
             )
 
 

@@ -21,6 +21,7 @@ paramstyle = "qmark"
 ROWS = "_etlrelay_rows"
 """The name under which a statement finds the Arrow table that it is given."""
 
+_ROW_GROUP, _WIDE_BYTES = 122_880, 32 * 1024 * 1024
 _SELECT = duckdb.StatementType.SELECT
 _STILL_REFERENCED = (
     "a foreign key refers to a row that has to be deleted or changed. DuckDB refuses that even if "
@@ -164,8 +165,18 @@ def _run(own: duckdb.DuckDBPyConnection, sql: str, rows: pa.RecordBatchReader) -
 def _run_on_all(
     own: duckdb.DuckDBPyConnection, sql: str, schema: pa.Schema, tables: Iterator[pa.Table]
 ) -> None:
-    batches = (batch for table in tables for batch in table.to_batches())
-    _run(own, sql, pa.RecordBatchReader.from_batches(schema, batches))
+    _run(own, sql, pa.RecordBatchReader.from_batches(schema, _row_groups(tables)))
+
+
+def _row_groups(tables: Iterator[pa.Table]) -> Iterator[pa.RecordBatch]:
+    """DuckDB writes a batch of this size at once. Smaller ones it holds, and copies together."""
+    held: pa.Table | None = None
+    for table in tables:
+        held = table if held is None else pa.concat_tables([held, table])
+        while held.num_rows >= _ROW_GROUP or held.nbytes > _WIDE_BYTES:
+            yield from held.slice(0, _ROW_GROUP).combine_chunks().to_batches()
+            held = held.slice(_ROW_GROUP)
+    yield from () if held is None else held.to_batches()
 
 
 def _without_values(error: duckdb.Error) -> str:

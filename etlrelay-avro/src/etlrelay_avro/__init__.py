@@ -1,0 +1,1 @@
+"""Apache Avro, in files and in messages."""
