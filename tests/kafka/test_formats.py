@@ -126,7 +126,7 @@ def test_without_a_contract_every_version_is_read_as_the_latest(ok, topic, seria
 def test_a_contract_takes_its_fields_from_any_version(ok, topic, serialized):
     other = record(id="string", buyer="null")
     topic.send(serialized(FIRST, ONE), serialized(other, {"id": "x"}), serialized(SECOND, TWO))
-    ok(reading(topic, contract="{id: int, country?: text}"), *CATCH_UP)
+    ok(reading(topic, contract="{id: int, country: optional text}"), *CATCH_UP)
     assert jsonl("out.jsonl") == [{"id": 1, "country": None}, {"id": 2**40, "country": "FR"}]
     assert ["id is not a valid int" in row["reason"] for row in jsonl("bad.jsonl")] == [True]
 
