@@ -58,7 +58,7 @@ class DuckDbFile:
             differing = (
                 f"({given} EXCEPT ALL FROM orders) UNION ALL (FROM orders EXCEPT ALL {given})"
             )
-            if db.sql(differing).fetchone():
+            if db.sql(differing).limit(1).fetchall():
                 raise SystemExit(f"{tool} did not load the rows of {file.name}")
 
 
