@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from hypothesis import HealthCheck, settings
 
 from etlrelay.cli import main
-from tests.support import brokers, buckets, registries, servers
+from tests.support import apis, brokers, buckets, registries, servers
 from tests.support.commands import Result
 from tests.support.topics import Topic
 
@@ -56,6 +56,18 @@ def flow(cli):
     def run(text, command="run", *arguments):
         Path("p.yaml").write_text("version: 2\n" + textwrap.dedent(text).lstrip("\n"))
         return cli(command, "p.yaml", *arguments)
+
+    return run
+
+
+@pytest.fixture
+def ok(flow):
+    """As `flow`, for a command that has to succeed."""
+
+    def run(*arguments):
+        result = flow(*arguments)
+        assert result.status == 0, result.err
+        return result
 
     return run
 
@@ -177,9 +189,18 @@ def new_topic(kafka_server, monkeypatch):
 
 
 @pytest.fixture
+def api(monkeypatch):
+    """A web API in API_URL. Retries do not wait."""
+    monkeypatch.setattr("etlrelay_http.client.FIRST_WAIT", 0)
+    with apis.serving(apis.Api()) as server:
+        monkeypatch.setenv("API_URL", server.url)
+        yield server
+
+
+@pytest.fixture
 def registry(monkeypatch):
     """An empty schema registry, in REGISTRY_URL."""
-    with registries.registry() as server:
+    with apis.serving(registries.Registry()) as server:
         monkeypatch.setenv("REGISTRY_URL", server.url)
         yield server
 

@@ -185,7 +185,7 @@ def test_a_block_has_a_limit(monkeypatch, codec):
 
 def test_a_value_that_its_type_rules_out_is_a_bad_row(flow):
     plain = record(s="bytes", d="bytes", t="int")
-    rows = [(b"ok", b"\1", 1), (b"\xff", b"\1", 1), (b"ok", b"\x7f", 1), (b"ok", b"\1", -1)]
+    rows = [(b"ok", b"\1", 1), (b"\xff", b"\1", 1), (b"ok", b"\x7f", 1), (b"ok", b"\1", 2**40)]
     data = file_of(
         plain, [dict(zip("sdt", row, strict=True)) for row in rows], sync_marker=b"m" * 16
     )
@@ -197,6 +197,17 @@ def test_a_value_that_its_type_rules_out_is_a_bad_row(flow):
     assert flow(through(source="in.avro", side="source.rejected")).status == 0
     assert parquet("out.parquet") == [{"s": "ok", "d": 1, "t": time(0, 0, 0, 1000)}]
     assert [row["position"][-1] for row in parquet("side.parquet")] == ["2", "3", "4"]
+    assert str(2**40) in parquet("side.parquet")[-1]["input"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "values"),
+    [("float", [0.5, 1e300]), ("float", [0.1, 16_777_217.0]), ("int", [1, 2**31])],
+)
+def test_a_value_that_a_schema_would_change_is_not_encoded(kind, values):
+    schema = AvroFormat().message_schema(json.dumps(record(v=kind)), ())
+    encoded, [violation] = schema.encode(pa.table({"v": values}))
+    assert encoded.is_null().to_pylist() == violation.rows.to_pylist() == [False, True]
 
 
 def test_a_record_that_contains_itself_is_refused():

@@ -9,6 +9,7 @@ from contextlib import chdir
 from functools import partial
 from pathlib import Path
 
+from tests.benchmarks.apis import open_api
 from tests.benchmarks.databases import open_database
 from tests.benchmarks.environments import Environments
 from tests.benchmarks.jobs import JOBS
@@ -43,6 +44,7 @@ def main():
             print(f"\n## {job.title}" + f", {rows:,} rows" * bool(job.inputs) + "\n")
             opener = open_topic if job.database == "kafka" else partial(open_database, job.database)
             opener = partial(open_mirror, job.tables) if job.tables else opener
+            opener = partial(open_api, rows) if job.database == "api" else opener
             if job.per_transaction:
                 opener = partial(open_backlog, rows, job.per_transaction)
             with opener(folder) as database:

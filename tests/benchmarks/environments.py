@@ -24,6 +24,7 @@ TOOLS = {
     "fastavro": ("fastavro", sys.executable, ["fastavro", "pyarrow"]),
     "polars": ("polars", sys.executable, ["polars"]),
     "dlt": ("dlt", sys.executable, ["dlt[parquet]"]),
+    "dlt_duckdb": ("dlt", sys.executable, ["dlt[duckdb,parquet]"]),
     "dlt_sql": ("dlt", sys.executable, [DLT_WITH_DRIVERS, "adbc-driver-postgresql", *DLT_EXTRAS]),
     "adbc": ("adbc-driver-postgresql", sys.executable, ["adbc-driver-postgresql", "pyarrow"]),
     "connectorx": ("connectorx", sys.executable, ["connectorx", "pyarrow"]),

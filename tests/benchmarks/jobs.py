@@ -97,6 +97,7 @@ def dask_job(title, name, *outputs):
 
 
 IMPORT_PYARROW = Contender("import pyarrow", "pyarrow", "python", ("-c", "import pyarrow"))
+API = ours("run", HERE / "pipelines" / "api.yaml")
 FILTER = HERE / "pipelines" / "filter.yaml"
 
 JOBS = {
@@ -182,6 +183,16 @@ JOBS = {
         [ours("copy", "orders.avro", "copy.parquet"), peer("fastavro", "")],
         inputs=("parquet", "avro"),
         outputs=("copy.parquet",),
+    ),
+    "api": Job(
+        "200,000 nested records from a local API to DuckDB",
+        0.5,
+        [API, peer("dlt", "api", "dlt_duckdb")],
+        database="api",
+        rows=200_000,
+    ),
+    "api-large": Job(
+        "Ten times as many", None, [API], database="api", rows=2_000_000, most_rounds=1
     ),
     "topic": Job(
         "A topic of three partitions, through a contract, to Parquet",

@@ -272,6 +272,28 @@ class TestKafkaSinkOfAvro(OnAnAvroTopic, SinkSuite):
         return pa.Table.from_pylist([decoded(one.value()) for one in self.topic.messages()])
 
 
+class TestHttpSource(SourceSuite):
+    name = "http"
+
+    @pytest.fixture(autouse=True)
+    def _api(self, api):
+        self.records = []
+
+        def page(asked):
+            return b"[" + b",".join(self.records[int(asked.query["o"]) :][:1000]) + b"]"
+
+        api.answer = page
+        api.RequestHandlerClass = type(
+            "Closing", (api.RequestHandlerClass,), {"protocol_version": "HTTP/1.0"}
+        )
+
+    def options(self):
+        return {"base_url_env": "API_URL", "paginate": {"offset": "o"}, "cursor": {"column": "id"}}
+
+    def add(self, rows):
+        self.records += encode_rows(rows).cast(pa.binary()).to_pylist() if rows else []
+
+
 PEOPLE = pa.table({"n": [1, 2, 2, None], "s": ["a", "b", "c", None]})
 
 
@@ -324,6 +346,12 @@ TestJoin = step(
 TestExplode = step(
     "explode", {"column": "n"}, pa.table({"n": [1, 2, None]}), given=pa.table({"n": [[1, 2], []]})
 )
+TestFlatten = step(
+    "flatten",
+    {"columns": ["r"]},
+    pa.table({"r__a": [1, None]}),
+    given=pa.table({"r": [{"a": 1}, None]}),
+)
 TestWindow = step(
     "window",
     {"column": "at", "size": "1d"},
@@ -343,4 +371,6 @@ def test_no_component_of_ours_is_left_out():
     suites = [
         one for key, one in globals().items() if key.startswith("Test") and issubclass(one, Suite)
     ]
-    assert {(one.kind, one.name) for one in suites} == set(KNOWN)
+    assert {(one.kind, one.name) for one in suites} == set(KNOWN) - {
+        ("processor", "fetch")  # The suite has no datasets to give it: see tests/http.
+    }

@@ -51,6 +51,7 @@ def test_every_value_is_stored_whole(load, flow):
         ([1], [2.0, 1.7]),
         (pa.array([1], pa.int8()), [2, 300]),
         ([1.5], [2, 2**53 + 1]),
+        (pa.array([1], pa.float32()), [0.5, 16_777_217.0]),
         ([Decimal("1.5")], [Decimal("2.50"), Decimal("2.55")]),
         ([MOMENT], pa.array([1000, 1001], pa.timestamp("ns"))),
         ([[{"a": 1}]], [[{"a": 2.0}], [{"a": 2.5}]]),
@@ -115,7 +116,7 @@ def test_a_new_column_needs_permission_and_rewrites_nothing(load, mode):
     ("old", "new", "widened"),
     [
         (pa.array([1], pa.int8()), 2**40, 1),
-        ([1], 1.5, 1.0),
+        (pa.array([1], pa.float32()), 1e300, 1.0),
         ([Decimal("1.5")], Decimal("123.456"), Decimal("1.5")),
         ([{"a": 1}], {"a": 2, "b": MOMENT}, {"a": 1, "b": None}),
     ],
@@ -130,10 +131,10 @@ def test_a_column_is_widened_and_the_table_keeps_its_settings(load, mode, old, n
     assert (after.id, after.configuration) == (before.id, before.configuration)
 
 
-def test_a_column_is_not_widened_at_the_cost_of_an_old_value(load):
+def test_exact_numbers_are_not_widened_to_floats(load):
     load(v=[2**53 + 1])
-    assert "in a row that the table has" in load(EVOLVE, status=4, v=[1.5]).err
-    assert rows_in() == [(2**53 + 1,)]
+    load(EVOLVE, routed=True, v=[2.0, 1.5])
+    assert (rows_in(), jsonl("bad.jsonl")[0]["v"]) == ([(2,), (2**53 + 1,)], 1.5)
 
 
 @pytest.mark.parametrize("value", [5, "x"])

@@ -106,16 +106,6 @@ def sending(topic, options=AVRO, source="in.parquet"):
     """
 
 
-@pytest.fixture
-def ok(flow):
-    def run(*arguments):
-        result = flow(*arguments)
-        assert result.status == 0, result.err
-        return result
-
-    return run
-
-
 def test_without_a_contract_every_version_is_read_as_the_latest(ok, topic, serialized):
     topic.send(serialized(FIRST, ONE), serialized(SECOND, TWO), serialized(FIRST, ONE))
     ok(reading(topic), *CATCH_UP)

@@ -58,6 +58,14 @@ def test_the_columns_follow(shop, night):
     night(command="verify")
 
 
+def test_a_column_that_is_dropped_keeps_its_values(shop, night):
+    write_lake_mirror(tables="[t]")
+    night()
+    shop.run("ALTER TABLE t DROP s", "DELETE FROM t WHERE id = 2", "INSERT INTO t (id) VALUES (4)")
+    assert "and its old values" in night().err
+    assert [row[:2] for row in rows_in("lake/t")] == [(1, "a"), (3, "c"), (4, None)]
+
+
 def test_deleted_rows_can_be_kept(shop, night):
     write_lake_mirror(lake="deletes: keep", tables="[t]")
     night()

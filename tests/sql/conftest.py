@@ -30,15 +30,3 @@ def account(engine, monkeypatch):
     yield make
     for statements in made:
         execute(engine, *statements)
-
-
-@pytest.fixture
-def ok(flow):
-    """As `flow`, for a command that has to succeed."""
-
-    def run(*arguments):
-        result = flow(*arguments)
-        assert result.status == 0, result.err
-        return result
-
-    return run

@@ -81,6 +81,8 @@ def test_a_new_file_is_made_with_the_types_of_the_rows(ok, monkeypatch):
         "'1e2'::JSON",
         "INTERVAL '1 month 2 days 3 microseconds'",
         "'0101'::BIT",
+        "union_value(a := 1)::UNION(a INTEGER, b VARCHAR)",
+        "{'a': [1]}::VARIANT",
         "TIMETZ '01:02:03+05:30'",
         "TIMESTAMP_MS '2026-01-02 03:04:05.678'",
         "repeat('9', 50)::BIGNUM",
@@ -91,7 +93,7 @@ def test_a_value_survives_being_read_and_written(ok, engine, value):
     execute(engine, f"CREATE TABLE t AS SELECT {value} AS v".replace(":", "\\:"))
     execute(engine, "CREATE TABLE u AS FROM t LIMIT 0")
     ok(COPY)
-    found = [execute(engine, f"SELECT CAST(v AS VARCHAR) FROM {name}") for name in "tu"]
+    found = [execute(engine, f"SELECT CAST(v AS VARCHAR), to_json(v) FROM {name}") for name in "tu"]
     assert found[0] == found[1] != []
 
 

@@ -13,8 +13,9 @@ import pytest
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
+from tests.support.apis import make_certificate
 from tests.support.commands import wait_for
-from tests.support.servers import _listens, _running, free_port
+from tests.support.servers import _listens, free_port, running
 
 USER, PASSWORD = "tester", "not-a-real-password"
 _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "etlrelay" / "kafka"
@@ -90,7 +91,7 @@ class _Node:
     def __init__(self, home):
         self._home, self._process = home, None
         self.certificate = home / "certificate.pem"
-        self._make_certificate()
+        make_certificate(self._home / "key.pem", self.certificate)
         ports = set()
         while len(ports) < 4:
             ports.add(free_port())
@@ -120,13 +121,6 @@ class _Node:
         self._process.kill()
         self._process.wait()
 
-    def _make_certificate(self):
-        key = self._home / "key.pem"
-        command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=tests"]
-        command += ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key]
-        subprocess.run([*command, "-out", self.certificate], check=True, capture_output=True)
-        key.write_text(key.read_text() + self.certificate.read_text())
-
     def _java(self, *arguments):
         command = [*_JAVA, "-cp", _JARS / "*", *arguments, self._home / "settings"]
         with (self._home / "log").open("ab") as log:
@@ -155,5 +149,5 @@ def noida():
         port = free_port()
         command = [server, "start", "--only", "kafka", "--host", "127.0.0.1"]
         command += ["--kafka-port", str(port), "--data-dir", home]
-        with _running(command, port):
+        with running(command, port):
             yield f"127.0.0.1:{port}"

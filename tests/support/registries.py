@@ -2,8 +2,6 @@
 
 import base64
 import json
-import threading
-from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
@@ -74,14 +72,3 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
-
-
-@contextmanager
-def registry():
-    with Registry() as server:
-        (thread := threading.Thread(target=server.serve_forever, args=[0.01])).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
-            thread.join()

@@ -9,6 +9,7 @@ import tempfile
 import time
 import uuid
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -19,6 +20,20 @@ from tests.support.commands import wait_for
 
 EMBEDDED = ("sqlite", "duckdb")
 S3_KEYS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "not-a-real-secret"}
+_GITEA = """
+[server]
+HTTP_ADDR = 127.0.0.1
+HTTP_PORT = {port}
+ROOT_URL = http://127.0.0.1:{port}/
+OFFLINE_MODE = true
+DISABLE_SSH = true
+[database]
+DB_TYPE = sqlite3
+[security]
+INSTALL_LOCK = true
+[cron.update_checker]
+ENABLED = false
+"""
 _CONDA = "micromamba install -c conda-forge"
 
 
@@ -52,17 +67,17 @@ class Cluster:
         self.url = f"postgresql+psycopg://postgres@127.0.0.1:{port}/postgres"
         self._command = [server, "-D", home / "data", "-p", str(port), "-k", home]
         self._command += ["-c", "listen_addresses=127.0.0.1", "-c", "fsync=off"]
-        self._place, self._running = (home, account), ExitStack()
+        self._place, self.running = (home, account), ExitStack()
 
     def start(self):
         serving = _serving(self._command, self.url, *self._place, signal.SIGINT)
-        self._process = self._running.enter_context(serving)
+        self._process = self.running.enter_context(serving)
 
     def stop(self, *, crash=False):
         if crash:
             self._process.send_signal(signal.SIGQUIT)
             self._process.wait()
-        self._running.close()
+        self.running.close()
 
     def restart(self, *, crash=False):
         self.stop(crash=crash)
@@ -245,8 +260,28 @@ def s3():
     with tempfile.TemporaryDirectory(prefix="etlrelay-") as home:
         address = f"127.0.0.1:{(port := free_port())}"
         command = [server, "server", home, "--address", address, "--certs-dir", home]
-        with _running(command, port, env=os.environ | settings | {"MINIO_CI_CD": "1"}):
+        with running(command, port, env=os.environ | settings | {"MINIO_CI_CD": "1"}):
             yield f"http://{address}"
+
+
+@contextmanager
+def gitea():
+    """The URL of its API, and a token of the user `tester`."""
+    server = program("gitea", "gitea", installer=_CONDA)
+    with _home("nobody") as (home, account):
+        (home / "app.ini").write_text(_GITEA.format(port=(port := free_port())))
+        # The program's own folder may be closed to that user.
+        command = [shutil.copy(server, home), "--config", home / "app.ini", "--work-path", home]
+        for file in home.iterdir() if "user" in account else ():
+            shutil.chown(file, account["user"])
+        account["env"] = {"HOME": str(home), "USER": "nobody", "PATH": os.environ["PATH"]}
+        run = partial(subprocess.check_output, text=True, **account)
+        run([*command, "migrate"])
+        user = ["--username", "tester", "--email", "tester@example.com", "--random-password"]
+        run([*command, "admin", "user", "create", *user, "--must-change-password=false"])
+        token = run([*command, "admin", "user", "generate-access-token", *user[:2], "--raw"])
+        with running([*command, "web"], port, **account):
+            yield f"http://127.0.0.1:{port}/api/v1", token.split()[-1]
 
 
 @contextmanager
@@ -274,7 +309,7 @@ def dask(**environment):
 
 
 @contextmanager
-def _running(command, port, **more):
+def running(command, port, **more):
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(command, **quiet, **more) as process:
         try:

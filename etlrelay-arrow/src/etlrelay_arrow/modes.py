@@ -48,6 +48,12 @@ class Mode:
     keeps_deleted: bool = False
     logged: bool = False
     """As in `SourceTable`."""
+    replace_by: Sequence[str] = ()
+
+    @property
+    def empties(self) -> bool:
+        """Whether all the old rows go."""
+        return self.name in ("replace", "mirror") and not (self.replace_where or self.replace_by)
 
     @property
     def merges(self) -> bool:
@@ -129,6 +135,7 @@ class Mode:
         roles = {
             "key": (self.key, _is_flat, "a plain value"),
             "replace_where": (self.replace_where, _is_flat, "a plain value"),
+            "replace_by": (self.replace_by, _is_flat, "a plain value"),
             "newer_by": ([self.newer_by], _is_ordered, "a number, a time or text"),
             "delete_when": ([self.delete_when], pa.types.is_boolean, "a bool"),
         }
@@ -142,10 +149,14 @@ class Mode:
             yield f"scd2 fills {quoted(name)} itself; rename that column"
 
     def violations(self, rows: pa.Table, within: Mapping[str, pa.Array]) -> Iterator[Violation]:
-        """Find the rows with a null key, a null `newer_by`, or a value outside the slice."""
-        for name in (*self.key, *filter(None, [self.newer_by])):
+        """Find the rows with a null where the mode needs a value, or that are outside the slice."""
+        roles = {
+            **dict.fromkeys(self.replace_by, "in replace_by"),
+            **dict.fromkeys(filter(None, [self.newer_by]), "the newer_by column"),
+            **dict.fromkeys(self.key, "part of the key"),
+        }
+        for name, role in roles.items():
             if rows[name].null_count:
-                role = "part of the key" if name in self.key else "the newer_by column"
                 message = f"{name} is null, but is {role}"
                 yield Violation(as_array(rows[name]).is_null(), "required", message, name)
         for name, value in within.items():
@@ -163,6 +174,8 @@ class ModeOptions(Component):
         default_factory=dict
     )
     """With `replace`: replace only the rows that have these values."""
+    replace_by: Names = Field(default_factory=list)
+    """With `replace`: replace only the rows that share their values here with incoming rows."""
     newer_by: Text | None = None
     """When merging by key: a column by which an older row never overwrites a newer one."""
     delete_when: Text | None = None
@@ -180,7 +193,7 @@ class ModeOptions(Component):
         """The mode that these options describe."""
         merging = self.newer_by, self.delete_when, self.delete_missing
         evolves = self.mode == "mirror" or self.on_schema_change == "evolve"
-        mode = Mode(self.mode, self.key, self.replace_where, *merging)
+        mode = Mode(self.mode, self.key, self.replace_where, *merging, replace_by=self.replace_by)
         adds, keeps = evolves or self.new_columns == "add", self.deletes == "keep"
         return replace(mode, adds_columns=adds, widens_columns=evolves, keeps_deleted=keeps)
 
@@ -192,7 +205,8 @@ class ModeOptions(Component):
         deletes = self.delete_missing or (mirrors and self.deletes == "follow")
         return Traits(
             appends=self.mode == "append",
-            replaces_all=deletes or (self.mode == "replace" and not self.replace_where),
+            replaces_all=deletes or (self.mode == "replace" and mode.empties),
+            replaces_by=self.replace_by,
             replaces_slice=bool(self.replace_where),
             emptying={"mode": "replace"},
             transactional=True,
@@ -214,8 +228,11 @@ class ModeOptions(Component):
             yield Problem(("deletes",), "needs mode: mirror")
         if self.on_schema_change == "fail" and self.new_columns == "add":
             yield Problem(("new_columns",), "contradicts on_schema_change: fail; remove one")
-        if self.replace_where and self.mode != "replace":
-            yield Problem(("replace_where",), "needs mode: replace")
+        for option in ("replace_where", "replace_by"):
+            if getattr(self, option) and self.mode != "replace":
+                yield Problem((option,), "needs mode: replace")
+        if self.replace_where and self.replace_by:
+            yield Problem(("replace_by",), "cannot go with replace_where; list its columns here")
         offered = get_args(type(self).model_fields["mode"].annotation)
         merging = " or ".join(name for name in offered if Mode(name).merges)
         for option in ("newer_by", "delete_when", "delete_missing"):

@@ -7,7 +7,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.columns import list_items, list_offsets, null_where
+from etlrelay.columns import as_array, list_items, list_offsets, null_where
 from etlrelay.contracts import Spelling
 from etlrelay.types import is_binary, is_list
 from etlrelay_arrow import jsontext
@@ -96,6 +96,20 @@ def with_parts(
     return pa.StructArray.from_arrays(parts, dtype.names, mask=absent)
 
 
+def unchanged_as(values: pa.Array, dtype: pa.DataType) -> pa.Array:
+    """`values` as the flat type `dtype`, with null for each that would change.
+
+    Unlike a contract, it takes for a 32-bit float only what that equals, or prints as.
+    """
+    if dtype != pa.float32() or values.type == dtype:
+        return convert(values, dtype, PLAIN)
+    doubles = convert(values, pa.float64(), PLAIN)
+    singles = doubles.cast(dtype, safe=False)
+    printed = singles.cast(pa.string()).cast(pa.float64())
+    same = pc.or_(pc.equal(singles.cast(pa.float64()), doubles), pc.equal(printed, doubles))
+    return null_where(singles, pc.invert(pc.or_(same, pc.is_nan(doubles))))
+
+
 def lost(given: pa.Array, converted: pa.Array) -> pa.Array:
     """The mask of the values that a conversion made null."""
     return pc.and_(given.is_valid(), converted.is_null())
@@ -120,3 +134,12 @@ def whole_days(values: pa.Array) -> pa.Array:
     naive = without_zone(values)
     dates = naive.cast(pa.date32())
     return null_where(dates, pc.not_equal(dates.cast(naive.type), naive))
+
+
+def distinct_rows(table: pa.Table) -> pa.Table:
+    """Each row once, leaving out those that have a null."""
+    plain = pa.table(
+        [getattr(v, "storage", v) for v in map(as_array, table.columns)], table.column_names
+    )
+    found = plain.drop_null().group_by(plain.column_names, use_threads=False).aggregate([])
+    return found.cast(table.schema)

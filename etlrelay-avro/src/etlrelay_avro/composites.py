@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.columns import list_items, list_offsets, null_where
-from etlrelay.types import is_list, value_type
+from etlrelay.types import is_list, is_number, value_type
 from etlrelay_arrow.values import lost, with_parts
 from etlrelay_avro.kinds import Kind, simple_kind
 
@@ -158,6 +158,9 @@ class Optional(Kind):
     def plain_default(self, given: Any) -> Any:
         return None if given is None else self._inner.plain_default(given)
 
+    def __str__(self) -> str:
+        return str(self._inner)
+
 
 class Union(Kind):
     """A record with a field for each branch, or for two sizes of a number the larger.
@@ -175,7 +178,7 @@ class Union(Kind):
                 "null" if kind.nullable else _plain_record(f"{unique}_{number}", {name: kind})
             )
         self._record = record = Record("union", unique, fields, {})
-        are_plain = all(kind.type == kind.plain_type for kind in fields.values())
+        are_plain = all(is_number(kind.type) for kind in fields.values())
         self._wider = _WIDER.get(tuple(sorted(fields))) if are_plain else None
         super().__init__("union", self._wider or record.type, plain, record.plain_type)
 

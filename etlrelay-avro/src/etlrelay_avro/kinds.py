@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from etlrelay.columns import null_where
 from etlrelay.types import MAX_PRECISION, is_text, type_name, value_type
 from etlrelay_arrow.contracts import assignable, convert
-from etlrelay_arrow.values import PLAIN, WIDEST_PRECISION, text_of
+from etlrelay_arrow.values import PLAIN, WIDEST_PRECISION, text_of, unchanged_as
 
 _PRIMITIVES = {
     "null": pa.null(),
@@ -69,7 +69,7 @@ class Kind:
         return self._encode(values.cast(value_type(values.type)))
 
     def _encode(self, values: pa.Array) -> pa.Array:
-        return self._to_plain(convert(values, self.type, PLAIN))
+        return self._to_plain(unchanged_as(values, self.type))
 
     def _to_plain(self, values: pa.Array) -> pa.Array:
         return values.cast(self.plain_type)
@@ -89,7 +89,14 @@ class _Temporal(Kind):
         if pa.types.is_time(self.type):
             day = 86_400_000 * (1 if self.type.unit == "ms" else 1000)
             plain = null_where(plain, pc.or_(pc.less(plain, 0), pc.greater_equal(plain, day)))
-        return plain.cast(self.type)
+        return convert(plain, self._ticks, PLAIN).cast(self.type)
+
+    def _to_plain(self, values: pa.Array) -> pa.Array:
+        return values.cast(self._ticks).cast(self.plain_type)
+
+    @property
+    def _ticks(self) -> pa.DataType:
+        return pa.int32() if self.type.bit_width == 32 else pa.int64()
 
 
 class _Enum(Kind):
@@ -97,10 +104,16 @@ class _Enum(Kind):
         symbols = pa.array(self.plain_schema["symbols"], pa.string())
         return null_where(values, pc.invert(pc.is_in(values, symbols)))
 
+    def __str__(self) -> str:
+        return f"enum {self.name}"
+
 
 class _Fixed(Kind):
     def _to_plain(self, values: pa.Array) -> pa.Array:
         return null_where(values, pc.not_equal(pc.binary_length(values), self.plain_schema["size"]))
+
+    def __str__(self) -> str:
+        return f"{self.plain_schema['size']} bytes"
 
 
 class _Uuid(Kind):
@@ -115,6 +128,9 @@ class _Uuid(Kind):
         parsed = convert(values, pa.uuid(), PLAIN)
         plain = null_where(values, parsed.is_null()) if self.name == "string" else parsed.storage
         return plain.cast(pa.binary())
+
+    def __str__(self) -> str:
+        return "uuid"
 
 
 class _Decimal(Kind):
@@ -167,6 +183,8 @@ def simple_kind(schema: Mapping[str, Any], unique: str) -> Kind:
         return _Enum(name, pa.string(), symbols, pa.string())
     dtype, size = _PRIMITIVES.get(base, pa.binary()), schema.get("size")
     plain: Any = ("bytes", pa.binary()) if is_text(dtype) else (base, dtype)
+    if base == "int":  # It is encoded as a long is, so a careless writer may have put one there.
+        plain = base, pa.int64()
     if base == "fixed":
         plain = {"type": base, "name": unique, "size": size}, dtype
     if (base, logical) in _TEMPORAL:

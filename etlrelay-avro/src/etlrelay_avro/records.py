@@ -1,11 +1,12 @@
 """The records of one schema, as bytes and as rows."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import fastavro
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from etlrelay.columns import as_array, without_views
 from etlrelay.diagnostics import no_such, quoted
@@ -54,13 +55,14 @@ class Records:
     def as_rows(self, values: Sequence[Any]) -> Chunk:
         """Plain values as rows. None is a row of nulls."""
         plain = pa.array(values, self._row.plain_type)
-        columns, violations = {}, []
+        columns, shown, violations = {}, {}, []
         for (name, kind), given in zip(self._row.fields.items(), plain.flatten(), strict=True):
-            columns[name] = decoded = kind.decode(given)
+            columns[name] = shown[name] = decoded = kind.decode(given)
             if decoded.null_count > given.null_count:
-                message = f"{name} is not a valid {kind}"
+                shown[name], message = given, f"{name} is not a valid {kind}"
                 violations.append(Violation(lost(given, decoded), "type", message, name))
-        return Chunk(pa.table(columns) if columns else pa.table({"": plain}).select([]), violations)
+        table = pa.table(columns) if columns else pa.table({"": plain}).select([])
+        return Chunk(table, violations, undecoded=pa.table(shown) if violations else None)
 
     def decode(self, values: pa.Array) -> Chunk:
         plain = list(map(self._read_one, values.to_pylist()))
@@ -85,9 +87,10 @@ class Records:
         )
         fields = self._row.encode_fields(given, rows.num_rows)
         violations = [
-            Violation(unfit, "type", self._unfit(name), name, (name,))
+            violation
             for name, (_, unfit) in fields.items()
             if unfit.true_count
+            for violation in self._violations(name, given.get(name, unfit), unfit)
         ]
         if not fields:
             return [{}] * rows.num_rows, []
@@ -95,9 +98,12 @@ class Records:
         records = pa.StructArray.from_arrays(parts, list(fields), mask=bad_rows(violations))
         return records.to_pylist(), violations
 
-    def _unfit(self, name: str) -> str:
-        kind = self._row.fields[name]
-        return f"{name} {'' if kind.nullable else 'is null, or '}does not fit the schema's {kind}"
+    def _violations(self, name: str, given: pa.Array, unfit: pa.Array) -> Iterator[Violation]:
+        if (nulls := pc.and_(unfit, given.is_null())).true_count:
+            yield Violation(nulls, "required", f"{name} is null, which the schema rules out", name)
+        if (others := pc.and_not(unfit, nulls)).true_count:
+            message = f"{name} does not fit the schema's {self._row.fields[name]}"
+            yield Violation(others, "type", message, name, (name,))
 
     def _require_fields(self, columns: pa.Schema) -> None:
         fields = self._row.fields

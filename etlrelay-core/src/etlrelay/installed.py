@@ -25,6 +25,7 @@ KNOWN = {
     ("source", "sql"): "etlrelay-sql",
     ("source", "kafka"): "etlrelay-kafka",
     ("source", "delta"): "etlrelay-delta",
+    ("source", "http"): "etlrelay-http",
     ("sink", "file"): "etlrelay-files",
     ("sink", "sql"): "etlrelay-sql",
     ("sink", "kafka"): "etlrelay-kafka",
@@ -38,8 +39,9 @@ KNOWN = {
     },
     **{
         ("processor", name): "etlrelay-flow"
-        for name in ("explode", "limit", "window", "partition", "python")
+        for name in ("explode", "limit", "window", "partition", "python", "flatten")
     },
+    ("processor", "fetch"): "etlrelay-http",
     ("storage", "local"): "etlrelay-localfs",
     ("storage", "s3"): "etlrelay-s3",
     ("format", "csv"): "etlrelay-csv",

@@ -16,8 +16,8 @@ from etlrelay.types import (
     type_name,
     value_type,
 )
-from etlrelay_arrow.contracts import assignable, convert
-from etlrelay_arrow.values import NAIVE, PLAIN, UTC, lost, text_of, with_parts
+from etlrelay_arrow.contracts import assignable
+from etlrelay_arrow.values import NAIVE, UTC, lost, text_of, unchanged_as, with_parts
 
 _UNTYPED = {b"etlrelay.untyped": b"true"}
 """Marks a column that is text only because it had no values, and may yet get another type."""
@@ -80,8 +80,8 @@ def refusals(schema: pa.Schema, partition_by: Sequence[str]) -> Iterator[str]:
             yield f"Delta takes {quoted(twin)} and {name} for one column; rename one"
         try:
             if stored_type(field.type) not in _PARTITION_TYPES and field.name in partition_by:
-                fix = "derive a date, a whole number or text from it"
-                yield f"partition_by: {name} is {type_name(field.type)}; {fix}"
+                fix = "for a new table, derive a date, a whole number or text from it"
+                yield f"partitions by {name}, a {type_name(field.type)}, cannot be written; {fix}"
         except ValueError as error:
             yield f"column {name}: {error}; cast it with derive, or leave it out"
     for name in (name for name in partition_by if name not in schema.names):
@@ -126,4 +126,4 @@ def _fitted(values: pa.Array, dtype: pa.DataType, _: int = 0) -> pa.Array:
         return pa.nulls(len(values), dtype)
     if pa.types.is_nested(dtype):
         return with_parts(values, dtype, _fitted).cast(dtype)
-    return text_of(values) if is_text(dtype) else convert(values, dtype, PLAIN)
+    return text_of(values) if is_text(dtype) else unchanged_as(values, dtype)

@@ -1,6 +1,6 @@
 """Working out a commit's files. One that loses some rows is written again without them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 
 import pyarrow as pa
@@ -45,5 +45,22 @@ def in_slice(snapshot: Snapshot, schema: pa.Schema, within: Mapping[str, pa.Arra
         rows = snapshot.columns_of(file, schema, list(within))
         outside = (outside_slice(as_array(rows[n]), value, n).rows for n, value in within.items())
         return pc.invert(reduce(pc.or_, outside))
+
+    return going
+
+
+def in_slices(snapshot: Snapshot, schema: pa.Schema, slices: Sequence[pa.Table]) -> Going:
+    """The rows that have the values of any row of `slices`."""
+    names = slices[0].column_names
+    on = [str(number) for number in range(len(names))]
+    wanted = pa.concat_tables(pa.table(one.columns, on) for one in slices)
+
+    def going(file: DataFile) -> pa.Array:
+        rows = snapshot.columns_of(file, schema, names)
+        places = pa.arange(0, rows.num_rows)
+        found = wanted.join(
+            pa.table([*rows.columns, places], [*on, "at"]), on, join_type="right semi"
+        )
+        return pc.is_in(places, as_array(found["at"]))
 
     return going

@@ -18,6 +18,7 @@ class Evolution:
     """What becomes of the columns `old`. Each list has the columns as they are to be."""
 
     old: pa.Schema
+    has_key: bool = False
     gained: list[pa.Field] = field(default_factory=list)
     widened: list[pa.Field] = field(default_factory=list)
     """Those that keep their values in another type, for which every file is written again."""
@@ -37,17 +38,19 @@ class Evolution:
         yield from (f"gains column {quoted(column.name)}" for column in self.gained)
         for verb, columns in (("widens", self.widened), ("changes", self.retyped)):
             for column in columns:
-                old, new = type_name(self.old.field(column.name).type), type_name(column.type)
+                types = self.old.field(column.name).type, column.type
+                old, new = map(type_name if len({*map(type_name, types)}) > 1 else str, types)
                 fate = ", and is loaded anew" * (columns is self.retyped)
                 yield f"{verb} column {quoted(column.name)} from {old} to {new}{fate}"
         for column in self.lost:
-            yield f"keeps column {quoted(column.name)}, which is null in the rows written from now"
+            values = "as nulls" if self.retyped or not self.has_key else "and its old values"
+            yield f"keeps column {quoted(column.name)} {values}, though it no longer gets it"
 
 
 def evolution(old: pa.Schema, incoming: pa.Schema, mode: Mode, source: SourceTable) -> Evolution:
     """What writing `incoming` columns in `mode` does to a table."""
-    found, mirrors = Evolution(old), mode.name == "mirror"
-    replaces = mirrors or (mode.name == "replace" and not mode.replace_where)
+    found, mirrors = Evolution(old, bool(mode.key)), mode.name == "mirror"
+    replaces = mode.empties
     for given in incoming:
         name, new = quoted(given.name), stored_field(given)
         if given.name not in old.names:
@@ -79,7 +82,8 @@ def evolution(old: pa.Schema, incoming: pa.Schema, mode: Mode, source: SourceTab
 
 def _joint(old: pa.DataType, new: pa.DataType) -> pa.DataType | None:
     joint = common_type(old, new)
-    holds = joint is not None and stored_type(joint) == joint
+    alike = pa.types.is_floating(old) == pa.types.is_floating(new)
+    holds = alike and joint is not None and stored_type(joint) == joint
     return joint if holds and takes(joint, old) and takes(joint, new) else None
 
 

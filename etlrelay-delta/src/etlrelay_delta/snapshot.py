@@ -114,7 +114,11 @@ class Snapshot:
                 yield "the table is append-only"
             if "deletionVectors" in features:
                 yield "the table has deletion vectors, so it can only be appended to"
-        in_part = mode.name in ("upsert", "mirror") or mode.replace_where or rewrites
+        in_part = (
+            mode.name in ("upsert", "mirror")
+            or (mode.name == "replace" and not mode.empties)
+            or rewrites
+        )
         if in_part and properties.get("delta.enableChangeDataFeed") == "true":
             yield "the table has a change data feed, so it can only be appended to or replaced"
 

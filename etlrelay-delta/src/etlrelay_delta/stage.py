@@ -13,9 +13,10 @@ from etlrelay.columns import as_array
 from etlrelay.plugins import Publication, Violation, WriteRequest, bad_rows
 from etlrelay_arrow.changes import OPERATION
 from etlrelay_arrow.modes import Mode
+from etlrelay_arrow.values import distinct_rows
 from etlrelay_delta.columns import fit, stored_field, takes
 from etlrelay_delta.committing import Commit, persist
-from etlrelay_delta.editing import Going, in_slice, rewrite
+from etlrelay_delta.editing import Going, in_slice, in_slices, rewrite
 from etlrelay_delta.evolving import Evolution
 from etlrelay_delta.merging import Incoming, Merge
 from etlrelay_delta.parts import Parts
@@ -53,14 +54,15 @@ class TableStage:
         self._partition_by = self._base.partition_by if self._base else sink.partition_by
         self._mode = self._mirroring(sink.mode) if sink.mode.name == "mirror" else sink.mode
         self._slice = self._mode.slice(self._schema)
-        self._empties = self._mode.name == "replace" and not self._slice
+        self._empties = self._mode.empties
+        self._slices: list[pa.Table] = []
         self._start()
 
     def _mirroring(self, mode: Mode) -> Mode:
-        """Replacing is quicker than merging, but would drop rows that are to stay."""
+        """Replacing is quicker than merging, but would drop rows and values that are to stay."""
         source = self._sink.source
         keeps = mode.keeps_deleted or source.changes_only or not source.unfiltered
-        if mode.key and keeps and not self._evolution.retyped:
+        if mode.key and (keeps or self._evolution.lost) and not self._evolution.retyped:
             return replace(mode, name="upsert", delete_missing=not mode.keeps_deleted)
         return replace(mode, name="append" if source.logged else "replace")
 
@@ -68,8 +70,10 @@ class TableStage:
         self._discard()
         self._new = self._parts()
         if self._mode.merges:
-            source, mirrors = self._sink.source, self._sink.mode.name == "mirror"
-            carried = [] if mirrors else [n for n in self._schema.names if n not in self._names]
+            source, carried = (
+                self._sink.source,
+                [n for n in self._schema.names if n not in self._names],
+            )
             version = source.cursor if source.changes_only and source.unfiltered else None
             self._incoming = Incoming(self._schema, self._mode, carried, version)
 
@@ -88,8 +92,10 @@ class TableStage:
         rows, violations = fit(table.select(self._names), schema)
         violations += [*self._mode.violations(rows, self._slice), *self._blank_partitions(rows)]
         leaving = self._mode.leaving(table)
+        if by := self._mode.replace_by:
+            self._slices.append(distinct_rows(rows.select(by)))
         if (bad := bad_rows(violations)) is not None:
-            self.keep(rows.filter(bad).select(self._mode.key))
+            self._keep_keys(rows.filter(bad).select(self._mode.key))
             rows, leaving = rows.filter(pc.invert(bad)), leaving.filter(pc.invert(bad))
         if self._incoming is not None:
             self._incoming.add(pa.Table.from_arrays(rows.columns, schema=self._schema), leaving)
@@ -112,6 +118,15 @@ class TableStage:
             self._start()
 
     def keep(self, keys: pa.Table | None) -> None:
+        if keys is None or not self._mode.replace_by:
+            self._keep_keys(keys)
+            return
+        schema = pa.schema(self._schema.field(name) for name in self._mode.replace_by)
+        if not all(map(takes, schema.types, keys.schema.types)):
+            raise ValueError("replace_by: the parents have its columns in other types")
+        self._slices.append(distinct_rows(fit(keys, schema)[0]))
+
+    def _keep_keys(self, keys: pa.Table | None) -> None:
         if self._incoming is None or not self._mode.deletes_unseen:
             return
         wanted = (*self._mode.key, self._incoming.version)
@@ -166,6 +181,7 @@ class TableStage:
             base.schema.field(one.name).type != one.type for one in self._evolution.widened
         )
         going = in_slice(base, self._schema, self._slice) if self._slice else going
+        going = in_slices(base, self._schema, self._slices) if self._slices else going
         if not (going or widens):
             return [], 0
         removed, gone = rewrite(

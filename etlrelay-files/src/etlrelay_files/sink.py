@@ -8,7 +8,7 @@ from typing import Annotated, Any, BinaryIO, ClassVar, Literal, cast
 from pydantic import AfterValidator, Field
 
 from etlrelay.core import TabularReader, TabularWriter
-from etlrelay.diagnostics import Problem
+from etlrelay.diagnostics import Problem, quoted
 from etlrelay.plugins import Context, Format, Names, OptionsError, Traits, single_value
 from etlrelay.storage import (
     FolderFileSystem,
@@ -44,7 +44,9 @@ class FileSinkOptions(FileOptions):
     uses = "writer"
     only_in_version: ClassVar[Mapping[str, int]] = {
         "atomic": 1,
-        **dict.fromkeys(("mode", "partition_by", "replace_where", "on_schema_change"), 2),
+        **dict.fromkeys(
+            ("mode", "partition_by", "replace_where", "replace_by", "on_schema_change"), 2
+        ),
     }
 
     atomic: bool = True
@@ -55,6 +57,8 @@ class FileSinkOptions(FileOptions):
     """In flows: the columns that name the folders, in Hive's layout. It needs an explicit mode."""
     replace_where: Mapping[str, Annotated[Any, AfterValidator(single_value)]] = {}
     """In flows: replace only the partitions with these values."""
+    replace_by: Names = Field(default_factory=list)
+    """In flows: replace only the partitions that share their values here with incoming rows."""
     on_schema_change: Literal["fail", "evolve"] = "evolve"
     """With `mirror`: whether the columns may change with the source's."""
 
@@ -67,14 +71,15 @@ class FileSinkOptions(FileOptions):
             self.path,
             destination=destination,
             appends=append,
-            replaces_all=not (append or self.replace_where),
+            replaces_all=self._empties,
+            replaces_by=self.replace_by,
             replaces_slice=bool(self.replace_where),
             emptying={"mode": "replace", "path": self.path.removesuffix("/") + "/" * folder},
         )
         storage, mode = self.build_storage(context), "append" if append else "replace"
         if self.mode == "mirror":
             traits = replace(traits, mirrors=True, on_schema_change=self.on_schema_change)
-        elif destination and isinstance(storage, PieceFileSystem):
+        elif destination and isinstance(storage, PieceFileSystem) and not self.replace_by:
             traits = replace(traits, pieces="many" if folder else "one")
         if isinstance(storage, RemoteFileSystem):
             return replace(traits, guarantee=storage.guarantee(folder=folder, append=append))
@@ -99,12 +104,18 @@ class FileSinkOptions(FileOptions):
         if self._is_folder(context):
             ending = "".join(file_format.extensions[:1]) + self.path.removeprefix(plain).strip("/")
             reader, slices = _reader(file_format, codec), (self.partition_by, self.replace_where)
-            sink = FolderSink(self.path, storage, writer, reader, ending, append, *slices)
+            sink = FolderSink(
+                self.path, storage, writer, reader, ending, append, *slices, self.replace_by
+            )
         else:
             sink = StagedFileSink(self.path, storage, writer, append=append)
         if not isinstance(storage, KeepsNotes):
             return sink
-        return SinkWithState(sink, storage, replaces_all=not (append or self.replace_where))
+        return SinkWithState(sink, storage, replaces_all=self._empties)
+
+    @property
+    def _empties(self) -> bool:
+        return not (self.mode == "append" or self.replace_where or self.replace_by)
 
     def _is_folder(self, context: Context) -> bool:
         if self.partition_by or self.path.endswith("/"):
@@ -133,6 +144,13 @@ class FileSinkOptions(FileOptions):
             yield Problem(("replace_where",), "needs mode: replace")
         for name in self.replace_where.keys() - set(self.partition_by):
             yield Problem(("replace_where", name), "has to be in partition_by too", in_key=True)
+        if self.replace_by and (self.mode != "replace" or self.replace_where):
+            yield Problem(("replace_by",), "needs mode: replace, and no replace_where")
+        if self.replace_by and not isinstance(self.build_storage(context), KeepsNotes):
+            yield Problem(("replace_by",), "this storage could not finish it after a crash")
+        for name in sorted({*self.replace_by} - {*self.partition_by}):
+            message = f"{quoted(name)} has to be in partition_by too; or write a table, or Delta"
+            yield Problem(("replace_by",), message)
         extensible = (
             staged and self.build_format(context).appendable and not split_codec(self.path)[1]
         )

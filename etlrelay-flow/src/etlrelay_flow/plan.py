@@ -3,10 +3,10 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from etlrelay.contracts import Contract, Field
-from etlrelay.plugins import MAIN, REJECTED, Component, Context, Interface, Step, Traits
+from etlrelay.plugins import MAIN, REJECTED, Component, Context, Interface, Lookup, Step, Traits
 from etlrelay_arrow.tables import TableRead
 from etlrelay_flow.findings import Place
 
@@ -90,6 +90,10 @@ class Dataset:
         return self.sink is not None and self.sink.traits.replaces_all
 
     @property
+    def replaces_by(self) -> Sequence[str]:
+        return self.sink.traits.replaces_by if self.sink else ()
+
+    @property
     def appends(self) -> bool:
         """Whether its sink appends, so that rows written twice are there twice."""
         return self.sink is not None and self.sink.traits.appends
@@ -157,6 +161,8 @@ class Node:
     """The options as they were declared, with `${name}` left in."""
     contract: Contract | None = None
     """The contract that the step's option `contract` names."""
+    lookups: Mapping[str, tuple[Dataset, Lookup]] = field(default_factory=dict)
+    """By id, the datasets that the step reads for itself."""
 
     @property
     def title(self) -> str:
@@ -262,6 +268,16 @@ class Plan:
                 needed.update(edge.node for edge in node.inputs.values() if edge)
                 found.append(node)
         return found
+
+    def parents_of(self, dataset: str) -> list[Node]:
+        """The steps that make children of their rows on the way to `dataset`."""
+        steps = (node for node in self.upstream(dataset) if isinstance(node.component, Step))
+        return [node for node in steps if cast(Step, node.component).as_children()]
+
+    @property
+    def lookups(self) -> list[Dataset]:
+        """The datasets that steps read for themselves."""
+        return [dataset for node in self.nodes for dataset, _ in node.lookups.values()]
 
     def sources_of(self, dataset: str) -> set[str]:
         """The ids of the datasets that the rows of `dataset` depend on."""

@@ -51,7 +51,7 @@ class JsonReader:
     def records(self, stream: BinaryIO, request: ReadRequest) -> Generator[Chunk, None, None]:
         """Yield every record, bad ones too. Without a contract the stream is read twice."""
         if request.contract is None:
-            yield from self._inferred(stream, request)
+            yield from self.inferred(stream, request, {})
             return
         blocks = self._blocks(stream)
         first = next(blocks, Block(b"", []))
@@ -77,12 +77,17 @@ class JsonReader:
         table = chunk.table if chunk.table.num_columns else pa.table({"": values}).select([])
         return replace(chunk, table=table, violations=[*malformed, *chunk.violations], origin={})
 
-    def _inferred(self, stream: BinaryIO, request: ReadRequest) -> Iterator[Chunk]:
-        """Parsing is most of the work, so tables parsed for inference are spooled and reused."""
+    def inferred(
+        self, stream: BinaryIO, request: ReadRequest, known: dict[str, Any]
+    ) -> Iterator[Chunk]:
+        """Read with no contract. The types in `known` are widened, in place, to hold the records.
+
+        Parsing is most of the work, so tables parsed for inference are spooled and reused.
+        """
         with ExitStack() as stack:
             stream = stream if stream.seekable() else stack.enter_context(_copy_of(stream))
             parsed = stack.enter_context(closing(Spool()))
-            kinds = self._survey(stream, parsed)
+            kinds = self._survey(stream, parsed, known)
             for notice in json_notices(kinds):
                 request.notify(notice)
             contract = _contract_of(kinds)
@@ -100,8 +105,8 @@ class JsonReader:
             return line_blocks(chunks)
         return array_blocks(chunks, self.block_size, self.path)
 
-    def _survey(self, stream: BinaryIO, parsed: Spool) -> dict[str, Any]:
-        start, kinds = stream.tell(), dict[str, Any]()
+    def _survey(self, stream: BinaryIO, parsed: Spool, kinds: dict[str, Any]) -> dict[str, Any]:
+        start = stream.tell()
         with closing(ordered_map(survey_block, self._blocks(stream))) as surveyed:
             for found, table in surveyed:
                 add_columns(kinds, found)

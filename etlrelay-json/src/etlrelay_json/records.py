@@ -101,10 +101,17 @@ def array_blocks(chunks: Iterable[bytes], size: int, path: str | None) -> Iterat
         yield Block("\n".join(texts).encode(errors="surrogateescape"), lines)
 
 
+def values_at(chunks: Iterable[bytes], path: list[str], *, single: bool) -> list[bytes]:
+    """The items of the array at `path`, or if `single` the value there, each on one line."""
+    texts = (text for _, text in _Document(chunks, single=single).records(path))
+    return [t.replace("\n", " ").replace("\r", " ").encode(errors="surrogateescape") for t in texts]
+
+
 class _Document:
     """Walks a document without ever holding much more than one record of it."""
 
-    def __init__(self, chunks: Iterable[bytes]) -> None:
+    def __init__(self, chunks: Iterable[bytes], *, single: bool = False) -> None:
+        self._single = single
         self._more = codecs.iterdecode(chunks, "utf-8", "surrogateescape")
         self._text, self._at, self._line = "", 0, 1
 
@@ -121,7 +128,7 @@ class _Document:
 
     def _within(self, path: list[str]) -> Iterator[tuple[int, str]]:
         if not path:
-            yield from (self._value() for _ in self._members("[]"))
+            yield from (self._value() for _ in ([None] if self._single else self._members("[]")))
             return
         keys: list[Any] = []
         for _ in self._members("{}"):

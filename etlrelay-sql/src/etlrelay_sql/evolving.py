@@ -57,7 +57,8 @@ class Changes:
         for column in (column for column in self.relaxed if column.name not in lost):
             yield f"allows nulls in column {quoted(column.name)}"
         for name in lost:
-            yield f"keeps column {quoted(name)} and its old values, though it no longer gets it"
+            values = "as nulls" if self.renews or not self.key else "and its old values"
+            yield f"keeps column {quoted(name)} {values}, though it no longer gets it"
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,16 @@ from etlrelay.diagnostics import quoted
 from etlrelay.plugins import Violation
 from etlrelay.types import is_binary, is_list, is_mixed, is_number, is_text, type_name, value_type
 from etlrelay_arrow import jsontext
-from etlrelay_arrow.contracts import assignable, convert
+from etlrelay_arrow.contracts import assignable
 from etlrelay_arrow.distant_years import is_distant, with_any_year
-from etlrelay_arrow.values import PLAIN, in_calendar, lost, text_of, whole_days, with_parts
+from etlrelay_arrow.values import (
+    in_calendar,
+    lost,
+    text_of,
+    unchanged_as,
+    whole_days,
+    with_parts,
+)
 from etlrelay_sql.dialects import Dialect
 from etlrelay_sql.tables import MICROSECOND_DIGITS, Column, Table
 
@@ -101,19 +108,9 @@ def _converted(values: pa.Array, held: pa.DataType) -> pa.Array:
         return in_calendar(whole_days(values))
     if pa.types.is_boolean(dtype) and pa.types.is_integer(held):
         return values.cast(held)
-    if held == pa.float32() and dtype != held:
-        return _single(convert(values, pa.float64(), PLAIN))
-    values = convert(values, held, PLAIN)
+    values = unchanged_as(values, held)
     dated = pa.types.is_date(held) or pa.types.is_timestamp(held)
     return in_calendar(values) if dated else values
-
-
-def _single(doubles: pa.Array) -> pa.Array:
-    """Cast to 32-bit floats, with null where the result neither equals nor prints as the value."""
-    singles = doubles.cast(pa.float32(), safe=False)
-    printed = singles.cast(pa.string()).cast(pa.float64())
-    same = pc.or_(pc.equal(singles.cast(pa.float64()), doubles), pc.equal(printed, doubles))
-    return null_where(singles, pc.invert(pc.or_(same, pc.is_nan(doubles))))
 
 
 def _truncated(values: pa.Array, column: Column) -> Iterator[pa.Array]:

@@ -104,10 +104,7 @@ class Upsert:
     def _scratch(self, names: Sequence[str], *, unique: bool = False) -> Table:
         # Keys that only the collation makes equal break a unique index. The batch is then halved
         # like any refused batch, until those rows are loaded separately.
-        columns = [self._table.by_name[name] for name in names]
-        scratch = Table(self._transaction.scratch_name(), None, columns)
-        self._dialect.create_scratch(scratch, self._table, self._key, unique)
-        return scratch
+        return self._transaction.scratch(self._table, names, self._key, unique=unique)
 
     def _staged(self, scratch: Table, rows: pa.Table) -> Table:
         """Fill `scratch` with `rows`, except those older than a row already stored or deleted."""

@@ -238,7 +238,7 @@ class SqlSinkOptions(ModeOptions, _TableOptions):
             super().traits(context),
             label=self._label(self.table_name),
             destination=self._destination(self.table_name),
-            pieces="none" if mode.merges or mode.widens_columns else "many",
+            pieces="none" if mode.merges or mode.widens_columns or mode.replace_by else "many",
             guarantee="one transaction with the database's other tables: wholly old or wholly new",
         )
 

@@ -40,6 +40,7 @@ class TableStage:
         self._sink, self._mode, self._publication = sink, sink.mode, publication
         self._dialect = transaction.dialect
         self._merge: Upsert | None = None
+        self._slices: replacing.Slices | None = None
         self._empty: Callable[[], int] = lambda: 0
         self._finish: Callable[[], None] = lambda: None
         self._inserted = self._skipped = self._truncated = 0
@@ -67,6 +68,8 @@ class TableStage:
         if mode.merges:
             self._merge = self._merger(table)
             self.transaction.unfinished[place] = self._finish = cache(self._delete_missing)
+        elif mode.replace_by:
+            self._slices = replacing.Slices(self._deleter, mode.replace_by, self.transaction)
         elif mode.name == "replace" and not self._is_new:
             # Deferred, since a slice is left alone if the run turns out to have no new rows.
             empty = partial(replacing.empty, self._deleter, self._slice, self.transaction)
@@ -124,6 +127,8 @@ class TableStage:
             rows = rows if name in self._names else rows.append_column(name, table[name])
         if self._mode.deletes_unseen:
             self._keep_keys(rows)  # A bad row still shows that its key exists.
+        if self._slices is not None:
+            self._slices.empty(rows)
         refused = self._load(rows, good_rows(rows, violations))
         if self._request.sensitive:  # A trigger's own message may quote anything.
             refused = [replace(violation, message=REFUSED) for violation in refused]
@@ -157,8 +162,14 @@ class TableStage:
         self._skipped += max(given - inserted, 0)
 
     def keep(self, keys: pa.Table | None) -> None:
-        """Keep delete_missing from deleting these keys."""
+        """Keep delete_missing from deleting these keys; or for replace_by, empty these slices."""
         columns, dialect = self._table.by_name, self._dialect
+        if self._slices is not None and keys is not None:
+            for reason in filter(
+                None, (mismatch(columns[k.name], k.type, dialect) for k in keys.schema)
+            ):
+                raise ValueError(f"replace_by: among the parents, {reason}")
+            self._slices.empty(fit(self._table, keys, dialect)[0])
         if not self._mode.deletes_unseen:
             return
         if keys is None or any(mismatch(columns[k.name], k.type, dialect) for k in keys.schema):
@@ -217,6 +228,7 @@ class TableStage:
 
     def _plain_changes(self) -> dict[str, int]:
         deleted = {"deleted": self._empty()} if self._mode.name == "replace" else {}
+        deleted |= {"deleted": self._slices.deleted} if self._slices else {}
         deleted |= {"deleted": self._truncated} if self._mode.logged else {}
         return {"inserted": self._inserted, **deleted, "skipped": self._skipped}
 
@@ -237,7 +249,7 @@ class TableStage:
         stored = self._state.positions(pipeline, lock=True)
         if sink.told.get(pipeline) not in (None, stored):
             raise ValueError("another run has loaded these rows meanwhile; run again")
-        if sink.mode.name in ("replace", "mirror") and not self._slice:
+        if sink.mode.empties:
             self._state.forget()  # The rows of every other pipeline are gone.
         self._state.store(pipeline, self._publication.positions)
 

@@ -117,6 +117,14 @@ class Transaction:
                 fix = "grant CREATE, or create it and grant its use as docs/databases.md shows"
                 raise OSError(f"cannot create {NAME}: {first_line(error)}; {fix}") from error
 
+    def scratch(
+        self, like: Table, names: Sequence[str], key: Sequence[str], *, unique: bool = False
+    ) -> Table:
+        """Make a temporary table of some of the columns of `like`, with an index on `key`."""
+        scratch = Table(self.scratch_name(), None, [like.by_name[name] for name in names])
+        self.dialect.create_scratch(scratch, like, key, unique)
+        return scratch
+
     def scratch_name(self) -> str:
         return f"_etlrelay_scratch_{secrets.token_hex(4)}"
 

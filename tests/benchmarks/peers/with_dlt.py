@@ -61,6 +61,17 @@ def mirror():
     pipeline.run(source, loader_file_format="csv")
 
 
+def api():
+    from dlt.sources.rest_api import rest_api_source
+
+    client = {"base_url": os.environ["API_URL"], "paginator": "header_link"}
+    orders = {"name": "orders", "endpoint": {"path": "orders", "data_selector": "data"}}
+    destination = dlt.destinations.duckdb(os.environ["DB_URL"].partition(":///")[2])
+    pipeline = dlt.pipeline("api", ".dlt_work_dlt", destination=destination, dataset_name="main")
+    source = rest_api_source({"client": client, "resources": [orders]})
+    pipeline.run(source, loader_file_format="parquet")
+
+
 def _to_files(resource):
     destination = dlt.destinations.filesystem(Path("loaded").absolute().as_uri())
     pipeline = dlt.pipeline(
@@ -70,4 +81,5 @@ def _to_files(resource):
     pipeline.run(resource, loader_file_format="parquet")
 
 
-{"filter": filter_orders, "to": to_table, "from": from_table, "mirror": mirror}[sys.argv[1]]()
+JOBS = {"filter": filter_orders, "to": to_table, "from": from_table, "mirror": mirror, "api": api}
+JOBS[sys.argv[1]]()

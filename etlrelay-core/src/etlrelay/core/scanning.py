@@ -46,6 +46,8 @@ class ReadRequest:
     """In a triggered run with `Traits.reads_in_part`: the only `content()` entries to read."""
     required: Collection[str] = ()
     """The entries that such a run must read. The source fails if one is not complete."""
+    sample: bool = False
+    """Whether the first rows are enough, as for a preview, so that a source can ask for no more."""
 
     def needed(self, names: Sequence[str]) -> list[str] | None:
         """The columns of `names` that have to be read (at least one), or None to read them all.

@@ -121,10 +121,13 @@ class Adopts(Protocol):
 
 @runtime_checkable
 class KeepsKeys(Protocol):
-    """The stage of a sink that sets `Traits.deletes_missing_by`."""
+    """The stage of a sink that sets `Traits.deletes_missing_by`, or `Traits.replaces_by`."""
 
     def keep(self, keys: pa.Table | None) -> None:
-        """Do not delete these keys, whose rows were rejected. None or a null matches any key."""
+        """Do not delete these keys, whose rows were rejected. None or a null matches any key.
+
+        With `replaces_by` it means instead: replace these slices too, even if they get no row.
+        """
 
 
 @runtime_checkable

@@ -13,6 +13,7 @@ from typing import Any, Protocol, runtime_checkable
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlrelay.contracts import Contract
 from etlrelay.core.scanning import Mark
 from etlrelay.core.violations import Violation, bad_rows
 from etlrelay.diagnostics import KeyPath, Problem, no_such
@@ -86,6 +87,17 @@ def route(given: pa.Table, passed: pa.Table, violations: Sequence[Violation]) ->
 
 
 @dataclass(frozen=True)
+class Lookup:
+    """A dataset that a step reads for itself."""
+
+    options: Any
+    """The `Component` of its source."""
+    build: Callable[[], Any]
+    """Makes the source. Call it only once rows arrive."""
+    contract: Contract | None
+
+
+@dataclass(frozen=True)
 class Setting:
     """The context for `Step.prepare`. It collects `problems`, so that all are reported at once."""
 
@@ -98,6 +110,8 @@ class Setting:
     endless: bool = False
     """Whether any input of the step is an endless stream."""
     warnings: list[Problem] = field(default_factory=list)
+    datasets: Mapping[str, Lookup] = field(default_factory=dict)
+    """By id, those of `Step.datasets`. One that has a mistake is left out."""
 
     def report(self, path: KeyPath, message: str, code: str = "type-mismatch") -> None:
         """Record an error in the option at `path`."""

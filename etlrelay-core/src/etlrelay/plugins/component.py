@@ -70,6 +70,8 @@ class Traits:
     """Whether a PARTIAL source gives its table's changes until it is stopped: see `FollowsLog`."""
     keeps_history: bool = False
     """Whether a sink keeps the earlier versions of its rows."""
+    replaces_by: Sequence[str] = ()
+    """The columns of a sink that replaces the slices which its rows belong to: see `KeepsKeys`."""
 
 
 class Component(Options):
@@ -88,7 +90,8 @@ class Component(Options):
     holds_sql: ClassVar[frozenset[str]] = frozenset()
     """The options in which `${name}` is left alone, to be bound from `Context.parameters`."""
     any_table: ClassVar[Mapping[str, Any] | None] = None
-    """For a source that `ListsTables`: the options that stand for any one of them in `check`."""
+    """For a source that `ListsTables`: the options that stand for any one of them in `check`.
+    Empty for one that cannot list them: its tables are then those that the pipeline names."""
 
     def traits(self, context: Context) -> Traits:
         """Describe a source or sink without connecting. Raise OptionsError for bad options."""

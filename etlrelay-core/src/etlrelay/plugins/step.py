@@ -54,6 +54,17 @@ class Step(Component):
         """The extra inputs. Maps the option that names each one to the flow that feeds it."""
         return {}
 
+    def datasets(self) -> Mapping[str, str]:
+        """Maps each option that names a dataset for the step to read to that dataset's id."""
+        return {}
+
+    def as_children(self) -> "Step | None":
+        """If it makes children of each row: this step, with no stand-in for a row that has none.
+
+        That runs before a sink with `Traits.replaces_by`, which is then told of every parent.
+        """
+        return None
+
     def whole_inputs(self) -> tuple[str, ...]:
         """The inputs that have to end before the step can output any rows."""
         return (MAIN, *self.other_inputs()) if self.needs_whole_input else ()

@@ -2,15 +2,15 @@
 
 import io
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from etlrelay.columns import empty_table
+from etlrelay.columns import as_array, empty_table
 from etlrelay.contracts import Contract, Spelling
 from etlrelay.core import TabularReader, TabularWriter
 from etlrelay.core.scanning import records_of
@@ -28,6 +28,7 @@ from etlrelay.storage import FileSystemError, Replaced, StagedFolder, is_placeho
 from etlrelay.storage.folders import EMPTY_PART, MANIFEST
 from etlrelay.types import is_binary, is_provisional, type_name
 from etlrelay_arrow.contracts import convert, convert_option, widened
+from etlrelay_arrow.values import distinct_rows
 from etlrelay_files.hive import partition_of
 from etlrelay_files.parts import Manifest, Partitioning, is_part, partitioning_in, with_partitioning
 from etlrelay_files.writing.folder_columns import (
@@ -57,12 +58,15 @@ class FolderSink:
     append: bool
     partition_by: Sequence[str]
     replace_where: Mapping[str, Any]
+    replace_by: Sequence[str] = ()
+    slices: list[list[str | None]] = field(default_factory=list, init=False)
+    """For `replace_by`: the values, as text, of the slices that the prepared stage replaces."""
     last_part: str | None = field(default=None, init=False)
     """A part appended by this sink. It stands for all, so a stream lists the folder only once."""
 
     def stage(self, publication: Publication) -> "_FolderStage":
         """Lock the folder, and stage its new files beside it."""
-        staged = self.storage.stage_folder(self.path, publication.id)
+        staged, self.slices = self.storage.stage_folder(self.path, publication.id), []
         return _FolderStage(self, staged, publication.id)
 
     def piece(self, publication: Publication, number: int) -> "_FolderPiece":
@@ -93,7 +97,7 @@ class FolderSink:
         self._require_partition_columns(schema)
         new = self.as_stored(empty_table(schema).drop_columns(list(self.partition_by)))
         files = self._last_part_or_files()
-        keeps = self.append or self.replace_where
+        keeps = self.append or self.replace_where or self.replace_by
         old = self._partitioning(files) if keeps else {}
         for part in filter(is_part, self.data_files(files)[:1] if keeps else ()):
             if (names := list(partition_of(part))) != list(self.partition_by):
@@ -101,10 +105,7 @@ class FolderSink:
         keys = {name: schema.field(name).type for name in self.partition_by}
         keys |= partition_types(keys, {name: old[name] for name in keys if name in old})
         replaced = self.replaced(keys)
-        for file in filter(replaced, files):
-            if not (is_part(file) or PurePosixPath(file).name in (MANIFEST, ".DS_Store")):
-                message = f"replacing would delete {quoted(file)}, which ETLRelay did not write"
-                raise ValueError(message)
+        _require_ours(filter(replaced, files))
         staying = [file for file in self.data_files(files) if not replaced(file)]
         # Parts beside a manifest are of format version 1, where their columns could differ.
         sample = staying if MANIFEST in files else dict.fromkeys(staying[:1] + staying[-1:])
@@ -190,6 +191,8 @@ class FolderSink:
         """A test of whether this write deletes an existing file."""
         if self.append:
             return is_placeholder
+        if self.replace_by:
+            return self._in_slices([types.get(name, pa.string()) for name in self.replace_by])
         wanted = self.slice(types)
 
         def in_slice(path: str) -> bool:
@@ -201,6 +204,19 @@ class FolderSink:
             )
 
         return in_slice
+
+    def _in_slices(self, types: Sequence[pa.DataType]) -> Callable[[str], bool]:
+        def typed(texts: Sequence[str | None]) -> tuple[pa.Scalar, ...]:
+            arrays = (pa.array([text], pa.string()) for text in texts)
+            return tuple(convert(*pair, Spelling())[0] for pair in zip(arrays, types, strict=True))
+
+        def in_slices(path: str) -> bool:
+            found = partition_of(path)
+            texts = [found[name] for name in self.replace_by if name in found]
+            return is_placeholder(path) or (len(texts) == len(types) and typed(texts) in wanted)
+
+        wanted = set(map(typed, self.slices))
+        return in_slices
 
     def _last_part_or_files(self) -> Sequence[str]:
         if self.last_part is not None:
@@ -222,6 +238,12 @@ class FolderSink:
                 raise ValueError(f"partition_by: {type_name(dtype)} cannot name a folder")
         if len(self.partition_by) == len(schema):
             raise ValueError("partition_by: at least one column has to be left for the files")
+
+
+def _require_ours(files: Iterable[str]) -> None:
+    for file in files:
+        if not (is_part(file) or PurePosixPath(file).name in (MANIFEST, ".DS_Store")):
+            raise ValueError(f"replacing would delete {quoted(file)}, which ETLRelay did not write")
 
 
 def _is_blank(column: pa.Field) -> bool:
@@ -277,6 +299,15 @@ class _FolderStage(_FolderWriter):
         self._resources.enter_context(closing(staged))
         self._adopted = False
         self._written: list[str] = []
+        self._slices: set[tuple[str | None, ...]] = set()
+
+    def keep(self, keys: pa.Table | None) -> None:
+        """For `replace_by`: replace these slices too."""
+        if keys is not None:
+            texts = (
+                convert(as_array(v), pa.string(), Spelling()) for v in distinct_rows(keys).columns
+            )
+            self._slices.update(zip(*(one.to_pylist() for one in texts), strict=True))
 
     def can_adopt(self) -> bool:
         return True
@@ -288,9 +319,16 @@ class _FolderStage(_FolderWriter):
                 self._adopted = True
 
     def prepare(self) -> None:
-        sink, layout = self._sink, self._layout
-        self._written = self._parts.finish()
-        self._replaced: Replaced = sink.replaced(types_of(layout.columns.schema))
+        sink, self._written = self._sink, self._parts.finish()
+        written = ([*map(partition_of(path).get, sink.replace_by)] for path in self._written)
+        sink.slices = [*written, *map(list, self._slices)] if sink.replace_by else []
+        replaced = sink.replaced(types_of(self._layout.columns.schema))
+        if sink.replace_by:  # Only now is it known which parts go.
+            _require_ours(filter(replaced, sink.files()))
+            staying = [file for file in sink.data_files(sink.files()) if not replaced(file)]
+            self._layout = replace(self._layout, staying=staying)
+        self._replaced: Replaced = replaced
+        layout = self._layout
         if not (self._written or self._adopted):
             self._stage_placeholder()
         elif layout.outdated:
@@ -304,9 +342,13 @@ class _FolderStage(_FolderWriter):
         self._staged.seal()
 
     def changes(self) -> Mapping[str, int]:
-        """Count the rows that `replace_where` deletes. An unreadable part is deleted uncounted."""
+        """Count the rows of the replaced slices. An unreadable part is deleted uncounted."""
         sink, replaced = self._sink, self._replaced
-        if sink.replace_where and sink.reader is not None and replaced is not None:
+        if (
+            (sink.replace_where or sink.replace_by)
+            and sink.reader is not None
+            and replaced is not None
+        ):
             with suppress(ReaderError, ValueError, OSError, pa.ArrowException):
                 old_parts = filter(replaced, sink.data_files(sink.files()))
                 return {"deleted": sum(map(sink.rows_in, old_parts))}

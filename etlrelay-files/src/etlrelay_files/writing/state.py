@@ -16,7 +16,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import pyarrow as pa
 
-from etlrelay.plugins import CountsChanges, Piece, Publication, Violation, WriteRequest
+from etlrelay.plugins import CountsChanges, KeepsKeys, Piece, Publication, Violation, WriteRequest
 from etlrelay.storage import RemoteFileSystem, is_placeholder
 from etlrelay_files.writing.file_staging import StagedFileSink
 from etlrelay_files.writing.folder_staging import FolderSink
@@ -67,6 +67,8 @@ class SinkWithState:
         note = self._read(publication.id)
         if note.get("header") and isinstance(self.sink, StagedFileSink):
             self.sink.restore_header(publication, bytes.fromhex(note["header"]))
+        if isinstance(self.sink, FolderSink):
+            self.sink.slices = note.get("slices", [])
         self.sink.complete(publication)
         if note:
             self._committed(Publication(publication.id, note["pipeline"], note["positions"]))
@@ -119,10 +121,11 @@ class SinkWithState:
         pipeline, positions = publication.pipeline, publication.positions
         if positions and self.told.get(pipeline) not in (None, self._stored(pipeline)):
             raise ValueError("another run has loaded these rows meanwhile; run again")
-        if positions or publication.journal:
+        slices = self.sink.slices if isinstance(self.sink, FolderSink) else []
+        if positions or publication.journal or slices:
             header = self.sink.header(schema) if isinstance(self.sink, StagedFileSink) else b""
             note = {"pipeline": pipeline, "positions": positions, "journal": publication.journal}
-            self._write(publication.id, note | {"header": header.hex()})
+            self._write(publication.id, note | {"header": header.hex(), "slices": slices})
 
     def _committed(self, publication: Publication) -> None:
         if not publication.positions:
@@ -178,6 +181,10 @@ class _Stage:
     def write(self, table: pa.Table) -> Sequence[Violation]:
         refused: Sequence[Violation] = self.stage.write(table)
         return refused
+
+    def keep(self, keys: pa.Table | None) -> None:
+        if isinstance(self.stage, KeepsKeys):
+            self.stage.keep(keys)
 
     def can_adopt(self) -> bool:
         return True

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from itertools import filterfalse
 
 from etlrelay.diagnostics import Diagnostic, no_such, quoted, suggestion
 from etlrelay.session import Session
@@ -68,9 +69,14 @@ def _listed(
 ) -> Sequence[ListedTable]:
     source = build(dataset, dataset.source, loader.context, session)
     with blame(session, dataset.place.at("tables"), f'dataset "{dataset.id}"', source):
-        if not isinstance(source, ListsTables):
+        if isinstance(source, ListsTables):
+            found = stack.enter_context(source.tables())
+        elif dataset.source and dataset.source.component.any_table:
             raise TypeError("its source sets any_table, but has no method tables")
-        found = stack.enter_context(source.tables())
+        else:
+            named = [*filterfalse(is_pattern, dataset.tables or ()), *dataset.per_table]
+            if not (found := [ListedTable(name, {}) for name in dict.fromkeys(named)]):
+                raise ValueError("it cannot list its tables; name each, here or under per_table")
         if not found:
             raise ValueError("it has no tables, or none that this account may see")
         if not chosen(found, dataset.tables or ()):

@@ -21,7 +21,7 @@ def ready_to_connect(
     if request.full_refresh:
         plan = refreshing(checker.plan, loader.context, loader.findings, may_empty=request.replace)
         checker = checker.anew(plan)
-    read = checker.plan.datasets(READ) if reads else []
+    read = [*checker.plan.datasets(READ), *checker.plan.lookups] if reads else []
     loader.require_variables([*read, *checker.plan.datasets(WRITE)])
     loader.findings.raise_if_errors(session)
     return checker

@@ -103,7 +103,8 @@ def _connect(
                 raise stop([doubt], ledger) from None
             start |= {} if position is None else {source.id: position}
     with ExitStack() as resources:
-        connect_sources(checker, context, session, resources, start)
+        typed = [source.id for source in plan.datasets(READ) if source.contract]
+        connect_sources(checker, context, session, resources, start, samples=typed)
         following.connect(checker, sinks, start)
         check_sinks(checker, sinks, session)
     for node in (node for node in plan.nodes if node.kind == WRITE):

@@ -95,6 +95,7 @@ class Checker:
     def _prepare(self, node: Node, step: Step, inputs: Mapping[str, Shape]) -> None:
         endless = self.extents.endless_ports(node)
         setting = replace(self.setting, problems=[], warnings=[], endless=bool(endless))
+        setting = replace(setting, datasets={name: one for name, (_, one) in node.lookups.items()})
         make = partial(step.prepare, inputs, setting)
         try:
             self.operators[node.id] = ask(type(step), make, Operator)

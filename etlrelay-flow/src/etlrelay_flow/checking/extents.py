@@ -105,22 +105,23 @@ def check_extents(plan: Plan, findings: Findings) -> None:
     """Note each step that cannot work on the extent of its input."""
     extents = Extents(plan)
     for node in plan.nodes:
-        for message, severity in _faults(node, extents):
+        for message, severity in _faults(node, extents, plan):
             findings.add(node.place, message, "unbounded", severity, in_key=node.kind != WRITE)
         if node.dataset and node.dataset.min_rows and extents.of(node.edge).sources & extents.live:
             message = "min_rows cannot be judged of a stream, which never ends; remove it"
             findings.add(node.dataset.place.at("min_rows"), message, "unbounded")
 
 
-def _faults(node: Node, extents: Extents) -> Iterator[tuple[str, Severity]]:
+def _faults(node: Node, extents: Extents, plan: Plan) -> Iterator[tuple[str, Severity]]:
     inputs = {port: extents.of(edge) for port, edge in node.inputs.items()}
     endless, step = extents.endless_ports(node), node.component
     live = any(reach.sources & extents.live for reach in inputs.values())
     if node.id in extents.refusals:
         yield extents.refusals[node.id], "error"
-    if node.kind == WRITE and (message := _unsafe_write(node, extents.of(node.edge))):
+    reach, slices = extents.of(node.edge), _replaces_slices(node, plan)
+    if node.kind == WRITE and (message := _unsafe_write(node, reach, slices=slices)):
         yield message, "error"
-    elif node.kind == WRITE and _erases_earlier_rows(node, extents.of(node.edge)):
+    elif slices and reach.extent is Extent.PARTIAL:
         harm = "each run reads only what is new, so a second run for the same slice erases the rows"
         fix = "set mode: append, or on a table upsert, or read the slice's whole input each time"
         yield f"{harm} of the first; {fix}", "warning"
@@ -148,11 +149,11 @@ def _faults(node: Node, extents: Extents) -> Iterator[tuple[str, Severity]]:
         yield f"this ends a stream that goes on in another flow; {fix}", "error"
 
 
-def _unsafe_write(node: Node, reach: Reach) -> str | None:
+def _unsafe_write(node: Node, reach: Reach, *, slices: bool) -> str | None:
     if not (node.dataset and node.dataset.sink):
         return None
     traits = node.dataset.sink.traits
-    if reach.sources and (traits.replaces_all or traits.replaces_slice):
+    if reach.sources and (traits.replaces_all or slices):
         return (
             "this input never ends, so each checkpoint would replace the rows of the one before; "
             "set mode: append, or on a table upsert, or put a limit before it"
@@ -168,6 +169,9 @@ def _unsafe_write(node: Node, reach: Reach) -> str | None:
     return None
 
 
-def _erases_earlier_rows(node: Node, reach: Reach) -> bool:
-    sink = node.dataset and node.dataset.sink
-    return bool(sink and sink.traits.replaces_slice and reach.extent is Extent.PARTIAL)
+def _replaces_slices(node: Node, plan: Plan) -> bool:
+    """Whether it does so with rows that may be only part of each. One row's children are whole."""
+    if not (node.kind == WRITE and (output := node.dataset) and output.sink):
+        return False
+    by_rows = bool(output.replaces_by) and not plan.parents_of(output.id)
+    return output.sink.traits.replaces_slice or by_rows

@@ -6,6 +6,7 @@ from pathlib import PurePath
 from etlrelay.plugins import LATE, REJECTED, Extent
 from etlrelay_flow.checking.extents import check_extents
 from etlrelay_flow.findings import Findings
+from etlrelay_flow.loading.parts import has_tables
 from etlrelay_flow.plan import READ, WRITE, Node, Plan
 
 
@@ -80,3 +81,11 @@ def _check_stale_reads(plan: Plan, findings: Findings) -> None:
                     "the new rows, start this flow with from, or put it in a file of its own"
                 )
                 findings.add(node.place, message, "stale-read", "warning")
+
+
+def check_parents_on_a_backend(plan: Plan, findings: Findings) -> None:
+    """Workers could not tell an output of the parents that have no children."""
+    for output in () if has_tables(plan) or plan.table else plan.datasets(WRITE):
+        for node in plan.parents_of(output.id)[:1] if output.replaces_by else ():
+            message = f"replace_by after {node.kind} runs only on one machine; use --backend local"
+            findings.add(output.place.at("replace_by"), message, in_key=True)

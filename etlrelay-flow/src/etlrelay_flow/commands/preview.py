@@ -69,7 +69,7 @@ def preview(
 
 
 def _head(dataset: Dataset, rows: int, context: Context, session: Session) -> pa.Table:
-    with sampling.reading(dataset, context, session) as (schema, tables):
+    with sampling.reading(dataset, context, session, sample=True) as (schema, tables):
         kept = [empty_table(schema)]
         for batch in tables:
             kept.append(pa.table(batch.columns, schema=schema))
@@ -122,10 +122,11 @@ def _first_rows(
     partial_plan = replace(plan, nodes=tuple(nodes))
     checker = Checker(partial_plan, Setting(plan.memory_limit), loader.findings, streaming=False)
     checker.check()
-    loader.require_variables(checker.plan.datasets(READ))
+    loader.require_variables([*checker.plan.datasets(READ), *checker.plan.lookups])
     loader.findings.raise_if_errors(session)
+    every = [dataset.id for dataset in checker.plan.datasets(READ)]
     with ExitStack() as stack:
-        feeds = connect_sources(checker, loader.context, session, stack, {})
+        feeds = connect_sources(checker, loader.context, session, stack, {}, samples=every)
         loader.findings.raise_if_errors(session)
         runner = Runner(checker, loader.context, session, Wiring())
         stack.enter_context(closing(runner)).run(feeds)

@@ -94,7 +94,7 @@ def declared_dataset(loader: Loader, name: str, session: Session, table: str | N
 
 @contextmanager
 def reading(
-    dataset: Dataset, context: Context, session: Session
+    dataset: Dataset, context: Context, session: Session, *, sample: bool = False
 ) -> Iterator[tuple[pa.Schema, Iterator[pa.Table]]]:
     """The columns and the good rows. Bad rows are left out, with a warning."""
     rejected, first = 0, None
@@ -107,7 +107,7 @@ def reading(
             else:
                 rejected, first = rejected + output.table.num_rows, first or output.fault
 
-    feed = open_feed(dataset, context, session)
+    feed = open_feed(dataset, context, session, sample=sample)
     with blame(session, dataset.place, dataset.title, feed.source), closing(feed):
         yield feed.connect(), tables()
     if rejected:

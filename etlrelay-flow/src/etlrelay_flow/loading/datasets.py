@@ -232,14 +232,14 @@ def _pattern(
     return None
 
 
-def _variables(config: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+def _variables(config: Mapping[str, Any], *, nested: bool = False) -> Iterator[tuple[str, str]]:
     """The environment variables that options ending in `_env` name, each with its option."""
     for key, value in config.items():
         if key.endswith("_env") and value is not None:
             names = value.values() if isinstance(value, Mapping) else [value]
             yield from ((key, name) for name in names)
-        elif key == "storage":
-            yield from ((key, name) for _, name in _variables(value or {}))
+        elif isinstance(value, Mapping) and (nested or key in ("storage", "auth")):
+            yield from ((key, name) for _, name in _variables(value, nested=key != "storage"))
 
 
 def _field_problems(dataset: Dataset) -> Iterator[Problem]:

@@ -4,15 +4,17 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from etlrelay.diagnostics import CommandError, ExitStatus
-from etlrelay.plugins import Context, Plugins, microseconds, must_be
+from etlrelay.plugins import Context, Lookup, Plugins, Step, microseconds, must_be
 from etlrelay.report import Request
 from etlrelay.session import Session
 from etlrelay.sql_engines.per_run import Engines
 from etlrelay_flow.findings import Findings, Place
+from etlrelay_flow.loading.children import without_stand_ins
 from etlrelay_flow.loading.compiled import CompiledFlow, with_profile
 from etlrelay_flow.loading.contracts import load_contracts
 from etlrelay_flow.loading.datasets import load_dataset, unset_variables
@@ -134,6 +136,7 @@ class Loader:
             checkpoint_every=self._checkpoint_every(),
             sensitive=frozenset(field.name for field in fields if field.hidden),
         )
+        plan = without_stand_ins(plan, self.findings)
         if (table := self.table) is None:
             return plan
         part = plan.only(ends_by_source(plan).get(table.source, ()))
@@ -178,9 +181,26 @@ class Loader:
         datasets: Mapping[str, Dataset] = {name: self.dataset(name, uses[name]) for name in uses}
 
         def bound(node: Node, value: Any) -> Node:
-            return replace(node, dataset=datasets.get(str(value))) if node.kind in _KINDS else node
+            if node.kind in _KINDS:
+                return replace(node, dataset=datasets.get(str(value)))
+            return replace(node, lookups=dict(self._lookups(node)))
 
         return {name: [(bound(*step), step[1]) for step in steps] for name, steps in flows.items()}
+
+    def _lookups(self, node: Node) -> Iterator[tuple[str, tuple[Dataset, Lookup]]]:
+        named = node.component.datasets() if isinstance(node.component, Step) else {}
+        for option, name in named.items():
+            if name not in self.project.datasets:
+                self.findings.unknown(node.place.at(option), "dataset", name, self.project.datasets)
+                continue
+            dataset = self.dataset(name, {"source"})
+            if dataset.fields or dataset.metadata or dataset.tables or dataset.reading.excluded:
+                keys = "fields, metadata, tables and exclude_columns"
+                self.findings.add(dataset.place, f"{keys} do not apply where {node.kind} reads it")
+            elif dataset.source is not None:
+                options = dataset.source.component
+                build = partial(options.build, replace(self.context, folder=dataset.folder))
+                yield name, (dataset, Lookup(options, build, dataset.contract))
 
     def _checkpoint_every(self) -> float:
         document = self.request.document

@@ -1,6 +1,6 @@
 """Asking the real systems for their columns, before any row moves."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
@@ -75,6 +75,8 @@ def open_feed(
     columns: Names = None,
     sinks: Sequence[Any] = (),
     until_caught_up: bool = True,
+    *,
+    sample: bool = False,
 ) -> Feed:
     """A feed that has not connected yet, in a run that writes to `sinks`."""
 
@@ -88,7 +90,9 @@ def open_feed(
         None, notify, columns, position, at_once, facts, until_caught_up, stopping
     )
     warn = partial(notify, severity="warning")
-    return Feed(dataset, source, replace(request, warn=warn, **dataset.stable_files or {}))
+    return Feed(
+        dataset, source, replace(request, warn=warn, sample=sample, **dataset.stable_files or {})
+    )
 
 
 def connect_sources(
@@ -100,18 +104,19 @@ def connect_sources(
     sinks: Sequence[Any] = (),
     until_caught_up: bool = True,
     seen: Mapping[str, Seen] | None = None,
+    samples: Collection[str] = (),
 ) -> dict[str, Feed]:
     """Open every source, and check the plan against the columns that it really has.
 
-    A caller that starts again on ColumnsGrew gives what has been `seen` so far.
+    A caller that starts again on ColumnsGrew gives what has been `seen` so far. Of the
+    `samples`, the first rows are enough.
     """
     feeds, failures = {}, list[CommandError]()
     needed = needed_columns(checker.plan)
     for dataset in checker.plan.datasets(READ):
         start = None if dataset.id in checker.extents.snapshots else positions.get(dataset.id)
-        feed = open_feed(
-            dataset, context, session, start, needed.get(dataset.id), sinks, until_caught_up
-        )
+        wanted = start, needed.get(dataset.id), sinks, until_caught_up
+        feed = open_feed(dataset, context, session, *wanted, sample=dataset.id in samples)
         if seen is not None and not checker.extents.endless:
             feed.drift.can_restart, feed.drift.seen = True, seen.get(dataset.id)
         feeds[dataset.id] = resources.enter_context(closing(feed))

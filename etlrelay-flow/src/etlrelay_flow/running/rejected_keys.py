@@ -4,18 +4,16 @@ A row with a typo is still in the source, so the version of it that the output h
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import pyarrow as pa
 
-from etlrelay.plugins import MAIN, REJECTED, Output, Step
+from etlrelay.plugins import REJECTED, Output
 from etlrelay_flow.checking.checker import Checker
-from etlrelay_flow.plan import FROM, READ, WRITE, Dataset, Edge, Node
+from etlrelay_flow.checking.keys import traced
+from etlrelay_flow.plan import WRITE, Dataset, Node
 from etlrelay_flow.running.reading import ReadRejects
 from etlrelay_flow.running.task import Task
-
-Names = tuple[str, ...] | None
-"""What the columns of a key are called at some step; None if they are made after it."""
 
 
 class RejectedKeys:
@@ -45,7 +43,7 @@ class RejectedKeys:
         """Call after the last row. The keys of rows that were rejected on workers are unknown."""
         self._send_keys()
         for write in self._writes:
-            steps = {step for step, _ in self._traced(write)}
+            steps = {step for step, _ in traced(self._checker, write, self._key_of(write))}
             if any(tasks[step].rows_out[REJECTED] > self._taken[step] for step in steps):
                 self._keep(_dataset(write).id, None)
 
@@ -59,7 +57,7 @@ class RejectedKeys:
     def _send_keys(self) -> None:
         waiting, self._waiting = self._waiting, []
         for write in self._writes:
-            for step, names in self._traced(write):
+            for step, names in traced(self._checker, write, self._key_of(write)):
                 for rejected in (output for node, output in waiting if node.id == step):
                     rows = rejected.decoded if isinstance(rejected, ReadRejects) else rejected.table
                     known = names is not None and set(names) <= set(rows.column_names)
@@ -69,37 +67,6 @@ class RejectedKeys:
                         else None
                     )
                     self._keep(_dataset(write).id, keys)
-
-    def _traced(self, write: Node) -> set[tuple[str, Names]]:
-        """Each step whose rejected rows would have reached `write`, and the key's names there."""
-        ours = {field.name: name for name, field in _dataset(write).fields.items()}
-        key: Names = tuple(ours.get(name, name) for name in self._key_of(write))
-        pending = [(write.edge, key)]
-        visited, found = set[tuple[Edge, Names]](), set[tuple[str, Names]]()
-        while pending:
-            edge, names = way = pending.pop()
-            if way in visited:
-                continue
-            visited.add(way)
-            node = self._checker.plan.node(edge.node)
-            before = dict(self._in_inputs(node, edge.output, names))
-            if edge.output != REJECTED:
-                found.add((node.id, names if node.kind == READ else before.get(MAIN)))
-            pending += [(feed, before[port]) for port, feed in node.inputs.items() if feed]
-        return found
-
-    def _in_inputs(self, node: Node, output: str, names: Names) -> Iterator[tuple[str, Names]]:
-        """By port, the columns of which `names` are copies."""
-        if names is None or node.kind in (FROM, WRITE):
-            yield from ((port, names) for port in node.inputs)
-            return
-        shapes = {port: self._checker.shapes[edge] for port, edge in node.inputs.items() if edge}
-        step = node.component if isinstance(node.component, Step) else None
-        origins = [step and step.origin(shapes, output, name) for name in names]
-        copies = [origin.columns[0] for origin in origins if origin and origin.copied]
-        for port in node.inputs:
-            own = tuple(name for source, name in copies if source == port)
-            yield port, own if len(own) == len(names) else None
 
 
 def _dataset(write: Node) -> Dataset:

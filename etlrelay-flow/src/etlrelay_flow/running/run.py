@@ -36,6 +36,7 @@ from etlrelay_flow.running.connecting import (
 from etlrelay_flow.running.drift import ColumnsGrew, Seen
 from etlrelay_flow.running.following import Following
 from etlrelay_flow.running.pace import Pace
+from etlrelay_flow.running.parents import Parents
 from etlrelay_flow.running.reading import Feed, Reading
 from etlrelay_flow.running.records import Record
 from etlrelay_flow.running.rejected_keys import RejectedKeys
@@ -203,6 +204,7 @@ class Run:
                 checkpoints.restore,
                 rejected.take,
                 self._tell,
+                Parents(checker, checkpoints.keep, session).taps,
                 digest=checkpoints.digest,
                 record_folder=store.run_folder(self.id),
                 on_chunk=partial(following.hear, checkpoints.keep),

@@ -20,6 +20,12 @@ class Explode(Step):
 
     column: str
     """The column of lists, which becomes the column of items."""
+    keep_empty: bool = True
+    """Whether an empty or null list gives a row. Before a `replace_by`, the default is false."""
+
+    def as_children(self) -> "Explode":
+        chosen = "keep_empty" in self.model_fields_set
+        return self if chosen else self.model_copy(update={"keep_empty": False})
 
     def origin(self, inputs: Mapping[str, Shape], output: str, column: str) -> Origin:
         if column == self.column:
@@ -38,7 +44,9 @@ class Explode(Step):
             # Each list as the numbers of its items, which unlike some items can be made null.
             items = list_items(lists)
             numbers = pa.ListArray.from_arrays(list_offsets(lengths), pa.arange(0, len(items)))
-            numbers = pc.if_else(pc.greater(lengths, 0), numbers, pa.scalar([None], numbers.type))
+            if self.keep_empty:
+                stand_in = pa.scalar([None], numbers.type)
+                numbers = pc.if_else(pc.greater(lengths, 0), numbers, stand_in)
             items, owners = items.take(numbers.flatten()), pc.list_parent_indices(numbers)
             # Repeating each list for each of its items would take quadratic memory.
             others = with_column(table, pa.field(self.column, pa.null()), pa.nulls(len(table)))

@@ -56,6 +56,8 @@ def column_of(name: str, declared: str) -> Column:
 def _composite(column: Column, kind: Any) -> Column:
     if kind.id == "decimal":
         return replace(column, type=pa.decimal128(*dict(kind.children).values()))
+    if kind.id == "union":  # As text, it would lose which of its members it is.
+        return replace(column, type=pa.json_())
     if kind.id not in ("list", "array", "struct", "map"):
         return replace(column, type=pa.string(), opaque=True)
     length = dict(kind.children)["size"] if kind.id == "array" else None

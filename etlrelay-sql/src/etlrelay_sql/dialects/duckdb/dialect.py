@@ -204,7 +204,8 @@ class DuckDb(Dialect):
         if column.declared in _ROUNDED:
             yield pc.match_substring_regex(values, _ROUNDED[column.declared])
         cast = f"TRY_CAST(v AS {column.declared})"
-        if column.declared == "VARIANT":
+        if column.declared.startswith(("VARIANT", "UNION(")):
+            cast = f"TRY_CAST(json(v) AS {column.declared})"
             yield self._where(f"CAST({cast} AS JSON) IS DISTINCT FROM json(v)", values)
         elif column.opaque or column.declared == "UHUGEINT" or _is_spelt_uuid(column):
             yield self._where(f"{cast} IS NULL", values)
