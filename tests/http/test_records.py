@@ -92,6 +92,7 @@ def test_version_1(cli, api):
     api.gives([{"id": 1}])
     Path("p.yaml").write_text("""
         version: 1
+        processors: []
         source: {type: http, base_url_env: API_URL}
         sink: {type: file, path: out.jsonl, format: jsonl, storage: {type: local}}
     """)
