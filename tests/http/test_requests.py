@@ -114,6 +114,13 @@ def test_a_token_is_renewed_as_it_expires_or_is_refused(ok, api, clock, in_form)
     assert (used, len(jsonl("out.jsonl"))) == ([*"00122"], 3)
 
 
+def test_a_link_keeps_a_value_that_the_base_url_has_too(ok, api, monkeypatch):
+    monkeypatch.setenv("API_URL", f"{api.url}/?version=2")
+    api.gives(Reply(ROWS, headers={"Link": "<?version=2&page=2>; rel=next"}), [])
+    ok(from_api("paginate: link"))
+    assert api.asked[1].target == "/?page=2&version=2"
+
+
 def test_a_client_that_is_refused_stops_the_run(flow, api):
     api.gives(Reply({"error": "invalid_client"}, 401))
     result = flow(from_api(OAUTH2))

@@ -17,6 +17,7 @@ from etlrelay_http.options import HttpSource, is_web_address
 
 AskForToken = Callable[[httpx.URL, Mapping[str, str], Mapping[str, str]], Any]
 """Posts a form with some headers, and gives the JSON answer; PermissionError if it is refused."""
+_SHORTEST = 8
 _EARLY = 0.1
 """The share of its life before a token's end at which it is renewed."""
 
@@ -36,7 +37,7 @@ class Credentials:
         self._headers = {name: self._variable(env) for name, env in options.headers_env.items()}
         if url.userinfo:
             self._headers["Authorization"] = self._basic(url.username, url.password)
-        self._secrets.update(self.query.values() if options.base_url_env else ())
+        self._secrets.update(value for value in self.query.values() if len(value) >= _SHORTEST)
         self._oauth2 = options.auth.oauth2 if options.auth else None
         self._lock, self._token, self._renew_at = threading.Lock(), "", 0.0
         if options.auth is not None:
@@ -59,7 +60,8 @@ class Credentials:
         return self._oauth2 is not None
 
     def is_secret(self, text: str) -> bool:
-        return text in self._secrets
+        """A short one could be any page's number."""
+        return len(text) >= _SHORTEST and text in self._secrets
 
     def masked(self, text: str) -> str:
         """A server's words, without any credential that it has repeated."""

@@ -17,7 +17,7 @@ from etlrelay_sql.decoding import decode_values
 from etlrelay_sql.dialects.duckdb import catalog
 from etlrelay_sql.dialects.duckdb.columns import column_of, declaration_of, sent_as
 from etlrelay_sql.dialects.duckdb.constraints import Constraints
-from etlrelay_sql.dialects.duckdb.driver import ROWS, Connection
+from etlrelay_sql.dialects.duckdb.driver import ROWS, Connection, require_query
 from etlrelay_sql.dialects.duckdb.files import in_memory
 from etlrelay_sql.dialects.generic import Dialect, Expression, Statement
 from etlrelay_sql.errors import driver_errors
@@ -91,6 +91,8 @@ class DuckDb(Dialect):
     def select(self, statement: Statement) -> Iterator[Result]:
         compiled = statement.compile(dialect=self.connection.dialect)
         values = [compiled.params[name] for name in compiled.positiontup or ()]
+        with driver_errors(self.connection):
+            require_query(str(compiled))
         described = self.connection.exec_driver_sql(f"DESCRIBE {compiled}", tuple(values))
         columns = [column_of(name, declared) for name, declared, *_ in described]
         casts = (f"CAST(#{n} AS {sent_as(column)})" for n, column in enumerate(columns, 1))

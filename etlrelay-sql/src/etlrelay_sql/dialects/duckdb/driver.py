@@ -23,6 +23,7 @@ ROWS = "_etlrelay_rows"
 
 _ROW_GROUP, _WIDE_BYTES = 122_880, 32 * 1024 * 1024
 _SELECT = duckdb.StatementType.SELECT
+_READ_ONLY = "that cannot be done in a read-only transaction"
 _STILL_REFERENCED = (
     "a foreign key refers to a row that has to be deleted or changed. DuckDB refuses that even if "
     "the same run deletes the referring rows, so declare those tables without the foreign key"
@@ -48,7 +49,7 @@ class Connection:
     def using(self, *, to_write: bool = False) -> Iterator[duckdb.DuckDBPyConnection]:
         """DuckDB's own connection. A transaction that has only read starts anew, `to_write`."""
         if to_write and self.is_read_only:
-            raise duckdb.InvalidInputException("that cannot be done in a read-only transaction")
+            raise duckdb.InvalidInputException(_READ_ONLY)
         if self._borrowed is None or (to_write and not self._writes):
             self._give_back()
             self._borrowed = self._file.borrow(self._settings, to_write=to_write)
@@ -123,9 +124,7 @@ class Cursor:
         self.rowcount = -1
 
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> None:
-        with in_memory() as parser:
-            statements = parser.extract_statements(sql)
-        for statement in statements:
+        for statement in _statements_in(sql):
             with self._connection.using(to_write=statement.type != _SELECT) as own:
                 if statement.type != _SELECT:
                     counts = own.execute(statement, parameters).fetchall()
@@ -151,6 +150,17 @@ class Cursor:
 
     def close(self) -> None:
         self._rows = iter(())
+
+
+def require_query(sql: str) -> None:
+    """Raise unless it only reads."""
+    if any(statement.type != _SELECT for statement in _statements_in(sql)):
+        raise duckdb.InvalidInputException(_READ_ONLY)
+
+
+def _statements_in(sql: str) -> list[duckdb.Statement]:
+    with in_memory() as parser:
+        return parser.extract_statements(sql)
 
 
 def _run(own: duckdb.DuckDBPyConnection, sql: str, rows: pa.RecordBatchReader) -> pa.Table:
