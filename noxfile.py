@@ -15,7 +15,15 @@ nox.options.sessions = ["lint", "types", "tests", "build"]
 ROOT = Path(__file__).parent
 PROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
 DISTRIBUTIONS = sorted(path.parent for path in ROOT.glob("etlrelay-*/pyproject.toml"))
-KINDS = ("source", "sink", "processor", "storage", "format")
+KINDS = (
+    "source",
+    "incremental-source",
+    "sink",
+    "transactional-sink",
+    "processor",
+    "storage",
+    "format",
+)
 
 
 def install_checkout(session: nox.Session, *groups: str) -> None:
@@ -98,15 +106,15 @@ def try_wheels(session: nox.Session, dist: Path) -> None:
     # With ETLRelay installed, this is all that an author does.
     install("hatchling", "mypy", "pytest")
     for kind in KINDS:
-        run("etlrelay", "plugins", "new", f"my_{kind}", "--kind", kind)
-    install("--no-build-isolation", *(f"./etlrelay-my_{kind}" for kind in KINDS))
-    if "my_source" not in sources():
+        run("etlrelay", "plugins", "new", f"my-{kind}", "--kind", kind)
+    install("--no-build-isolation", *(f"./etlrelay-my-{kind}" for kind in KINDS))
+    if "my-source" not in sources():
         session.error("installing a new plugin did not add it")
     schema, cache = run("etlrelay", "schema"), Path("mypy-cache").absolute()
     for kind in KINDS:
-        if f'"my_{kind}"' not in schema:
-            session.error(f"the schema does not know my_{kind}")
-        with session.chdir(f"etlrelay-my_{kind}"):
+        if f'"my-{kind}"' not in schema:
+            session.error(f"the schema does not know my-{kind}")
+        with session.chdir(f"etlrelay-my-{kind}"):
             run("mypy", "--cache-dir", str(cache))
             session.log(run("pytest", "-q").splitlines()[-1])
             run("etlrelay", "check", "example.yaml")

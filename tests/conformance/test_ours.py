@@ -2,8 +2,10 @@
 
 import io
 import json
+import sys
 from datetime import date, datetime
 from itertools import count
+from types import SimpleNamespace
 
 import deltalake
 import fastavro
@@ -292,6 +294,22 @@ class TestHttpSource(SourceSuite):
 
     def add(self, rows):
         self.records += encode_rows(rows).cast(pa.binary()).to_pylist() if rows else []
+
+
+class TestPythonSource(SourceSuite):
+    name, types = "python", without("json")
+
+    @pytest.fixture(autouse=True)
+    def _module(self, monkeypatch):
+        self.records = []
+        module = SimpleNamespace(rows=lambda: self.records)
+        monkeypatch.setitem(sys.modules, "added", module)
+
+    def options(self):
+        return {"call": "added:rows", "cursor": "id"}
+
+    def add(self, rows):
+        self.records += rows.to_pylist()
 
 
 PEOPLE = pa.table({"n": [1, 2, 2, None], "s": ["a", "b", "c", None]})

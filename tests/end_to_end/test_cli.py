@@ -9,6 +9,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
+from etlrelay.installed import KNOWN_COMMANDS, find_offers
 from tests.support.commands import (
     ETLRELAY,
     file_block,
@@ -143,3 +144,14 @@ def test_penguins_through_parquet_and_sqlite_and_back(cli, public_data, monkeypa
         int(line.rpartition(",")[2]) for line in Path("heavy.csv").read_text().splitlines()[1:]
     ]
     assert (len(grams), sum(grams)) == (177, 856500)
+
+
+def test_a_command_whose_plugin_is_missing_says_what_to_install(cli, monkeypatch):
+    offers = [one for one in find_offers() if one.distribution == "etlrelay-core"]
+    missing = set(cli("--help").out.partition("Commands:")[2].split()) & KNOWN_COMMANDS.keys()
+    monkeypatch.setattr("etlrelay.session.find_offers", lambda: offers)
+    assert missing == KNOWN_COMMANDS.keys()
+    for name, distribution in KNOWN_COMMANDS.items():
+        result = cli(name, "p.yaml", "--json")
+        assert (result.status, f"pip install ./{distribution}" in result.err) == (2, True)
+    assert "preview" not in cli("--help").out

@@ -43,6 +43,17 @@ def test_examples(page, monkeypatch):
                 assert doctest.OutputChecker().check_output(shown, said, doctest.ELLIPSIS), said
 
 
+@pytest.mark.slow
+def test_the_examples_with_annotations_pass_strict_mypy(folder):
+    blocks = (block for page in PAGES for block in FENCE.findall(page.read_text()))
+    typed = [text for kind, _, text in blocks if kind == "python" and ") -> " in text]
+    for number, text in enumerate(typed):
+        Path(f"example{number}.py").write_text(text)
+    command = [sys.executable, "-m", "mypy", "--config-file", ROOT / "pyproject.toml", "--strict"]
+    done = subprocess.run([*command, *sorted(Path().glob("*.py"))], capture_output=True, text=True)
+    assert f"no issues found in {len(typed)} source files" in done.stdout, done.stdout
+
+
 def test_the_orders_example(cli):
     shutil.copytree(ROOT / "docs" / "examples", "docs/examples")
     assert cli("run", "docs/examples/orders/pipeline.yaml").status == 0

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from etlrelay_scaffold import Kind
+
 
 def shell(command):
     done = subprocess.run(command, shell=True, capture_output=True, text=True)
@@ -14,13 +16,13 @@ def shell(command):
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("pip")
-@pytest.mark.parametrize("kind", ["source", "sink", "processor", "storage", "format"])
+@pytest.mark.parametrize("kind", [kind.value for kind in Kind])
 def test_a_new_plugin_installs_passes_its_tests_and_runs(cli, kind):
     assert cli("plugins", "new", "my-own", "--kind", kind).status == 0
     shell("pip install ./etlrelay-my-own")
     assert " passed" in shell("cd etlrelay-my-own && pytest -q")
     shell("etlrelay run etlrelay-my-own/example.yaml")
-    [output] = Path("etlrelay-my-own/out").iterdir()
+    [output] = Path("etlrelay-my-own/out").glob("[!.]*")
     assert b"grace" in output.read_bytes().lower()
 
 

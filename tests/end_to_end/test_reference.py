@@ -12,6 +12,10 @@ def test_the_reference_pages_are_current():
     assert stale == [], "run: nox -s docs"
 
 
+def test_every_name_in_the_api_is_described():
+    assert [line for line in pages.api() if line.endswith("|  |")] == []
+
+
 def test_the_stubs_of_old_paths_are_current():
     written = {file: file.read_text() for file in stubs.FOLDER.rglob("*.pyi")}
     assert written == stubs.stubs(), "run: nox -s docs"
@@ -49,6 +53,7 @@ SHARED_WITH_THOSE = {
     "etlrelay.installed.OURS",
     "etlrelay.installed.Offer",
     "etlrelay.plugins.discovery.absent",
+    "etlrelay.plugins.discovery.reserved_options",
     "etlrelay.plugins.reference.descriptions",
     "etlrelay.storage.folders.EMPTY_PART",
     "etlrelay.storage.folders.MANIFEST",

@@ -284,3 +284,77 @@ HOURLY, DAILY = (f"window: {{column: at, size: {size}}}" for size in ("1h", "1d"
 def test_what_cannot_work_on_a_stream_says_how_to_mend_it(flow, flows, words):
     [error] = errors(flow(f"{TOP}  {flows}", "check"))
     assert ("error[unbounded]" in error, words in error) == (True, True), error
+
+
+def windowed(output, steps="", top=TOP):
+    datasets = top.replace("flows:", f"  files: {{type: file, {output}}}\nflows:")
+    return f"{datasets}  main: [read: a, {WINDOW}, {steps}write: files]\n"
+
+
+@pytest.mark.parametrize("mode", ["append", "replace, replace_by: window_start"])
+def test_a_file_for_each_window(ok, mode):
+    text = windowed(f"path: w/, format: jsonl, partition_by: window_start, mode: {mode}")
+    for chunks in ([[1], [2], [12]], [[13], [25, 45]]):
+        add(*(("0", hours) for hours in chunks))
+        ok(text)
+    files = sorted(Path("w").glob("*/*.jsonl"))
+    assert [[row["n"] for row in jsonl(file)] for file in files] == [[1, 2], [12, 13], [25]]
+
+
+@pytest.mark.parametrize("every", ["0", "1h"])
+def test_one_file_holds_the_latest_closed_window(ok, every):
+    top = TOP.replace("checkpoint_every: 0", f"checkpoint_every: {every}")
+    text, held = windowed("path: last.jsonl, latest_window: true", top=top), []
+    for chunks in ([[1]], [[2], [12]], [[13]], [[25], [26, 45], [46]], []):
+        add(*(("0", hours) for hours in chunks))
+        ok(text)
+        held.append(Path("last.jsonl").exists() and [row["n"] for row in jsonl("last.jsonl")])
+    assert held == [False, [1, 2], [1, 2], [25, 26], [25, 26]]
+
+
+def test_over_finite_rows_it_holds_the_last_window(ok):
+    write_jsonl("names.jsonl", [{"at": f"2026-01-0{day}T01:00", "n": day} for day in (2, 3, 1, 3)])
+    text = windowed("path: last.jsonl, latest_window: true").replace("read: a", "read: names")
+    ok(text.replace("path: names.jsonl", "path: names.jsonl, contract: Row"))
+    assert [row["n"] for row in jsonl("last.jsonl")] == [3, 3]
+
+
+@pytest.mark.parametrize(
+    ("output", "steps", "message"),
+    [
+        ("path: x.csv", "", "latest_window: true"),
+        ("path: x.csv, latest_window: true, mode: append", "", "with mode: replace"),
+        ("path: x.csv, latest_window: true", "select_columns: [n], ", "its window_start"),
+        (
+            "path: x/, format: csv, mode: replace, partition_by: n, replace_by: n",
+            "",
+            "window_start",
+        ),
+        (
+            "path: x/, format: csv, mode: replace, partition_by: e, replace_by: e",
+            "derive: {window_end: window_end::date}, rename_columns: {window_end: e}, ",
+            "window_",
+        ),
+    ],
+)
+def test_what_would_lose_a_window_is_refused(flow, output, steps, message):
+    result = flow(windowed(output, steps), "check")
+    assert (result.status, message in result.err) == (3, True), result.err
+
+
+def test_a_checkpoint_comes_after_so_many_rows(flow, ok):
+    add(*(("0", [hour]) for hour in range(7)))
+    top = TOP.replace("checkpoint_every: 0", "checkpoint_every: 1h\ncheckpoint_rows: 3")
+    text = windowed("path: w/, format: jsonl, mode: append", top=top).replace(f"{WINDOW}, ", "")
+    ok(text)
+    assert sorted(len(jsonl(file)) for file in Path("w").glob("*.jsonl")) == [1, 3, 3]
+    assert "above 0" in flow(text.replace("rows: 3", "rows: 0")).err
+
+
+@pytest.mark.parametrize(
+    "steps", ["aggregate: {columns: {n: sum(n)}}", "sql: SELECT sum(n) AS n FROM input"]
+)
+def test_the_latest_window_may_be_summed_up(ok, steps):
+    add(("0", [1, 2]), ("0", [12, 13]), ("0", [25]))
+    ok(windowed("path: last.jsonl, latest_window: true", f"{steps}, "))
+    assert [row["n"] for row in jsonl("last.jsonl")] == [25]

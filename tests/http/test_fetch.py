@@ -1,5 +1,6 @@
 """The step `fetch`."""
 
+import json
 import threading
 
 import pytest
@@ -91,3 +92,15 @@ def test_credentials_that_are_refused_are_no_fault_of_a_row(flow, api):
 def test_check_finds_mistakes_offline(flow, api, text, message):
     result = flow(text.replace("in: {type: http,", "in: {type: http, contract: Row,"), "check")
     assert (result.status, message in result.err, api.asked) == (3, True, []), result.err
+
+
+def test_a_body_takes_the_values_of_a_row(ok, api):
+    serve(api, [7], lambda _: [])
+    ok(fetching('method: POST, body: {query: "{ id }", variables: {id: "{id}"}}'))
+    assert json.loads(api.asked[1].body) == {"query": "{ id }", "variables": {"id": 7}}
+
+
+def test_text_among_numbers_gains_no_quotes(ok, api):
+    serve(api, ["A", 5], lambda _: [])
+    ok(fetching())
+    assert {asked.path for asked in api.asked[1:]} == {"/o/A/i", "/o/5/i"}

@@ -69,7 +69,7 @@ MORE = {"Link": "</o?page=2>; rel=next"}
         (TOKEN, [{"r": ROWS[:1], "t": "a"}, {"r": ROWS[1:], "t": "a"}], "page 2: it names page 2"),
         (TOKEN, [{"r": [], "t": n} for n in range(9)], "page 5: 5 empty pages"),
         (TOKEN, [{"r": ROWS, "t": {"a": 1}}], "page 1: paginate: t is a record"),
-        (TOKEN, [{"r": ROWS, "t": "a"}, {"error": "quota"}], "page 2: the response lacks"),
+        (TOKEN, [{"r": ROWS, "t": "a"}, {"note": "quota"}], "page 2: the response lacks"),
         (
             TOKEN,
             [{"r": ROWS, "t": "a"}, b"<!DOCTYPE html><p>Log in"],
@@ -137,3 +137,42 @@ def test_what_each_command_asks_for(ok, api, command, requests):
     result = ok(from_api("records: data.items, paginate: link"), *command)
     assert (len(api.asked), Path("out.jsonl").exists()) == (requests, False)
     assert command != ["infer"] or "id: int" in result.out
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        {"r": None, "errors": [{"message": "Throttled"}]},
+        {"r": ROWS[1:], "errors": [{"message": "Throttled"}]},
+        {"r": None, "error": "Throttled"},
+        {"ok": False},
+    ],
+)
+def test_a_failure_with_status_200_is_not_the_last_page(flow, api, failure):
+    api.gives({"r": ROWS[:1], "errors": [], "error": None, "ok": True}, failure, {"r": []})
+    result = flow(from_api("records: r, paginate: {page: p}"))
+    assert "page 2: the response reports a failure" in result.err
+    assert (result.status, Path("out.jsonl").exists()) == (4, False)
+
+
+@pytest.mark.parametrize("last", [{"has_more": True}, {"info": {"hasNextPage": True, "end": None}}])
+def test_a_page_that_has_more_has_to_name_it(flow, api, last):
+    api.gives({"r": ROWS[:1], "info": {"end": "a"}}, {"r": ROWS[1:], **last})
+    result = flow(from_api("records: r, paginate: {token: info.end, param: after}"))
+    assert (result.status, "names no next page" in result.err) == (4, True)
+
+
+@pytest.mark.parametrize(("how", "warns"), [("", True), ("{page: p}", True), ("none", False)])
+def test_fewer_records_than_the_total_are_warned_of(ok, api, how, warns):
+    api.gives({"r": ROWS[:2], "total": 7}, {"r": [], "total": 7})
+    result = ok(from_api(f"records: r, {how and 'paginate: '}{how}"))
+    assert ("has total: 7, but 2 came" in result.err) == warns
+
+
+def test_the_token_may_be_in_the_last_record(ok, api):
+    api.answer = lambda asked: {"r": ROWS[int(asked.query.get("after", -1)) + 1 :][:3]}
+    ok(from_api("records: r, paginate: {token: r.-1.id, param: after}"))
+    assert jsonl("out.jsonl") == ROWS
+    api.gives([{"sort": [1, "a"]}], [])
+    ok(from_api("method: POST, body: {}, paginate: {token: -1.sort, param: search_after}"))
+    assert json.loads(api.asked[-1].body) == {"search_after": [1, "a"]}

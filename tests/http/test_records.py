@@ -148,6 +148,9 @@ def test_ties_late_records_and_nulls_each_arrive_once(ok, api, shop, key, contra
         ("2026-01-02T03:04:05.678+01:00", "", "2026-01-02T02:04:04Z"),
         ("1970-01-01T00:01:00Z", "format: unix", "59"),
         ("2026-01-02T03:04:05Z", "format: '%d.%m.%Y'", "01.01.2026"),
+        ("1970-01-01T00:01:00Z", "format: unix_ms", "59000"),
+        ("17", "", "16"),
+        ("20260101", "", "20260101"),
         ("01ARZ3NDEK", "", "01ARZ3NDEK"),
     ],
 )
@@ -198,3 +201,49 @@ def test_another_endpoint_does_not_inherit_the_position(flow, ok, api):
     api.gives([{"id": 5}])
     ok(from_api("path: /a, cursor: {column: id}", out=APPEND))
     assert flow(from_api("path: /b, cursor: {column: id}", out=APPEND)).status == 4
+
+
+def test_numbers_in_text_are_compared_as_numbers(ok, api):
+    api.gives([{"id": "99"}], [{"id": "99"}, {"id": "100"}])
+    for _ in range(2):
+        ok(from_api("cursor: id", out=APPEND))
+    assert ids() == ["99", "100"]
+
+
+def test_another_query_under_the_same_cursor_is_warned_of(ok, api):
+    api.gives([{"id": 5}])
+    texts = (from_api(f"query: {{repo: {repo}}}, cursor: id", out=APPEND) for repo in "aabb")
+    assert ["query has changed" in ok(text).err for text in texts] == [False, False, True, False]
+
+
+def test_a_key_that_no_record_has_stops_the_run(flow, api):
+    api.gives([{"id": 5}])
+    assert 'did you mean "id"' in flow(from_api("key: idd")).err
+
+
+def test_text_stays_as_it_is_after_a_night_of_numbers(ok, api):
+    api.gives(*([{"id": n, "s": value}] for n, value in enumerate(["A", 7, "A"])))
+    for _ in range(3):
+        ok(from_api("cursor: id", out=APPEND).replace("out.jsonl", "out.csv"))
+    assert Path("out.csv").read_text().split()[1:] == ['0,"A"', '1,"7"', '2,"A"']
+
+
+def test_the_type_of_the_content_is_heeded(flow, ok, api):
+    headers = {"Content-Type": "text/csv; charset=windows-1251"}
+    api.gives(Reply("id,s\n1,Привет\n".encode("cp1251"), headers=headers))
+    ok(from_api("format: csv"))
+    api.gives(Reply({"error": "quota"}, headers={"Content-Type": "application/json"}))
+    assert "is JSON, not csv" in flow(from_api("format: csv")).err
+    assert jsonl("out.jsonl") == [{"id": 1, "s": "Привет"}]
+
+
+@pytest.mark.parametrize(
+    "sink", ["delta, path: lake", "sql, connection_url_env: DB, table_name: t"]
+)
+@pytest.mark.parametrize("later", [[None], [{"n": "Bo"}, []]])
+def test_an_upsert_leaves_no_part_of_a_record_stale(flow, api, monkeypatch, sink, later):
+    monkeypatch.setenv("DB", "sqlite:///t.db")
+    api.gives([{"id": 0, "m": {"n": "Ana"}}], [{"id": n, "m": m} for n, m in enumerate(later)])
+    text = from_api(steps="flatten: true", out="mode: upsert, key: id, on_schema_change: evolve")
+    first, second = (flow(text.replace("file, path: out.jsonl", sink)) for _ in range(2))
+    assert (first.status, '"m__n" would keep its old values' in second.err) == (0, True)

@@ -1,6 +1,7 @@
 """The pages under docs/reference."""
 
 import inspect
+import re
 from enum import EnumType
 
 import typer.main
@@ -14,6 +15,13 @@ from tests.reference import surface
 
 FOLDER = surface.ROOT / "docs" / "reference"
 NOTE = "`nox -s docs` generates this page from the code."
+FIRST = [
+    "etlrelay_arrow.connectors.RecordSource",
+    "etlrelay_arrow.connectors.TransactionalSink",
+    *(f"etlrelay.plugins.{name}" for name in ("Component", "Step", "Format", "Context", "Traits")),
+    *(f"etlrelay.plugins.{name}" for name in ("Batch", "Transform", "Output", "Violation")),
+    "etlrelay.plugins.OptionsError",
+]
 
 
 def pages():
@@ -78,7 +86,10 @@ def api():
         "# Plugin API",
         "",
         f"Version {API_VERSION}. {NOTE} See [Writing a plugin](../plugins.md).",
+        "",
+        "## What most plugins need",
     )
+    yield from _table(["Name", "From", "Meaning"], map(_first, FIRST))
     homes = {}
     for path in surface.FOR_PLUGINS:
         yield from ("", f"## `{path}`", "", _summary(surface.packages()[path]))
@@ -90,11 +101,20 @@ def api():
         yield from _table(["Name", "Meaning"], rows)
 
 
+def _first(path):
+    module, _, name = path.rpartition(".")
+    meaning = surface.public_members(module)[name].docstring.value.partition("\n\n")[0]
+    return f"`{name}`", f"[`{module}`](#{module.replace('.', '')})", meaning
+
+
 def _rows(name, member):
-    shape = surface.signature(member) if member.is_function else ""
-    shape = shape.replace("(self, ", "(").replace("(cls, ", "(").replace("(self)", "()")
-    if member.is_attribute and member.annotation:
+    shape = ""
+    if member.is_function:
+        shape = _typed(member) + (f" -> {member.returns}" if member.returns else "")
+    elif member.is_attribute and member.annotation:
         shape = f": {member.annotation}"
+    elif member.is_class and (made := member.members.get("__init__")) and made.lineno:
+        shape = _typed(made)
     yield f"`{name}{shape}`", _summary(member)
     if member.is_class:
         for inner, one in surface.class_members(member, inherited=False).items():
@@ -102,5 +122,19 @@ def _rows(name, member):
                 yield from _rows(f"{name}.{inner}", one)
 
 
+def _typed(function):
+    return re.sub(r"^\((self|cls)(, )?", "(", surface.signature(function, typed=True))
+
+
 def _summary(member):
-    return " ".join(member.docstring.value.split()) if member.docstring else ""
+    """Its docstring, or that of the member which it overrides."""
+    bases = member.parent.mro() if member.parent and member.parent.is_class else ()
+    alike = (member, *(base.members.get(member.name) for base in bases))
+    return next(
+        (
+            " ".join(one.docstring.value.split())
+            for one in alike
+            if one is not None and one.docstring
+        ),
+        "",
+    )

@@ -43,14 +43,16 @@ def class_members(cls, *, inherited=True):
     return {name: one.final_target if one.is_alias else one for name, one in public.items()}
 
 
-def signature(function):
-    """Its parameters, without annotations."""
+def signature(function, *, typed=False):
+    """Its parameters, with their annotations if `typed`."""
     parts, kinds = [], griffe.ParameterKind
     for one in function.parameters:
         if one.kind is kinds.keyword_only and not any(part[0] == "*" for part in parts):
             parts.append("*")
         stars = {kinds.var_positional: "*", kinds.var_keyword: "**"}.get(one.kind, "")
         default = "" if stars or one.default is None else f"={one.default}"
+        if typed and one.annotation:
+            default = f": {one.annotation}{default.replace('=', ' = ', 1)}"
         parts.append(f"{stars}{one.name}{default}")
     return f"({', '.join(parts)})"
 

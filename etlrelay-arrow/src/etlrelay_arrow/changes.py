@@ -44,6 +44,7 @@ class Subscriber:
     source: Any
     """The source, built with the options of that table."""
     wants: Wants
+    """What it needs to be given of the changes."""
     position: Any = None
     """The last `Changes.position` that was published, or None to get the whole table."""
 
@@ -55,6 +56,7 @@ class Changes:
     position: Any = None
     """Where the subscriber stands afterwards. The source's scan has to end with it, as a `Mark`."""
     any_rows: bool = False
+    """Whether the log has changed any of the table's rows."""
     why_whole: str | None = None
     """Set if it is due the whole table."""
     as_of: str | None = None
@@ -64,6 +66,7 @@ class Changes:
     fault: str | None = None
     """Set if it cannot go on. It says why, and what to do."""
     warnings: Sequence[str] = ()
+    """What the user should be told of them."""
     content: Any = None
     """Whatever else the source needs in order to scan."""
 
@@ -79,8 +82,11 @@ class LogRequest:
     endless: bool = False
     """Whether the run goes on until it is stopped, and so should outlast a server's restart."""
     notify: Callable[[str], None] = lambda _: None
+    """Prints a notice."""
     warn: Callable[[str], None] = lambda _: None
+    """Prints a warning."""
     stopping: Callable[[], bool] = lambda: False
+    """Returns True once the run is stopping."""
 
 
 class Log(Protocol):

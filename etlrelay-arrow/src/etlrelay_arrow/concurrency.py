@@ -14,7 +14,9 @@ from typing import Generic, TypeVar
 import pyarrow as pa
 
 T = TypeVar("T")
+"""The type of an item."""
 R = TypeVar("R")
+"""The type of a result."""
 
 # Each thread holds a block or two, so this is what keeps memory flat on a large machine.
 _MOST_THREADS = 4

@@ -66,8 +66,11 @@ class Cursor:
     """How a source resumes."""
 
     column: str
+    """The column that grows."""
     lookback: timedelta | Decimal | None
+    """How far before the greatest value a run starts."""
     key: Sequence[str]
+    """The columns that tell one row from another."""
     source: str
     """A hash of what is read, compared with that in positions that were saved with no identity."""
     values: Sequence[tuple[str, str]]
@@ -91,8 +94,10 @@ class Progress:
                 f"data has moved, run etlrelay state adopt; or {_START_OVER}"
             )
         self.reworded = stored.get("wording", cursor.wording) != cursor.wording
+        """Whether the query differs from that of the last run."""
         self._kind: str | None = stored.get("kind")
         self.since: Value
+        """The least value that this run needs, or None for all."""
         self._last_before: Value
         self.since, self._last_before = (
             _PARSERS[self._kind](stored[name]) if self._kind else None for name in ("since", "last")
@@ -218,7 +223,7 @@ class Progress:
                 f"the cursor needs the column {quoted(gone[0])}, which is gone; "
                 f"{_START_OVER}, and set a key"
             )
-        rows = pa.table({name: _canonical(as_array(table[name])) for name in sorted(set(names))})
+        rows = pa.table({name: canonical(as_array(table[name])) for name in sorted(set(names))})
         texts = encode_rows(rows, strict=False).cast(pa.binary()).to_pylist()
         return [hashlib.blake2b(text, digest_size=_HASH_BYTES).digest() for text in texts]
 
@@ -228,7 +233,7 @@ def _hashes_in(text: str) -> list[bytes]:
     return [data[at : at + _HASH_BYTES] for at in range(0, len(data), _HASH_BYTES)]
 
 
-def _canonical(values: pa.Array) -> pa.Array:
+def canonical(values: pa.Array) -> pa.Array:
     """Write numbers the same way in any type, since an inferred type may differ between runs."""
     if not is_number(values.type):
         return values

@@ -16,6 +16,7 @@ from etlrelay_arrow.hexadecimal import uuids_as_text
 from etlrelay_arrow.mixed import as_text_if_mixed
 
 MAX_DEPTH = 64
+"""How deeply values may be nested."""
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
 
@@ -41,6 +42,7 @@ DECODER = json.JSONDecoder(
     parse_constant=_refuse_constant,
     object_pairs_hook=_distinct,
 )
+"""The parser behind `loads`."""
 
 
 def loads(text: str) -> Any:

@@ -6,7 +6,9 @@ from collections.abc import Callable, Sequence
 from etlrelay.diagnostics import quoted
 
 MAX_COLUMNS = 20_000
+"""The most columns that a file may have."""
 SAMPLE_ROWS = 200
+"""How many rows are looked at to find the header."""
 _MOST_TITLE_ROWS = 30
 _VALUE = re.compile(r"[-+(]?[$€£]?\d[\d\s.,:/'T%)+-]*Z?|(?i:true|false)")
 _YEAR = re.compile(r"(19|20)\d\d")
@@ -20,6 +22,7 @@ _KINDS = {
 }
 
 Row = Sequence[str]
+"""The cells of one line, as text."""
 
 
 def find_header(rows: Sequence[Row]) -> int:

@@ -28,8 +28,11 @@ from etlrelay_arrow.tables import SourceTable
 from etlrelay_arrow.values import UTC
 
 ModeName = Literal["append", "replace", "upsert", "scd2", "mirror"]
+"""The values of `mode`."""
 VALID_FROM = "valid_from"
+"""The column that says when a version of a row began."""
 VALID_TO = "valid_to"
+"""The column that says when it ended; null for the current one."""
 
 
 @dataclass(frozen=True)
@@ -37,18 +40,29 @@ class Mode:
     """A sink's write mode, and the options that go with it."""
 
     name: ModeName = "append"
+    """The option `mode`."""
     key: Sequence[str] = ()
+    """The columns by which rows are matched."""
     replace_where: Mapping[str, Any] = field(default_factory=dict)
+    """The values of the one slice that is replaced."""
     newer_by: str | None = None
+    """A column that keeps a row from being replaced by an older one."""
     delete_when: str | None = None
+    """A column that is true in the rows to delete."""
     delete_missing: bool = False
+    """Whether the keys that do not come are deleted."""
     adds_columns: bool = False
+    """Whether the table may gain columns."""
     cascade: bool = False
+    """Whether deleting may reach the rows that refer to these."""
     widens_columns: bool = False
+    """Whether columns that are too narrow may be widened."""
     keeps_deleted: bool = False
+    """Whether a mirror keeps the rows that its source has lost."""
     logged: bool = False
     """As in `SourceTable`."""
     replace_by: Sequence[str] = ()
+    """The columns whose values name the slices that are replaced."""
 
     @property
     def empties(self) -> bool:
@@ -130,6 +144,19 @@ class Mode:
             except ValueError as error:
                 found.append(str(error))
         return found
+
+    def left_stale(self, schema: pa.Schema, existing: Sequence[str]) -> list[str]:
+        """A refusal for each record that was flattened before, and now comes as one column."""
+        kept = [name for name in existing if name not in schema.names] if self.merges else []
+        pairs = (
+            (name, old) for name in schema.names for old in kept if old.startswith(f"{name}__")
+        )
+        return [
+            f"column {quoted(name)} has no fields this time, so {quoted(old)} would keep its old "
+            "values; give the source a contract"
+            for name, old in dict(pairs).items()
+            if name not in existing
+        ]
 
     def _column_problems(self, schema: pa.Schema) -> Iterator[str]:
         roles = {

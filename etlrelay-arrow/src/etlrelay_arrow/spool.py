@@ -21,6 +21,7 @@ class Spool:
     def __init__(self, folder: Path | None = None) -> None:
         self._folder = None if folder is None else str(folder)
         self.rows = 0
+        """How many rows it holds."""
 
     @cached_property
     def _file(self) -> IO[bytes]:
@@ -39,6 +40,10 @@ class Spool:
     def drain(self) -> Iterator[pa.Table]:
         """Yield the tables in order, and then empty the buffer."""
         yield from self.replay()
+        self.clear()
+
+    def clear(self) -> None:
+        """Empty the buffer."""
         self._file.seek(0)
         self._file.truncate()
         self.rows = 0

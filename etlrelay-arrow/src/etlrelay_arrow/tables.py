@@ -30,6 +30,7 @@ class ListedTable:
     """One of the tables that a dataset with `tables` can stand for."""
 
     name: str
+    """What `tables` matches, and `${table}` stands for."""
     options: Mapping[str, Any]
     """The options that make the source read just this table."""
     by_name_only: bool = False
@@ -59,10 +60,13 @@ class SourceTable:
     """What a source knows of its table. A sink gets it with the columns as the sink names them."""
 
     columns: Sequence[str] = ()
+    """The names of its columns."""
     key: Sequence[str] = ()
+    """The columns of its key; empty if it has none."""
     required: Sequence[str] = ()
     """The columns that never hold a null."""
     cursor: str | None = None
+    """The column by which it is resumed, if any."""
     system: str = ""
     """The kind of system, if another of that kind can take its types and spelling as they are."""
     declared: Mapping[str, Sequence[str]] = field(default_factory=dict)

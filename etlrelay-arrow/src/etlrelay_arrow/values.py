@@ -18,7 +18,9 @@ PLAIN = Spelling()
 WIDEST_PRECISION = 76
 """The most digits that a decimal has in Arrow."""
 NAIVE = pa.timestamp("us")
+"""The type `timestamp`."""
 UTC = pa.timestamp("us", "UTC")
+"""The type `timestamptz`."""
 
 
 def text_of(values: pa.Array) -> pa.Array:

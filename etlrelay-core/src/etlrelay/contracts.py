@@ -24,15 +24,21 @@ class Field:
     """One column, or one part of a nested value."""
 
     name: str
+    """The column's name."""
     type: pa.DataType
+    """The column's Arrow type."""
     optional: bool = False
+    """Whether it may be null."""
     constraints: Mapping[str, object] = field(default_factory=dict)
     """Keyed by YAML name. Bounds are Arrow scalars of the field's type; `enum` is an array."""
     unique: bool = False
+    """Whether no two rows may have the same value."""
     sensitive: bool = False
+    """Whether its values are kept out of messages."""
     parts: tuple["Field", ...] = ()
     """The fields of a record, or the one item of a list."""
     description: str = field(default="", repr=False)
+    """What it means, for exported contracts."""
     mixed: bool = field(default=False, repr=False)
     """Whether the type is `json` only because the column held values of several types."""
     provisional: bool = field(default=False, repr=False)
@@ -69,9 +75,13 @@ class Contract:
     """A named, ordered list of the fields that rows must have."""
 
     name: str
+    """What pipelines call it."""
     fields: tuple[Field, ...]
+    """In the order of the columns."""
     version: str = field(default="1.0.0", repr=False)
+    """The version under which it is exported."""
     description: str = field(default="", repr=False)
+    """What a row means, for export."""
     judge: Callable[[pa.Table, pa.Array | None], Sequence["Violation"]] | None = field(
         default=None, repr=False
     )

@@ -22,11 +22,17 @@ class ExitStatus(IntEnum):
     """The command's exit status."""
 
     OK = 0
+    """The command succeeded."""
     UNEXPECTED = 1
+    """A bug in ETLRelay or a plugin."""
     USAGE = 2
+    """The command line is wrong."""
     CONFIGURATION = 3
+    """The pipeline has a mistake."""
     RUN = 4
+    """The run failed."""
     INTERRUPTED = 130
+    """It was stopped by a signal."""
 
 
 @dataclass(frozen=True)
@@ -34,9 +40,13 @@ class Problem:
     """A mistake at one path of a configuration. `in_key` blames the key, not its value."""
 
     path: KeyPath
+    """The keys that lead to the option."""
     message: str
+    """What is wrong, and how to fix it."""
     code: str = "invalid-option"
+    """The diagnostic code."""
     in_key: bool = False
+    """Whether the mistake is in the key, rather than in its value."""
     column: str | None = None
     """The column that was not found, if that is the mistake."""
 
@@ -53,11 +63,17 @@ class Diagnostic:
     """A message for the user, with its location as far as that is known."""
 
     message: str
+    """What has happened, and what to do."""
     code: str | None = None
+    """Its kind, such as `unknown-name`."""
     severity: Literal["error", "warning", "notice"] = "error"
+    """Only an error fails the command."""
     file: str | None = None
+    """The file that it is about."""
     line: int | None = None
+    """Counted from 1."""
     column: int | None = None
+    """Counted from 1."""
     excerpt: str | None = None
     """The line of the file, to print underneath."""
     path: KeyPath = field(default=(), compare=False)
@@ -80,7 +96,9 @@ class CommandError(Exception):
     def __init__(self, status: ExitStatus, *diagnostics: Diagnostic) -> None:
         super().__init__("\n".join(map(str, diagnostics)))
         self.status = status
+        """The exit status."""
         self.diagnostics = diagnostics
+        """What is printed."""
 
 
 def dotted(path: KeyPath) -> str:

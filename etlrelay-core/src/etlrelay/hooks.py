@@ -38,8 +38,11 @@ class Event:
     """Something that happened in a run, such as `run_started`. It holds no rows and no secrets."""
 
     kind: str
+    """Such as `run_started`."""
     pipeline: str
+    """The pipeline's name."""
     details: Mapping[str, object] = field(default_factory=dict)
+    """What goes with the kind, such as `step`, `dataset` or `rows`."""
     plan: Any = field(default=None, repr=False, compare=False)
     """In a flow, the run's `etlrelay_flow.CheckedPlan`."""
 

@@ -26,6 +26,7 @@ KNOWN = {
     ("source", "kafka"): "etlrelay-kafka",
     ("source", "delta"): "etlrelay-delta",
     ("source", "http"): "etlrelay-http",
+    ("source", "python"): "etlrelay-flow",
     ("sink", "file"): "etlrelay-files",
     ("sink", "sql"): "etlrelay-sql",
     ("sink", "kafka"): "etlrelay-kafka",
@@ -62,6 +63,11 @@ KNOWN_FROM_HOOKS = {
     ("plan format", "mermaid"): "etlrelay-lineage",
     ("contract format", "odcs"): "etlrelay-lineage",
 }
+KNOWN_COMMANDS = {
+    **dict.fromkeys(("check", "verify", "plan", "preview", "infer", "copy"), "etlrelay-flow"),
+    **dict.fromkeys(("runs", "schedule", "schema", "test", "state"), "etlrelay-flow"),
+    "contracts": "etlrelay-lineage",
+}
 OURS = frozenset({"etlrelay-core", "etlrelay-testing", *KNOWN.values(), *KNOWN_FROM_HOOKS.values()})
 _PREINSTALLED = {
     "etlrelay_arrow": "etlrelay-arrow",
@@ -77,6 +83,7 @@ class PluginError(Exception):
     def __init__(self, message: str, code: str = "missing-plugin") -> None:
         super().__init__(message)
         self.code = code
+        """The diagnostic code, such as `missing-plugin`."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from etlrelay.diagnostics import Problem, no_such
 from etlrelay.plugins.options import OptionsError
 
 REFERENCE = re.compile(r"\$\{([^{}]*)\}")
+"""Matches `${name}`, with the name as its group."""
 _SQL_TOKEN = re.compile(rf"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|{REFERENCE.pattern}""", re.DOTALL)
 
 

@@ -15,8 +15,11 @@ class Report:
     """The counts of a run. They are filled in as it goes, so a failed run has them too."""
 
     datasets: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By id, the rows read and written, and the status."""
     steps: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By id, the rows in and out."""
     tables: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By name, the status and the counts of each of many tables."""
 
 
 @dataclass(frozen=True)
@@ -24,15 +27,23 @@ class Request:
     """A pipeline file, with the flags that were given for it."""
 
     document: Document
+    """The file."""
     profile: str | None = None
+    """From `--profile`."""
     parameters: Mapping[str, str] = field(default_factory=dict)
+    """From `--param`."""
     state_dir: str | None = None
+    """From `--state-dir`."""
     memory_limit: str | None = None
+    """From `--memory-limit`."""
     report: Report = field(default_factory=Report)
+    """The command fills this in."""
     full_refresh: bool = False
+    """From `--full-refresh`."""
     replace: bool = False
     """Whether a full refresh may empty the destinations that are appended to."""
     until_caught_up: bool = False
+    """From `--until-caught-up`."""
     backend: Mapping[str, Any] = field(default_factory=dict)
     """The back end's `type` and options, as far as command-line flags set them."""
     job: Mapping[str, Any] = field(default_factory=dict)
@@ -40,3 +51,4 @@ class Request:
     only: Sequence[str] = ()
     """The tables or flows to work on, if not all."""
     jobs: int | None = None
+    """From `--jobs`."""

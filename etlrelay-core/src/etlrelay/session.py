@@ -21,6 +21,7 @@ class Session:
 
     def __init__(self) -> None:
         self.secrets = Secrets()
+        """The secrets that have been read, which are masked in all that is printed."""
         self._explainers: list[Callable[[BaseException], str | None]] = []
         self.diagnostics: list[Diagnostic] = []
         """The warnings and notices so far."""

@@ -21,6 +21,7 @@ TYPES: dict[str, pa.DataType] = {
     "timestamptz": pa.timestamp("us", "UTC"),
     "json": pa.json_(),
 }
+"""The Arrow type for each name that takes no parameters."""
 _SYNONYMS = {
     "boolean": "bool",
     "integer": "int",
@@ -32,6 +33,7 @@ _SYNONYMS = {
 }
 _DECIMAL = re.compile(r"decimal\(\s*(\d{1,9})\s*,\s*(\d{1,9})\s*\)")
 MAX_PRECISION = 38
+"""The most digits of a contract's decimal."""
 _SENSITIVE, _MIXED, _PROVISIONAL = b"etlrelay.sensitive", b"etlrelay.mixed", b"etlrelay.provisional"
 
 

@@ -124,7 +124,7 @@ class FlowCsvWriter(CsvWriter):
                 )
             if with_header:
                 return self._start
-            columns = table.select(self._columns).columns
+            columns = flatten(without_views(table.select(self._columns))).columns
             columns = list(map(_with_comma, columns)) if self._decimal_comma else columns
             table = pa.table(columns, self._columns)
         if table.num_columns == 1 and not is_text(table.schema.types[0]):

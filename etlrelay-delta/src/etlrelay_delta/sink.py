@@ -100,6 +100,7 @@ class TableSink:
     def _against(self, base: Snapshot, stored: pa.Schema) -> Iterator[str]:
         found = evolution(base.schema, stored, self.mode, self.source)
         yield from base.refusals(self.mode, rewrites=bool(found.widened))
+        yield from self.mode.left_stale(stored, base.schema.names)
         yield from found.refusals
         if self.partition_by and list(self.partition_by) != base.partition_by:
             actual = ", ".join(base.partition_by) or "nothing"

@@ -13,13 +13,17 @@ __all__ = [
     "FlowError",
     "Input",
     "Load",
+    "Merge",
     "Output",
     "OutputResult",
     "Profile",
+    "RunOptions",
     "RunResult",
+    "Step",
     "Transformation",
     "TransformationOutputs",
     "ValidationReport",
+    "run",
 ]
 
 if TYPE_CHECKING:
@@ -28,15 +32,17 @@ if TYPE_CHECKING:
     from etlrelay_flow.typed.contract import DataContract
     from etlrelay_flow.typed.fields import Column
     from etlrelay_flow.typed.flow import Flow
-    from etlrelay_flow.typed.ports import Extract, Input, Load, Output
+    from etlrelay_flow.typed.ports import Extract, Input, Load, Merge, Output, Step
     from etlrelay_flow.typed.profile import Profile
     from etlrelay_flow.typed.results import FlowError, OutputResult, RunResult, ValidationReport
+    from etlrelay_flow.typed.running import RunOptions, run
     from etlrelay_flow.typed.transformation import Transformation, TransformationOutputs
 else:
     # Every command imports this package for its hooks, and `--help` should not load Arrow.
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        homes = ("contract", "fields", "ports", "profile", "transformation", "results", "flow")
+        homes = ["contract", "fields", "ports", "profile", "transformation", "results"]
+        homes += ["running", "flow"]
         modules = (import_module(f"{__name__}.typed.{home}") for home in homes)
         return next(getattr(module, name) for module in modules if hasattr(module, name))

@@ -39,11 +39,15 @@ class Place:
     """A value in a file; or with no document, something named on the command line."""
 
     document: Document | None = None
+    """The file."""
     path: KeyPath = ()
+    """The keys that lead to the value."""
+    used_at: "Place | None" = None
+    """For a value under `steps`: the `use` that has brought it into a flow."""
 
     def at(self, *parts: str | int) -> "Place":
         """The place of a value nested inside this one."""
-        return Place(self.document, (*self.path, *parts))
+        return Place(self.document, (*self.path, *parts), self.used_at)
 
     @property
     def line(self) -> int | None:
@@ -67,8 +71,15 @@ class Place:
         hidden = hidden or any(str(part).endswith("env") for part in self.path)
         shown = severity == "error" and not hidden and len(text) <= _LONGEST_EXCERPT
         excerpt = text if shown and text.isprintable() else None
-        file = self.document.file
+        file, uses = self.document.file, ", from ".join(self._uses())
+        message += f' (in "{self.path[1]}", used at {uses})' if uses else ""
         return Diagnostic(message, code, severity, file, line, column, excerpt, self.path)
+
+    def _uses(self) -> Iterator[str]:
+        if (use := self.used_at) and use.document:
+            line, column = use.document.locate(use.path)
+            yield f"{use.document.file}:{line}:{column}"
+            yield from use._uses()
 
 
 class Findings:
@@ -76,6 +87,7 @@ class Findings:
 
     def __init__(self) -> None:
         self.diagnostics: list[Diagnostic] = []
+        """All so far, in the order found."""
 
     def add(
         self,

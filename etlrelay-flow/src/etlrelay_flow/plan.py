@@ -5,14 +5,19 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, cast
 
+import pyarrow as pa
+
 from etlrelay.contracts import Contract, Field
 from etlrelay.plugins import MAIN, REJECTED, Component, Context, Interface, Lookup, Step, Traits
 from etlrelay_arrow.tables import TableRead
 from etlrelay_flow.findings import Place
 
 READ = "read"
+"""The kind of a step that reads a dataset."""
 WRITE = "write"
+"""The kind of a step that writes one."""
 FROM = "from"
+"""The kind of a step that takes the rows of others."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class External:
     """A field's name and format in the source or the sink."""
 
     name: str
+    """The column's name there."""
     format: str | None = None
     """The strptime format of a date or time that the system keeps as text."""
     nested: Field | None = None
@@ -49,15 +55,25 @@ class Dataset:
     """A dataset, bound to a system. Its source or sink is None if unused or if it has an error."""
 
     id: str
+    """What flows call it."""
     place: Place
+    """Where it is declared."""
     folder: Path
+    """Where its relative paths start."""
     source: Binding | None = None
+    """How it is read."""
     sink: Binding | None = None
+    """How it is written."""
     contract: Contract | None = None
+    """What its rows have to meet."""
     critical: bool = True
+    """If false, a failure to write it is only a warning."""
     min_rows: int = 0
+    """With fewer good rows, the run fails."""
     fields: Mapping[str, External] = field(default_factory=dict)
+    """By field, the system's name and format, where they differ."""
     metadata: Mapping[str, str] = field(default_factory=dict)
+    """By column, the fact about a row's origin that it holds."""
     variables: Mapping[str, Place] = field(default_factory=dict)
     """The environment variables that it needs."""
     stable_files: Mapping[str, Any] | None = None
@@ -70,9 +86,19 @@ class Dataset:
     must_exclude: Collection[str] = ()
     """The excluded columns that were named for this very table, and so should be there."""
     reading: TableRead = field(default_factory=TableRead)
+    """What its source is told of how to read."""
+    latest_window: bool = False
+    """Whether it holds only the rows of the last window."""
+    captured: list[pa.Table] | None = field(default=None, compare=False)
+    """Where its rows go in place of a sink, if they are captured."""
+    peeks: bool = False
+    """Whether it is read from `peeks_from` to its present end, and no position is saved."""
+    peeks_from: Any = None
+    """A saved position, or None for its start."""
 
     @property
     def follows_log(self) -> bool:
+        """Whether its source gives the changes in a log."""
         return self.source is not None and self.source.traits.follows_log
 
     @property
@@ -82,6 +108,7 @@ class Dataset:
 
     @property
     def mirrors(self) -> bool:
+        """Whether it is kept equal to its source."""
         return self.sink is not None and self.sink.traits.mirrors
 
     @property
@@ -91,6 +118,7 @@ class Dataset:
 
     @property
     def replaces_by(self) -> Sequence[str]:
+        """The columns whose values name the slices that it replaces."""
         return self.sink.traits.replaces_by if self.sink else ()
 
     @property
@@ -117,7 +145,9 @@ class Edge:
     """One output of one step."""
 
     node: str
+    """The step's id."""
     output: str = MAIN
+    """The output's name."""
 
     def __str__(self) -> str:
         return self.node if self.output == MAIN else f"{self.node}.{self.output}"
@@ -143,18 +173,23 @@ class Node:
     kind: str
     """`read`, `write`, `from`, or the name of a processor."""
     flow: str
+    """The name of its flow."""
     place: Place
     """The place of the step's value."""
     inputs: Mapping[str, Edge | None] = field(default_factory=dict)
     """By port, in the order that they are consumed. None where a name was not found."""
     dataset: Dataset | None = None
+    """What it reads or writes."""
     model: type[Component] | None = None
+    """The class of its processor."""
     component: Component | None = None
     """None if its options have a mistake."""
     bare: str | None = None
     """The option that was written without its name."""
     max_rejected: Allowance | None = None
+    """How many bad rows it may route."""
     prefix: str = ""
+    """What the columns of reasons start with."""
     consumed: frozenset[str] = frozenset()
     """The outputs that some step takes."""
     options: Mapping[str, Any] = field(default_factory=dict)
@@ -163,6 +198,8 @@ class Node:
     """The contract that the step's option `contract` names."""
     lookups: Mapping[str, tuple[Dataset, Lookup]] = field(default_factory=dict)
     """By id, the datasets that the step reads for itself."""
+    aliases: tuple[str, ...] = ()
+    """Its further names, if a `use` has brought it."""
 
     @property
     def title(self) -> str:
@@ -200,17 +237,25 @@ class Plan:
     """The steps, each after those that feed it."""
 
     name: str
+    """The pipeline's name."""
     file: str
+    """The file that defines it."""
     profile: str | None
+    """The name of the chosen profile."""
     nodes: tuple[Node, ...]
+    """The steps."""
     flows: Mapping[str, Edge]
+    """By name, where each flow ends."""
     parameters: Mapping[str, str]
     """The values of the parameters that are not secret."""
     memory_limit: int
+    """In bytes, for each whole-input step."""
     sensitive: frozenset[str] = frozenset()
     """The names of the fields that any contract marks as sensitive."""
     checkpoint_every: float = 5
     """In seconds."""
+    checkpoint_rows: int | None = field(default=None, kw_only=True)
+    """How many rows read bring a checkpoint on before its time."""
 
     table: str | None = None
     """The table that it is for, if it is the plan of one among many."""
@@ -284,9 +329,10 @@ class Plan:
         return sources_among(self.upstream(dataset))
 
     def datasets(self, kind: str) -> list[Dataset]:
-        """The datasets that steps of `kind` read or write, each once."""
-        used = (node.dataset for node in self.nodes if node.kind == kind)
-        return list({dataset.id: dataset for dataset in used if dataset}.values())
+        """The datasets that steps of `kind` read or write, each once. Captured is not written."""
+        used = (node.dataset for node in self.nodes if node.kind == kind and node.dataset)
+        real = (dataset for dataset in used if kind != WRITE or dataset.captured is None)
+        return list({dataset.id: dataset for dataset in real}.values())
 
 
 def sources_among(nodes: Collection[Node]) -> set[str]:

@@ -4,7 +4,7 @@ import gzip
 import io
 import json
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from etlrelay.diagnostics import no_such
 from etlrelay.plugins import ReaderError
 
 ABSENT = object()
+_MOST_SAID = 500  # More is left out and not cut, since half of a secret would not be masked.
 
 
 class RequestError(ReaderError):
@@ -80,6 +81,17 @@ def parsed(content: bytes) -> Any:
         raise TransientError("the response is not JSON, or is cut short; check format") from None
 
 
+def refuse_errors(document: Mapping[str, Any], records: str) -> None:
+    """RequestError for a failure that comes with status 200, beside the key `records`."""
+    reported = [key for key in ("errors", "error") if document.get(key)]
+    denied = [key for key in ("ok", "success") if document.get(key) is False]
+    for key in (key for key in (*reported, *denied) if key != records):
+        said = json.dumps({key: document[key]}, ensure_ascii=False)
+        raise RequestError(
+            "the response reports a failure", said=said if len(said) <= _MOST_SAID else ""
+        )
+
+
 @dataclass(frozen=True)
 class Found:
     """What a path of keys leads to."""
@@ -91,10 +103,15 @@ class Found:
 
 
 def find(document: Any, path: str) -> Found:
-    """A key may have dots of its own, as `@odata.nextLink` does."""
+    """A key may have dots of its own, as `@odata.nextLink` does. `-1` is a list's last item."""
     keys, value = list[str](), document
     parts = [part for part in path.removeprefix("$").split(".") if part]
     while parts:
+        if parts[0] == "-1" and isinstance(value, list):
+            if not value:
+                return Found(keys, None)
+            keys, value, parts = [*keys, "-1"], value[-1], parts[1:]
+            continue
         known = value if isinstance(value, dict) else {}
         lengths = (n for n in range(len(parts), 0, -1) if ".".join(parts[:n]) in known)
         if (length := next(lengths, None)) is None:

@@ -90,7 +90,7 @@ class Paginate(Options):
     next_url: Text | None = None
     """The keys that lead to its URL in the body."""
     token: Text | None = None
-    """The keys that lead to a token in the body, which is sent as `param`."""
+    """The keys that lead to a token in the body, which is sent as `param`. `-1` is a last item."""
     param: Text | None = None
     """The parameter that takes the token."""
     page: Text | None = None
@@ -119,4 +119,10 @@ class HttpCursor(CursorOptions):
     param: Text | None = None
     """The parameter that asks for records from some value on. With none, all are downloaded."""
     format: Text | None = None
-    """How `param` takes a time: a strftime format, or `unix`; by default as records have it."""
+    """How `param` takes a time: a strftime format, `unix` or `unix_ms`; by default as given."""
+
+    @model_validator(mode="after")
+    def _has_a_known_format(self) -> Self:
+        known = self.format in (None, "unix", "unix_ms") or "%" in str(self.format)
+        _require(known, "format has to be unix, unix_ms, or a strftime format such as %Y-%m-%d")
+        return self

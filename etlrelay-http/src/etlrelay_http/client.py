@@ -47,6 +47,8 @@ class Answer:
     status: int
     links: Mapping[Any, Mapping[str, str]]
     content: bytes
+    media_type: str = ""
+    charset: str | None = None
 
 
 def origin_of(url: httpx.URL) -> tuple[str, str, int | None]:
@@ -124,7 +126,9 @@ class Client:
                 may_renew = False
             else:
                 self._require_success(response, content, is_own=is_own)
-                return Answer(call.url, status, response.links, content)
+                media_type = response.headers.get("Content-Type", "").partition(";")[0].strip()
+                about = media_type.lower(), response.charset_encoding
+                return Answer(call.url, status, response.links, content, *about)
         raise RequestError(f"it is redirected more than {_MOST_REDIRECTS} times")
 
     def link(self, base: httpx.URL, target: str) -> httpx.URL:

@@ -17,7 +17,7 @@ class Fetch(Step):
     side_outputs = (REJECTED,)
 
     dataset: Text
-    """The dataset. Its `path` and `query` may hold `{column}`, for the row's value."""
+    """The dataset. Its `path`, `query` and `body` may hold `{column}`, for the row's value."""
     into: Text
     """The new column, which has the list of records."""
     concurrency: int = Field(default=4, ge=1, le=64)

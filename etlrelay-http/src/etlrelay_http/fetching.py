@@ -27,6 +27,7 @@ from etlrelay.plugins import (
     route,
 )
 from etlrelay_arrow.contracts import conform
+from etlrelay_arrow.jsontext import flatten
 from etlrelay_arrow.spool import Spool
 from etlrelay_arrow.values import text_of
 from etlrelay_http.bodies import RequestError
@@ -102,7 +103,8 @@ class Fetching(Operator):
 
     def _fetched(self, rows: pa.Table) -> Iterator[Output]:
         request = partial(self._request, self._endpoint)
-        texts = {name: text_of(as_array(rows[name])) for name in self._lookup.options.columns}
+        given = flatten(rows.select(self._lookup.options.columns))
+        texts = {name: _plain(as_array(given[name])) for name in given.column_names}
         values = pa.table(texts).to_pylist() or [{}] * rows.num_rows
         outcomes = list(self._pool.map(request, values))
         faults = dict.fromkeys(one for one in outcomes if isinstance(one, tuple))
@@ -119,7 +121,7 @@ class Fetching(Operator):
             else:
                 yield output
 
-    def _request(self, endpoint: Endpoint, row: Mapping[str, str | None]) -> Outcome:
+    def _request(self, endpoint: Endpoint, row: Mapping[str, str | int | None]) -> Outcome:
         understand = partial(json_page, endpoint.options, may_be_single=True)
         pager = Pager(
             endpoint.client, endpoint.options, understand, lambda _: None
@@ -183,6 +185,10 @@ class Fetching(Operator):
         return rows.append_column(
             self._into, pa.ListArray.from_arrays(list_offsets(lengths), items)
         )
+
+
+def _plain(values: pa.Array) -> pa.Array:
+    return values if pa.types.is_integer(values.type) else text_of(values)
 
 
 def _as_records(table: pa.Table) -> pa.Array:

@@ -12,10 +12,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.diagnostics import plural
+from etlrelay.diagnostics import no_such, plural
 from etlrelay.plugins import Chunk, Context, ReaderError, ReadRequest
 from etlrelay_files import split_codec
-from etlrelay_http.bodies import ABSENT, RequestError, find, parsed, refuse_html
+from etlrelay_http.bodies import ABSENT, RequestError, find, parsed, refuse_errors, refuse_html
 from etlrelay_http.client import Answer
 from etlrelay_http.options import HttpSource
 from etlrelay_http.paging import Page
@@ -29,6 +29,8 @@ def json_page(options: HttpSource, answer: Answer, *, may_be_single: bool) -> Pa
     if answer.status == _NO_CONTENT:
         return Page(answer, 0, ())
     found = find(document := parsed(answer.content), options.records or "")
+    if isinstance(document, dict) and (found.keys or found.value is ABSENT):
+        refuse_errors(document, next(iter(found.keys), ""))
     if found.value is ABSENT:
         raise RequestError("the response lacks the keys of records", said=found.fault)
     if found.value is None or found.value == []:
@@ -50,6 +52,7 @@ class JsonPages:
     def __init__(self, options: HttpSource, known: Mapping[str, Any] | None) -> None:
         self._key, self._records = options.key, Gathering(known)
         self._ends, self._keys = [0], list[pa.Array]()
+        self._fields: set[str] = set()
         self.types = self._records.types
         self.understand = partial(json_page, options, may_be_single=False)
 
@@ -57,11 +60,16 @@ class JsonPages:
         self._records.add(page.records)
         self._ends.append(self._records.count)
         if self._key:
+            self._fields.update(*(one for one in page.values if isinstance(one, dict)))
             self._keys.append(pa.array(map(self._key_of, page.values), pa.string()))
 
     def chunks(self, request: ReadRequest) -> Iterator[Chunk]:
         if not (self._records.count or self.types or request.contract):
             return
+        for name in (
+            n for n in self._key if self._fields and not {n, n.split(".")[0]} & self._fields
+        ):
+            raise ValueError(f"key: {no_such('field', name, self._fields, 'records have no')}")
         superseded, start = self._superseded(), 0
         if superseded:
             came = f"{plural(len(superseded), 'record')} came again under the same key"
@@ -76,8 +84,8 @@ class JsonPages:
         self._records.close()
 
     def _key_of(self, record: Any) -> str | None:
-        parts = [record.get(name) for name in self._key] if isinstance(record, dict) else [None]
-        return None if None in parts else repr(parts)
+        parts = [find(record, name).value for name in self._key]
+        return None if None in parts or ABSENT in parts else repr(parts)
 
     def _superseded(self) -> pa.Array:
         """The records whose key comes again, as it does when pages shift while they are read."""
@@ -101,12 +109,21 @@ class FilePages:
 
     def __init__(self, options: HttpSource, context: Context) -> None:
         self._options, self._format = options, options.format_name(context)
+        self._own = options.options
+        self._takes_encoding = "encoding" in context.plugins.format(self._format).keys()  # noqa: SIM118
         self._folder = tempfile.TemporaryDirectory(prefix="etlrelay-")
         self._context = replace(context, folder=Path(self._folder.name), version=2)
         self._ending, self._count = options.label.removeprefix(split_codec(options.label)[0]), 0
 
     def understand(self, answer: Answer) -> Page:
         refuse_html(answer.content)
+        is_json = (
+            answer.media_type.endswith(("/json", "+json")) and answer.content.lstrip()[:1] == b"{"
+        )
+        if is_json and self._format != "jsonl":
+            raise RequestError(f"the response is JSON, not {self._format}, and may be an error")
+        if answer.charset and answer.charset.lower() != "utf-8" and self._takes_encoding:
+            self._own = {"encoding": answer.charset, **self._options.options}
         count = int(bool(answer.content.strip()))
         if count and self._options.paginate:
             file = self._context.folder / f"counted{self._ending}"
@@ -138,7 +155,7 @@ class FilePages:
             "type": "file",
             "path": path,
             "format": self._format,
-            "options": self._options.options,
+            "options": self._own,
         }
         try:
             yield from self._context.parse("source", config).build(self._context).scan(request)

@@ -25,7 +25,7 @@ from etlrelay.plugins import (
 )
 from etlrelay_files import split_codec
 from etlrelay_http.choices import Auth, HttpCursor, Paginate
-from etlrelay_http.templates import COLUMN, with_parameters
+from etlrelay_http.templates import COLUMN, with_parameters, with_values
 
 if TYPE_CHECKING:
     from etlrelay_http.source import Endpoint
@@ -69,6 +69,10 @@ def _paging(given: object) -> object:
     return {"link": given == "link"} if given in ("link", "none") else given
 
 
+def _column(given: object) -> object:
+    return {"column": given} if isinstance(given, str) else given
+
+
 def _values(given: object) -> object:
     return list(map(single_value, given)) if isinstance(given, list) else single_value(given)
 
@@ -110,7 +114,9 @@ class HttpSource(Component):
         BeforeValidator(_paging, json_schema_input_type=Literal["link", "none"] | Paginate | None),
     ] = None
     """`link`, `{next_url}`, `{token, param}`, `{page}`, `{offset}`, or `none`."""
-    cursor: HttpCursor | None = None
+    cursor: Annotated[
+        HttpCursor | None, BeforeValidator(_column, json_schema_input_type=str | HttpCursor | None)
+    ] = None
     """In flows: read only the records that no earlier run has, as `{column, param, lookback}`."""
     key: Names = Field(default_factory=list)
     """The fields that tell one record from another."""
@@ -154,9 +160,11 @@ class HttpSource(Component):
 
     @property
     def columns(self) -> list[str]:
-        """Those that the path and the query hold as `{column}`."""
+        """Those that the path, the query and the body hold as `{column}`."""
         texts = (self.path, *(value for value in self.query.values() if isinstance(value, str)))
-        return list(dict.fromkeys(name for text in texts for name in COLUMN.findall(text)))
+        names = [name for text in texts for name in COLUMN.findall(text)]
+        with_values(self.body, names.append)
+        return list(dict.fromkeys(names))
 
     def format_name(self, context: Context) -> str:
         by_ending = context.plugins.format_of(split_codec(self.label)[0])

@@ -18,7 +18,10 @@ _MOST_EMPTY_PAGES = 1000
 _SIGNS_OF_MORE = (
     *("next", "next_url", "next_page", "next_cursor", "next_page_token", "nextPageToken"),
     *("has_more", "hasMore", "@odata.nextLink", "links.next", "meta.next", "paging.next"),
+    "nextRecordsUrl",
 )
+_FLAGS = ("has_more", "hasMore", "hasNextPage", "has_next")
+_TOTALS = ("total", "total_count", "totalCount", "totalElements", "totalSize", "meta.total")
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ def with_parameter(call: Call, name: str, value: object, options: HttpSource) ->
 
 @dataclass(frozen=True)
 class Pager:
-    """`doubt` is told if the first page may not be the last, although it names no other."""
+    """`doubt` is told if there may be more records, although no further page is named."""
 
     client: Client
     options: HttpSource
@@ -69,11 +72,14 @@ class Pager:
         call: Call | None = (
             self._counted(first, 0, 0) if how and (how.page or how.offset) else first
         )
+        total: tuple[str, int] | None = None
         asked, contents = dict[bytes, int](), dict[bytes, int]()
         for number in count(1):
             try:
                 if call is None or (page := self._ask(call, number)) is None:
+                    self._compare(total, records)
                     return
+                total = _total(page) if self.options.records else None
                 asked[_digest(call)] = number
                 if (
                     page.count
@@ -91,6 +97,14 @@ class Pager:
             except RequestError as error:
                 raise PageError(self.options.label, number, error) from None
 
+    def _compare(self, total: tuple[str, int] | None, records: int) -> None:
+        how = self.options.paginate
+        if total and total[1] > records and not (how and how.link is False):
+            fix = (
+                "if its pages count from 0, set first: 0" if how and how.page else "check paginate"
+            )
+            self.doubt(f"its body has {total[0]}: {total[1]:,}, but {records:,} came; {fix}")
+
     def _ask(self, call: Call, number: int) -> Page | None:
         try:
             return self.client.ask(call, self.understand)
@@ -106,11 +120,13 @@ class Pager:
             return None
         if how.page or how.offset:
             return self._counted(first, number, records) if page.count else None
-        if (
-            how.link is False
-            or (found := self._named(how, page, number)) in (None, "")
-            or found is False
-        ):
+        if how.link is False:
+            return None
+        if (found := self._named(how, page, number)) in (None, "") or found is False:
+            beside = str(how.token or how.next_url or "").rpartition(".")[0]
+            for flag in (*_FLAGS, *(f"{beside}.{flag}" for flag in _FLAGS if beside)):
+                if find(page.document, flag).value is True:
+                    raise RequestError(f"its body has {flag}, but it names no next page")
             return None
         if how.param:
             return with_parameter(first, how.param, found, self.options)
@@ -134,7 +150,9 @@ class Pager:
                 self.doubt("the response has no Link header, so it was taken for the only page")
             return _next_link(page)
         found = find(page.document, path := str(how.next_url or how.token))
-        if found.value is not ABSENT and not isinstance(found.value, str | int | None):
+        in_body = how.token and self.options.body is not None and self.options.params_in != "query"
+        is_plain = isinstance(found.value, str | int | None) or found.value is ABSENT
+        if not (is_plain or (in_body and isinstance(found.value, list))):
             raise RequestError(f"paginate: {path} is a record or a list, not a URL or a token")
         if found.value is ABSENT and number == 1:
             if "did you mean" in found.fault or _sign_of_more(page) or _next_link(page):
@@ -159,6 +177,11 @@ def _next_link(page: Page) -> str | None:
 def _sign_of_more(page: Page) -> str | None:
     values = ((path, find(page.document, path).value) for path in _SIGNS_OF_MORE)
     return next((path for path, value in values if value and value is not ABSENT), None)
+
+
+def _total(page: Page) -> tuple[str, int] | None:
+    values = ((path, find(page.document, path).value) for path in _TOTALS)
+    return next(((path, value) for path, value in values if type(value) is int), None)
 
 
 def _digest(content: Call | Sequence[bytes]) -> bytes:

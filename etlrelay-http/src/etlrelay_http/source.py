@@ -13,12 +13,12 @@ import httpx
 import pyarrow as pa
 
 from etlrelay.plugins import Batch, Chunk, Context, Identity, Mark, ReadRequest, strict_batches
+from etlrelay_arrow.resuming import Resuming
 from etlrelay_http.client import Call, Client, as_text, origin_of
 from etlrelay_http.holding import FilePages, JsonPages
 from etlrelay_http.options import HttpSource
 from etlrelay_http.paging import Pager, with_parameter
-from etlrelay_http.resuming import Resuming
-from etlrelay_http.templates import COLUMN, with_row
+from etlrelay_http.templates import COLUMN, with_row, with_values
 
 logger = logging.getLogger("etlrelay.sources.http")
 
@@ -31,7 +31,7 @@ class Endpoint:
         self.client = Client(options, context)
         self.is_json = options.format_name(context) == "json"
 
-    def first_call(self, row: Mapping[str, str | None] | None = None) -> Call:
+    def first_call(self, row: Mapping[str, str | int | None] | None = None) -> Call:
         """The request for the first page; with a `row`, for that row's."""
 
         def filled(value: object, *, in_path: bool = False) -> str:
@@ -46,15 +46,18 @@ class Endpoint:
             for name, value in options.query.items()
             if value is not None
         }
-        return Call(options.method, url.copy_merge_params(query) if query else url, options.body)
+        body = options.body if row is None else with_values(options.body, row.get)
+        return Call(options.method, url.copy_merge_params(query) if query else url, body)
 
     def scan(self, request: ReadRequest) -> Iterator[Chunk]:
         options, call = self.options, self.first_call()
         for name in COLUMN.findall(options.path):
             raise ValueError(f"its path has {{{name}}}, which only the step fetch fills in")
-        resuming = options.cursor and Resuming(options.cursor, options.key, request)
+        resuming = options.cursor and Resuming(
+            options.cursor, options.key, request, wording=self.identity().selection
+        )
         if resuming and options.cursor and options.cursor.param:
-            since = resuming.parameter()
+            since = resuming.parameter(options.cursor.format)
             call = (
                 call
                 if since is None

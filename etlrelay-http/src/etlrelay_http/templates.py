@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from typing import Any
 from urllib.parse import quote
 
 import pyarrow as pa
@@ -34,16 +35,26 @@ def with_parameters(path: str, context: Context) -> str:
     return REFERENCE.sub(value, path) if context.version > 1 else path
 
 
-def with_row(template: str, row: Mapping[str, str | None], *, in_path: bool) -> str:
+def with_row(template: str, row: Mapping[str, str | int | None], *, in_path: bool) -> str:
     """`template` with a row's values, as text."""
     escape: Callable[[str, str], str] = _escaped if in_path else lambda _, text: text
 
     def value(found: re.Match[str]) -> str:
         if (text := row[found[1]]) is None:
             raise UnusableValueError(found[1], "is null, and the request needs it")
-        return escape(found[1], text)
+        return escape(found[1], str(text))
 
     return COLUMN.sub(value, template)
+
+
+def with_values(body: Any, value_of: Callable[[str], object]) -> Any:
+    """Only a value that is just `{column}` counts, since a GraphQL query has braces of its own."""
+    if isinstance(body, Mapping):
+        return {key: with_values(item, value_of) for key, item in body.items()}
+    if isinstance(body, list):
+        return [with_values(item, value_of) for item in body]
+    found = re.fullmatch(r"\{(\w+)\}", body) if isinstance(body, str) else None
+    return value_of(found[1]) if found else body
 
 
 def _escaped(name: str, text: str) -> str:

@@ -27,6 +27,7 @@ class Gathering:
 
     def __init__(self, known: Mapping[str, Any] | None = None) -> None:
         self.count = 0
+        """How many records it has."""
         self.types: dict[str, Any] = copy.deepcopy(dict(known or {}))
         """JSON to store with a position, so that a column keeps its type when it has no values."""
 

@@ -26,10 +26,13 @@ _PARTITION: Any = Message.partition
 class Fetching:
     """Yields messages, and keeps `offsets` in step with what it has yielded."""
 
-    def __init__(self, admin: Admin, consumer: Consumer, offsets: Offsets) -> None:
+    def __init__(
+        self, admin: Admin, consumer: Consumer, offsets: Offsets, most: int | None
+    ) -> None:
         self._admin, self._consumer, self._offsets = admin, consumer, offsets
         self._cluster = cluster = admin.cluster
-        self._size = 256
+        self._most = min(most or _MOST_MESSAGES, _MOST_MESSAGES)
+        self._size = min(256, self._most)
         self._readable: dict[int, int] = {}
         """Where each partition ends, short of any open transaction."""
         self._refused: set[int] = set()
@@ -72,7 +75,7 @@ class Fetching:
             self._offsets.landmarks[partition] = landmark_of(messages[-1])
             # A batch is sized in bytes, since messages may be of any size.
             fitting = _BATCH_BYTES * len(messages) // fetched.values.nbytes
-            self._size = min(max(fitting, 1), _MOST_MESSAGES)
+            self._size = min(max(fitting, 1), self._most)
         return fetched, self._offsets.mark(partition)
 
     def _sort(self, events: list[Message]) -> tuple[list[Message], dict[int, int]]:

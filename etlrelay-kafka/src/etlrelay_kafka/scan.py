@@ -51,7 +51,8 @@ class TopicScan:
         with self._admin() as admin, closing(self._cluster.consumer(self._group)) as consumer:
             self._scanning = True
             try:
-                with closing(ahead(iter(Fetching(admin, consumer, offsets)))) as batches:
+                fetching = Fetching(admin, consumer, offsets, request.most_rows)
+                with closing(ahead(iter(fetching))) as batches:
                     for fetched, mark in batches:
                         while offsets.warnings:
                             request.warn(offsets.warnings.popleft())

@@ -36,8 +36,10 @@ class LocalFileSystem:
 
     def __init__(self, path_validator: PathValidator) -> None:
         self.path_validator = path_validator
+        """Keeps paths inside the base folder."""
 
     def open_read(self, path: str) -> BinaryIO:
+        """Open a file to read; FileSystemError if that fails."""
         file = self.path_validator.validate(path)
         logger.debug("Opening a local file for reading")
         try:
@@ -46,6 +48,7 @@ class LocalFileSystem:
             raise FileSystemError(_missing(file)) from error
 
     def open_write(self, path: str) -> BinaryIO:
+        """Open a file to write, emptying it at once."""
         file = self.path_validator.validate(path)
         logger.debug("Opening a local file for writing")
         _require_folder(file)
@@ -69,9 +72,11 @@ class LocalFileSystem:
             staged.commit()
 
     def locate(self, path: str) -> str:
+        """The absolute path."""
         return str(self.path_validator.validate(path))
 
     def stage(self, path: str, run: str, *, append: bool) -> LocalStagedFile:
+        """Lock the file, and start its new content beside it."""
         file = self.path_validator.validate(path)
         _refuse_folder(file)
         if file.exists() and not file.is_file():
@@ -81,11 +86,13 @@ class LocalFileSystem:
         return LocalStagedFile(file, run, append=append)
 
     def is_published(self, path: str, run: str) -> bool:
+        """Whether what `run` sealed has begun to go into place."""
         file = self.path_validator.validate(path)
         traces = chain([file, _note(file, run)], file.parent.glob(sibling(file, "*.adding").name))
         return any(map(Path.exists, traces)) and not is_waiting(file, run)
 
     def complete(self, path: str, run: str, *, append: bool) -> None:
+        """Put the file that `run` sealed into place. It can be repeated."""
         file = self.path_validator.validate(path)
         if file.parent.exists():
             with closing(Destination(file)) as destination:
@@ -93,6 +100,7 @@ class LocalFileSystem:
                     destination.publish(ready(file, run), append=append)
 
     def discard(self, path: str, run: str) -> None:
+        """Remove whatever `run` has staged."""
         file = self.path_validator.validate(path)
         if file.parent.is_dir():
             remove(ready(file, run))
@@ -110,6 +118,7 @@ class LocalFileSystem:
         return [note.name.removeprefix(start.name) for note in start.parent.glob(f"{start.name}*")]
 
     def read_note(self, path: str, name: str) -> bytes | None:
+        """The content of a hidden note of `path`, or None."""
         with suppress(FileNotFoundError, NotADirectoryError):
             return _note(self.path_validator.validate(path), name).read_bytes()
         return None
@@ -129,12 +138,15 @@ class LocalFileSystem:
         tidy(file)
 
     def is_folder(self, path: str) -> bool:
+        """Whether a folder is there."""
         return self.path_validator.validate(path).is_dir()
 
     def is_mount_point(self, path: str) -> bool:
+        """Whether the folder is one, and so cannot be renamed."""
         return keeps_files_inside(self.path_validator.validate(path))
 
     def list_files(self, pattern: str) -> list[Listed]:
+        """The files that a path, a folder or a glob stands for."""
         base, exact = self.path_validator.base_path, self.path_validator.validate(pattern)
         if exact.exists():
             pattern = glob.escape(pattern.rstrip("/")) + ("/**" if exact.is_dir() else "")
@@ -148,9 +160,11 @@ class LocalFileSystem:
         return found
 
     def all_files(self, path: str) -> list[str]:
+        """Every file under the folder, relative to it."""
         return files_under(self.path_validator.validate(path))
 
     def stage_folder(self, path: str, run: str) -> LocalStagedFolder:
+        """Lock the folder, and start its new files."""
         folder = self.path_validator.validate(path)
         if folder.exists() and not folder.is_dir():
             raise NotADirectoryError(errno.ENOTDIR, "this is a file; name a folder", str(folder))
@@ -159,9 +173,11 @@ class LocalFileSystem:
         return LocalStagedFolder(folder, run)
 
     def stage_piece(self, path: str, run: str) -> LocalPiece:
+        """Start a worker's share of what `run` stages."""
         return LocalPiece(self.path_validator.validate(path), run)
 
     def complete_folder(self, path: str, run: str, replaced: Replaced) -> None:
+        """Put the files that `run` sealed into place. It can be repeated."""
         folder = self.path_validator.validate(path)
         if folder.parent.exists():
             with closing(Destination(folder)) as destination:

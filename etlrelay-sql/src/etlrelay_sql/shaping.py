@@ -70,6 +70,7 @@ def refusals(table: Table, schema: pa.Schema, mode: Mode, dialect: Dialect) -> I
     if not table.transactional:
         engine = "the table's engine" if table.plain else "the engine of a table under this view"
         yield f"{engine} cannot roll back; change it with ALTER TABLE ... ENGINE = InnoDB"
+    yield from mode.left_stale(schema, list(table.by_name))
     folded = {name.casefold() for name in table.by_name}
     for field in schema:
         if (column := table.by_name.get(field.name)) is not None:

@@ -14,7 +14,9 @@ class Kind(StrEnum):
     """The values of `--kind`."""
 
     SOURCE = "source"
+    INCREMENTAL_SOURCE = "incremental-source"
     SINK = "sink"
+    TRANSACTIONAL_SINK = "transactional-sink"
     PROCESSOR = "processor"
     STORAGE = "storage"
     FORMAT = "format"
@@ -37,7 +39,7 @@ def new(
     from etlrelay_scaffold.writing import check_name, write_plugin
 
     try:
-        check_name(name, kind.value, context.obj.offers)
+        check_name(name, kind.value.rpartition("-")[2], context.obj.offers)
         folder = write_plugin(name, kind.value, Path())
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="NAME") from error

@@ -11,15 +11,16 @@ from etlrelay.plugins import API_VERSION
 
 _NAME = re.compile(r"[a-z][a-z0-9]*([_-][a-z0-9]+)*", re.ASCII)
 _LONGEST_NAME = 40
-_STEP_KEYS = ("read", "write", "from", "id", "prefix", "max_rejected")
+_STEP_KEYS = ("read", "write", "from", "use", "id", "prefix", "max_rejected")
 _NOT_TEXT_IN_YAML = ("true", "false", "null")
 
-# Where each template goes. One in the kind's own folder is taken before the shared one.
+# Where each template goes. One in the variant's own folder is taken before the shared one.
 _FILES = {
     "pyproject.toml": "pyproject.toml",
     "README.md": "README.md",
     "example.yaml": "example.yaml",
     "people.csv": "people.csv",
+    "events.jsonl": "events.jsonl",
     "component.py": "src/$package/__init__.py",
     "py.typed": "src/$package/py.typed",
     "test.py": "tests/test_$word.py",
@@ -44,9 +45,9 @@ def check_name(name: str, kind: str, offers: list[Offer]) -> None:
         raise ValueError(f"{quoted(name)} has a meaning in a pipeline file; choose another name")
 
 
-def write_plugin(name: str, kind: str, parent: Path) -> Path:
+def write_plugin(name: str, variant: str, parent: Path) -> Path:
     """Write the plugin's folder and return its path; FileExistsError if it already exists."""
-    word = name.replace("-", "_")
+    word, kind = name.replace("-", "_"), variant.rpartition("-")[2]
     values = {
         "name": name,
         "word": word,
@@ -60,7 +61,9 @@ def write_plugin(name: str, kind: str, parent: Path) -> Path:
     folder = parent / f"etlrelay-{name}"
     folder.mkdir()
     for template, path in _FILES.items():
-        own, shared = templates / kind / f"{template}.in", templates / f"{template}.in"
+        own, shared = templates / variant / f"{template}.in", templates / f"{template}.in"
+        if not (own.is_file() or shared.is_file()):
+            continue
         text = (own if own.is_file() else shared).read_text("utf-8")
         file = folder / Template(path).substitute(values)
         file.parent.mkdir(parents=True, exist_ok=True)

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, ClassVar
 
 import pyarrow as pa
 import pytest
@@ -19,6 +19,8 @@ class FormatSuite(Suite):
     """Tests a format. Define `name`, and `encode` if it is read-only or `decode` if write-only."""
 
     kind = "format"
+    notices_truncation: ClassVar[bool] = True
+    """Set it to False if most of a file's beginnings are valid files, as with lines of text."""
 
     def build(self) -> Any:
         """Build the format from its options."""
@@ -78,6 +80,15 @@ class FormatSuite(Suite):
 
         assert_releases(read)
 
+    def test_a_file_that_is_cut_short_is_not_taken_for_whole(self) -> None:
+        """The reader raises, or reports a bad row. A cut between two records may pass."""
+        self._require("reader")
+        require(self.notices_truncation, "notice a cut")
+        data = self.encode(rows := self.rows(MANY))
+        cuts = [len(data) * eighth // 8 + eighth for eighth in range(1, 8)]
+        silent = [cut for cut in cuts if self._passes(data[:cut], rows.schema)]
+        assert len(silent) <= len(cuts) // 2, "a truncated file was read with no error"
+
     def test_appended_rows_follow_the_old_ones(self) -> None:
         """Appending to a file adds rows, and no second header."""
         require(self.build().appendable, "append")
@@ -85,6 +96,14 @@ class FormatSuite(Suite):
         data = self.encode(old)
         data += self._written([Batch(new)], io.BytesIO(data))
         self._expect(data, pa.concat_tables([old, new]))
+
+    def _passes(self, data: bytes, schema: pa.Schema) -> bool:
+        try:
+            with chunks_of(self._records(io.BytesIO(data), schema)) as chunks:
+                rows_of(chunks, schema)
+        except Exception:
+            return False
+        return True
 
     def _require(self, part: str) -> None:
         require(hasattr(self.build(), part), f"have a {part}")

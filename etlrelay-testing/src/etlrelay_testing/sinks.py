@@ -9,17 +9,21 @@ from typing import Any
 import pyarrow as pa
 import pytest
 
+from etlrelay.columns import with_column
 from etlrelay.plugins import (
     Batch,
     ChecksSchema,
     KeepsPositions,
+    OptionsError,
     Publication,
     Stage,
     Stages,
+    Traits,
     WriteRequest,
 )
 from etlrelay_testing.leaks import assert_releases
 from etlrelay_testing.rows import assert_same_rows
+from etlrelay_testing.runs import Runs
 from etlrelay_testing.suite import FEW, MANY, Suite, UpstreamError, failing, in_batches, require
 
 
@@ -118,12 +122,14 @@ class SinkSuite(Suite):
         """Positions are never stored ahead of the rows, and each pipeline has its own."""
         require(isinstance(sink := self.build(), KeepsPositions), "keep positions")
         for number, ids in enumerate([FEW, MANY]):
-            publication = _publication(source=number)
+            publication = _publication()
             with self._staging(self.build(), publication, [Batch(self.rows(ids))]) as stage:
+                publication.positions["source"] = number  # A run knows them only now.
                 stage.prepare()
                 if number == 0:
                     stage.commit()
-        assert (sink.positions("test"), sink.positions("other")) == ({"source": 0}, {})
+        found = sink.positions("test"), sink.positions("other")
+        assert found == ({"source": 0}, {}), "take the positions in prepare(), and commit them"
         sink.forget_positions("test")
         assert sink.positions("test") == {}
 
@@ -134,6 +140,64 @@ class SinkSuite(Suite):
         assert not sink.refusals(none.schema)
         self._expect(none)
         assert self._files() == files
+
+    def test_its_write_stores_rows_too(self) -> None:
+        """A sink that stages may also have `write`, which version 1 and `Pipeline` call."""
+        require(isinstance(sink := self.build(), Stages) and hasattr(sink, "write"), "do both")
+        sink.write(iter(in_batches(rows := self.rows(FEW), 5)))
+        self._expect(rows)
+
+    def test_real_runs_deliver_each_row_once(self) -> None:
+        """From a source that resumes, also after a failure, and with no state folder if it can."""
+        traits = self.component().traits(self.context)
+        require(self.version > 1 and _takes_increments(traits), "take rows that are new")
+        runs, sink = self._runs(), {"type": self.name, **self.options()}
+        runs.tables.append(old := self.rows(FEW))
+        runs.write(sink, resumes=True)
+        runs.tables.extend([new := self.rows(range(FEW.stop, 40)), None])
+        with pytest.raises(UpstreamError):
+            runs.write(sink, resumes=True)
+        self._expect(old)
+        runs.tables.pop()
+        for _ in range(2):
+            runs.write(sink, resumes=True)
+            self._expect(pa.concat_tables([old, new]))
+            if isinstance(self.build(), KeepsPositions):
+                runs.lose_state()
+
+    @pytest.mark.parametrize("write_mode", [None, "append", "replace", "upsert"])
+    def test_real_runs_write_as_the_mode_says(self, write_mode: str | None) -> None:
+        """Its own options, and each of these that its option `mode` takes, do what they claim."""
+        require(self.version > 1, "work in flows")
+        sink = {"type": self.name, **self.options()} | self._mode_options(write_mode)
+        try:
+            traits = self.context.parse("sink", sink).traits(self.context)
+        except OptionsError as error:
+            pytest.skip(f"the component does not take that mode with these options: {error}")
+        claimed = _mode_of(traits)
+        assert write_mode in (None, claimed), f"its traits are not those of {write_mode}"
+        require(claimed, "append, replace or upsert")
+        old, new, runs = self.rows(FEW), self.rows(range(6, 20)), self._runs()
+        if claimed == "upsert" and sink.get("key") in ("id", ["id"]):  # Other values, same keys.
+            new = with_column(self.rows(range(7, 21)), new.schema.field("id"), new["id"])
+        for rows in (old, new):
+            runs.tables[:] = [rows]
+            runs.write(sink, resumes=False)
+        kept = {"append": old, "replace": old[:0], "upsert": old[:6]}[str(claimed)]
+        self._expect(pa.concat_tables([kept, new]))
+        if claimed == "append" and traits.emptying is not None:
+            runs.write(sink, resumes=True, refresh=True)
+            self._expect(new)
+
+    def _mode_options(self, mode: str | None) -> dict[str, Any]:
+        keys = type(self.component()).keys()
+        require(mode is None or "mode" in keys, "have modes")
+        lacks_key = mode == "upsert" and "key" in keys and "key" not in self.options()
+        key = {"key": "id"} if lacks_key and "id" in self.rows(FEW).column_names else {}
+        return {} if mode is None else {"mode": mode, **key}
+
+    def _runs(self) -> Runs:
+        return Runs(self.folder, self.rows(range(0)).schema)
 
     def _load(self, ids: range) -> pa.Table:
         self._write(self.build(), [Batch(rows := self.rows(ids))])
@@ -172,5 +236,15 @@ class SinkSuite(Suite):
             yield stage
 
 
-def _publication(**positions: object) -> Publication:
-    return Publication(f"20260101T000000000000-{secrets.token_hex(3)}", "test", positions)
+def _takes_increments(traits: Traits) -> bool:
+    return _mode_of(traits) in ("append", "upsert")
+
+
+def _mode_of(traits: Traits) -> str | None:
+    if traits.mirrors or traits.keeps_history or traits.replaces_slice or traits.replaces_by:
+        return None
+    return "replace" if traits.replaces_all else "append" if traits.appends else "upsert"
+
+
+def _publication() -> Publication:
+    return Publication(f"20260101T000000000000-{secrets.token_hex(3)}", "test")

@@ -13,6 +13,7 @@ from etlrelay.plugins import Chunk, DeclaresSchema, Extent, ReadRequest, Scans, 
 from etlrelay_testing.leaks import assert_releases
 from etlrelay_testing.reading import chunks_of, rows_of
 from etlrelay_testing.rows import assert_same_rows, contract_of
+from etlrelay_testing.runs import Runs
 from etlrelay_testing.suite import FEW, MANY, Suite, require
 
 _TIMEOUT_SECONDS = 30
@@ -74,6 +75,22 @@ class SourceSuite(Suite):
             later = self._read(self.build(), len(added) - len(before), position)
             both = pa.concat_tables([before, rows_of(later, added.schema)])
             assert_same_rows(both, added, ordered=self.ordered)
+
+    def test_it_gives_positions_only_if_it_says_that_it_resumes(self) -> None:
+        """Otherwise a flow would replace an output with just the new rows."""
+        marks = (chunk.mark for chunk in self._read(self.build(), self._added(FEW).num_rows))
+        if any(mark and mark.position is not None for mark in marks):
+            assert self._extent is not Extent.FINITE, "its traits have to say Extent.PARTIAL"
+
+    def test_real_runs_read_each_row_once(self) -> None:
+        """In a flow with a contract; and if it resumes, over several runs."""
+        require(self.version > 1, "work in flows")
+        added = self.rows(range(0))
+        runs, later = Runs(self.folder, added.schema), (range(0), range(FEW.stop, 40), range(0))
+        for ids in (FEW, *(() if self._extent is Extent.FINITE else later)):
+            added = pa.concat_tables([added, self._added(ids)]) if ids else added
+            found = runs.read({"type": self.name, **self.options()})
+            assert_same_rows(found, added, ordered=self.ordered)
 
     def test_the_metadata_that_it_offers_comes_with_the_rows(self) -> None:
         """Each metadata column has the type that `Traits.metadata` declares."""

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 from etlrelay.plugins import Batch, Component, Context, OptionsError, Plugins
+from etlrelay.plugins.discovery import reserved_options
 from etlrelay.plugins.reference import descriptions
 from etlrelay.sql_engines.per_run import Engines
 from etlrelay_testing.rows import SAMPLE_TYPES, sample_rows
@@ -20,6 +21,7 @@ class Suite:
     """The base of the suites. The component is found by `name`, so its plugin must be installed."""
 
     kind: ClassVar[str]
+    """What it tests, such as `source`."""
     name: ClassVar[str]
     """The name of the entry point."""
     types: ClassVar[Sequence[str]] = SAMPLE_TYPES
@@ -31,6 +33,7 @@ class Suite:
     folder: Path
     """A folder that is empty at the start of each test. Relative paths in options start here."""
     context: Context
+    """What the component is built with."""
 
     @pytest.fixture(autouse=True)
     def _set_up(self, tmp_path: Path) -> Iterator[None]:
@@ -63,6 +66,11 @@ class Suite:
             raise AssertionError(f"{model.__name__} needs a docstring")
         if silent := [key for key in model.keys() if key not in descriptions(model)]:  # noqa: SIM118
             raise AssertionError(f"these options need a docstring beneath them: {silent}")
+
+    def test_no_option_has_a_name_that_flows_reserve(self) -> None:
+        """A dataset's own keys, such as `fields`, would be read as those."""
+        if taken := reserved_options(self.kind, self.context.plugins.model(self.kind, self.name)):
+            raise AssertionError(f"a flow takes these options for itself; rename them: {taken}")
 
     def test_an_unknown_option_is_refused(self) -> None:
         """A misspelt option is an error, and is not silently ignored."""

@@ -28,6 +28,7 @@ _TRUTH_VALUES = pa.array([index < len(_TRUTHS) / 2 for index in range(len(_TRUTH
 _NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?|(?i:inf|infinity|nan))$"
 _TRIAL_ROWS = 32
 LARGEST_EXACT_INTEGER = 2**53
+"""Up to here, a float holds every whole number."""
 
 
 def assignable(actual: pa.DataType, wanted: pa.DataType) -> bool:

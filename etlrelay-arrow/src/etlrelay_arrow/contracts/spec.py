@@ -27,16 +27,27 @@ class FieldSpec(Options):
     """A field's type and constraints."""
 
     type: str
+    """Such as `int`, `optional text`, `list<date>` or the name of a contract."""
     gt: Single = None
+    """A value has to be above this."""
     ge: Single = None
+    """A value has to be at least this."""
     lt: Single = None
+    """A value has to be below this."""
     le: Single = None
+    """A value has to be at most this."""
     min_length: Annotated[int, Option(ge=0, lt=2**31)] | None = None
+    """The least length of a value."""
     max_length: Annotated[int, Option(ge=0, lt=2**31)] | None = None
+    """The greatest length of a value."""
     pattern: str | None = None
+    """A regular expression, in RE2's syntax, that a text has to match."""
     enum: Annotated[list[Single], Option(min_length=1)] | None = None
+    """The only values that are allowed."""
     unique: bool = False
+    """Whether no two rows may have the same value."""
     sensitive: bool = False
+    """Whether values are kept out of messages."""
 
 
 def parse_contracts(specs: Mapping[str, object]) -> tuple[dict[str, Contract], list[Problem]]:

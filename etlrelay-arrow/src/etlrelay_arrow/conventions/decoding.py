@@ -23,8 +23,11 @@ class Conventions:
     """A file's decimal mark, if known, and the day and month order of each date column."""
 
     spelling: Spelling
+    """What means null."""
     decimal: str | None
+    """The decimal mark, if it is known."""
     orders: Mapping[str, Order] = field(default_factory=dict)
+    """By column, the order of day, month and year in its dates."""
 
     def decode(
         self, table: pa.Table, types: Mapping[str, pa.DataType]

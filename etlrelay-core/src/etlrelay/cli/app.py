@@ -15,7 +15,7 @@ from typing import Annotated
 import typer
 
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
-from etlrelay.installed import OURS
+from etlrelay.installed import KNOWN_COMMANDS, OURS, install_hint
 from etlrelay.session import Session
 
 logger = logging.getLogger(__name__)
@@ -74,6 +74,13 @@ def create_app(session: Session) -> typer.Typer:
         owners |= dict.fromkeys(names, offer.distribution)
         app.registered_commands += plugin_app.registered_commands
         app.registered_groups += plugin_app.registered_groups
+    installed = {offer.distribution for offer in session.offers}
+    for name, distribution in KNOWN_COMMANDS.items():
+        if name not in owners and distribution not in installed:
+            anything = {"allow_extra_args": True, "ignore_unknown_options": True}
+            app.command(name, hidden=True, add_help_option=False, context_settings=anything)(
+                _absent
+            )
     app.command("version")(_version)
     app.command("help")(_help)
     return app
@@ -112,6 +119,12 @@ def _root(
         raise typer.Exit
     if context.invoked_subcommand is None:
         typer.echo(context.get_help())
+
+
+def _absent(context: typer.Context) -> None:
+    name = str(context.info_name)
+    message = f"the command {name} {install_hint(KNOWN_COMMANDS[name])}"
+    raise CommandError(ExitStatus.USAGE, Diagnostic(message, "missing-plugin"))
 
 
 def _version() -> None:

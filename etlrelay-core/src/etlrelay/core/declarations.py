@@ -40,10 +40,15 @@ class Interface:
     """
 
     name: str
+    """Such as `clean-customers`."""
     version: str
+    """Such as `1.0.0`."""
     inputs: Mapping[str, Contract]
+    """The contract of each input, the main one first."""
     outputs: Mapping[str, Contract]
+    """The contract of each output, the main one first."""
     description: str = ""
+    """What the step does, for exported contracts."""
 
     def identity(self, output: str) -> str:
         """The output's id in every pipeline: `name@version#output`."""

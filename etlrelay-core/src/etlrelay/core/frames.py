@@ -20,6 +20,7 @@ class FrameEngine:
 
     def __init__(self, setting: Setting) -> None:
         self.setting = setting
+        """The step's memory limit, and where to spill."""
 
     def frame(self, name: str, rows: pa.Table) -> Any:
         """Convert the input `name` to the engine's dataframe. JSON columns arrive as text."""

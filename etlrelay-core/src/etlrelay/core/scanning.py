@@ -48,6 +48,8 @@ class ReadRequest:
     """The entries that such a run must read. The source fails if one is not complete."""
     sample: bool = False
     """Whether the first rows are enough, as for a preview, so that a source can ask for no more."""
+    most_rows: int | None = None
+    """The most rows that a stream's chunk should have, since a checkpoint cannot divide one."""
 
     def needed(self, names: Sequence[str]) -> list[str] | None:
         """The columns of `names` that have to be read (at least one), or None to read them all.
@@ -87,6 +89,7 @@ class Chunk:
     """Records read from a source, one row each, including those that could not be decoded."""
 
     table: pa.Table
+    """A row for each record."""
     violations: Sequence[Violation] = ()
     """The decoding errors. The bad cells are ignored, or the whole row if no field is named."""
     origin: Mapping[str, Callable[[], pa.Array]] = field(default_factory=dict)
@@ -97,6 +100,7 @@ class Chunk:
     skipped: Sequence[str] = ()
     """The columns that were not read because the contract does not use them."""
     mark: Mark | None = None
+    """How far the source has got once these rows are through."""
     textual: bool = False
     """Whether the system declares no types, so that any column could be read as text."""
     undecoded: pa.Table | None = None

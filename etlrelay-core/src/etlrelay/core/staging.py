@@ -37,6 +37,7 @@ class WriteRequest:
     """Describes the rows that a flow is about to write to a stage."""
 
     schema: pa.Schema
+    """The columns, under the system's names."""
     routes: bool = False
     """Whether the run continues after a rejected row. If not, a stage may stop at the first."""
     sensitive: bool = False

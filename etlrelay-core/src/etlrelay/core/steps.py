@@ -31,9 +31,11 @@ class Extent(IntEnum):
     """How much of a dataset one run reads: all of it, only the new rows, or an endless stream."""
 
     FINITE = 0
+    """Every run gets all of the rows."""
     PARTIAL = 1
     """Only the rows that are new since the last run."""
     ENDLESS = 2
+    """The rows keep coming until the run is stopped."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Shape:
     """The schema and grouping of a step's input or output. The null type matches any type."""
 
     schema: pa.Schema
+    """The columns."""
     groups: tuple[str, ...] = ()
     """Window and partition columns. Whole-input steps run once per group, and keep them."""
     regrouped: bool = False
@@ -58,7 +61,9 @@ class Output:
     """Rows for one of a step's outputs."""
 
     table: pa.Table
+    """The rows."""
     name: str = MAIN
+    """The output that they leave on."""
     violations: Sequence[Violation] = ()
     """On `rejected`: why the rows were rejected."""
     first: int = 0
@@ -95,6 +100,7 @@ class Lookup:
     build: Callable[[], Any]
     """Makes the source. Call it only once rows arrive."""
     contract: Contract | None
+    """The dataset's contract, if it has one."""
 
 
 @dataclass(frozen=True)
@@ -106,10 +112,13 @@ class Setting:
     scratch: Path | None = None
     """Where to spill; by default the system's temporary folder."""
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
+    """When the run began, so that every step has the same "now"."""
     problems: list[Problem] = field(default_factory=list)
+    """The errors reported so far."""
     endless: bool = False
     """Whether any input of the step is an endless stream."""
     warnings: list[Problem] = field(default_factory=list)
+    """The warnings reported so far."""
     datasets: Mapping[str, Lookup] = field(default_factory=dict)
     """By id, those of `Step.datasets`. One that has a mistake is left out."""
 

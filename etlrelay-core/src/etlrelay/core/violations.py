@@ -24,7 +24,9 @@ class Violation:
     rows: pa.Array
     """A mask with no nulls that is true for each row with this violation."""
     code: str
+    """The `reason_code` of the rejected rows."""
     message: str
+    """Their `reason`. It holds no value of theirs."""
     field: str | None = None
     """The field at fault, or None if the whole row is."""
     shows: tuple[str, ...] = ()

@@ -22,9 +22,13 @@ class Document:
     """The content of `file`, with the syntax tree that it came from."""
 
     file: str
+    """Its path, as the user gave it."""
     data: Mapping[str, Any]
+    """Its values."""
     root: yaml.Node
+    """Its syntax tree."""
     text: str
+    """Its text."""
 
     @cached_property
     def folder(self) -> Path:

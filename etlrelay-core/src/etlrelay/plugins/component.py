@@ -30,6 +30,7 @@ class Traits:
     label: str = ""
     """A label for what it reads or writes, such as a path. It must hold no secrets."""
     extent: Extent = Extent.FINITE
+    """Whether a source gives all its rows, only the new ones, or a stream."""
     metadata: Mapping[str, pa.DataType] = field(default_factory=dict)
     """The metadata columns that a source offers about each row's origin, with their types."""
     destination: str | None = None
@@ -125,6 +126,7 @@ class Format(Options):
     """
 
     api_version: ClassVar[int] = 1
+    """The version of the plugin API that the format is written for."""
     extensions: ClassVar[tuple[str, ...]] = ()
     """The format's file extensions, such as `.csv`."""
     reading_only: ClassVar[frozenset[str]] = frozenset()
@@ -149,14 +151,19 @@ class Context:
     """The run's settings and services, passed to `build` and as pydantic's validation context."""
 
     plugins: Plugins
+    """The installed components."""
     sql_engines: SqlEngineProvider
+    """Makes SQLAlchemy engines, and releases them after the command."""
     version: int = 1
     """The YAML version: 2 in flows."""
     folder: Path = field(default_factory=Path)
     """Where relative paths start."""
     contracts: Mapping[str, Contract] = field(default_factory=dict)
+    """The pipeline's contracts, by name."""
     parameters: Mapping[str, pa.Scalar] = field(default_factory=dict)
+    """The values of the run's parameters, by name."""
     secret_parameters: frozenset[str] = frozenset()
+    """The names of those that must not be shown."""
     getenv: Callable[[str], str | None] = os.environ.get
     """Reads an environment variable that holds a secret, which is then masked in messages."""
     dataframe_engine: str | None = None

@@ -1,5 +1,6 @@
 """Finding components by name, and importing each on first use."""
 
+import logging
 import pkgutil
 from collections.abc import Iterable
 from contextlib import suppress
@@ -23,6 +24,8 @@ from etlrelay.installed import (
 from etlrelay.plugins.component import Component, Context, Format
 from etlrelay.sql_engines.factory import SqlEngineFactory
 
+logger = logging.getLogger(__name__)
+
 M = TypeVar("M", Component, Format)
 
 # A component has to define `build`, or one of the methods for its kind.
@@ -33,6 +36,8 @@ _METHODS = {
     "storage": ("open_read", "open_write"),
     "format": ("reader", "writer"),
 }
+_OF_DATASETS = ("type", "contract", "critical", "min_rows", "fields", "metadata", "latest_window")
+_RESERVED = {"source": _OF_DATASETS, "sink": _OF_DATASETS, "processor": ("type",)}
 
 
 class Plugins:
@@ -115,7 +120,17 @@ class Plugins:
             model.model_rebuild()
         except Exception as error:
             raise offer.broken(f"its options are not a valid model: {error}") from error
+        for key in reserved_options(kind, model):
+            # Not an error, since in version 1 the name is free.
+            message = 'the %s "%s" of %s has an option "%s", which ETLRelay takes for itself in '
+            message += "flows; the plugin has to give it another name"
+            logger.warning(message, kind, name, offer.distribution, key)
         return model
+
+
+def reserved_options(kind: str, model: type[Component] | type[Format]) -> list[str]:
+    """Those of its options whose names have a meaning of their own in a flow."""
+    return [key for key in model.keys() if key in _RESERVED.get(kind, ())]  # noqa: SIM118
 
 
 def context_of(info: ValidationInfo) -> Context:

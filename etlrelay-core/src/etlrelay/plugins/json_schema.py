@@ -12,6 +12,7 @@ from etlrelay.plugins.options import Options
 from etlrelay.plugins.reference import options_schema
 
 Schema = dict[str, Any]
+"""A JSON Schema."""
 
 
 class Schemas:

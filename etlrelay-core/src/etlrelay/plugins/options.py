@@ -35,6 +35,7 @@ class OptionsError(ValueError):
 
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.problems = list(problems)
+        """Each mistake, with the path of its option."""
         super().__init__("; ".join(map(str, self.problems)))
 
 
@@ -47,6 +48,7 @@ class Options(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, strict=True, defer_build=True, hide_input_in_errors=True
     )
+    """Pydantic's settings: strict, frozen, and with no unknown keys."""
 
     @classmethod
     def keys(cls) -> list[str]:

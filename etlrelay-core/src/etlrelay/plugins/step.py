@@ -28,6 +28,7 @@ class Step(Component):
     keeps_columns: ClassVar[bool] = False
     """Whether the output has the input's columns, so checks can continue past its bad options."""
     side_outputs: ClassVar[tuple[str, ...]] = ()
+    """The names of its outputs besides the main one, such as `rejected`."""
     summaries: ClassVar[tuple[str, ...]] = ()
     """The side outputs that hold statistics about the input, rather than its rows."""
     row_by_row: ClassVar[bool] = False

@@ -15,6 +15,7 @@ class PathValidator:
 
     def __init__(self, base_path: Path | None = None) -> None:
         self.base_path = Path(base_path or Path.cwd()).resolve()
+        """The absolute folder that no path may leave."""
 
     def validate(self, path: Path | str) -> Path:
         """The absolute form of `path`, which need not exist."""

@@ -20,7 +20,9 @@ class Listed:
     """A file in a listing."""
 
     path: str
+    """What `open_read` takes."""
     size: int
+    """In bytes."""
     version: str
     """A string that changes when the content does, such as the modification time."""
 

@@ -24,9 +24,13 @@ class FileSink:
         self, path: str, storage: FileSystem, writer: TabularWriter, *, atomic: bool = False
     ) -> None:
         self.path = path
+        """The file, as the storage names it."""
         self.storage = storage
+        """Where it is kept."""
         self.writer = writer
+        """Encodes the rows."""
         self.atomic = atomic
+        """Whether the old file stays until the new one is complete."""
 
     def write(self, batches: Iterable[Batch]) -> None:
         """Open the file, have the writer fill it, and close it whatever happens."""

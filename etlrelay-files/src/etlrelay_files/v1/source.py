@@ -18,8 +18,11 @@ class FileSource:
 
     def __init__(self, path: str, storage: FileSystem, reader: TabularReader) -> None:
         self.path = path
+        """The file, as the storage names it."""
         self.storage = storage
+        """Where it is kept."""
         self.reader = reader
+        """Decodes the rows."""
 
     def read(self) -> Generator[Batch, None, None]:
         """Open the file at the first batch, and close it when the generator ends in any way."""

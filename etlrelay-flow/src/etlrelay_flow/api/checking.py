@@ -8,7 +8,11 @@ from etlrelay.session import Session
 from etlrelay_flow.checking.backend import choose_backend
 from etlrelay_flow.checking.checker import Checker
 from etlrelay_flow.checking.logs import check_logs
-from etlrelay_flow.checking.rules import check_graph, check_parents_on_a_backend
+from etlrelay_flow.checking.rules import (
+    check_graph,
+    check_parents_on_a_backend,
+    check_windows_on_a_backend,
+)
 from etlrelay_flow.checking.tables import check_mirrors, check_tables
 from etlrelay_flow.findings import Place
 from etlrelay_flow.flow_tests.spec import load_tests
@@ -32,6 +36,7 @@ def checked(loader: Loader, plan: Plan, scratch: Path | None = None) -> Checker:
     if backend := choose_backend(loader):
         backend.check(plan, loader.findings)
         check_parents_on_a_backend(plan, loader.findings)
+        check_windows_on_a_backend(plan, loader.findings)
     check_logs(plan, loader.findings, has_backend=backend is not None)
     checker = Checker(plan, Setting(plan.memory_limit, scratch), loader.findings)
     checker.check()

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from etlrelay.diagnostics import CommandError, Diagnostic, quoted
+from etlrelay.plugins import Context
 from etlrelay.report import Report, Request
 from etlrelay.session import Session
 from etlrelay_flow.api.collisions import check_destinations
@@ -22,12 +23,13 @@ from etlrelay_flow.api.each_table import (
 from etlrelay_flow.api.listing import Selection, selecting
 from etlrelay_flow.api.preparing import ready_to_connect
 from etlrelay_flow.api.rounds import Rounds
+from etlrelay_flow.api.stand_ins import StandInLoader, StandIns, store_apart
 from etlrelay_flow.api.streaming import follow, subscribed
 from etlrelay_flow.checking.backend import Spread, choose_backend
 from etlrelay_flow.checking.logs import logs_of
 from etlrelay_flow.findings import Place, blame
 from etlrelay_flow.loading.compiled import CompiledFlow, with_profile
-from etlrelay_flow.loading.parts import has_tables
+from etlrelay_flow.loading.parts import has_tables, names_in, without_tables
 from etlrelay_flow.loading.pipeline import Loader, flow_context
 from etlrelay_flow.loading.tables import Table
 from etlrelay_flow.plan import READ, WRITE, Plan
@@ -47,13 +49,16 @@ class Outcome:
     error: CommandError | None = None
 
 
-def run_flow(request: Request, session: Session) -> Outcome:
+def run_flow(request: Request, session: Session, stand_ins: StandIns | None = None) -> Outcome:
     """Load, check, run and publish. The command line and the classes both run through this."""
     outcome = Outcome()
     try:
         request = with_profile(request)
         store = Store.of(request)
         with flow_context(session) as context:
+            if stand_ins:
+                _run_with_stand_ins(request, context, stand_ins, store, session, outcome)
+                return outcome
             loader = Loader.open(request, context, to_run=True)
             plan = loader.plan()
             if not (logs_of(plan) or loader.findings.errors()):
@@ -69,6 +74,26 @@ def run_flow(request: Request, session: Session) -> Outcome:
     except CommandError as error:
         outcome.error = error
     return outcome
+
+
+def _run_with_stand_ins(
+    request: Request,
+    context: Context,
+    stand_ins: StandIns,
+    store: Store,
+    session: Session,
+    outcome: Outcome,
+) -> None:
+    """It runs in this process, where the rows are."""
+    opened = Loader.open(replace(request, backend={"type": "local"}), context, to_run=True)
+    loader = StandInLoader(**vars(opened), stand_ins=stand_ins)
+    plan, flows = loader.plan(), names_in(request.only)
+    for name in (name for name in flows if name not in plan.flows):
+        loader.findings.unknown(Place(), "flow", name, plan.flows)
+    plan = without_tables(plan, flows) or plan if flows else plan
+    plan = loader.standing_in(plan, store, session)
+    with store_apart(store, plan) as own:
+        _run_once(loader, plan, own, session, outcome)
 
 
 def _run_once(

@@ -3,11 +3,9 @@
 import ast
 import inspect
 import textwrap
-import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from etlrelay.contracts import Contract
@@ -93,13 +91,6 @@ class Callee:
                 spelt_out = len(names) == len(call.keywords) and not call.args
                 if spelt_out and ast.unparse(call.func).endswith("TransformationOutputs"):
                     yield from self._faults(names)
-
-    def where(self, error: BaseException) -> str:
-        """The last line of the function's own file that `error` passed through, if any."""
-        code = getattr(inspect.unwrap(self.function), "__code__", None)
-        frames = traceback.extract_tb(error.__traceback__)
-        own = [frame for frame in frames if code and frame.filename == code.co_filename]
-        return f" at {Path(own[-1].filename).name}:{own[-1].lineno}" if own else ""
 
     def _faults(self, returned: Sequence[str]) -> Iterator[OutputError]:
         for name in (name for name in self.outputs if name not in returned):

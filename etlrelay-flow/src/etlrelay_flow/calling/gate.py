@@ -5,7 +5,7 @@ from collections import Counter
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.contracts import Contract
+from etlrelay.contracts import Contract, Spelling
 from etlrelay.diagnostics import quoted, suggestion
 from etlrelay.plugins import bad_rows, describe_row
 from etlrelay.types import is_sensitive, sensitive, type_name
@@ -43,13 +43,13 @@ class Gate:
             raise ContractError(f"{wants} has no field for {', '.join(map(quoted, extra))}")
         return table
 
-    def admit(self, table: pa.Table) -> pa.Table:
+    def admit(self, table: pa.Table, spelling: Spelling | None = None) -> pa.Table:
         """Convert the rows to the contract's fields and types; raise at the first bad row."""
         fields = (
             sensitive(field) if field.name in self._hidden else field for field in table.schema
         )
         table = pa.table(table.columns, schema=pa.schema(fields))
-        rows, violations = conform(table, self._contract)
+        rows, violations = conform(table, self._contract, spelling)
         violations = self._uniqueness.check(rows, violations)
         if (bad := bad_rows(violations)) is not None:
             first = pc.indices_nonzero(bad)[0].as_py()

@@ -12,6 +12,7 @@ from etlrelay.contracts import Contract
 from etlrelay.plugins import MAIN, Operator, Output, OutputError, Setting, Shape
 from etlrelay.types import is_sensitive, sensitive
 from etlrelay_flow.calling.callee import Callee
+from etlrelay_flow.calling.errors import CallError
 from etlrelay_flow.calling.gate import ContractError, Gate
 from etlrelay_flow.calling.gathering import Gathered, groups_of
 
@@ -130,10 +131,9 @@ class Calling(Operator):
             ours = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
             if isinstance(ours, OutputError) or getattr(error, "errno", None) == errno.ENOSPC:
                 raise
-            said = " ".join(str(error).partition("\n\n")[0].split())
-            said = "(its message could show a sensitive value)" if self._sensitive_input else said
-            message = f"{type(error).__name__}{self._callee.where(error)}: {said}"
-            raise RuntimeError(message.removesuffix(": ")) from error
+            raise CallError(
+                self._callee.function, error, sensitive=self._sensitive_input
+            ) from error
 
 
 def _marked(schema: pa.Schema, contract: Contract | None) -> pa.Schema:

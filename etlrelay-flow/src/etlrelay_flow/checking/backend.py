@@ -23,6 +23,7 @@ class Mover(Protocol):
     """A back end during one run. Recovery, staging and publication stay with the run."""
 
     name: str
+    """That of its back end."""
 
     def identify(self, dataset: Dataset) -> Identity | None:
         """Ask a source for its identity."""

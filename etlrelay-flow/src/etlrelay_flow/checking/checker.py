@@ -10,10 +10,16 @@ from etlrelay.diagnostics import Problem, no_such, suggestion
 from etlrelay.plugins import MAIN, REJECTED, Operator, OptionsError, Setting, Shape, Step, ask
 from etlrelay.types import inferred_like, is_sensitive, sensitive, type_name
 from etlrelay_arrow.contracts import mismatches
-from etlrelay_flow.checking.columns import READ_REJECTS, read_schema, reason_fields, written_schema
+from etlrelay_flow.checking.columns import (
+    READ_REJECTS,
+    read_schema,
+    reason_fields,
+    written_schema,
+)
 from etlrelay_flow.checking.extents import Extents
 from etlrelay_flow.checking.merging import Merging, merged_shape
 from etlrelay_flow.checking.per_release import PerRelease
+from etlrelay_flow.checking.windows import window_faults
 from etlrelay_flow.findings import Findings
 from etlrelay_flow.loading.steps import note_problem
 from etlrelay_flow.plan import FROM, READ, WRITE, Dataset, Edge, Node, Plan
@@ -30,10 +36,15 @@ class Checker:
     """
 
     plan: Plan
+    """What it checks."""
     setting: Setting
+    """What steps are prepared with."""
     findings: Findings
+    """Where mistakes go."""
     shapes: dict[Edge, Shape] = field(default_factory=dict)
+    """Those of the edges that are known by now."""
     operators: dict[str, Operator] = field(default_factory=dict)
+    """Those of the steps that are prepared by now, by id."""
     streaming: bool = True
     """If false, as in a preview, an endless source counts as finite."""
     _visited: set[str] = field(default_factory=set)
@@ -143,12 +154,12 @@ class Checker:
             self.findings.add(node.place, problem.message, code)
 
         names, contract = shape.schema.names, dataset.contract
+        for fault in window_faults(node, dataset, self.plan, self.extents, self.shapes):
+            refuse(fault, "unbounded")
         if contract is None:
             for name in (name for name in dataset.fields if name not in names):
                 refuse(f"fields: {no_such('column', name, names, 'no')}", "unknown-name", name)
             return
-        # A class has no steps but its transformations.
-        cast, drop = ("", "") if node.place.in_python else (_CAST, _DROP)
         wants = f'contract "{contract.name}" of dataset "{dataset.id}"'
         extra = [name for name in names if name not in contract.names]
         for needed, found in mismatches(contract.fields, shape.schema):
@@ -157,10 +168,10 @@ class Checker:
                 refuse(message, column=needed.name)
             else:
                 message = f'column "{found.name}" is {type_name(found.type)}, but {wants} needs'
-                refuse(f"{message} {type_name(needed.type)}{cast}", "type-mismatch")
+                refuse(f"{message} {type_name(needed.type)}{_CAST}", "type-mismatch")
         if extra:
             listed = ", ".join(f'"{name}"' for name in extra)
-            refuse(f"{wants} has no field for {listed}{drop}")
+            refuse(f"{wants} has no field for {listed}{_DROP}")
 
     def _traced(self, node: Node, problem: Problem) -> Problem:
         """Say which earlier step a missing column was lost in, if it ever existed."""

@@ -31,6 +31,11 @@ def written_schema(dataset: Dataset, shape: Shape) -> pa.Schema:
     return pa.schema(fields)
 
 
+def window_columns(shape: Shape) -> list[str]:
+    """The columns that tell which window a row is in."""
+    return [name for name in shape.groups if name in shape.schema.names and name not in shape.keys]
+
+
 def reason_fields(prefix: str) -> list[pa.Field]:
     """The columns that a rejected row gains."""
     types = {"reason_code": pa.string(), "reason": pa.string(), "violations": VIOLATIONS}

@@ -36,6 +36,7 @@ class Extents:
             self._visit(node)
         reads = (self.of(node.edge).sources for node in plan.nodes if node.kind == READ)
         self.endless = frozenset[str]().union(*reads)
+        """The ids of the datasets that are streams."""
         ends = (node for node in plan.nodes if node.kind == WRITE or not node.consumed)
         self.live = frozenset[str]().union(*(self.of(node.edge).sources for node in ends))
         """The endless datasets that are read until the run is stopped, with checkpoints."""
@@ -61,6 +62,10 @@ class Extents:
         whole = node.component.whole_inputs() if isinstance(node.component, Step) else ()
         return bool(set(whole) & set(self.endless_ports(node)) and self._joined(node).windows)
 
+    def is_whole_windows(self, reach: Reach) -> bool:
+        """Whether all rows of a window come between the same two checkpoints."""
+        return bool(reach.windows) and any(reach.windows <= {*g} for g in self.closing_together)
+
     def _joined(self, node: Node) -> Reach:
         given = [self.of(edge) for edge in node.inputs.values()]
         endless = [reach for reach in given if reach.sources]
@@ -78,7 +83,7 @@ class Extents:
     def _visit(self, node: Node) -> None:
         reach = self._joined(node)
         if node.kind == READ and node.dataset and node.dataset.source and self._streaming:
-            extent = node.dataset.source.traits.extent
+            extent = Extent.FINITE if node.dataset.peeks else node.dataset.source.traits.extent
             sources = frozenset([node.dataset.id] if extent is Extent.ENDLESS else [])
             reach = Reach(extent, sources, remembers=extent is not Extent.FINITE)
             reach = replace(reach, logged=node.dataset.follows_log)
@@ -119,7 +124,10 @@ def _faults(node: Node, extents: Extents, plan: Plan) -> Iterator[tuple[str, Sev
     if node.id in extents.refusals:
         yield extents.refusals[node.id], "error"
     reach, slices = extents.of(node.edge), _replaces_slices(node, plan)
-    if node.kind == WRITE and (message := _unsafe_write(node, reach, slices=slices)):
+    windows = extents.is_whole_windows(reach)
+    if node.kind == WRITE and (
+        message := _unsafe_write(node, reach, slices=slices, windows=windows)
+    ):
         yield message, "error"
     elif slices and reach.extent is Extent.PARTIAL:
         harm = "each run reads only what is new, so a second run for the same slice erases the rows"
@@ -149,14 +157,19 @@ def _faults(node: Node, extents: Extents, plan: Plan) -> Iterator[tuple[str, Sev
         yield f"this ends a stream that goes on in another flow; {fix}", "error"
 
 
-def _unsafe_write(node: Node, reach: Reach, *, slices: bool) -> str | None:
+def _unsafe_write(node: Node, reach: Reach, *, slices: bool, windows: bool) -> str | None:
     if not (node.dataset and node.dataset.sink):
         return None
     traits = node.dataset.sink.traits
-    if reach.sources and (traits.replaces_all or slices):
+    latest = node.dataset.latest_window
+    if latest and (traits.transactional or traits.mirrors or not traits.replaces_all):
+        return "latest_window is for a file or a folder with mode: replace"
+    by_window = windows and (latest or (traits.replaces_by and not traits.replaces_all))
+    if reach.sources and (traits.replaces_all or slices) and not by_window:
+        last = "; or latest_window: true, for the last window" if windows else ""
         return (
             "this input never ends, so each checkpoint would replace the rows of the one before; "
-            "set mode: append, or on a table upsert, or put a limit before it"
+            f"set mode: append, or on a table upsert, or put a limit before it{last}"
         )
     follows = traits.mirrors or (reach.logged and traits.last_wins)
     if reach.extent is Extent.PARTIAL and traits.replaces_all and not follows:

@@ -55,6 +55,8 @@ def check_logs(plan: Plan, findings: Findings, *, has_backend: bool) -> None:
 
 def _faults(source: Dataset, plan: Plan) -> Iterator[tuple[Place, str]]:
     parts = split_by_kind(plan)
+    if plan.checkpoint_rows:
+        yield source.place, "a log's checkpoints follow its transactions; remove checkpoint_rows"
     for dataset in (source, *plan.datasets(WRITE)):
         if dataset.min_rows:
             message = "min_rows cannot be judged of a stream, which never ends; remove it"

@@ -89,3 +89,10 @@ def check_parents_on_a_backend(plan: Plan, findings: Findings) -> None:
         for node in plan.parents_of(output.id)[:1] if output.replaces_by else ():
             message = f"replace_by after {node.kind} runs only on one machine; use --backend local"
             findings.add(output.place.at("replace_by"), message, in_key=True)
+
+
+def check_windows_on_a_backend(plan: Plan, findings: Findings) -> None:
+    """Each worker would keep the latest window that it has seen."""
+    for output in (output for output in plan.datasets(WRITE) if output.latest_window):
+        message = "latest_window runs only on one machine; use --backend local"
+        findings.add(output.place.at("latest_window"), message, in_key=True)

@@ -13,6 +13,7 @@ from etlrelay_flow.loading.steps import main_option
 from etlrelay_flow.scheduling.jobs import Job
 
 _TEXT: Schema = {"type": "string"}
+_STEPS: Schema = {"type": "array", "minItems": 1, "items": {"$ref": "#/$defs/step"}}
 
 
 def json_schema(plugins: Plugins) -> Schema:
@@ -31,7 +32,8 @@ def json_schema(plugins: Plugins) -> Schema:
         "name": _TEXT,
         "memory_limit": _TEXT,
         "checkpoint_every": _TEXT,
-        "flows": _named({"type": "array", "minItems": 1, "items": _step(new)}),
+        "checkpoint_rows": {"type": "integer", "minimum": 1},
+        "flows": _named(_STEPS),
         "tests": _named(new.options(TestSpec)) | {"type": ["object", "null"]},
     }
     return {
@@ -53,6 +55,7 @@ def _shared(schemas: Schemas, definitions: Schema) -> Schema:
     types = _dataset_types(schemas)
     # Any type is allowed, since a dataset that a profile replaces needs no plugin.
     definitions["dataset"] = by_type(types, _TEXT | {"examples": list(types)})
+    definitions["step"] = _step(schemas)
     dataset = {"$ref": "#/$defs/dataset"}
     every_key = {key: True for schema in types.values() for key in schema["properties"]}
     override = {"if": {"required": ["type"]}, "then": dataset, "else": closed(every_key)}
@@ -63,6 +66,7 @@ def _shared(schemas: Schemas, definitions: Schema) -> Schema:
         "contracts": {"anyOf": [_TEXT, _named({"anyOf": [_TEXT, schemas.options(FieldSpec)]})]},
         "datasets": dataset,
         "profiles": closed(profile),
+        "steps": _STEPS,
     }
     return {key: _named(item) | {"type": ["object", "null"]} for key, item in sections.items()}
 
@@ -90,6 +94,7 @@ def _step(schemas: Schemas) -> Schema:
     actions = {
         "read": _TEXT | {"description": "The id of the dataset to read."},
         "write": _TEXT | {"description": "The id of the dataset to write."},
+        "use": _TEXT | {"description": "The name of a list under steps, which takes its place."},
         "from": {
             "description": "A flow, a side output such as STEP.rejected, or a list of them.",
             "anyOf": [_TEXT, {"type": "array", "items": _TEXT}],

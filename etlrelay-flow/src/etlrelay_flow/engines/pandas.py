@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from etlrelay.plugins import FrameEngine
+from etlrelay_arrow.objects import table_of
 
 
 class PandasEngine(FrameEngine):
@@ -20,11 +21,8 @@ class PandasEngine(FrameEngine):
         return frame
 
     def tables(self, outputs: Mapping[str, Any]) -> Iterator[tuple[str, pa.Table]]:
-        """A named index, such as `groupby` makes, becomes columns. Any other is dropped."""
         for name, frame in outputs.items():
-            named = [key for key in frame.index.names if key is not None and key not in frame]
-            flat = frame.reset_index(named) if named else frame
             try:
-                yield name, pa.Table.from_pandas(flat, preserve_index=False)
+                yield name, table_of(frame)
             except (pa.ArrowException, ValueError) as error:
                 raise ValueError(f'output "{name}": {error}') from error

@@ -15,8 +15,8 @@ from etlrelay.types import is_sensitive, value_type
 from etlrelay_arrow import jsontext
 from etlrelay_arrow.contracts import conform
 from etlrelay_flow.findings import Place
-from etlrelay_flow.flow_tests.running import AS_TYPED
 from etlrelay_flow.flow_tests.spec import Rows, cell_text, named_columns
+from etlrelay_flow.loading.given import AS_TYPED
 
 Row = tuple[str, ...]
 

@@ -1,51 +1,34 @@
 """Running the flows on the rows that a test gives. No source or sink is ever built."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from functools import partial
 
 import pyarrow as pa
 
-from etlrelay.columns import as_array, empty_table
-from etlrelay.contracts import Spelling
+from etlrelay.columns import empty_table
 from etlrelay.diagnostics import CommandError, ExitStatus, no_such
 from etlrelay.plugins import (
     Chunk,
-    Component,
     Context,
     OptionsError,
-    ReadRequest,
     Setting,
-    Traits,
     Violation,
     WriteRequest,
 )
 from etlrelay.report import Request
 from etlrelay.session import Session
-from etlrelay_arrow.contracts import convert
 from etlrelay_flow.checking.checker import Checker
 from etlrelay_flow.checking.columns import read_schema
 from etlrelay_flow.findings import Findings, Place
 from etlrelay_flow.flow_tests.spec import TestSpec, as_text, with_inferred_types
+from etlrelay_flow.loading.given import AS_TYPED, given
 from etlrelay_flow.loading.pipeline import Loader
 from etlrelay_flow.loading.project import load_project
-from etlrelay_flow.plan import READ, WRITE, Binding, Dataset, Node, Plan
+from etlrelay_flow.plan import READ, WRITE, Dataset, Node, Plan
 from etlrelay_flow.running.connecting import connect_sources
 from etlrelay_flow.running.runner import Runner, Wiring
 from etlrelay_flow.running.writing import Write
-
-AS_TYPED = Spelling(base64=True)
-
-
-class _Given(Component):
-    """A source of the rows that a test gives."""
-
-    chunk: object
-
-    def scan(self, request: ReadRequest) -> Iterator[Chunk]:
-        assert isinstance(self.chunk, Chunk)
-        yield self.chunk
 
 
 @dataclass(frozen=True)
@@ -112,21 +95,11 @@ def prepare(
 
 
 def _with_given_rows(dataset: Dataset, test: TestSpec, place: Place) -> Dataset:
-    """The dataset, bound to its given rows. Columns of metadata are given like any other."""
-    rows, offered = test.given[dataset.id], dataset.source.traits.metadata if dataset.source else {}
-    facts = {fact: offered.get(fact, pa.string()) for fact in dataset.metadata.values()}
-    dataset = replace(dataset, source=Binding({}, _Given(chunk=None), Traits(metadata=facts)))
+    rows = test.given[dataset.id]
     if dataset.contract is None:
-        table, spelling = with_inferred_types(rows), None
-    else:
-        table, spelling = as_text(rows, read_schema(dataset), place), AS_TYPED
-    origin = {}
-    for name, fact in dataset.metadata.items():
-        values = as_array(table[name]) if name in table.column_names else pa.nulls(len(rows))
-        origin[fact] = partial(convert, values, facts[fact], AS_TYPED)
-    own = [name for name in table.column_names if name not in dataset.metadata]
-    chunk = Chunk(table.select(own), origin=origin, spelling=spelling)
-    return replace(dataset, source=Binding({}, _Given(chunk=chunk), Traits(metadata=facts)))
+        return given(dataset, [Chunk(with_inferred_types(rows))])
+    table = as_text(rows, read_schema(given(dataset, [])), place)
+    return given(dataset, [Chunk(table, spelling=AS_TYPED)])
 
 
 def _runnable_part(plan: Plan, fed: Mapping[str, Dataset]) -> Plan:

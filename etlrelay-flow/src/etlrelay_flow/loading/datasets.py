@@ -69,6 +69,8 @@ class Common(Options):
     """Options that differ for some of the tables, by the table's name."""
     exclude_columns: Names = Field(default_factory=list)
     """Columns that are not read."""
+    latest_window: bool = False
+    """After a `window`: replace the file with the rows of each window as it closes."""
 
 
 def load_dataset(
@@ -170,6 +172,7 @@ def _with_common(dataset: Dataset, common: Common, context: Context) -> Dataset:
         contract=contract,
         critical=common.critical,
         min_rows=common.min_rows,
+        latest_window=common.latest_window,
         fields=fields,
         metadata=common.metadata,
         tables=common.tables,

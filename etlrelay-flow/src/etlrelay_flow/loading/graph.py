@@ -45,20 +45,31 @@ class _Names:
             for index, (given, value) in enumerate(steps):
                 node = given
                 if node.id in flows or node.id in self._steps:
-                    place = Place(node.place.document, (*node.place.path[:3], "id"))
-                    findings.add(place, f'"{node.id}" already names a flow or a step')
+                    place = replace(node.place, path=(*node.place.path[:3], "id"))
+                    fix = "; give each use an id" if place.used_at else ""
+                    findings.add(place, f'"{node.id}" already names a flow or a step{fix}')
                     node = replace(node, id=f"{name}[{index}]")
                 self._steps[node.id] = node
                 self.flows[name].append((node, value))
+        self._aliases: dict[str, list[str]] = {}
+        for node in self._steps.values():
+            for alias in node.aliases:
+                self._aliases.setdefault(alias, []).append(node.id)
         self.ends = {name: steps[-1][0].edge for name, steps in self.flows.items() if steps}
 
     def find(self, reference: object, place: Place) -> Edge | None:
         if not isinstance(reference, str):
             self._findings.add(place, f"the name of a flow {must_be('text', reference)}")
             return None
+        name, dot, output = reference.partition(".")
+        meant = self._aliases.get(name, []) + [name] * (name in self._steps or name in self.flows)
+        if len(meant) > 1:
+            message = f'"{name}" could be any of {", ".join(meant)}; choose one, or rename them'
+            self._findings.add(place, message, "unknown-name")
+            return None
         if reference in self.flows:
             return self.ends.get(reference)
-        name, dot, output = reference.partition(".")
+        name = meant[0] if meant else name
         if name not in self._steps:
             self._not_a_step(name, bool(dot), place)
             return None
@@ -71,7 +82,7 @@ class _Names:
         return Edge(name, output) if output else self._steps[name].edge
 
     def _not_a_step(self, name: str, wants_output: bool, place: Place) -> None:
-        ids = [step for step in self._steps if "[" not in step]
+        ids = [step for step in (*self._steps, *self._aliases) if "[" not in step]
         if not wants_output:
             self._findings.unknown(place, "flow", name, [*self.flows, *ids])
         elif name in self.flows:

@@ -19,3 +19,4 @@ def _zone(name: str) -> str:
 
 Zone = Annotated[str, AfterValidator(_zone)]
 Duration = Annotated[int, BeforeValidator(microseconds, json_schema_input_type=str | Literal[0])]
+"""An option such as `15m`, in microseconds."""

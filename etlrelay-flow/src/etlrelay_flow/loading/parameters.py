@@ -116,7 +116,9 @@ def load_parameters(
             parameters.values[name] = next(_samples(spec.type))
             if spec.default is not None and place.document:
                 written = place.document.written((*place.path, "default"))
-                spec = spec.model_copy(update={"default": written})
+                spec = spec.model_copy(
+                    update={"default": spec.default if written is None else written}
+                )
             if spec.env is not None:
                 parameters.secret.add(name)
             if (text := _text(name, spec, given, getenv, day)) is not None:

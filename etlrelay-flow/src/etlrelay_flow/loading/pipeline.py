@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from etlrelay_flow.loading.graph import Flows, link
 from etlrelay_flow.loading.parameters import Parameters, load_parameters
 from etlrelay_flow.loading.parts import ends_by_source
 from etlrelay_flow.loading.project import Project, entries, load_project
+from etlrelay_flow.loading.reuse import USE, Expander, Written
 from etlrelay_flow.loading.steps import NAME, load_step
 from etlrelay_flow.loading.tables import PARAMETER, REFERENCE, Table, reads_many
 from etlrelay_flow.plan import READ, WRITE, Dataset, Node, Plan
@@ -45,10 +47,15 @@ class Loader:
     """A pipeline's declarations, from which its datasets and its plan are made."""
 
     request: Request
+    """The file and the flags."""
     project: Project
+    """The declarations."""
     parameters: Parameters
+    """The values of the parameters."""
     context: Context
+    """What components are made with."""
     findings: Findings
+    """Where mistakes go."""
     table: Table | None = None
     """The one that it loads the plan of. With none, a dataset with `tables` stands for any."""
 
@@ -80,7 +87,7 @@ class Loader:
         document, getenv = request.document, context.getenv if to_run else None
         today = request.job.get("today")
         parameters = load_parameters(project.params, request.parameters, getenv, findings, today)
-        many = reads_many(document.data.get("flows"), project.datasets)
+        many = reads_many(document.data.get("flows"), project)
         if many and PARAMETER not in project.params:
             parameters, context = parameters.with_table(None), replace(context, table=REFERENCE)
         context = replace(
@@ -134,6 +141,7 @@ class Loader:
             parameters=self.parameters.texts,
             memory_limit=self._memory_limit(),
             checkpoint_every=self._checkpoint_every(),
+            checkpoint_rows=self._checkpoint_rows(),
             sensitive=frozenset(field.name for field in fields if field.hidden),
         )
         plan = without_stand_ins(plan, self.findings)
@@ -149,6 +157,8 @@ class Loader:
             findings.add(section, "flows: is required, and needs at least one flow")
             return {}
         flows: dict[str, list[tuple[Node, Any]]] = {}
+        is_taken = USE in self.context.plugins.names("processor")
+        expander = Expander(self.project.steps, findings, is_taken)
         for name, steps in entries(document.data["flows"], section, findings).items():
             place, flows[name] = section.at(name), []
             if not NAME.fullmatch(name):
@@ -156,14 +166,24 @@ class Loader:
                 findings.add(place, message, in_key=True)
             if not isinstance(steps, list) or not steps:
                 findings.add(place, f'flow "{name}" must be a list of steps, each after a "- "')
-            elif sum(map(len, flows.values())) + len(steps) > MAX_STEPS:
+                continue
+            room = MAX_STEPS - sum(map(len, flows.values()))
+            written = list(islice(expander.steps(steps, place, name), room + 1))
+            if len(written) > room:
                 findings.add(place, f"more than the limit of {MAX_STEPS} steps; split the file")
             else:
-                flows[name] = [
-                    load_step(step, name, n, place.at(n), self.context, self.parameters, findings)
-                    for n, step in enumerate(steps)
-                ]
+                flows[name] = [self._step(step, name, n) for n, step in enumerate(written)]
         return flows
+
+    def _step(self, step: Written, flow: str, index: int) -> tuple[Node, Any]:
+        if step.is_broken:
+            return Node(f"{flow}[{index}]", "?", flow, step.place, aliases=step.aliases), None
+        assert step.place.document is not None
+        # A module is looked up beside the file that names it, which may be the project file.
+        context = replace(self.context, folder=step.place.document.folder)
+        known = context, self.parameters, self.findings
+        node, value = load_step(step.value, flow, index, step.place, *known)
+        return replace(node, aliases=step.aliases), value
 
     def _with_datasets(self, flows: Flows) -> Flows:
         """Bind only the datasets that are used, so that the others need no plugin."""
@@ -209,6 +229,16 @@ class Loader:
         except ValueError as error:
             self.findings.add(Place(document, ("checkpoint_every",)), f"checkpoint_every: {error}")
             return 0
+
+    def _checkpoint_rows(self) -> int | None:
+        document = self.request.document
+        if (rows := document.data.get("checkpoint_rows")) is None or (
+            type(rows) is int and rows > 0
+        ):
+            return rows
+        message = "checkpoint_rows: must be a whole number above 0"
+        self.findings.add(Place(document, ("checkpoint_rows",)), message)
+        return None
 
     def _memory_limit(self) -> int:
         document, flag = self.request.document, self.request.memory_limit

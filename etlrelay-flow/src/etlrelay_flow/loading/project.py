@@ -13,8 +13,9 @@ from etlrelay_flow.findings import Findings, Place, looks_like_a_connection
 
 PROJECT_FILE = "etlrelay.yaml"
 
-_SHARED = ("params", "contracts", "datasets", "profiles")
-_PIPELINE_KEYS = ("version", "name", "flows", "memory_limit", "checkpoint_every", "tests", *_SHARED)
+_SHARED = ("params", "contracts", "datasets", "profiles", "steps")
+_SETTINGS = ("memory_limit", "checkpoint_every", "checkpoint_rows")
+_PIPELINE_KEYS = ("version", "name", "flows", *_SETTINGS, "tests", *_SHARED)
 _PROJECT_KEYS = ("version", "jobs", *_SHARED)
 
 
@@ -23,8 +24,11 @@ class Declaration:
     """The value of one id, and the place of each key that a profile has changed."""
 
     value: Any
+    """As it is written, with the profile applied."""
     place: Place
+    """Where it is written."""
     overridden: Mapping[str, Place] = field(default_factory=dict)
+    """By key, the place in the profile that has changed it."""
     unbound: bool = False
     """Whether it is a class's asset that no profile binds. It can be checked, but not run."""
 
@@ -35,13 +39,14 @@ class Declaration:
 
 @dataclass(frozen=True)
 class Project:
-    """The parameters, contracts and datasets that a pipeline can refer to."""
+    """The parameters, contracts, datasets and named steps that a pipeline can refer to."""
 
     params: Mapping[str, Declaration]
     contracts: Mapping[str, Declaration]
     datasets: Mapping[str, Declaration]
     dataframe_engine: str | None = None
     backend: Declaration | None = None
+    steps: Mapping[str, Declaration] = field(default_factory=dict)
 
 
 def project_folder(start: Path) -> Path:
@@ -60,11 +65,12 @@ def load_project(document: Document, profile: str | None, findings: Findings) ->
         shown = str(file) if Path(document.file).is_absolute() else os.path.relpath(file)
         documents.insert(0, read_document(shown, modern=True))
         check_keys(documents[0].data, _PROJECT_KEYS, Place(documents[0]), findings)
-    params, contracts, datasets, profiles = (_section(key, documents, findings) for key in _SHARED)
+    sections = (_section(key, documents, findings) for key in _SHARED)
+    params, contracts, datasets, profiles, steps = sections
     if profile not in profiles:
         if profile is not None:
             findings.unknown(Place(document), "profile", profile, profiles)
-        return Project(params, contracts, datasets)
+        return Project(params, contracts, datasets, steps=steps)
     chosen = profiles[str(profile)]
     settings = entries(chosen.value, chosen.place, findings)
     datasets |= _overrides(settings, chosen, datasets, document, findings)
@@ -72,7 +78,7 @@ def load_project(document: Document, profile: str | None, findings: Findings) ->
         findings.add(chosen.place.at("dataframe_engine"), f"this {must_be('text', engine)}")
         engine = None
     backend = Declaration(settings.get("backend", {}), chosen.place.at("backend"))
-    return Project(params, contracts, datasets, engine, backend)
+    return Project(params, contracts, datasets, engine, backend, steps)
 
 
 def entries(value: object, place: Place, findings: Findings) -> dict[str, Any]:

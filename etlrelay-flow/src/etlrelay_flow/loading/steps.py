@@ -29,7 +29,7 @@ def load_step(
     if not isinstance(step, Mapping):
         findings.add(place, f"a step {must_be('a mapping', step)}; write it as NAME: OPTIONS")
         return node, None
-    names = [READ, WRITE, FROM, *context.plugins.names("processor")]
+    names = [READ, WRITE, FROM, "use", *context.plugins.names("processor")]
     keys = sorted((key for key in step if key not in _SETTINGS), key=lambda key: key not in names)
     if not keys:
         findings.add(place, "this step has no action, such as read, where or write")

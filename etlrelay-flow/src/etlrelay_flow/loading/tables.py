@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from etlrelay_arrow.tables import ListedTable
-from etlrelay_flow.loading.project import Declaration
+from etlrelay_flow.loading.project import Declaration, Project
 
 PARAMETER = "table"
 REFERENCE = "${table}"
@@ -51,11 +51,16 @@ def chosen(listed: Iterable[ListedTable], patterns: Sequence[str]) -> list[Liste
     return list(filter(is_wanted, listed))
 
 
-def reads_many(flows: object, datasets: Mapping[str, Declaration]) -> bool:
+def reads_many(flows: object, project: Project) -> bool:
     """Whether any of a file's flows, as they are written, starts at `tables` or at a log."""
-    lists = flows.values() if isinstance(flows, Mapping) else ()
-    steps = (step for steps in lists if isinstance(steps, list) for step in steps)
-    names = {str(step.get("read")) for step in steps if isinstance(step, Mapping)}
+    lists, datasets = list(flows.values()) if isinstance(flows, Mapping) else [], project.datasets
+    names, unused = set[str](), dict(project.steps)
+    while lists:
+        steps = lists.pop()
+        for step in steps if isinstance(steps, list) else ():
+            if isinstance(step, Mapping):
+                names.add(str(step.get("read")))
+                lists += [used.value] if (used := unused.pop(str(step.get("use")), None)) else []
     values = (datasets[name].value for name in names & datasets.keys())
     return any(isinstance(one, Mapping) and ("tables" in one or one.get("cdc")) for one in values)
 

@@ -28,6 +28,7 @@ from etlrelay.storage import sync_file
 from etlrelay_arrow.spool import read_tables, write_table
 from etlrelay_arrow.tables import FollowsSource
 from etlrelay_flow.findings import Place, blame
+from etlrelay_flow.protocols import check_stage
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,13 @@ class Outlet:
             return self.sink.published(self.publication)
 
     def open(self) -> None:
-        self.stage = self.sink.stage(self.publication)
+        stage = self.sink.stage(self.publication)
+        try:
+            check_stage(stage, self.sink)
+        except ValueError:
+            getattr(stage, "close", lambda: None)()
+            raise
+        self.stage = stage
 
     def keep_copy(self) -> None:
         """Also put the rows on disk, from where they can be staged later."""
@@ -149,7 +156,8 @@ class Outlet:
     def prepare(self) -> None:
         """Get ready to commit, staging the copy first if nothing has been staged."""
         if self.stage is None:
-            self.stage = self.sink.stage(self.publication)
+            self.open()
+            assert self.stage is not None
             tables = _tables(self._copy_path)
             # In recovery nothing is known of the columns' secrecy, so the worst is assumed.
             sensitive = self.request is None or self.request.sensitive

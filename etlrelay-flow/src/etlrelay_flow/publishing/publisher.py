@@ -66,11 +66,13 @@ class Publisher:
             key=lambda o: (not o.entry.critical, not o.plain, o.entry.durable, not o.entry.appends)
         )
         self.outlets = {outlet.entry.dataset: outlet for outlet in outlets}
+        """By dataset, in the order in which they commit."""
         self.outcomes: dict[str, str] = {}
         """By dataset: `published`, `failed`, or `skipped` if it did not need publishing."""
         self._journal = Journal(run, [outlet.entry for outlet in outlets])
         self._finished = False
         self.retry = RetryCheck(plan, self.outlets, state, bookmarks.resuming, backend, live=live)
+        """Tells whether this run repeats one that was interrupted."""
 
     @property
     def state(self) -> State:
@@ -127,6 +129,11 @@ class Publisher:
         outlet, sink = self.outlets[dataset], self._datasets[dataset].sink
         if sink and sink.traits.replaces_slice and not (outlet.rows or dataset in self.outcomes):
             self._skip(dataset, "nothing new was read, so it was left as it is")
+
+    def skip_if_empty(self, dataset: str) -> None:
+        """If this output has no rows, leave it as it is, and say nothing."""
+        if not self.outlets[dataset].rows:
+            self.outcomes.setdefault(dataset, "skipped")
 
     def publishing(self, positions: Mapping[str, Any]) -> Iterator[None]:
         """Check and prepare every output; and only then commit them, in order.

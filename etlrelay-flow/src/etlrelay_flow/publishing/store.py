@@ -125,6 +125,12 @@ class Store:
             table,
         )
 
+    def under(self, profile: str, state_dir: str | None = None) -> "Store":
+        """The same pipeline's store for another profile, by default in the same state folder."""
+        file = Path(self.owner.file) if self.owner.file else None
+        root = state_dir or (None if self._is_default else str(self.root))
+        return Store(self.project, self.key, profile, root, file, self._request)
+
     def other(self, folder: Path, project: Path | None = None) -> "Store":
         """The store in `folder`. Under --state-dir, only `project` tells where its pipeline is."""
         table = None

@@ -1,23 +1,27 @@
 """A plan with the columns of its edges, which is what is shown and exported."""
 
+import html
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from etlrelay.plugins import Context, Shape
-from etlrelay_flow.plan import Dataset, Edge, Plan
+from etlrelay.diagnostics import plural
+from etlrelay.plugins import Context, PluginError, Shape
+from etlrelay_flow.plan import READ, WRITE, Dataset, Edge, Plan
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class CheckedPlan:
     """A plan with the columns of its edges. As text, it is what `etlrelay plan` prints."""
 
     plan: Plan
+    """The steps and the datasets."""
     shapes: Mapping[Edge, Shape]
     """The shapes of the edges whose columns are known."""
     context: Context = field(repr=False)
+    """What its components were made with."""
     last_run: Mapping[str, Any] | None = None
     """The record of the latest run that ended, as `etlrelay runs --json` gives it."""
     places: Mapping[str, str] = field(default_factory=dict)
@@ -25,6 +29,22 @@ class CheckedPlan:
 
     def __str__(self) -> str:
         return self.render("text")
+
+    def __repr__(self) -> str:
+        plan = self.plan
+        read, written = (
+            plural(len(plan.datasets(k)), w) for k, w in ((READ, "input"), (WRITE, "output"))
+        )
+        return f"<CheckedPlan {plan.name}: {plural(len(plan.nodes), 'step')}, {read}, {written}>"
+
+    def _repr_html_(self) -> str:
+        """For a notebook. The page is in a frame, so that its styles stay its own."""
+        try:
+            page = html.escape(self.render("html"))
+        except PluginError:
+            return f"<pre>{html.escape(str(self))}</pre>"
+        style = "width:100%;height:36em;border:0"
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
 
     def render(self, style: str) -> str:
         """The plan in a format of `plan --format`; PluginError if that is not installed."""

@@ -13,6 +13,7 @@ from etlrelay.plugins import HoldsWindows, KeepsState, Operator, WriteRequest
 from etlrelay.session import Session
 from etlrelay_flow.checking.extents import Extents
 from etlrelay_flow.plan import WRITE, Dataset, Node, Plan
+from etlrelay_flow.protocols import check_operator
 from etlrelay_flow.publishing.positions.bookmarks import Bookmarks
 from etlrelay_flow.publishing.publisher import Publisher
 from etlrelay_flow.publishing.retrying.digest import Digest
@@ -97,6 +98,7 @@ class Checkpoints:
 
     def restore(self, node: Node, operator: Operator) -> None:
         """Restore an operator's saved state, and include the operator in later checkpoints."""
+        check_operator(operator)
         key = window_key(node) if isinstance(operator, HoldsWindows) else step_key(node)
         if not isinstance(operator, KeepsState) or self._is_snapshot_window(node, operator):
             return
@@ -131,6 +133,10 @@ class Checkpoints:
         """The same, with the pauses of `Publisher.publishing`."""
         publisher = self.open()
         self._skip_replace_without_new_rows(publisher)
+        for output in self._plan.datasets(WRITE):
+            is_live = output.latest_window and self._extents.live & self._plan.sources_of(output.id)
+            if is_live and output.id in publisher.outlets:
+                publisher.skip_if_empty(output.id)
         self._bookmarks.require_declared(positions)
         yield from publisher.publishing(positions)
         self._state = publisher.state
@@ -168,7 +174,8 @@ class Checkpoints:
         for name, status in self._publisher.outcomes.items() if self._publisher else ():
             assert self._publisher is not None
             outlet, outcome = self._publisher.outlets[name], outcomes[name]
-            outcome["status"] = status
+            if (outcome["status"], status) != ("published", "skipped"):
+                outcome["status"] = status
             counts = {"written": outlet.rows, **outlet.changes} if status == "published" else {}
             for kind, rows in counts.items():
                 outcome[f"rows_{kind}"] = outcome.get(f"rows_{kind}", 0) + rows
@@ -193,7 +200,8 @@ class Checkpoints:
 
     def _sources(self) -> dict[str, Any]:
         feeds = {n: feed for n, feed in self._feeds.items() if n not in self._extents.snapshots}
-        return {name: feed.position for name, feed in feeds.items() if feed.position is not None}
+        moving = ((name, feed.position) for name, feed in feeds.items() if not feed.dataset.peeks)
+        return {name: position for name, position in moving if position is not None}
 
     def _skip_replace_without_new_rows(self, publisher: Publisher) -> None:
         """Otherwise a rerun would empty the slice that the run before it had filled."""

@@ -27,6 +27,7 @@ from etlrelay_flow.checking.columns import written_schema
 from etlrelay_flow.findings import Severity, blame
 from etlrelay_flow.loading.projection import Names, needed_columns
 from etlrelay_flow.plan import READ, Binding, Dataset, Edge
+from etlrelay_flow.protocols import check_sink, check_source
 from etlrelay_flow.running.drift import Seen
 from etlrelay_flow.running.reading import Feed, NoColumnsError
 
@@ -35,11 +36,13 @@ def build(dataset: Dataset, binding: Binding | None, context: Context, session: 
     """Build the dataset's source or sink. A failure here is a configuration error."""
     assert binding is not None
     try:
-        return binding.component.build(replace(context, folder=dataset.folder))
+        built = binding.component.build(replace(context, folder=dataset.folder))
+        (check_source if binding is dataset.source else check_sink)(built)
     except Exception as error:
         message = f"{dataset.title}: {session.explain(error)}"
         placed = dataset.place.diagnostic(message, "invalid-option")
         raise CommandError(ExitStatus.CONFIGURATION, placed) from error
+    return built
 
 
 def open_source(dataset: Dataset, context: Context, session: Session) -> Any:
@@ -58,7 +61,7 @@ def identify(dataset: Dataset, context: Context, session: Session) -> Identity |
 def acknowledge(dataset: Dataset, source: Any, position: Any, session: Session) -> None:
     """Tell a source which position is published. A failure undoes nothing, so it only warns."""
     try:
-        if isinstance(source, Acknowledges):
+        if isinstance(source, Acknowledges) and not dataset.peeks:
             source.acknowledge(position)
     except Exception as error:
         session.consult(source)
@@ -77,6 +80,7 @@ def open_feed(
     until_caught_up: bool = True,
     *,
     sample: bool = False,
+    most_rows: int | None = None,
 ) -> Feed:
     """A feed that has not connected yet, in a run that writes to `sinks`."""
 
@@ -90,9 +94,8 @@ def open_feed(
         None, notify, columns, position, at_once, facts, until_caught_up, stopping
     )
     warn = partial(notify, severity="warning")
-    return Feed(
-        dataset, source, replace(request, warn=warn, sample=sample, **dataset.stable_files or {})
-    )
+    request = replace(request, warn=warn, sample=sample, most_rows=most_rows)
+    return Feed(dataset, source, replace(request, **dataset.stable_files or {}))
 
 
 def connect_sources(
@@ -115,8 +118,10 @@ def connect_sources(
     needed = needed_columns(checker.plan)
     for dataset in checker.plan.datasets(READ):
         start = None if dataset.id in checker.extents.snapshots else positions.get(dataset.id)
-        wanted = start, needed.get(dataset.id), sinks, until_caught_up
-        feed = open_feed(dataset, context, session, *wanted, sample=dataset.id in samples)
+        start = dataset.peeks_from if dataset.peeks else start
+        wanted = start, needed.get(dataset.id), sinks, until_caught_up or dataset.peeks
+        sample, most_rows = dataset.id in samples, checker.plan.checkpoint_rows
+        feed = open_feed(dataset, context, session, *wanted, sample=sample, most_rows=most_rows)
         if seen is not None and not checker.extents.endless:
             feed.drift.can_restart, feed.drift.seen = True, seen.get(dataset.id)
         feeds[dataset.id] = resources.enter_context(closing(feed))

@@ -91,8 +91,11 @@ class Reading:
     def __init__(self, dataset: Dataset, source: Any, position: Any) -> None:
         self.dataset, self.source = dataset, source
         self.rows = 0
+        """How many records have come, good or bad."""
         self.position = position
+        """Where the next run would resume."""
         self.lag: int | None = None
+        """How many rows are unread, if the source can tell."""
         self.excluded: set[str] = set()
         """The columns that the source has given, and `exclude_columns` has dropped."""
         self.idle = False
@@ -114,6 +117,7 @@ class Feed(Reading):
         self._awaited: set[str] = set()
         self._inferred: pa.Schema | None = None
         self.drift = Drift(dataset.id, request.notify)
+        """Keeps its chunks to one schema."""
 
     def parts(self, wanted: int) -> Sequence[Any]:
         """As `Splits.parts`. A source that cannot split has a single part."""

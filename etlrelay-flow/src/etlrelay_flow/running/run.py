@@ -1,5 +1,6 @@
 """One run, from its lock to its record."""
 
+import math
 import time
 from collections.abc import Callable, Generator, Hashable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
@@ -249,7 +250,8 @@ class Run:
             raise
         live = [feed for name, feed in feeds.items() if name in self._checker.extents.live]
         began = [feed.position for feed in live]
-        next_one = time.monotonic() + self._plan.checkpoint_every
+        every, most_rows = self._plan.checkpoint_every, self._plan.checkpoint_rows or math.inf
+        next_time, next_rows = time.monotonic() + every, most_rows
         for turn, _ in enumerate(runner.turns(live), 1):
             if self._session.stopping.is_set():
                 break
@@ -258,9 +260,10 @@ class Run:
                 was is None and feed.position and not feed.rows
                 for was, feed in zip(began, live, strict=True)
             )
-            if placed or time.monotonic() >= next_one:
+            rows = sum(feed.rows for feed in live)
+            if placed or time.monotonic() >= next_time or rows >= next_rows:
                 checkpoint()
-                next_one = time.monotonic() + self._plan.checkpoint_every
+                next_time, next_rows = time.monotonic() + every, rows + most_rows
         checkpoint()
 
     def _count(self, feeds: Mapping[str, Reading], checkpoints: Checkpoints) -> None:
@@ -270,6 +273,10 @@ class Run:
             datasets[name] |= {"excluded": sorted(feed.excluded)} if feed.excluded else {}
         for name, written in checkpoints.outcomes().items():
             datasets[name] = datasets.get(name, {}) | written
+        for dataset in (node.dataset for node in self._plan.nodes if node.dataset):
+            if dataset.captured is not None:
+                written = {"rows_written": sum(map(len, dataset.captured)), "status": "captured"}
+                datasets[dataset.id] = datasets.get(dataset.id, {}) | written
         self._report.steps.update({name: task.counts() for name, task in self.tasks.items()})
 
     def _tell(self, kind: str, **details: object) -> None:

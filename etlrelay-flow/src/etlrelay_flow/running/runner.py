@@ -46,7 +46,7 @@ from etlrelay_flow.publishing.retrying.digest import Digest
 from etlrelay_flow.running.reading import Feed, require_min_rows
 from etlrelay_flow.running.rejects import Rejects
 from etlrelay_flow.running.task import Task
-from etlrelay_flow.running.writing import OpenOutput, Write, Writing, write_request
+from etlrelay_flow.running.writing import OpenOutput, Write, Writing, WritingLatest, write_request
 from etlrelay_flow.streaming.progress import StreamMarks
 from etlrelay_flow.streaming.watermark import closed_until
 
@@ -64,6 +64,7 @@ class Wiring:
     started: Callable[[Node, Operator], None] = lambda *_: None
     """Called with each operator before it gets a row."""
     on_rejected: Callable[[Node, Output], None] = lambda *_: None
+    """Called with each batch of rejected or late rows."""
     tell: Callable[..., None] = lambda *_, **__: None
     """Emits an event."""
     taps: Mapping[Edge, Callable[[pa.Table], None]] = field(default_factory=dict)
@@ -95,6 +96,7 @@ class Runner:
         frames = _USUAL_FRAMES + _FRAMES_A_STEP * len(checker.plan.nodes)
         sys.setrecursionlimit(max(sys.getrecursionlimit(), frames))
         self.tasks: dict[str, Task] = {}
+        """By the id of each step."""
         for node in (step for step in checker.plan.nodes if only is None or step.id in only):
             file = wiring.record_folder and wiring.record_folder / f"{node.id}.rejected.jsonl"
             rejects = Rejects(node, file, whole=only is None)
@@ -211,6 +213,8 @@ class Runner:
         if node.kind == WRITE and node.dataset and (shape := self._checker.input_of(node)):
             changes = any(source.gives_changes for source in self._checker.plan.datasets(READ))
             opening = partial(self._open_output, node, shape)
+            if node.dataset.latest_window:
+                return WritingLatest(node.dataset, shape, opening, self._checker.setting.scratch)
             return Writing(node.dataset, shape, opening, may_repeat=changes)
         if node.id in self._checker.operators or node.kind == READ:
             return self._checker.operators.get(node.id, Operator({}))
@@ -232,6 +236,9 @@ class Runner:
     def _open_output(self, node: Node, shape: Shape) -> Write:
         if node.dataset is None or self._wiring.open_output is None:
             return lambda _: ()
+        if (captured := node.dataset.captured) is not None:
+            captured[:] = [empty_table(write_request(node, shape).schema)]
+            return partial(_capture, captured)
         return self._wiring.open_output(node.dataset, write_request(node, shape))
 
     def _deliver(self, task: Task, port: str, table: pa.Table) -> None:
@@ -394,6 +401,11 @@ class Runner:
                 error.add_note(f"in step {node.id}")
                 self._tell("step_failed", step=node.id)
             raise
+
+
+def _capture(tables: list[pa.Table], table: pa.Table) -> tuple[()]:
+    tables.append(table)
+    return ()
 
 
 def _output_failure(node: Node, error: OutputError | ExceptionGroup[Exception]) -> Exception:

@@ -21,17 +21,25 @@ class Task:
         self.operator: Operator | None = None
         """None until the shapes of its inputs are known."""
         self.endless = endless
+        """The ports whose inputs are streams."""
         self.waiting = sorted(node.inputs, key=lambda port: port in endless)
         """The ports that have not been consumed to their end."""
         self.ended: set[str] = set()
+        """The ports whose inputs have ended."""
         self.touched: set[str] = set()
+        """The ports that have had a batch."""
         self.held: dict[str, Spool] = {}
+        """By port, the rows that wait for its turn."""
         self.consumers: dict[str, list[tuple[Task, str]]] = defaultdict(list)
+        """By output, the steps that take it, each with its port."""
         self.finished = False
+        """Whether it has given its last row."""
         self.cut_short = False
         """Whether it has dropped rows from a bad one on, since no step wanted any more."""
         self.rows_in = 0
+        """How many rows its main input has had."""
         self.rows_out = Counter(dict.fromkeys(node.outputs or (), 0))
+        """By output, how many rows it has given."""
         self.sole_rows: dict[str, pa.Table] = {}
         """The row of each output that has had exactly one."""
 

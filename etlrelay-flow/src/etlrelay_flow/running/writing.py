@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,7 +22,8 @@ from etlrelay.plugins import (
 )
 from etlrelay.types import inferred_like, is_sensitive
 from etlrelay_arrow.contracts import Uniqueness, conform
-from etlrelay_flow.checking.columns import written_schema
+from etlrelay_arrow.spool import Spool
+from etlrelay_flow.checking.columns import window_columns, written_schema
 from etlrelay_flow.loading.nested_names import renamed
 from etlrelay_flow.loading.time_formats import format_times
 from etlrelay_flow.plan import Dataset, External, Node
@@ -58,12 +60,17 @@ class Writing(Operator):
         bad = bad_rows(violations)
         good = None if bad is None else pc.invert(bad)
         ours = {external.name: name for name, external in self.dataset.fields.items()}
-        for violation in self._write(self._external(rows if good is None else rows.filter(good))):
+        external = self._external(rows if good is None else rows.filter(good))
+        for violation in self._store(external, table, good):
             refused = violation.rows
             if good is not None:
                 refused = pc.replace_with_mask(good, good, refused)
             violations.append(replace(violation.renamed(ours), rows=refused))
         return route(table, table, violations)
+
+    def _store(self, rows: pa.Table, given: pa.Table, good: pa.Array | None) -> Sequence[Violation]:
+        """`rows` are the `good` ones among those `given`, as the system is to get them."""
+        return self._write(rows)
 
     def _external(self, table: pa.Table) -> pa.Table:
         fields, columns = [], []
@@ -76,6 +83,38 @@ class Writing(Operator):
             fields.append(inferred_like(pa.field(external.name, values.type), field))
             columns.append(values)
         return pa.table(columns, schema=pa.schema(fields))
+
+
+class WritingLatest(Writing):
+    """Holds the last window's rows until a checkpoint, since a later window may close before it."""
+
+    def __init__(
+        self, dataset: Dataset, shape: Shape, open_output: Callable[[], Write], scratch: Path | None
+    ) -> None:
+        super().__init__(dataset, shape, open_output, may_repeat=True)
+        self._column, self._held = window_columns(shape)[0], Spool(scratch)
+        self._latest: pa.Scalar | None = None
+
+    def flush(self, checkpoint: bool) -> Iterable[Output]:
+        for table in self._held.drain() if checkpoint and self._held.rows else ():
+            for refused in (found for found in self._write(table) if found.rows.true_count):
+                raise ValueError(refused.message)
+        return ()
+
+    def finish(self) -> Iterable[Output]:
+        return self.flush(True)
+
+    def close(self) -> None:
+        self._held.close()
+
+    def _store(self, rows: pa.Table, given: pa.Table, good: pa.Array | None) -> Sequence[Violation]:
+        windows = given[self._column] if good is None else given[self._column].filter(good)
+        if (latest := pc.max(windows)).is_valid:
+            if self._latest is None or pc.greater(latest, self._latest).as_py():
+                self._latest = latest
+                self._held.clear()
+            self._held.add(rows.filter(pc.equal(windows, self._latest)))
+        return ()
 
 
 def write_request(node: Node, shape: Shape) -> WriteRequest:

@@ -13,6 +13,7 @@ class FailureContext:
     """What a callback learns of an output that failed. It holds no secret or sensitive value."""
 
     pipeline: str
+    """The pipeline's name."""
     step: str
     """The id of the step that the output belongs to."""
     output: str
@@ -24,6 +25,7 @@ class FailureContext:
     attempt: int
     """1, and one more for each run just before this one that did not succeed."""
     diagnostics: tuple[Diagnostic, ...]
+    """Those that are about this output."""
 
 
 Callback = tuple[str | None, Callable[[FailureContext], object]]

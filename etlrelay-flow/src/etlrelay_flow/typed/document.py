@@ -1,14 +1,20 @@
 """A Flow class under a profile, as the loader takes it."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date, time
+from decimal import Decimal
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
+
+import pyarrow as pa
 
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus, no_such, suggestion
+from etlrelay.parameters import REFERENCE
 from etlrelay.report import Request
 from etlrelay.session import Session
+from etlrelay.types import type_name
 from etlrelay_flow.findings import Findings, Place, Severity
 from etlrelay_flow.loading.importing import ImportProblemError, import_object
 from etlrelay_flow.loading.project import (
@@ -23,6 +29,8 @@ from etlrelay_flow.typed.callbacks import Callback, call_back
 from etlrelay_flow.typed.profile import Profile, added_assets, declared_assets
 from etlrelay_flow.typed.source import PythonDocument
 
+_TYPED = (bool, int, float, Decimal, date, time)
+
 
 @dataclass(frozen=True)
 class FlowDocument(PythonDocument):
@@ -36,6 +44,10 @@ class FlowDocument(PythonDocument):
     callbacks: Sequence[Callback] = ()
     module: str | None = None
     """From the command line: where to look for a profile."""
+    params: Mapping[str, Any] = field(default_factory=dict)
+    """The values that a call has given. One that is used needs no declaration."""
+    stood_in: Collection[str] = ()
+    """The assets that need no binding, since a call gives or captures their rows."""
 
     def home(self) -> tuple[Path, str, Path | None]:
         file = Path(self.spots[()].file)  # A notebook's cell has none.
@@ -60,33 +72,45 @@ class FlowDocument(PythonDocument):
         if self.profile is None:
             project = load_project(self, profile, findings)
         else:
-            section = Place(self, ("contracts",))
-            contracts = {
-                n: Declaration(c, section.at(n)) for n, c in self.data["contracts"].items()
-            }
+            params, contracts = self._section("params"), self._section("contracts")
             bound = declared_assets(self.profile, self.base)
             backend = Declaration(self.profile.backend, Place(self))
-            project = Project({}, contracts, bound, self.profile.dataframe_engine, backend)
+            project = Project(params, contracts, bound, self.profile.dataframe_engine, backend)
             for name in sorted(added_assets(self.profile) - self.assets.keys()):
                 message = no_such("asset", name, self.assets, "with_bindings: this flow has no")
                 severity: Severity = "error" if suggestion(name, self.assets) else "warning"
                 findings.add(bound[name].place, message, "unknown-name", severity)
-        datasets = {}
+        datasets = dict(project.datasets)  # A step such as fetch may name one that is no asset.
         for name, contract in self.assets.items():
             own = Declaration({}, Place(self, ("datasets", name)), unbound=True)
             declared = project.datasets.get(name, own)
-            if declared.unbound and self.profile is not None:
+            is_missing = declared.unbound and name not in self.stood_in
+            if is_missing and self.profile is not None:
                 spare = [dataset for dataset in project.datasets if dataset not in self.assets]
                 hint = suggestion(name, spare).replace("did you mean", "is it the one called")
                 message = f'profile "{self.profile.name}" does not bind the asset "{name}"{hint}'
                 findings.add(own.place, message, "unknown-name")
-            elif declared.unbound and to_run:
+            elif is_missing and to_run:
                 message = f'the asset "{name}" is not bound; give a profile, as in --profile NAME'
                 findings.add(own.place, message, "unknown-name")
             if isinstance(declared.value, Mapping) and contract is not None:
                 declared = replace(declared, value={**declared.value, "contract": contract})
             datasets[name] = declared
-        return replace(project, datasets=datasets)
+        used = REFERENCE.findall(str([self.data["flows"], [d.value for d in datasets.values()]]))
+        implied = {
+            name: Declaration(_type_of(value), Place(self))
+            for name, value in self.params.items()
+            if name in used
+        }
+        return replace(project, datasets=datasets, params={**implied, **project.params})
+
+    def _section(self, key: str) -> dict[str, Declaration]:
+        declared = self.data.get(key, {}).items()
+        return {name: Declaration(value, Place(self, (key, name))) for name, value in declared}
+
+
+def _type_of(value: object) -> str:
+    return type_name(pa.scalar(value).type) if isinstance(value, _TYPED) else "text"
 
 
 def _find_profile(request: Request, document: FlowDocument) -> Request:

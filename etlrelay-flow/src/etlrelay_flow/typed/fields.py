@@ -56,6 +56,7 @@ class Column:
     type: str | None = None
     """A narrower type, as in YAML: `int32`, `decimal(12,2)`, `timestamptz`."""
     unique: bool = False
+    """Whether no two rows may have the same value."""
     sensitive: bool = False
     """Keeps its values out of messages."""
 

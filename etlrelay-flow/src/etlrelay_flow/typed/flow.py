@@ -3,27 +3,25 @@
 import asyncio
 import inspect
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar, Unpack
 
-from etlrelay.diagnostics import CommandError, Diagnostic, no_such
+from etlrelay.diagnostics import CommandError, no_such
 from etlrelay.report import Request
-from etlrelay.session import QuietSession, Session
+from etlrelay.session import QuietSession
 from etlrelay_flow.api import checking, state
-from etlrelay_flow.api.running import run_flow
-from etlrelay_flow.plan import FROM, Edge
 from etlrelay_flow.reporting.checked_plan import CheckedPlan
-from etlrelay_flow.running.run import Run
 from etlrelay_flow.typed.callbacks import Callback, FailureContext
-from etlrelay_flow.typed.compiling import Compiler, Graph
+from etlrelay_flow.typed.compiling import Compiler, Graph, names_of_members
 from etlrelay_flow.typed.contract import DataContract
 from etlrelay_flow.typed.document import FlowDocument
 from etlrelay_flow.typed.ports import Extract, Load, Member, contract_in
 from etlrelay_flow.typed.profile import Profile
-from etlrelay_flow.typed.results import FlowError, OutputResult, RunResult, ValidationReport
+from etlrelay_flow.typed.results import RunResult, ValidationReport
+from etlrelay_flow.typed.running import Call, RunOptions, as_texts, raising, redacted
 from etlrelay_flow.typed.source import Spot, annotations_of, kebab
 from etlrelay_flow.typed.transformation import Transformation
 
@@ -33,18 +31,31 @@ F = TypeVar("F", bound=Callable[[FailureContext], object])
 class Flow:
     """A graph whose attributes are Extracts, steps and Loads. It runs as its YAML would.
 
-    `class F(Flow, name="nightly")` gives it a name other than that of its class.
+    `class F(Flow, name="nightly")` gives it a name other than that of its class. The other
+    keywords are as at the top of a file.
     """
 
     _name: ClassVar[str]
     _graph: ClassVar[Graph]
+    _settings: ClassVar[dict[str, Any]] = {}
     _annotations: ClassVar[dict[str, Any]] = {}
     _members: ClassVar[set[Member]] = set()
     _callbacks: ClassVar[list[Callback]] = []
 
-    def __init_subclass__(cls, name: str | None = None) -> None:
+    def __init_subclass__(
+        cls,
+        name: str | None = None,
+        *,
+        params: Mapping[str, Any] | None = None,
+        memory_limit: str | None = None,
+        checkpoint_every: str | None = None,
+        checkpoint_rows: int | None = None,
+    ) -> None:
         cls._name, cls._callbacks = name or kebab(cls.__name__), []
-        names, contracts = _names_of_members(cls), dict[str, type[DataContract] | None]()
+        given: dict[str, Any] = {"params": params, "memory_limit": memory_limit}
+        given |= {"checkpoint_every": checkpoint_every, "checkpoint_rows": checkpoint_rows}
+        cls._settings = cls._settings | {key: one for key, one in given.items() if one is not None}
+        names, contracts = names_of_members(cls, vars(Flow)), dict[str, type[DataContract] | None]()
         # A subclass may put another member in the place of one that its base's steps take.
         found = {key: getattr(cls, key) for key in names.values()}
         members = {key: value for key, value in found.items() if isinstance(value, Member)}
@@ -62,20 +73,24 @@ class Flow:
         cls._graph = compiler.graph
 
     @classmethod
-    def validate(cls, profile: Profile | None = None) -> ValidationReport:
+    def validate(
+        cls, profile: Profile | None = None, *, params: Mapping[str, Any] | None = None
+    ) -> ValidationReport:
         """Find every mistake, as `etlrelay check` does. With no profile, bindings go unchecked."""
         session = QuietSession()
         try:
-            checking.validate(request_for(cls, profile), session)
+            checking.validate(request_for(cls, profile, params), session)
         except CommandError as error:
-            return ValidationReport(_redacted(session, error))
-        return ValidationReport(_redacted(session))
+            return ValidationReport(redacted(session, error))
+        return ValidationReport(redacted(session))
 
     @classmethod
-    def plan(cls, profile: Profile | None = None) -> CheckedPlan:
+    def plan(
+        cls, profile: Profile | None = None, *, params: Mapping[str, Any] | None = None
+    ) -> CheckedPlan:
         """The checked graph; FlowError if it has mistakes."""
-        with _raising() as session:
-            return checking.checked_plan(request_for(cls, profile), session)
+        with raising() as session:
+            return checking.checked_plan(request_for(cls, profile, params), session)
 
     @classmethod
     def run(
@@ -84,10 +99,11 @@ class Flow:
         *,
         raise_on_failure: bool = True,
         until_caught_up: bool = False,
+        **options: Unpack[RunOptions],
     ) -> RunResult:
         """Check, run and publish; FlowError if that fails, unless `raise_on_failure` is false."""
-        request = replace(request_for(cls, profile), until_caught_up=until_caught_up)
-        return _run(request, QuietSession(), raise_on_failure)
+        call = _call(cls, profile, options, ends=until_caught_up)
+        return _ended(call.result(QuietSession()), raise_on_failure)
 
     @classmethod
     async def arun(
@@ -96,14 +112,14 @@ class Flow:
         *,
         raise_on_failure: bool = True,
         until_caught_up: bool = False,
+        **options: Unpack[RunOptions],
     ) -> RunResult:
         """As `run`, on a thread. Cancelling stops it at its next batch, and waits for that."""
-        session = QuietSession()
-        request = replace(request_for(cls, profile), until_caught_up=until_caught_up)
+        session, call = QuietSession(), _call(cls, profile, options, ends=until_caught_up)
 
         def work() -> RunResult | None:
             with suppress(KeyboardInterrupt):  # It would end the event loop.
-                return _run(request, session, raise_on_failure)
+                return _ended(call.result(session), raise_on_failure)
             return None
 
         running = asyncio.ensure_future(asyncio.to_thread(work))
@@ -120,13 +136,13 @@ class Flow:
     @classmethod
     def adopt_state(cls, profile: Profile | None = None, *, sources: Sequence[str] = ()) -> None:
         """As `etlrelay state adopt`; FlowError if that fails."""
-        with _raising() as session:
+        with raising() as session:
             state.adopt(request_for(cls, profile), session, sources)
 
     @classmethod
     def reset_state(cls, profile: Profile | None = None, *, sources: Sequence[str] = ()) -> None:
         """As `etlrelay state reset`; FlowError if that fails."""
-        with _raising() as session:
+        with raising() as session:
             state.reset(request_for(cls, profile), session, sources)
 
     @classmethod
@@ -159,36 +175,20 @@ class Flow:
         for step in (step for steps in cls._graph.flows.values() for step in steps):
             if "write" in step:
                 yield from (step["id"], step["write"])
-            elif "python" in step:
-                transformation: type[Transformation] = step["python"]["call"]
-                for name, output in transformation.outputs().items():
+            elif isinstance(options := step.get("python"), Mapping):
+                call: Any = options.get("call")
+                typed = isinstance(call, type) and issubclass(call, Transformation)
+                for name, output in call.outputs().items() if typed else ():
                     yield from (name, f"{step['id']}.{name}", output.identity)
-
-
-def _names_of_members(flow: type[Flow]) -> dict[Member, str]:
-    """The name of each member of `flow` and its bases; TypeError for one that would be ignored."""
-    names: dict[Member, str] = {}
-    for key, value in (pair for base in reversed(flow.__mro__) for pair in vars(base).items()):
-        where = f"{flow.__name__}.{key}"
-        items = value.values() if isinstance(value, dict) else value
-        if isinstance(value, list | tuple | dict) and any(
-            isinstance(item, Member) for item in items
-        ):
-            raise TypeError(f"{where}: give each Extract, step and Load an attribute of its own")
-        if isinstance(value, Member) and key in vars(Flow):
-            raise TypeError(f'{where}: Flow has a method "{key}"; choose another name')
-        if isinstance(value, Member) and names.setdefault(value, key) != key:
-            raise TypeError(f"{where} is {names[value]} too, and a step cannot have two names")
-    return names
 
 
 def document_of(flow: type[Flow], profile: Profile | None) -> FlowDocument:
     """The flow as the document that the loader reads."""
-    if _names_of_members(flow).keys() != flow._members:
+    if names_of_members(flow, vars(Flow)).keys() != flow._members:
         raise TypeError(f"{flow.__name__} has changed; declare its steps in the class's body")
     graph, spot = flow._graph, flow._graph.spots[()]
     contracts = {name: model.__contract__ for name, model in graph.contracts.items()}
-    data: dict[str, Any] = {"version": 2, "name": flow._name}
+    data: dict[str, Any] = {"version": 2, "name": flow._name, **flow._settings}
     data |= {"contracts": contracts, "flows": graph.flows}
     base = Path((profile and profile.base_path) or "").resolve()
     callbacks = [call for cls in reversed(flow.__mro__) for call in vars(cls).get("_callbacks", ())]
@@ -199,40 +199,29 @@ def document_of(flow: type[Flow], profile: Profile | None) -> FlowDocument:
     return FlowDocument(*parts, graph.spots, base, key, graph.assets, profile, callbacks)
 
 
-def request_for(flow: type[Flow], profile: Profile | None) -> Request:
+def request_for(
+    flow: type[Flow], profile: Profile | None, params: Mapping[str, Any] | None = None
+) -> Request:
     """The flow, as the command line would ask for it."""
     if profile is not None and not isinstance(profile, Profile):
         raise TypeError(f"profile must be a Profile, not {type(profile).__name__}")
-    return Request(document_of(flow, profile), profile.name if profile else None)
+    document = replace(document_of(flow, profile), params=params or {})
+    return Request(document, profile.name if profile else None, as_texts(params))
 
 
-def _redacted(session: Session, error: CommandError | None = None) -> tuple[Diagnostic, ...]:
-    errors = error.diagnostics if error else ()
-    return tuple(map(session.redacted, (*session.diagnostics, *errors)))
+def _call(flow: type[Flow], profile: Profile | None, options: RunOptions, *, ends: bool) -> Call:
+    call = Call.of(request_for(flow, profile, options.get("params")), options)
+    request, stand_ins = call.request, call.stand_ins
+    assert isinstance(request.document, FlowDocument)
+    document = replace(request.document, stood_in={*stand_ins.inputs, *stand_ins.captured})
+    flows = {step.get("id"): name for name, steps in flow._graph.flows.items() for step in steps}
+    only = [flows.get(name, name) for name in request.only]
+    return replace(
+        call, request=replace(request, document=document, only=only, until_caught_up=ends)
+    )
 
 
-@contextmanager
-def _raising() -> Iterator[Session]:
-    session = QuietSession()
-    try:
-        yield session
-    except CommandError as error:
-        raise FlowError(ValidationReport(_redacted(session, error))) from None
-
-
-def _run(request: Request, session: QuietSession, raise_on_failure: bool) -> RunResult:
-    outcome = run_flow(request, session)
-    outputs = dict(_outputs(outcome.run)) if outcome.run else {}
-    result = RunResult(_redacted(session, outcome.error), **vars(request.report), _outputs=outputs)
+def _ended(result: RunResult, raise_on_failure: bool) -> RunResult:
     if raise_on_failure:
         result.raise_for_errors()
     return result
-
-
-def _outputs(run: Run) -> Iterator[tuple[str, OutputResult]]:
-    for task in (task for task in run.tasks.values() if task.node.kind != FROM):
-        for name, rows in task.rows_out.items():
-            edge = Edge(task.node.id, name)
-            identity = run.plan.plan.identity(edge)
-            if identity or edge == task.node.edge:
-                yield str(edge), OutputResult(identity or str(edge), rows, task.sole_rows.get(name))

@@ -16,6 +16,7 @@ class Profile:
     """Where a flow's assets are, and which implementations run."""
 
     name: str
+    """State is kept apart for each name."""
     _: KW_ONLY
     dataframe_engine: str | None = None
     """With none, each transformation runs its first implementation."""

@@ -5,19 +5,31 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from copy import copy
+from dataclasses import replace
 from typing import Any, ClassVar, Self, TypeVar, get_args, get_origin
 
 import pyarrow as pa
 
-from etlrelay.contracts import Field
+from etlrelay.columns import without_views
+from etlrelay.contracts import Contract
 from etlrelay.diagnostics import no_such
-from etlrelay.plugins import LATE, MAIN, Interface, PluginError, Plugins, Setting, Shape
+from etlrelay.plugins import (
+    LATE,
+    MAIN,
+    Interface,
+    OutputError,
+    PluginError,
+    Plugins,
+    Setting,
+    Shape,
+)
+from etlrelay_arrow.objects import chunks_of
 from etlrelay_flow.calling.callee import Callee
+from etlrelay_flow.calling.gate import ContractError, Gate
 from etlrelay_flow.calling.operator import Calling
 from etlrelay_flow.typed.contract import DataContract
-from etlrelay_flow.typed.ports import Input, Member, Output, Rows, contract_in
+from etlrelay_flow.typed.ports import Input, Member, Output, contract_in
 from etlrelay_flow.typed.source import annotations_of, kebab
-from etlrelay_flow.typed.validators import stored
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -47,12 +59,14 @@ class Transformation(Member):
     name: ClassVar[str]
     """By default the class's name in kebab case, as in `clean-customers`."""
     version: ClassVar[str] = "1.0.0"
+    """It is part of each output's identity."""
     per_batch: ClassVar[bool] = False
     """Whether it is called on each batch of its first input. Other inputs still come whole."""
 
     _takes: ClassVar[dict[str, type[DataContract]]] = {}
     _gives: ClassVar[dict[str, Output[Any]]] = {}
     _implementations: ClassVar[dict[str, Callable[..., Any]]] = {}
+    _arguments: Mapping[str, Any] = {}
 
     def __init_subclass__(
         cls, name: str | None = None, version: str | None = None, per_batch: bool | None = None
@@ -133,8 +147,12 @@ class Transformation(Member):
         return list(cls._implemented())
 
     @classmethod
-    def step(cls, **inputs: Rows[Any]) -> Self:
-        """Make a step of a flow from it. The result has each output as an attribute."""
+    def step(cls, **inputs: Any) -> Self:
+        """Make a step of a flow from it. The result has each output as an attribute.
+
+        Beside its inputs, `arguments={...}` gives the implementation further keywords.
+        """
+        arguments = {} if "arguments" in cls._takes else inputs.pop("arguments", {})
         for name in inputs.keys() - cls._takes.keys():
             raise TypeError(no_such("input", name, cls._takes, f"{cls.__name__} has no"))
         if missing := [name for name in cls._takes if name not in inputs]:
@@ -142,18 +160,26 @@ class Transformation(Member):
         if not (cls._takes and cls._gives):
             raise TypeError(f"{cls.__name__} needs at least one Input and one Output")
         step = cls({name: inputs[name] for name in cls._takes})
+        step._arguments = arguments
         for name, declared in cls._gives.items():
             setattr(step, name, output := copy(declared))
             output.member = step
         return step
 
     @classmethod
-    def apply(cls, inputs: Mapping[str, Any], engine: str | None = None) -> dict[str, pa.Table]:
-        """Run it in memory on tables or lists of rows, with every contract checked."""
-        callee = cls.callee(engine, Plugins())
+    def apply(
+        cls,
+        inputs: Mapping[str, Any],
+        engine: str | None = None,
+        *,
+        arguments: Mapping[str, Any] | None = None,
+    ) -> dict[str, pa.Table]:
+        """Run it in memory on tables or iterables of rows, with every contract checked."""
+        callee = replace(cls.callee(engine, Plugins()), arguments=arguments or {})
         if inputs.keys() != cls._takes.keys():
             raise TypeError(f"{cls.__name__} takes the inputs {list(cls._takes)}")
-        tables = {port: _table(inputs[n], cls._takes[n]) for port, n in callee.ports.items()}
+        named = callee.ports.items()
+        tables = {port: _table(inputs[n], n, cls._takes[n].__contract__) for port, n in named}
         shapes = {port: Shape(table.schema) for port, table in tables.items()}
         with closing(Calling(callee, shapes, Setting())) as calling:
             made = [out for port in reversed(tables) for out in calling.push(tables[port], port)]
@@ -211,10 +237,20 @@ def declared_lineage(
     }
 
 
-def _table(rows: Any, contract: type[DataContract]) -> pa.Table:
-    if not isinstance(rows, list):
-        return pa.table(rows)
-    record = Field(contract.__name__, pa.struct([]), parts=contract.__contract__.fields)
-    plain = [stored(row, record) for row in rows]
-    columns = {part.name: pa.array([row[part.name] for row in plain]) for part in record.parts}
-    return pa.table(columns)
+def _table(rows: Any, name: str, contract: Contract) -> pa.Table:
+    """The contract's columns. A missing one is an error, as it is for `check`."""
+    chunks = chunks_of(pa.table(rows) if isinstance(rows, dict) else rows, contract, lambda _: None)
+    tables, gate = [], Gate(contract, contract.schema)
+    for chunk in chunks:
+        for key in chunk.skipped[:1] if isinstance(rows, list) else ():
+            raise TypeError(no_such("field", key, contract.names, f"{contract.name} has no"))
+        table = without_views(chunk.table)
+        for missing in (field for field in contract.names if field not in table.column_names):
+            found = [*filter(None, table.column_names), *chunk.skipped]
+            message = f'input "{name}": {no_such("column", missing, found, "no")}'
+            raise OutputError("", "unknown-name", message)
+        try:
+            tables.append(gate.admit(table, chunk.spelling))
+        except ContractError as error:
+            raise OutputError("", "contract-violation", f'input "{name}": {error}') from None
+    return pa.concat_tables(tables)

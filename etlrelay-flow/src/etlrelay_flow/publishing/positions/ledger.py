@@ -27,6 +27,7 @@ def resuming(plan: Plan) -> dict[str, list[Dataset]]:
         if dataset.source
         and dataset.source.traits.extent is not Extent.FINITE
         and dataset.id not in snapshots
+        and not dataset.peeks
     }
     for output in plan.datasets(WRITE) if fed else ():
         for name in fed.keys() & plan.sources_of(output.id):
@@ -41,10 +42,13 @@ def resumed_outputs(plan: Plan) -> list[Dataset]:
 
 
 def keeps_positions(output: Dataset, sink: Any) -> bool:
-    """Whether the sink stores positions. A file with a parameter in its path changes, so cannot."""
+    """Whether the sink stores positions.
+
+    A file with a parameter in its path changes, so cannot. With `latest_window` they would lag.
+    """
     binding = output.sink
     varies = binding and binding.pattern and not binding.traits.transactional
-    return isinstance(sink, KeepsPositions) and not varies
+    return isinstance(sink, KeepsPositions) and not (varies or output.latest_window)
 
 
 class Ledger:
