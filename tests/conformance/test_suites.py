@@ -240,7 +240,7 @@ CAUGHT_BY = {
     ("source", "counts only this run"): ["resuming", "real_runs"],
     ("source", "says that it is finite"): ["says_that_it_resumes"],
     ("stream", "none"): [],
-    ("stream", "wrong"): ["that_it_declares", "its_parts"],
+    ("stream", "wrong"): ["real_runs", "that_it_declares", "its_parts"],
     ("sink", "none"): [],
     ("sink", "drops rows"): ["every_batch", "second_load"],
     ("sink", "changes nulls"): ["values_and_nulls", "every_batch", "second_load", *REAL],

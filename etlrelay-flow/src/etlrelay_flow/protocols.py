@@ -1,6 +1,6 @@
 """Refusing a plugin that has only part of a protocol, which would otherwise count as none of it."""
 
-from etlrelay.installed import distribution_of
+from etlrelay.plugins import distribution_of
 
 _STAGES = ("stage", "published", "complete", "forget")
 _POSITIONS = ("positions", "forget_positions")

@@ -60,7 +60,7 @@ from etlrelay.core.violations import (
     list_violations,
     outside_slice,
 )
-from etlrelay.installed import API_VERSION, PluginError
+from etlrelay.installed import API_VERSION, PluginError, distribution_of
 from etlrelay.plugins.component import Component, Context, Format, Traits, split_type
 from etlrelay.plugins.discovery import Plugins, context_of
 from etlrelay.plugins.options import (
@@ -148,6 +148,7 @@ __all__ = [
     "bad_rows",
     "context_of",
     "describe_row",
+    "distribution_of",
     "list_violations",
     "listed",
     "microseconds",
