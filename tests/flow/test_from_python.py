@@ -250,3 +250,18 @@ def test_plans_and_results_show_themselves():
 def test_the_version():
     assert etlrelay.__version__ == metadata.version("etlrelay-core")
     assert etlrelay_flow.run is run
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"only": []}, "only is empty"),
+        ({"params": [("least", 1)]}, "params is a dict"),
+        ({"params": {"least": b"1"}}, "single value"),
+        ({"full_refresh": True, "replace": True, "capture": "out"}, "replace cannot go"),
+    ],
+)
+def test_keywords_that_would_be_misread_are_refused(file, options, words):
+    with pytest.raises((TypeError, ValueError), match=words):
+        run(file, **options)
+    assert not Path("out.jsonl").exists()

@@ -3,17 +3,20 @@
 import sys
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from etlrelay_arrow.objects import chunks_of
+from etlrelay_flow import DataContract, Extract, Flow, Load, Profile
 from tests.support.flows import jsonl, parquet
 
 
@@ -86,8 +89,8 @@ NOON = datetime(2026, 1, 2, 12)
 @pytest.mark.parametrize("key", ["", "key: id"])
 @pytest.mark.parametrize(
     "at",
-    [lambda n: n, lambda n: NOON + timedelta(n), lambda n: f"2026-01-1{n}T00:00:00Z"],
-    ids=["number", "datetime", "text"],
+    [lambda n: n, lambda n: NOON + timedelta(n), lambda n: f"2026-01-1{n}T00:00:00Z", "v{}".format],
+    ids=["number", "datetime", "time as text", "text"],
 )
 def test_a_cursor_gives_each_row_once_though_the_columns_vary(ok, mine, at, key):
     every = []
@@ -107,6 +110,51 @@ def test_a_failure_or_other_arguments_leave_the_position(flow, ok, mine):
     mine.data = [{"id": 6}]
     ok(pipeline("cursor: id, arguments: {repo: a}"))
     assert (mine.asked[-1], jsonl("out.jsonl")) == ((4, {"repo": "a"}), [{"id": 5}, {"id": 6}])
+
+
+def test_a_generator_may_reuse_its_dict_and_its_list(ok, mine):
+    def rows():
+        row = {"seen": []}
+        for row["id"] in (1, 2):
+            row["seen"].append(row["id"])
+            yield row
+
+    mine.rows = rows
+    ok(pipeline())
+    assert jsonl("out.jsonl") == [{"seen": [1], "id": 1}, {"seen": [1, 2], "id": 2}]
+
+
+@pytest.mark.usefixtures("folder")
+def test_a_partial_with_other_arguments_is_another_source():
+    class Row(DataContract):
+        id: int
+
+    class Copy(Flow):
+        rows: Extract[Row] = Extract(asset="in")
+        out = Load(asset="out", input=rows)
+
+    def run(repo):
+        call = partial(lambda *_, **__: [{"id": 1}], repo, session=object())
+        source = {"type": "python", "call": call, "cursor": "id"}
+        sink = {"type": "file", "path": "out.jsonl", "mode": "append"}
+        return Copy.run(Profile("p", assets={"in": source, "out": sink}), raise_on_failure=False)
+
+    assert [run(repo).has_diagnostic("position-conflict") for repo in "aab"] == [False, False, True]
+    assert jsonl("out.jsonl") == [{"id": 1}]
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "words"),
+    [
+        (pl.DataFrame({"id": [object()]}), "", "holds Python objects"),
+        (pd.DataFrame({"id": [1, "a"]}), "", "give the column one type"),
+        ({"id": {1: "a", "1": "b"}}, "", "two keys that are the same"),
+        ({"id": 1, "at": 2}, "contract: Row, cursor: at", 'the contract has no field "at"'),
+    ],
+)
+def test_what_cannot_be_kept_stops_the_run(flow, mine, data, options, words):
+    mine.data = [data]
+    assert words in flow(pipeline(options)).err
 
 
 def column(values, said=None):

@@ -32,6 +32,7 @@ __all__ = ["chunks_of", "is_table", "table_of"]
 _BATCH_ROWS = 10_000
 _AS_JSON_DOES = Spelling(base64=True)
 _PLAIN = frozenset({type(None), bool, int, float, str, bytes, Decimal, date, timedelta, dict, list})
+_UNCHANGING = _PLAIN - {dict, list} | {datetime, time}
 _WIDENING = ({int, float}, {int, Decimal}, {date, datetime})
 
 Warn = Callable[[str], None]
@@ -47,7 +48,13 @@ def table_of(frame: Any) -> pa.Table:
     if hasattr(frame, "reset_index"):
         named = [key for key in frame.index.names if key is not None and key not in frame]
         flat = frame.reset_index(named) if named else frame
-        return pa.Table.from_pandas(flat, preserve_index=False)
+        try:
+            return pa.Table.from_pandas(flat, preserve_index=False)
+        except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+            raise ValueError(f"{error.args[-1]}; give the column one type, with astype") from error
+    for name, dtype in frame.collect_schema().items() if hasattr(frame, "collect_schema") else ():
+        if str(dtype) == "Object":  # Polars would hand over their addresses in memory.
+            raise ValueError(f"column {quoted(name)} holds Python objects; convert them first")
     return pa.table(frame.collect() if hasattr(frame, "collect") else frame)
 
 
@@ -77,7 +84,20 @@ def _row(given: object) -> Mapping[str, Any]:
         kind = type(given).__name__
         fix = "; yield each of its rows, as with yield from" if isinstance(row, list) else ""
         raise ValueError(f"a row has to be a dict, and one is a {kind}{fix}")
-    return row
+    return {name: v if type(v) in _UNCHANGING else _copied(v) for name, v in row.items()}
+
+
+def _copied(given: Any) -> Any:
+    """Rows wait for their batch to fill, while a generator may reuse a dict or a list."""
+    if type(given) in _UNCHANGING:
+        return given
+    try:
+        value = _plain(given)
+    except ValueError:
+        return given  # It is an error only if its column is read.
+    if isinstance(value, dict):
+        return {key: _copied(item) for key, item in value.items()}
+    return list(map(_copied, value)) if isinstance(value, list) else value
 
 
 def _chunk(rows: Sequence[Mapping[str, Any]], contract: Contract | None, warn: Warn) -> Chunk:
@@ -213,7 +233,10 @@ def _texts(values: list[Any], *, as_json: bool) -> pa.Array:
 def _as_json(given: Any) -> Any:
     value = _plain(given)
     if isinstance(value, dict):
-        return {str(_as_json(key)): _as_json(item) for key, item in value.items()}
+        named = {str(_as_json(key)): _as_json(item) for key, item in value.items()}
+        if len(named) < len(value):
+            raise ValueError('a dict has two keys that are the same as text, such as 1 and "1"')
+        return named
     if isinstance(value, list):
         return list(map(_as_json, value))
     if isinstance(value, Decimal):

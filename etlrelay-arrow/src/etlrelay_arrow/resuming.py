@@ -61,6 +61,11 @@ class Resuming:
             request.warn("its query has changed, but the cursor stays; see --full-refresh")
         self._counts: bool | None = stored["kind"] == "number" if "kind" in stored else None
         self._any_came = False
+        self._greatest: list[str] = stored.get("greatest", [])
+        """The last two values of a cursor of plain text, from which no step can be taken back."""
+        first = options.column.partition(".")[0]
+        if request.contract and not match_names([options.column, first], request.contract.names):
+            raise ValueError(f"cursor: the contract has no field {quoted(first)}; add it")
         self.types: Mapping[str, Any] | None = stored.get("types")
         """What the last run gave to `position`."""
 
@@ -69,6 +74,8 @@ class Resuming:
         since = self._progress.since
         if isinstance(since, Decimal):
             return math.ceil(since) - 1
+        if isinstance(since, str):
+            return next((text for text in self._greatest if text < since), None)
         if self._spelling or not isinstance(since, date):
             return self.parameter()
         step = timedelta(seconds=1) if isinstance(since, datetime) else timedelta(days=1)
@@ -119,7 +126,8 @@ class Resuming:
         if self._any_came and (warning := self._progress.shortfall()):
             self._request.warn(warning)
         ours = {"format_version": FORMAT_VERSION, "spelling": self._spelling, "types": types}
-        return self._progress.position() | ours
+        greatest = {"greatest": self._greatest} if self._greatest else {}
+        return self._progress.position() | ours | greatest
 
     def _ordered(self, values: pa.Array, chunk: Chunk) -> pa.Array:
         """Text that is a time or a number is compared as one, since "99" comes after "100"."""
@@ -141,6 +149,8 @@ class Resuming:
         if self._options.lookback or re.match(r"\d\d?[./-]\d\d?[./-]|\w{3},? \d", first):
             name = quoted(self._options.column)
             raise ValueError(f"cursor: {name} is text that is no ISO 8601 time, so it has no order")
+        last = values.drop_null().unique().sort()[-2:].to_pylist()
+        self._greatest = sorted({*self._greatest, *last})[-2:]
         return values
 
     def _spelling_of(self, chunk: Chunk, known: pa.Array) -> str:

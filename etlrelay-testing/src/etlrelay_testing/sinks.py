@@ -86,10 +86,10 @@ class SinkSuite(Suite):
             if prepared:
                 stage.prepare()
         if prepared:
-            assert not sink.published(publication)
+            assert not sink.published(publication), "published() is true before any commit"
         sink.forget(publication)
         self._expect(old)
-        assert self._files() == files
+        assert self._files() == files, "forget() has left files behind"
         self._expect(self._after(old, self._load(MANY)))
 
     def test_nothing_shows_before_the_commit(self) -> None:
@@ -100,7 +100,7 @@ class SinkSuite(Suite):
             stage.prepare()
             self._expect(old)
             stage.commit()
-        assert self.build().published(publication)
+        assert self.build().published(publication), "published() is false after the commit"
         self.build().forget(publication)
         self._expect(self._after(old, new))
 
@@ -115,7 +115,7 @@ class SinkSuite(Suite):
             stage.prepare()
         for _ in range(2):
             self.build().complete(publication)
-        assert self.build().published(publication)
+        assert self.build().published(publication), "published() is false after complete()"
         self._expect(self._after(old, new))
 
     def test_positions_commit_with_the_rows(self) -> None:
@@ -131,15 +131,15 @@ class SinkSuite(Suite):
         found = sink.positions("test"), sink.positions("other")
         assert found == ({"source": 0}, {}), "take the positions in prepare(), and commit them"
         sink.forget_positions("test")
-        assert sink.positions("test") == {}
+        assert sink.positions("test") == {}, "forget_positions() has left them"
 
     def test_asking_about_columns_writes_nothing(self) -> None:
         """`refusals` writes nothing, and accepts the columns that the sink can store."""
         require(isinstance(sink := self.build(), ChecksSchema), "check columns")
         files, none = self._files(), self.rows(range(0))
-        assert not sink.refusals(none.schema)
+        assert not sink.refusals(none.schema), "it refuses the columns that it stores"
         self._expect(none)
-        assert self._files() == files
+        assert self._files() == files, "refusals() has made files"
 
     def test_its_write_stores_rows_too(self) -> None:
         """A sink that stages may also have `write`, which version 1 and `Pipeline` call."""

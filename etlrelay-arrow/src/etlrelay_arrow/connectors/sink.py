@@ -109,13 +109,23 @@ class _Sink:
         with closing(self.options.connect(self.context)) as connection:
             self.options.create(connection, first.schema)
             for table in chain([first], tables):
-                for violation in self.options.insert(connection, table) or ():
+                for violation in self.insert(connection, table):
                     if violation.rows.true_count:
                         raise ValueError(violation.message)
             connection.commit()
 
+    def insert(self, connection: Any, table: pa.Table) -> Sequence[Violation]:
+        found = self.options.insert(connection, table)
+        if found is None:
+            return ()
+        if isinstance(found, Sequence) and all(isinstance(one, Violation) for one in found):
+            return found
+        raise ValueError(f"insert has to return None or violations, not {type(found).__name__}")
+
     def load(self, connection: Any, pipeline: str) -> dict[str, Any]:
-        note: dict[str, Any] = json.loads(self.options.load_note(connection, pipeline) or "{}")
+        if not isinstance(text := self.options.load_note(connection, pipeline), str | None):
+            raise ValueError(f"load_note has to return text or None, not {type(text).__name__}")
+        note: dict[str, Any] = json.loads(text or "{}")
         if (version := note.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
             raise ValueError(
                 f"its note has format version {version}, from a later ETLRelay; upgrade"
@@ -143,13 +153,16 @@ class _Stage:
         self.sink.options.create(self.connection, request.schema)
 
     def write(self, table: pa.Table) -> Sequence[Violation]:
-        return self.sink.options.insert(self.connection, table) or ()
+        return self.sink.insert(self.connection, table)
 
     def prepare(self) -> None:
         pipeline = self.publication.pipeline
         stored = self.sink.load(self.connection, pipeline).get("positions", {})
         if self.sink.told.get(pipeline, stored) != stored:
-            raise ValueError("another run has loaded these rows meanwhile; run again")
+            raise ValueError(
+                "another run has loaded these rows meanwhile; run again. If none has, then the "
+                "plugin does not keep a note of its own for each destination"
+            )
         self.sink.save(self.connection, self.publication)
 
     def commit(self) -> None:

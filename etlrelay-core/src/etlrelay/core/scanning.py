@@ -148,7 +148,8 @@ class Scans(Protocol):
     def scan(self, request: ReadRequest) -> Iterable[Chunk]:
         """Yield the records in chunks. If there are none, yield an empty chunk with the columns.
 
-        An endless source yields an empty chunk now and then while it waits for rows.
+        An endless source yields an empty chunk now and then while it waits for rows. That ends a
+        run with `until_caught_up`, unless its `Mark.active` says that rows are still unread.
         """
 
 

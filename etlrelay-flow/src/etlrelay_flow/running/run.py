@@ -175,6 +175,10 @@ class Run:
             checker.findings.raise_if_errors(session)
             if any(feed.idle for feed in read.values()):
                 self._report.datasets.update({name: {"rows_read": 0} for name in read})
+                for node in self._plan.nodes:
+                    if node.kind == WRITE and node.dataset:
+                        entry = self._report.datasets.setdefault(node.dataset.id, {})
+                        entry |= {"rows_written": 0, "status": "skipped"}
                 session.notify(Diagnostic("there is nothing to read yet", severity="notice"))
                 for feed in (feed for feed in read.values() if feed.position is not None):
                     # The run that published it may have been cut short before it could tell.

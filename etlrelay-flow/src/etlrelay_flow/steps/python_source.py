@@ -3,6 +3,9 @@
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from datetime import date
+from functools import partial
+from os import PathLike
 from typing import Annotated, Any, Self
 
 from pydantic import PrivateAttr, ValidationInfo, WithJsonSchema, model_validator
@@ -54,7 +57,12 @@ class PythonSource(RecordSource):
         return replace(super().traits(context), label=self._name)
 
     def selection(self) -> object:
-        return self._name, self.arguments
+        if not isinstance(self.call, partial):
+            return self._name, self.arguments
+        given = [*enumerate(self.call.args), *sorted(self.call.keywords.items())]
+        # The text of another object, such as a connection, differs from run to run.
+        plain = [pair for pair in given if isinstance(pair[1], str | int | date | PathLike)]
+        return self._name, self.arguments, plain
 
     def records(self, context: Context, since: Any) -> Iterator[Any]:
         try:
@@ -67,7 +75,8 @@ class PythonSource(RecordSource):
     @property
     def _name(self) -> str:
         """Not with its module's name, which is __main__ when its file is run."""
-        own = getattr(self.call, "__qualname__", type(self.call).__name__)
+        call = self.call.func if isinstance(self.call, partial) else self.call
+        own = getattr(call, "__qualname__", type(call).__name__)
         return self.call if isinstance(self.call, str) else own
 
     def _arguments(self, since: object, getenv: Callable[[str], str | None]) -> dict[str, Any]:

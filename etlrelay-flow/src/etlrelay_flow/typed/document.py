@@ -110,6 +110,8 @@ class FlowDocument(PythonDocument):
 
 
 def _type_of(value: object) -> str:
+    if isinstance(value, int) and not -(2**63) <= value < 2**63:
+        return "decimal(38,0)"
     return type_name(pa.scalar(value).type) if isinstance(value, _TYPED) else "text"
 
 

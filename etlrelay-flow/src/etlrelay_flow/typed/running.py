@@ -1,7 +1,7 @@
 """Running a file or a class from Python."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, TypedDict, Unpack
@@ -75,6 +75,11 @@ class Call:
             raise TypeError(no_such("keyword", key, RunOptions.__annotations__, "run has no"))
         if options.get("replace") and not options.get("full_refresh"):
             raise TypeError("replace goes with full_refresh")
+        if options.get("replace") and (options.get("inputs") or options.get("capture")):
+            raise TypeError("replace cannot go with inputs or capture, which move no position")
+        only = names_of(options.get("only"))
+        if options.get("only") is not None and not only:
+            raise ValueError("only is empty; to run everything, leave it out")
         if not isinstance(inputs := options.get("inputs", {}), Mapping | None):
             raise TypeError("inputs is a dict that has the rows under each dataset's name")
         state_dir = options.get("state_dir")
@@ -84,7 +89,7 @@ class Call:
             state_dir=os.fspath(state_dir) if state_dir else None,
             full_refresh=options.get("full_refresh", False),
             replace=options.get("replace", False),
-            only=names_of(options.get("only")),
+            only=only,
         )
         captured = {name: list[pa.Table]() for name in names_of(options.get("capture"))}
         return cls(request, StandIns(inputs or {}, captured))
@@ -107,7 +112,12 @@ def names_of(given: str | Iterable[str] | None) -> list[str]:
 
 def as_texts(params: Mapping[str, Any] | None) -> dict[str, str]:
     """The values as they would be typed."""
-    given = ((name, value) for name, value in (params or {}).items() if value is not None)
+    if not isinstance(params, Mapping | None):
+        raise TypeError("params is a dict that has the value under each parameter's name")
+    given = [(name, value) for name, value in (params or {}).items() if value is not None]
+    for name, value in given:
+        if isinstance(value, Collection) and not isinstance(value, str):
+            raise TypeError(f"params: {name} has to be a single value, not {type(value).__name__}")
     return {n: str(value).lower() if isinstance(value, bool) else str(value) for n, value in given}
 
 
