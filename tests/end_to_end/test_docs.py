@@ -1,6 +1,5 @@
 """The examples in the README and the manual do what they show."""
 
-import doctest
 import re
 import shutil
 import subprocess
@@ -11,36 +10,22 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.support.commands import ROOT
+from tests.support.manual import FENCE, follow
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-FENCE = re.compile(r"^```(\w+)(?: file=(\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)
+NEEDS_A_SERVER = ROOT / "docs" / "recipes" / "log.md"  # It is among the tests of logs.
 
 
 def runnable(page):
-    return any(kind in ("python", "console") for kind, _, _ in FENCE.findall(page.read_text()))
+    kinds = {kind for kind, _, _ in FENCE.findall(page.read_text())}
+    return kinds & {"python", "console"} and page != NEEDS_A_SERVER
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", list(filter(runnable, PAGES)), ids=lambda page: page.name)
 @pytest.mark.usefixtures("folder", "pip")
 def test_examples(page, monkeypatch):
-    shutil.copytree(ROOT / "docs" / "examples", "docs/examples")
-    merged = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    for kind, file, text in FENCE.findall(page.read_text()):
-        if file:
-            Path(file).parent.mkdir(parents=True, exist_ok=True)
-            Path(file).write_text(text)
-        elif kind == "python":
-            done = subprocess.run([sys.executable, "-c", text], **merged)
-            assert done.returncode == 0, done.stdout
-        elif kind == "console":
-            for step in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]:
-                command, _, shown = step.partition("\n")
-                if command.startswith("export "):
-                    for pair in command.split()[1:]:
-                        monkeypatch.setenv(*pair.split("=", 1))
-                said = subprocess.run(command, shell=True, **merged).stdout
-                assert doctest.OutputChecker().check_output(shown, said, doctest.ELLIPSIS), said
+    follow(page, monkeypatch)
 
 
 @pytest.mark.slow

@@ -210,6 +210,41 @@ def test_a_password_is_hidden_in_whatever_form_a_plugin_repeats_it(
     assert result.err.endswith("processors[0]: no host *** for *** ***\n")
 
 
+@pytest.mark.parametrize("log_format", ["text", "json"])
+def test_no_secret_is_in_logs_records_or_metrics(flow, cli, folder, log_format):
+    password = 'hun"ter2\\é'  # JSON would escape it, and so hide it from a later search.
+    url = f"postgresql+psycopg://ada:hunter2@127.0.0.1:{free_port()}/x"
+    Path("../secrets.env").write_text(f"DB_URL={url}\nSALT='{password}'\nbroken hunter2\n")
+    Path("leak.py").write_text(
+        "import logging, os, sys\ndef rows(salt):\n    logging.error(os.environ['DB_URL'])\n"
+        "    raise ValueError(f'no rows for {salt}')\n"
+    )
+    text = """
+        params: {day: {type: date, default: today}, salt: {env: SALT}}
+        datasets:
+          in: {type: python, call: "leak:rows", arguments_env: {salt: SALT}}
+          out: {type: sql, connection_url_env: DB_URL, table_name: t}
+          bad: {type: file, path: bad.jsonl, mode: append}
+        flows:
+          a: [{id: r, read: in}, derive: {d: "${day}"}, write: out]
+          b: [from: r.rejected, write: bad]
+    """
+    flow(text, "check")
+    logging = "--log-level", "debug", "--log-format", log_format, "--env-file", "../secrets.env"
+    results = [
+        cli(*logging, "run", "p.yaml", "--json", "--metrics-file", "m.prom"),
+        cli(*logging, "run", "p.yaml", "--param", f"salt={password}"),
+        cli(*logging, "replay", "p.yaml", "bad", "--json"),
+        cli(*logging, "backfill", "p.yaml", "--from", "2026-01-01", "--to", "2026-01-01"),
+    ]
+    assert [result.status for result in results] == [4, 3, 4, 4]
+    runs = [line.split()[0] for line in cli("runs").out.splitlines()[1:]]
+    results += [cli("runs"), *(cli("runs", "show", run) for run in runs)]
+    stored = [Path(file).read_text("latin-1") for file in listing(folder)]
+    said = "".join([*(result.out + result.err for result in results), *stored])
+    assert (len(runs), "no rows for ***" in said, "ter2" in said) == (4, True, False)
+
+
 def test_database_errors_hold_neither_the_statement_nor_the_rows(
     cli, engine, database_url, monkeypatch
 ):

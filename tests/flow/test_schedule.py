@@ -88,6 +88,33 @@ def test_runs_of_a_cron_job_never_overlap(folder):
     ]
 
 
+@pytest.mark.slow
+def test_a_job_follows_the_success_of_others_and_a_timeout_is_a_failure(folder):
+    project(
+        "  load: {run: load.yaml, trigger: inbox, params: {v: ''}}\n"
+        "  mart: {run: mart.yaml, after: load, params: {v: ''}}\n"
+        "  slow: {run: slow.yaml, after: [load, mart], timeout: 200ms}\n"
+        "  never: {run: mart.yaml, after: slow}",
+        "  loaded: {type: file, path: load.jsonl}",
+    )
+    pipeline("load", "inbox"), pipeline("mart", "loaded")
+    Path("nap.py").write_text("import time\ndef nap(table):\n    time.sleep(600)")
+    Path("slow.yaml").write_text("version: 2\nflows: {a: [read: loaded, python: 'nap:nap']}")
+    Path("inbox").mkdir()
+    write_jsonl("inbox/1.jsonl", [{"n": 1}])
+    with scheduler() as events:
+        wait_for(lambda: events("never"))
+    assert jsonl("mart.jsonl") == [{"n": 1}]
+    assert events("slow") == ["started", "failed, since it took longer than its timeout"]
+    assert events("never") == ["waits, since slow did not succeed"]
+
+
+def test_daily_is_midnight_in_the_zone_of_the_job():
+    job = Job.parse({"run": "p.yaml", "cron": "@daily", "timezone": "Europe/Berlin"})
+    due = job.next_after(datetime.fromisoformat("2026-03-01T12:00Z"))
+    assert due.isoformat() == "2026-03-02T00:00:00+01:00"
+
+
 def test_a_fixed_time_comes_once_a_day_when_the_clocks_change():
     job = Job.parse({"run": "p.yaml", "cron": "30 2 * * *", "timezone": "Europe/Berlin"})
     for start in ("2026-03-28", "2026-10-24"):
@@ -105,6 +132,11 @@ def test_a_fixed_time_comes_once_a_day_when_the_clocks_change():
         ("cron: '0 0 * * *', trigger: inbox", "one of cron and trigger"),
         ("trigger: inbx, params: {v: x}", 'did you mean "inbox"'),
         ("trigger: inbox, retries: 100", "retries"),
+        ("cron: '@dayly'", 'did you mean "@daily"'),
+        ("cron: @daily", "quote"),
+        ("after: jj", 'did you mean "j"'),
+        ("after: j", "wait for each other"),
+        ("trigger: inbox, timeout: 0", "timeout"),
     ],
 )
 def test_a_mistake_in_a_job_is_placed(cli, job, words):

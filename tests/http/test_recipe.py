@@ -1,4 +1,4 @@
-"""The recipe at the top of the manual's page."""
+"""The manual's recipe."""
 
 import re
 from pathlib import Path
@@ -15,7 +15,7 @@ def order(key, day, *skus):
 
 
 def test_orders_and_their_items(cli, api, monkeypatch):
-    page = (ROOT / "docs" / "http.md").read_text()
+    page = (ROOT / "docs" / "recipes" / "api.md").read_text()
     Path("shop.yaml").write_text(re.search(r"(?s)file=shop.yaml\n(.*?)```", page)[1])
     for name, value in {"SHOP_API": api.url, "SHOP_TOKEN": "t", "DB_URL": "duckdb:///s.db"}.items():
         monkeypatch.setenv(name, value)

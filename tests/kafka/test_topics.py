@@ -62,7 +62,7 @@ BAD = {
     b'{"n": 2}}': "not valid JSON",
     b"": "not one JSON object",
     b"[1]": "not one JSON object",
-    b"\0\0\0\0\1avro": "not one JSON object",
+    b"\0\0\0\0\1avro": "a registry's frame",
     b'{"n": "x"}': "not a valid int",
 }
 

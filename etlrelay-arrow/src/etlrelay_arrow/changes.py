@@ -94,6 +94,8 @@ class Log(Protocol):
 
     caught_up: bool
     """Whether the last `read` got to the end of the log."""
+    lag_bytes: int
+    """How much of the log the last `read` has left for the next."""
     left_behind: str
     """For a user who stops following without `remove`: what stays, and how to drop it."""
 

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 __all__ = ["ConfigVersion", "Event", "Specs", "hookimpl"]
 
 logger = logging.getLogger(__name__)
+_events = logging.getLogger("etlrelay.run")
 
 hookimpl = pluggy.HookimplMarker("etlrelay")
 """The decorator that marks a function as implementing the hook of the same name."""
@@ -101,6 +102,8 @@ class Hooks:
         self._manager.add_hookspecs(Specs)
         self._offers: dict[str, Offer] = {}
         self.broken: dict[Offer, BrokenPluginError] = {}
+        self.listeners: list[Callable[[Event], None]] = []
+        """Those of the command itself, which get each event before the plugins."""
         for offer in sorted(offers, key=_core_and_ours_first):
             if offer.kind == "hooks":
                 try:
@@ -131,7 +134,20 @@ class Hooks:
             yield offer, partial(_guarded, self._manager.subset_hook_caller(hook, others), offer)
 
     def emit(self, event: Event) -> None:
+        _log(event)
+        for listener in self.listeners:
+            listener(event)
         self.call("etlrelay_event", event=event)
+
+
+def _log(event: Event) -> None:
+    """With `--log-level info`, the events tell what a run is doing."""
+    if _events.isEnabledFor(logging.INFO):
+        details = {key: value for key, value in event.details.items() if key != "message"}
+        plain = (f"{k}={v}" for k, v in details.items() if isinstance(v, str | int) and k != "run")
+        fields = {"event": event.kind, "pipeline": event.pipeline, **details}
+        words = " ".join([event.kind.replace("_", " "), *plain])
+        _events.info("%s: %s", event.pipeline, words, extra={"fields": fields})
 
 
 def _core_and_ours_first(offer: Offer) -> tuple[bool, bool]:

@@ -66,6 +66,7 @@ KNOWN_FROM_HOOKS = {
 KNOWN_COMMANDS = {
     **dict.fromkeys(("check", "verify", "plan", "preview", "infer", "copy"), "etlrelay-flow"),
     **dict.fromkeys(("runs", "schedule", "schema", "test", "state"), "etlrelay-flow"),
+    **dict.fromkeys(("replay", "backfill"), "etlrelay-flow"),
     "contracts": "etlrelay-lineage",
 }
 OURS = frozenset({"etlrelay-core", "etlrelay-testing", *KNOWN.values(), *KNOWN_FROM_HOOKS.values()})

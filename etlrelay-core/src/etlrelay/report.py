@@ -20,6 +20,10 @@ class Report:
     """By id, the rows in and out."""
     tables: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By name, the status and the counts of each of many tables."""
+    id: str | None = None
+    """The id of the run's record, once it has one."""
+    seconds: float = 0
+    """How long the run has taken so far."""
 
 
 @dataclass(frozen=True)
@@ -52,3 +56,5 @@ class Request:
     """The tables or flows to work on, if not all."""
     jobs: int | None = None
     """From `--jobs`."""
+    accept_row_change: bool = False
+    """From `--accept-row-change`."""

@@ -3,7 +3,7 @@
 import logging
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Self
@@ -11,9 +11,11 @@ from typing import Self
 from etlrelay.diagnostics import CommandError, Diagnostic, printable
 from etlrelay.hooks import Hooks
 from etlrelay.installed import Offer, find_offers
+from etlrelay.json_log import JsonLog
 from etlrelay.security import Secrets
 
 _logger = logging.getLogger("etlrelay.flow")
+_DEBUG = {"level": "debug"}
 
 
 class Session:
@@ -29,6 +31,7 @@ class Session:
         """Set it, from any thread, to stop a flow at its next batch."""
         self._logger = logging.getLogger("etlrelay")
         self._handler = _Handler(self)
+        self._json: JsonLog | None = None
 
     def __enter__(self) -> Self:
         self._level_before = self._logger.level
@@ -39,6 +42,9 @@ class Session:
     def __exit__(self, *_: object) -> None:
         logging.getLogger().removeHandler(self._handler)
         self._logger.setLevel(self._level_before)
+        if self._json is not None:
+            self._json.write("\n")
+            sys.stderr, self._json = self._json.stream, None
 
     @cached_property
     def offers(self) -> list[Offer]:
@@ -60,9 +66,20 @@ class Session:
         self._logger.setLevel(name)
         self._handler.setLevel(name)
 
-    def say(self, text: object) -> None:
-        """Print a line to standard error, without secrets."""
-        print(printable(self.secrets.redact(str(text))), file=sys.stderr)
+    def log_as_json(self) -> None:
+        """Apply `--log-format json`, until the session ends."""
+        if self._json is None:
+            sys.stderr = self._json = JsonLog(sys.stderr, self.secrets.redact)
+
+    def say(self, text: object, fields: Mapping[str, object] | None = None) -> None:
+        """Print a line to standard error, without secrets. In a JSON log it has `fields` too."""
+        if self._json is None:
+            print(printable(self.secrets.redact(str(text))), file=sys.stderr)
+        elif isinstance(text, Diagnostic):
+            entry = self.record(text)
+            self._json.record(str(entry.pop("severity")), text.message, entry)
+        else:
+            self._json.record("info", str(text), fields or {})
 
     def notify(self, diagnostic: Diagnostic) -> None:
         """Record and print a warning or a notice. A repeat of an earlier one is ignored."""
@@ -89,7 +106,7 @@ class Session:
         """Print why a command failed."""
         cause = error.__cause__ if isinstance(error, CommandError) else error
         if self.debugging and cause is not None:
-            self.say(self.traceback(cause))
+            self.say(self.traceback(cause), _DEBUG)
         for diagnostic in diagnostics:
             self.say(diagnostic)
 
@@ -130,7 +147,7 @@ class Session:
 class QuietSession(Session):
     """The session of a Python program or a worker. It logs what the command line would print."""
 
-    def say(self, text: object) -> None:
+    def say(self, text: object, fields: Mapping[str, object] | None = None) -> None:
         """Log `text` at the level INFO, with secrets masked."""
         _logger.info("%s", self.secrets.redact(str(text)))
 
@@ -151,6 +168,9 @@ class _Handler(logging.Handler):
         if record.levelno == logging.WARNING:
             self._session.notify(Diagnostic(record.getMessage(), severity="warning"))
         else:
-            self._session.say(f"{record.levelname.lower()}: {record.name}: {record.getMessage()}")
+            level, message = record.levelname.lower(), record.getMessage()
+            fields = {"level": level, "logger": record.name, **getattr(record, "fields", {})}
+            is_json = self._session._json is not None
+            self._session.say(message if is_json else f"{level}: {record.name}: {message}", fields)
         if self._session.debugging and record.exc_info and record.exc_info[1]:
-            self._session.say(self._session.traceback(record.exc_info[1]))
+            self._session.say(self._session.traceback(record.exc_info[1]), _DEBUG)

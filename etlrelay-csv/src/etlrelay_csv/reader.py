@@ -101,14 +101,29 @@ class CsvReader:
         if request.contract is None:
             yield from self._inferred(file)
             return
-        matched = match_names(request.contract.names, file.parser.names)
-        fields = (field for field in request.contract.fields if field.name in matched)
-        types = {matched[field.name]: field.type for field in fields}
+        yield from ordered_map(self._decoder(file, request.contract), _at_least_one(file.blocks()))
+
+    def redecode(
+        self, stream: BinaryIO, lines: Sequence[int], texts: pa.Array, request: ReadRequest
+    ) -> Chunk:
+        """Decode `texts` as if they were records of `stream`."""
+        assert request.contract is not None
+        file = self._open(stream, request.notify, request.contract.names, flow=True)
+        syntax, records = file.syntax, []
+        for line, text in zip(lines, texts.to_pylist(), strict=True):
+            record = syntax.hide_breaks(text.encode())
+            is_open = syntax.open_quote(record, len(record)) is not None
+            if is_open or len(list(syntax.records(record))) != 1 or not record.strip():
+                raise CsvError(f"the input for line {line} is not one record; check its quotes")
+            records.append(record.strip(b"\r\n") + b"\n")
+        return self._decoder(file, request.contract)(Block.of(b"".join(records), 1))
+
+    def _decoder(self, file: CsvFile, contract: Contract) -> Callable[[Block], Chunk]:
+        matched = match_names(contract.names, file.parser.names)
+        types = {matched[f.name]: f.type for f in contract.fields if f.name in matched}
         conventions = find_conventions(file, self._spelling, self.decimal, types, ())
         # If the file has none of the contract's fields, read any column so as to report that.
-        columns = list(types) or file.parser.names[:1]
-        parse = partial(self._parse, file, conventions, columns, types)
-        yield from ordered_map(parse, _at_least_one(file.blocks()))
+        return partial(self._parse, file, conventions, list(types) or file.parser.names[:1], types)
 
     def guessing(self, announce: Callable[[], None]) -> Self:
         """A copy that reads once, and fails if the first block's types do not hold to the end."""

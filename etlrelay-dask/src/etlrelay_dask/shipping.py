@@ -96,5 +96,5 @@ class Shipment:
 
 def _without_totals(node: Node) -> Node:
     """Drop the limits on totals. The coordinator checks them, since a task sees only its part."""
-    dataset: Any = node.dataset and replace(node.dataset, min_rows=0)
+    dataset: Any = node.dataset and node.dataset.without_demands()
     return replace(node, dataset=dataset, max_rejected=None)

@@ -111,7 +111,8 @@ def fit(rows: pa.Table, schema: pa.Schema) -> tuple[pa.Table, list[Violation]]:
         columns.append(fitted := _fitted(given, field.type))
         if fitted.null_count > given.null_count:
             message = f"{name} does not fit the table's {type_name(field.type)} without change"
-            violations.append(Violation(lost(given, fitted), "type", message, name, (name,)))
+            fix = "Widen the column, or make the value fit with derive"
+            violations.append(Violation(lost(given, fitted), "type", message, name, (name,), fix))
         if given.null_count and not field.nullable:
             violations.append(Violation(given.is_null(), "required", f"{name} is null", name))
     return pa.Table.from_arrays(columns, schema=schema), violations

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
@@ -65,7 +65,31 @@ class ExcelReader:
 
     def records(self, stream: BinaryIO, request: ReadRequest) -> Iterator[Chunk]:
         """Yield the rows with their row numbers. With a contract, the cells are text to decode."""
+        yield from self._chunks(*self._read_sheet(stream, request), request, _BATCH_ROWS)
+
+    def redecode(
+        self, stream: BinaryIO, lines: Sequence[int], texts: pa.Array, request: ReadRequest
+    ) -> Chunk:
+        """Decode `texts` as further rows of the sheet. An unmended cell keeps its kind."""
         columns, numbers = self._read_sheet(stream, request)
+        places = {number: index for index, number in enumerate(numbers)}
+        longer = {name: list(cells) for name, cells in columns.items()}
+        for line, text in zip(lines, texts.to_pylist(), strict=True):
+            for cells, shown in zip(
+                longer.values(), _cells_in(text, line, len(longer)), strict=True
+            ):
+                was = cells[places[line]] if line in places else ""
+                cells.append(was if _shown(was) == shown else shown)
+        [chunk] = self._chunks(longer, [*numbers, *lines], request, len(numbers) + len(lines))
+        return chunk.only(pa.array([False] * len(numbers) + [True] * len(lines)))
+
+    def _chunks(
+        self,
+        columns: Mapping[str, Sequence[Any]],
+        numbers: list[int],
+        request: ReadRequest,
+        size: int,
+    ) -> Iterator[Chunk]:
         notify = request.notify
         violations: list[Violation] = []
         if request.contract is None:
@@ -81,8 +105,8 @@ class ExcelReader:
         kept = set(table.column_names)
         skipped = [name for name in columns if name not in kept]
         spelling = _SPELLING if request.contract else None
-        for start in range(0, len(numbers) or 1, _BATCH_ROWS):
-            rows = range(len(numbers))[start : start + _BATCH_ROWS]
+        for start in range(0, len(numbers) or 1, size):
+            rows = range(len(numbers))[start : start + size]
             origin = _origin(list(columns.values()), numbers, rows)
             count = len(rows)
             faults = [replace(fault, rows=fault.rows.slice(start, count)) for fault in violations]
@@ -193,6 +217,15 @@ def _origin(
         return pa.array((json.dumps(row, ensure_ascii=False) for row in shown), pa.string())
 
     return {"line": lambda: pa.array((numbers[row] for row in rows), pa.int64()), "raw": raw}
+
+
+def _cells_in(text: str, line: int, count: int) -> list[str]:
+    """The reverse of a row's `raw`."""
+    with suppress(ValueError):
+        cells = json.loads(text, parse_int=str, parse_float=str)
+        if isinstance(cells, list) and len(cells) == count:
+            return ["" if cell is None else _shown(cell) for cell in cells]
+    raise ReaderError(f"the input for row {line} is not a JSON list of the sheet's {count} cells")
 
 
 def _typed(name: str, cells: Sequence[Any], notify: Callable[[str], None]) -> pa.Array:

@@ -35,11 +35,11 @@ class DecompressingReader:
     random_access: bool = False
 
     def read(self, stream: BinaryIO) -> Iterator[Batch]:
-        with self._plain(stream) as plain:
+        with self.plain(stream) as plain:
             yield from self.reader.read(plain)
 
     def records(self, stream: BinaryIO, request: ReadRequest) -> Iterator[Chunk]:
-        with self._plain(stream) as plain:
+        with self.plain(stream) as plain:
             yield from records_of(self.reader, plain, request)
 
     def guessing(self, announce: Callable[[], None]) -> Self:
@@ -49,7 +49,8 @@ class DecompressingReader:
         return self
 
     @contextmanager
-    def _plain(self, stream: BinaryIO) -> Iterator[BinaryIO]:
+    def plain(self, stream: BinaryIO) -> Iterator[BinaryIO]:
+        """`stream` as `reader` gets it."""
         plain = cast(BinaryIO, _Decompressed(stream, self.codec))
         if not self.random_access:
             yield plain

@@ -1,7 +1,7 @@
 """The source `file`."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from etlrelay.core import TabularReader
 from etlrelay.diagnostics import Problem, plural
@@ -19,13 +19,17 @@ class FileSourceOptions(FileOptions):
     """Reads a file."""
 
     uses = "reader"
-    only_in_version: ClassVar[Mapping[str, int]] = {"incremental": 2, "on_change": 2}
+    only_in_version: ClassVar[Mapping[str, int]] = dict.fromkeys(
+        ("incremental", "on_change", "on_unreadable"), 2
+    )
     any_table: ClassVar[Mapping[str, Any]] = {}
 
     incremental: bool = False
     """In flows: read only the files that no earlier run has read."""
     on_change: OnChange = "fail"
     """With `incremental`: what to do about a file that has changed since it was read."""
+    on_unreadable: Literal["fail", "skip"] = "fail"
+    """In flows: with `skip`, one of several files that cannot be read is only a warning."""
 
     def traits(self, context: Context) -> Traits:
         """The metadata on offer is the file's name, and each record's line and raw text."""
@@ -61,4 +65,4 @@ class FileSourceOptions(FileOptions):
         files = FileSet(
             self.path, storage, file_format.extensions, history, may_be_blank=text, any_name=given
         )
-        return FileScan(files, reader_for)
+        return FileScan(files, reader_for, skips=self.on_unreadable == "skip")

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from etlrelay.cli import settings
 from etlrelay.cli.flags import (
     AsJson,
     Backend,
@@ -23,6 +23,7 @@ from etlrelay.cli.pipeline_commands import open_pipeline, outcome
 from etlrelay.hooks import ConfigVersion, hookimpl
 from etlrelay.report import Report, Request
 from etlrelay_flow.arguments import names_a_class
+from etlrelay_flow.commands import operating
 
 if TYPE_CHECKING:
     from etlrelay.documents import Document
@@ -74,8 +75,10 @@ def etlrelay_config_version(version: int) -> ConfigVersion | None:
 @hookimpl
 def etlrelay_commands(app: typer.Typer) -> None:
     """Add the commands of flows."""
-    for command in (check, verify, plan, preview, infer, copy, runs, schedule, schema):
+    for command in (check, verify, plan, preview, infer, copy, schema):
         app.command()(command)
+    for operation in (operating.runs, operating.replay, operating.backfill, operating.schedule):
+        app.command()(operation)
     app.command("test")(run_tests)
     about = "Look at, reset or take over the positions of sources."
     state = typer.Typer(help=about, no_args_is_help=True)
@@ -97,8 +100,10 @@ def check(
     as_json: AsJson = False,
     only: Only = None,
     state_dir: StateDir = None,
+    env_files: settings.EnvFiles = None,
 ) -> None:
     """Find a pipeline's mistakes without running it."""
+    settings.load_env_files(context)
     given, report = parse_parameters(parameters), Report()
     with outcome(context.obj, as_json, {"tables": report.tables}):
         document, version = open_pipeline(file, context.obj)
@@ -123,10 +128,12 @@ def verify(
     jobs: Jobs = None,
     state_dir: StateDir = None,
     as_json: AsJson = False,
+    env_files: settings.EnvFiles = None,
 ) -> None:
     """Compare each mirror with its source, value by value."""
     from etlrelay_flow.commands.connected import verify
 
+    settings.load_env_files(context)
     given, report = parse_parameters(parameters), Report()
     with outcome(context.obj, as_json, {"tables": report.tables}):
         document, _ = open_pipeline(file, context.obj)
@@ -211,24 +218,6 @@ def run_tests(context: typer.Context, file: File, profile: Profile = None) -> No
     run_tests(Request(document, profile), context.obj)
 
 
-def schedule(
-    context: typer.Context,
-    project: Annotated[
-        Path,
-        typer.Argument(metavar="PROJECT", exists=True, help="Its folder; by default this one."),
-    ] = Path(),
-    state_dir: StateDir = None,
-    poll: Annotated[
-        float, typer.Option(metavar="SECONDS", min=0.05, help="How often to look at triggers.")
-    ] = 2,
-    only_list: Annotated[bool, typer.Option("--list", help="Only check and list them.")] = False,
-) -> None:
-    """Run the jobs of the project file when they are due, until stopped."""
-    from etlrelay_flow.commands.schedule import schedule
-
-    schedule(project, state_dir, poll, context.obj, only_list=only_list)
-
-
 def schema(context: typer.Context) -> None:
     """Print the JSON Schema of pipeline and project files, for editors."""
     import json
@@ -292,17 +281,3 @@ def adopt_state(
     request = Request(document, profile, parse_parameters(parameters), state_dir, only=only or ())
     adopt(request, context.obj, sources or ())
     typer.echo(f"State adopted: {document.file}")
-
-
-def runs(
-    context: typer.Context,
-    file: Annotated[
-        str | None, typer.Argument(metavar="FILE", help="Only the runs of this pipeline.")
-    ] = None,
-    state_dir: StateDir = None,
-    as_json: AsJson = False,
-) -> None:
-    """List past runs, newest first."""
-    from etlrelay_flow.commands.runs import list_runs
-
-    list_runs(file, state_dir, context.obj, as_json=as_json)

@@ -2,13 +2,24 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, cast
 
 import pyarrow as pa
 
 from etlrelay.contracts import Contract, Field
-from etlrelay.plugins import MAIN, REJECTED, Component, Context, Interface, Lookup, Step, Traits
+from etlrelay.plugins import (
+    MAIN,
+    REJECTED,
+    Component,
+    Context,
+    Extent,
+    Interface,
+    Lookup,
+    Step,
+    Traits,
+)
 from etlrelay_arrow.tables import TableRead
 from etlrelay_flow.findings import Place
 
@@ -48,6 +59,20 @@ class External:
     """The strptime format of a date or time that the system keeps as text."""
     nested: Field | None = None
     """The field with the system's names for its nested fields, if any of those differ."""
+
+
+@dataclass(frozen=True)
+class Freshness:
+    """How old the newest row of a dataset may be."""
+
+    column: str
+    """The column that has each row's time."""
+    within: timedelta
+    """The greatest age."""
+    written: str
+    """The same, as the pipeline says it."""
+    timezone: str = "UTC"
+    """That of dates, and of times that have none."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +120,25 @@ class Dataset:
     """Whether it is read from `peeks_from` to its present end, and no position is saved."""
     peeks_from: Any = None
     """A saved position, or None for its start."""
+    freshness: Freshness | None = None
+    """With older rows only, the run fails."""
+    max_row_change: float | None = None
+    """In percent: how far its number of rows may be from that of the last run."""
+
+    @property
+    def demands(self) -> list[str]:
+        """Those of its options that judge a run as a whole."""
+        newer = (key for key in ("freshness", "max_row_change") if getattr(self, key) is not None)
+        return ["min_rows"] * bool(self.min_rows) + list(newer)
+
+    def without_demands(self) -> "Dataset":
+        """A copy for a run that sees only some of its rows."""
+        return replace(self, min_rows=0, freshness=None, max_row_change=None)
+
+    @property
+    def resumes(self) -> bool:
+        """Whether its source gives only the rows after a position."""
+        return self.source is not None and self.source.traits.extent is not Extent.FINITE
 
     @property
     def follows_log(self) -> bool:

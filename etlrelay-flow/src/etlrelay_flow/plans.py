@@ -3,7 +3,7 @@
 from etlrelay_flow.api.checking import checked_plan
 from etlrelay_flow.checking.columns import reason_fields
 from etlrelay_flow.findings import Findings, Place, blame, describe_failure
-from etlrelay_flow.plan import FROM, READ, WRITE, Dataset, Edge, External, Node, Plan
+from etlrelay_flow.plan import FROM, READ, WRITE, Dataset, Edge, External, Freshness, Node, Plan
 from etlrelay_flow.reporting.checked_plan import CheckedPlan, guarantee
 from etlrelay_flow.typed.source import kebab
 
@@ -16,6 +16,7 @@ __all__ = [
     "Edge",
     "External",
     "Findings",
+    "Freshness",
     "Node",
     "Place",
     "Plan",

@@ -71,7 +71,10 @@ def fit(table: Table, rows: pa.Table, dialect: Dialect) -> tuple[pa.Table, list[
             violations.append(Violation(values.is_null(), "required", f"{name} is required", name))
         if fitted[-1].null_count > values.null_count:
             message = f"{name} does not fit the table's {column.declared or 'column'} exactly"
-            violations.append(Violation(lost(values, fitted[-1]), "type", message, name, (name,)))
+            fix = "Widen the column, or make the value fit with derive"
+            violations.append(
+                Violation(lost(values, fitted[-1]), "type", message, name, (name,), fix)
+            )
     return pa.table(fitted, names=rows.column_names), violations
 
 

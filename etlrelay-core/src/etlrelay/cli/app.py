@@ -8,27 +8,17 @@ import signal
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from enum import StrEnum
 from importlib import metadata
 from typing import Annotated
 
 import typer
 
+from etlrelay.cli import settings
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
 from etlrelay.installed import KNOWN_COMMANDS, OURS, install_hint
 from etlrelay.session import Session
 
 logger = logging.getLogger(__name__)
-
-
-class LogLevel(StrEnum):
-    """The values of `--log-level`."""
-
-    DEBUG = "debug"
-    INFO = "info"
-    WARNING = "warning"
-    ERROR = "error"
-    CRITICAL = "critical"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -107,13 +97,16 @@ def _command_names(app: typer.Typer) -> list[str]:
 
 def _root(
     context: typer.Context,
-    log_level: Annotated[
-        LogLevel, typer.Option(case_sensitive=False, help="How much to log. debug adds tracebacks.")
-    ] = LogLevel.WARNING,
+    log_level: settings.LogLevel = None,
+    log_format: settings.LogFormat = None,
+    env_files: settings.EnvFiles = None,
+    metrics_file: settings.MetricsFile = None,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
     """Move tables between files and databases."""
-    context.obj.set_log_level(log_level.name)
+    context.obj.set_log_level((log_level or "warning").upper())
+    if context.invoked_subcommand != "run":  # Which records a failure to read them.
+        settings.load_env_files(context)
     if version:
         _version()
         raise typer.Exit

@@ -2,14 +2,14 @@
 
 import typer
 
-from etlrelay.cli import pipeline_commands, plugin_commands
+from etlrelay.cli import pipeline_commands, plugin_commands, run_command
 from etlrelay.hooks import ConfigVersion, hookimpl
 
 
 @hookimpl
 def etlrelay_commands(app: typer.Typer) -> None:
     """Add `run`, `validate` and `plugins`."""
-    app.command()(pipeline_commands.run)
+    app.command()(run_command.run)
     app.command()(pipeline_commands.validate)
     plugins = typer.Typer(help="List, describe and start plugins.", rich_markup_mode=None)
     plugins.command("list")(plugin_commands.list_plugins)

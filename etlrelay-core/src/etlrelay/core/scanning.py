@@ -196,6 +196,29 @@ class DecodesMessages(Protocol):
         """Decode each binary value into one row. With no contract, infer the types."""
 
 
+@runtime_checkable
+class Redecodes(Protocol):
+    """A source whose `raw` records are not JSON objects, and which can decode them in a replay."""
+
+    def redecode(
+        self, file: str, lines: Sequence[int], texts: pa.Array, request: ReadRequest
+    ) -> Chunk | None:
+        """A row for each of `texts`, which were rejected at those lines, and may have been mended.
+
+        Return None if they are JSON objects after all.
+        """
+
+
+@runtime_checkable
+class RedecodesRecords(Protocol):
+    """A reader that can do the same, by the header and the conventions of the records' file."""
+
+    def redecode(
+        self, stream: BinaryIO, lines: Sequence[int], texts: pa.Array, request: ReadRequest
+    ) -> Chunk:
+        """Like `Redecodes.redecode`. The request has a contract."""
+
+
 @dataclass(frozen=True)
 class Identity:
     """Identifies what a source reads. A saved position is valid for one `system` and `name`.

@@ -31,6 +31,8 @@ class Violation:
     """The field at fault, or None if the whole row is."""
     shows: tuple[str, ...] = ()
     """The columns whose values are shown in an error message."""
+    fix: str | None = None
+    """What to do, where the fault is not the rows' own, and so routing them is no remedy."""
 
     def among(self, kept: pa.Array) -> "Violation":
         """The same violation, for the table filtered by the mask `kept`."""

@@ -1,7 +1,7 @@
 """Which files a dataset has: one, those of a glob or a folder, or only the new ones."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any, cast
@@ -79,7 +79,10 @@ class FileSet:
         files = list(self.storage.list_files(self.path))
         return self._data_files(files, request) if self.is_folder else files
 
-    def select(self, request: ReadRequest, *, may_be_empty: bool) -> Selection:
+    def select(
+        self, request: ReadRequest, fault: Callable[[str], str | None] | None, *, may_be_empty: bool
+    ) -> Selection:
+        """A file that has a `fault` is left out as if it were not there, and so is tried again."""
         files = self.listed(request)
         if request.complete is not None:
             files = _complete_files(files, request)
@@ -88,8 +91,18 @@ class FileSet:
         if self.may_be_blank and (blank := [file.path for file in files if not file.size]):
             request.notify(f"skipped {plural(len(blank), 'empty file')}, such as {blank[0]}")
             files = [file for file in files if file.size]
+        refuse_tables([file.path for file in files], cast(ListingFileSystem, self.storage))
+        chosen = self._among(files, request)
+        faults = {path: why for path in chosen.paths if (why := fault(path))} if fault else {}
+        if faults and len(faults) == len(files) and self.history is None:
+            raise ValueError(f"no file can be read: {next(iter(faults.values()))}")
+        for why in faults.values():
+            request.warn(f"set aside a file that cannot be read: {why}")
+        rest = [file for file in files if file.path not in faults]
+        return self._among(rest, request) if faults else chosen
+
+    def _among(self, files: Sequence[Listed], request: ReadRequest) -> Selection:
         found = [file.path for file in files]
-        refuse_tables(found, cast(ListingFileSystem, self.storage))
         if self.history is None:
             return Selection(found, found)
         paths, position = self.history.unread(files, request)

@@ -1,5 +1,7 @@
 """The source `file`, in flows."""
 
+import logging
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
@@ -31,17 +33,22 @@ from etlrelay_files.hive import partition_of
 from etlrelay_files.parts import Manifest, Partitioning, partitioning_in
 from etlrelay_files.reading.columns import Partition, common_columns, with_partitions
 from etlrelay_files.reading.file_set import GLOB, FileSet, stamp
+from etlrelay_files.reading.redecoding import redecoded
 from etlrelay_files.reading.tables import tables_of
 from etlrelay_files.reading.unchanged import unchanged
 
 METADATA = {"file": pa.string(), "line": pa.int64(), "raw": pa.string()}
+_logger = logging.getLogger("etlrelay.run")
 
 
 class FileScan:
     """Reads `files` as one table, with the file and line of each record."""
 
-    def __init__(self, files: FileSet, reader_for: Callable[[str], TabularReader]) -> None:
-        self.files, self._reader_for = files, reader_for
+    def __init__(
+        self, files: FileSet, reader_for: Callable[[str], TabularReader], *, skips: bool = False
+    ) -> None:
+        """If it `skips`, a file that cannot be read is left out."""
+        self.files, self._reader_for, self._skips = files, reader_for, skips
 
     def scan(self, request: ReadRequest) -> Iterator[Chunk]:
         """The records. In a format without lines, `line` is the row's number."""
@@ -54,15 +61,7 @@ class FileScan:
         if not contract.fields:
             return
         for path in part.paths:
-            partition = self._partition(path)
-            in_folders = match_names(contract.names, list(partition))
-            own = part.schemas.get(path)
-            stored = tuple(_as_stored(f, own) for f in contract.fields if f.name not in in_folders)
-            in_file = Contract(contract.name, stored or contract.fields)
-            wanted = replace(request, contract=in_file, part=part.piece)
-            values = {name: partition[theirs] for name, theirs in in_folders.items()}
-            for chunk in self._named_file(path, wanted, part.before):
-                yield _aligned(chunk, path, contract, values, inferred=request.contract is None)
+            yield from self._among_others(path, part, request)
         nothing = dict.fromkeys(METADATA, pa.nulls(0))
         origin = {name: partial(nothing[name].cast, dtype) for name, dtype in METADATA.items()}
         yield Chunk(empty_table(contract.schema), origin=origin, mark=Mark(part.position))
@@ -79,12 +78,59 @@ class FileScan:
             parts += [_Part([path], whole.contract, own, None, *piece) for piece in pieces]
         return [*parts[:-1], replace(parts[-1], position=whole.position)] if parts else [whole]
 
+    def redecode(
+        self, file: str, lines: Sequence[int], texts: pa.Array, request: ReadRequest
+    ) -> Chunk | None:
+        """By the file's header, and with the values of its folders."""
+        assert request.contract is not None
+        in_file, values = self._divided(file, request.contract, None)
+        storage, reader = self.files.storage, self._reader_for(file)
+        with _errors_with_path(file):
+            chunk = redecoded(
+                storage, file, reader, lines, texts, replace(request, contract=in_file)
+            )
+        return chunk and _aligned(chunk, file, request.contract, values, inferred=False)
+
+    def _among_others(self, path: str, part: "_Part", request: ReadRequest) -> Iterator[Chunk]:
+        """The records of one file, with the columns of the whole dataset."""
+        assert part.contract is not None
+        in_file, values = self._divided(path, part.contract, part.schemas.get(path))
+        wanted = replace(request, contract=in_file, part=part.piece)
+        _logger.info("reading %s", path)
+        for chunk in self._named_file(path, wanted, part.before):
+            yield _aligned(chunk, path, part.contract, values, inferred=request.contract is None)
+
+    def _divided(
+        self, path: str, contract: Contract, own: pa.Schema | None
+    ) -> tuple[Contract, Partition]:
+        """The fields that are in the file, and the values of those that its folders give."""
+        partition = self._partition(path)
+        in_folders = match_names(contract.names, list(partition))
+        stored = tuple(_as_stored(f, own) for f in contract.fields if f.name not in in_folders)
+        values = {name: partition[theirs] for name, theirs in in_folders.items()}
+        return Contract(contract.name, stored or contract.fields), values
+
+    def _fault(self, path: str, request: ReadRequest) -> str | None:
+        """Why a file cannot be read. All of it is tried, so that none of its rows is loaded."""
+        quiet = ReadRequest(request.contract)
+        try:
+            if request.contract is None:
+                deque(self._named_file(path, quiet), 0)
+            else:
+                deque(self._among_others(path, _Part([path], request.contract, {}), quiet), 0)
+        except (ReaderError, OptionsError) as error:
+            if getattr(error.__cause__, "errno", None):
+                raise  # The fault is the storage's.
+            return str(error)
+        return None
+
     def _whole(self, request: ReadRequest) -> "_Part":
         if self.files.is_single:
             return _Part([self.files.path], None, {})
         is_folder = self.files.is_folder
         manifest = Manifest.of(self.files.storage, self.files.path) if is_folder else None
-        chosen = self.files.select(request, may_be_empty=manifest is not None)
+        fault = partial(self._fault, request=request) if self._skips else None
+        chosen = self.files.select(request, fault, may_be_empty=manifest is not None)
         # With nothing new to read, the columns come from an old file.
         sample = chosen.paths or chosen.found[-1:]
         if request.contract:

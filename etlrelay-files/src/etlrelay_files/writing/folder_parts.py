@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from itertools import chain
 
 import pyarrow as pa
@@ -52,7 +53,8 @@ class PartWriter:
             self._started().write(stored)
         elif stored.num_rows:
             self._partitioner.add(stored)
-        return [*outside, *unfit]
+        fix = "Make the value fit the folder's column with derive"
+        return [*outside, *(replace(violation, fix=fix) for violation in unfit)]
 
     def finish(self) -> list[str]:
         """Complete the files, and return their paths. With no rows there are none."""

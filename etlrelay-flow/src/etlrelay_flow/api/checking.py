@@ -9,6 +9,7 @@ from etlrelay_flow.checking.backend import choose_backend
 from etlrelay_flow.checking.checker import Checker
 from etlrelay_flow.checking.logs import check_logs
 from etlrelay_flow.checking.rules import (
+    check_freshness_on_a_backend,
     check_graph,
     check_parents_on_a_backend,
     check_windows_on_a_backend,
@@ -36,6 +37,7 @@ def checked(loader: Loader, plan: Plan, scratch: Path | None = None) -> Checker:
     if backend := choose_backend(loader):
         backend.check(plan, loader.findings)
         check_parents_on_a_backend(plan, loader.findings)
+        check_freshness_on_a_backend(plan, loader.findings)
         check_windows_on_a_backend(plan, loader.findings)
     check_logs(plan, loader.findings, has_backend=backend is not None)
     checker = Checker(plan, Setting(plan.memory_limit, scratch), loader.findings)

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
@@ -53,8 +53,8 @@ class _TableSession(Session):
     def debugging(self) -> bool:
         return self._command.debugging
 
-    def say(self, text: object) -> None:
-        self._command.say(text)
+    def say(self, text: object, fields: Mapping[str, object] | None = None) -> None:
+        self._command.say(text, fields)
 
     def notify(self, diagnostic: Diagnostic) -> None:
         if diagnostic not in self.diagnostics:

@@ -5,9 +5,19 @@ from pathlib import Path
 from etlrelay.session import Session
 from etlrelay_flow.api.checking import checked
 from etlrelay_flow.checking.checker import Checker
+from etlrelay_flow.findings import Place
+from etlrelay_flow.loading.parts import names_in, without_tables
 from etlrelay_flow.loading.pipeline import Loader
 from etlrelay_flow.plan import READ, WRITE, Plan
 from etlrelay_flow.publishing.positions.refreshing import refreshing
+
+
+def only_flows(loader: Loader, plan: Plan) -> Plan:
+    """The flows that `--only` names, for a run that takes no dataset's tables."""
+    flows = names_in(loader.request.only)
+    for name in (name for name in flows if name not in plan.flows):
+        loader.findings.unknown(Place(), "flow", name, plan.flows)
+    return without_tables(plan, flows) or plan if flows else plan
 
 
 def ready_to_connect(

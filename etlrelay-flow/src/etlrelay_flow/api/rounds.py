@@ -41,6 +41,11 @@ class Rounds:
         return self._log is None or self._log.caught_up or not self._active()
 
     @property
+    def lag_bytes(self) -> int:
+        """As in `Log`."""
+        return 0 if self._log is None else self._log.lag_bytes
+
+    @property
     def left_behind(self) -> str | None:
         """As in `Log`."""
         return None if self._log is None else self._log.left_behind

@@ -21,7 +21,7 @@ from etlrelay_flow.api.each_table import (
     entry_of,
 )
 from etlrelay_flow.api.listing import Selection, selecting
-from etlrelay_flow.api.preparing import ready_to_connect
+from etlrelay_flow.api.preparing import only_flows, ready_to_connect
 from etlrelay_flow.api.rounds import Rounds
 from etlrelay_flow.api.stand_ins import StandInLoader, StandIns, store_apart
 from etlrelay_flow.api.streaming import follow, subscribed
@@ -29,7 +29,7 @@ from etlrelay_flow.checking.backend import Spread, choose_backend
 from etlrelay_flow.checking.logs import logs_of
 from etlrelay_flow.findings import Place, blame
 from etlrelay_flow.loading.compiled import CompiledFlow, with_profile
-from etlrelay_flow.loading.parts import has_tables, names_in, without_tables
+from etlrelay_flow.loading.parts import has_tables
 from etlrelay_flow.loading.pipeline import Loader, flow_context
 from etlrelay_flow.loading.tables import Table
 from etlrelay_flow.plan import READ, WRITE, Plan
@@ -38,6 +38,8 @@ from etlrelay_flow.publishing.store import Store
 from etlrelay_flow.running.loads import NO_CURSOR
 from etlrelay_flow.running.records import Record
 from etlrelay_flow.running.run import Run, RunOptions
+
+_NOT_ADDED = ("load", "reason", "excluded", "newest")
 
 
 @dataclass
@@ -55,7 +57,11 @@ def run_flow(request: Request, session: Session, stand_ins: StandIns | None = No
     try:
         request = with_profile(request)
         store = Store.of(request)
-        with flow_context(session) as context:
+        early = Record(None, store, session, request.report)
+        with (
+            nullcontext() if stand_ins else early.if_none_is_kept(),
+            flow_context(session) as context,
+        ):
             if stand_ins:
                 _run_with_stand_ins(request, context, stand_ins, store, session, outcome)
                 return outcome
@@ -68,9 +74,9 @@ def run_flow(request: Request, session: Session, stand_ins: StandIns | None = No
                 _run_with_tables(loader, plan, store, session, outcome)
             elif request.only:
                 with selecting(loader, plan, session) as selection:
-                    _run_once(loader, selection.rest or plan, store, session, outcome)
+                    run_once(loader, selection.rest or plan, store, session, outcome)
             else:
-                _run_once(loader, plan, store, session, outcome)
+                run_once(loader, plan, store, session, outcome)
     except CommandError as error:
         outcome.error = error
     return outcome
@@ -87,16 +93,12 @@ def _run_with_stand_ins(
     """It runs in this process, where the rows are."""
     opened = Loader.open(replace(request, backend={"type": "local"}), context, to_run=True)
     loader = StandInLoader(**vars(opened), stand_ins=stand_ins)
-    plan, flows = loader.plan(), names_in(request.only)
-    for name in (name for name in flows if name not in plan.flows):
-        loader.findings.unknown(Place(), "flow", name, plan.flows)
-    plan = without_tables(plan, flows) or plan if flows else plan
-    plan = loader.standing_in(plan, store, session)
+    plan = loader.standing_in(only_flows(loader, loader.plan()), store, session)
     with store_apart(store, plan) as own:
-        _run_once(loader, plan, own, session, outcome)
+        run_once(loader, plan, own, session, outcome)
 
 
-def _run_once(
+def run_once(
     loader: Loader,
     plan: Plan,
     store: Store,
@@ -113,6 +115,7 @@ def _run_once(
         from_start=request.full_refresh,
         until_caught_up=request.until_caught_up,
         later_plan=plan,
+        accept_row_change=request.accept_row_change,
         start_backend=partial(backend.start, loader) if backend else None,
     )
     outcome.run = run = Run(checker, loader.context, store, session, request.report, options)
@@ -136,15 +139,11 @@ def _run_with_tables(
     errors: tuple[Diagnostic, ...] = ()
     state_folder = f"the state folder {store.folder}"
     with blame(session, Place(), state_folder), roster.locked(), ExitStack() as stack:
-        try:
-            selection = stack.enter_context(selecting(loader, plan, session))
-            take_turns = check_destinations(loader, plan, selection, session)
-        except CommandError as error:
-            Record(plan, store, session, report).write("failed", error.diagnostics)
-            raise
+        selection = stack.enter_context(selecting(loader, plan, session))
+        take_turns = check_destinations(loader, plan, selection, session)
         try:
             if selection.rest is not None:
-                _run_once(
+                run_once(
                     loader, selection.rest, store, session, outcome, RunOptions(among_others=True)
                 )
         except CommandError as error:
@@ -162,11 +161,8 @@ def _run_with_tables(
                     (loader, plan, board, session),
                 )
                 with subscribed(logged, *given, take_turns=take_turns) as logs:
-                    follow(
-                        logs,
-                        *given,
-                        partial(_note_round, logs, record, None if loader.request.only else roster),
-                    )
+                    kept = None if loader.request.only else roster
+                    follow(logs, *given, partial(_note_round, logs, report, record, kept))
             finally:
                 _add_up(report)
             if not loader.request.only:
@@ -176,8 +172,13 @@ def _run_with_tables(
         roster.acknowledge(whole, rest=bool(selection.rest))
 
 
-def _note_round(logs: Mapping[str, Rounds], record: Record, roster: Roster | None) -> None:
-    record.write("running")
+def _note_round(
+    logs: Mapping[str, Rounds], report: Report, record: Record, roster: Roster | None
+) -> None:
+    _add_up(report)
+    for source, log in logs.items():
+        report.datasets.setdefault(source, {})["lag_bytes"] = log.lag_bytes
+    record.checkpoint()
     notes = [log.left_behind for log in logs.values()]
     if roster is not None and all(notes):
         roster.replace_logs(list(filter(None, notes)))
@@ -224,7 +225,7 @@ def _run_table(
             )
     plan = replace(plan, memory_limit=plan.memory_limit // jobs)
     options = RunOptions(among_others=True, show=show or (lambda *_: nullcontext()))
-    _run_once(loader, plan, store, session, Outcome(), options)
+    run_once(loader, plan, store, session, Outcome(), options)
     return entry_of(plan, loader.table.source, report)
 
 
@@ -244,9 +245,12 @@ def _warn_of_unknown_columns(plan: Plan, report: Report, session: Session) -> No
 
 
 def _add_up(report: Report) -> None:
-    """Give the datasets and the steps their totals over the tables."""
+    """Give the datasets and the steps their totals over the tables. It can be repeated."""
+    totals: dict[str, dict[str, Any]] = {}
     for entry in report.tables.values():
         for name, counts in entry.get("datasets", {}).items():
-            own = {key: counts[key] for key in counts if key not in ("load", "reason", "excluded")}
-            add_counts(report.datasets.setdefault(name, {}), own)
+            own = {key: counts[key] for key in counts if key not in _NOT_ADDED}
+            add_counts(totals.setdefault(name, {}), own)
         add_counts(report.steps, entry.pop("steps", {}))
+    for name, total in totals.items():
+        report.datasets.setdefault(name, {}).update(total)

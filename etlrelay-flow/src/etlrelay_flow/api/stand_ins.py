@@ -67,7 +67,7 @@ class StandInLoader(Loader):
         for source in plan.datasets(READ):
             if source.id in self.stand_ins.inputs:
                 changed[source.id] = self._given(source, session)
-            elif _resumes(source):
+            elif source.resumes:
                 position = self._position(source, plan, store, session)
                 changed[source.id] = replace(source, peeks=True, peeks_from=position)
         for output in (one for one in plan.datasets(WRITE) if one.id in self.stand_ins.captured):
@@ -87,7 +87,8 @@ class StandInLoader(Loader):
             message = "inputs and capture cannot stand in for many tables, or for a log"
             self.findings.add(Place(), f"{message}; choose other flows with only")
         for output in (one for one in plan.datasets(WRITE) if one.id not in captured):
-            for source in filter(_resumes, map(plan.source, sorted(plan.sources_of(output.id)))):
+            sources = map(plan.source, sorted(plan.sources_of(output.id)))
+            for source in (source for source in sources if source.resumes):
                 if source.id not in inputs:
                     harm = f'the next run would give {output.title} the rows of "{source.id}" again'
                     fix = "capture it too, or give the source's rows in inputs"
@@ -133,16 +134,11 @@ class StandInLoader(Loader):
 @contextmanager
 def store_apart(store: Store, plan: Plan) -> Iterator[Store]:
     """It lasts if anything is really written, so that the next such run can recover."""
-    profile = f"{store.profile or 'default'}+stand-ins"
     if plan.datasets(WRITE):
-        yield store.under(profile)
+        yield store.apart("stand-ins")
         return
     with tempfile.TemporaryDirectory() as folder:
-        yield store.under(profile, folder)
-
-
-def _resumes(source: Dataset) -> bool:
-    return source.source is not None and source.source.traits.extent is not Extent.FINITE
+        yield store.apart("stand-ins", folder)
 
 
 def _watched(rows: Iterator[Any]) -> Iterator[Any]:

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from etlrelay.diagnostics import Problem, no_such, suggestion
 from etlrelay.plugins import MAIN, REJECTED, Operator, OptionsError, Setting, Shape, Step, ask
-from etlrelay.types import inferred_like, is_sensitive, sensitive, type_name
+from etlrelay.types import inferred_like, is_sensitive, is_text, sensitive, type_name, value_type
 from etlrelay_arrow.contracts import mismatches
 from etlrelay_flow.checking.columns import (
     READ_REJECTS,
@@ -24,6 +24,7 @@ from etlrelay_flow.findings import Findings
 from etlrelay_flow.loading.steps import note_problem
 from etlrelay_flow.plan import FROM, READ, WRITE, Dataset, Edge, Node, Plan
 
+_MAY_BE_TIMES = (pa.types.is_timestamp, pa.types.is_date, is_text, pa.types.is_null)
 _CAST, _DROP = "; cast it with derive", "; leave it out with select_columns"
 
 
@@ -139,6 +140,18 @@ class Checker:
                     self.findings.add(node.place, f"{clash}; set a prefix", in_key=True)
                 fields += [reason for reason in reasons if reason.name not in clashes]
             self.shapes[Edge(node.id, output)] = shape.having(fields)
+            if output == MAIN and node.dataset and node.dataset.freshness:
+                self._check_freshness(node.dataset, node.dataset.freshness.column, fields)
+
+    def _check_freshness(self, dataset: Dataset, name: str, fields: list[pa.Field]) -> None:
+        place, columns = dataset.place.at("freshness", "column"), {f.name: f for f in fields}
+        if name not in columns:
+            self.findings.unknown(place, "column", name, columns)
+        elif is_sensitive(columns[name]):
+            self.findings.add(place, "freshness shows the newest time, so it cannot be sensitive")
+        elif not any(test(value_type(columns[name].type)) for test in _MAY_BE_TIMES):
+            message = f'column "{name}" is {type_name(columns[name].type)}, not a date or a time'
+            self.findings.add(place, message, "type-mismatch")
 
     def _normal(self, column: pa.Field) -> pa.Field:
         """The column made nullable, and sensitive if any contract marks a field of its name."""

@@ -112,9 +112,10 @@ def check_extents(plan: Plan, findings: Findings) -> None:
     for node in plan.nodes:
         for message, severity in _faults(node, extents, plan):
             findings.add(node.place, message, "unbounded", severity, in_key=node.kind != WRITE)
-        if node.dataset and node.dataset.min_rows and extents.of(node.edge).sources & extents.live:
-            message = "min_rows cannot be judged of a stream, which never ends; remove it"
-            findings.add(node.dataset.place.at("min_rows"), message, "unbounded")
+        if node.dataset and extents.of(node.edge).sources & extents.live:
+            for key in node.dataset.demands:
+                message = f"{key} cannot be judged of a stream, which never ends; remove it"
+                findings.add(node.dataset.place.at(key), message, "unbounded")
 
 
 def _faults(node: Node, extents: Extents, plan: Plan) -> Iterator[tuple[str, Severity]]:

@@ -58,9 +58,9 @@ def _faults(source: Dataset, plan: Plan) -> Iterator[tuple[Place, str]]:
     if plan.checkpoint_rows:
         yield source.place, "a log's checkpoints follow its transactions; remove checkpoint_rows"
     for dataset in (source, *plan.datasets(WRITE)):
-        if dataset.min_rows:
-            message = "min_rows cannot be judged of a stream, which never ends; remove it"
-            yield dataset.place.at("min_rows"), message
+        for key in dataset.demands:
+            message = f"{key} cannot be judged of a stream, which never ends; remove it"
+            yield dataset.place.at(key), message
         if dataset.sink and dataset.sink.traits.replaces_slice:
             yield dataset.place, "each checkpoint would replace the one before; set mode: mirror"
         if dataset.sink and dataset.sink.config.get("newer_by"):

@@ -91,6 +91,14 @@ def check_parents_on_a_backend(plan: Plan, findings: Findings) -> None:
             findings.add(output.place.at("replace_by"), message, in_key=True)
 
 
+def check_freshness_on_a_backend(plan: Plan, findings: Findings) -> None:
+    """Workers do not report the newest row that they have seen."""
+    datasets = () if has_tables(plan) or plan.table else (node.dataset for node in plan.nodes)
+    for dataset in (dataset for dataset in datasets if dataset and dataset.freshness):
+        message = "freshness is judged only on one machine; use --backend local"
+        findings.add(dataset.place.at("freshness"), message, in_key=True)
+
+
 def check_windows_on_a_backend(plan: Plan, findings: Findings) -> None:
     """Each worker would keep the latest window that it has seen."""
     for output in (output for output in plan.datasets(WRITE) if output.latest_window):

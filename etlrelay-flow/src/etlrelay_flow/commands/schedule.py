@@ -12,8 +12,8 @@ from etlrelay.cli.tables import table
 from etlrelay.diagnostics import CommandError, ExitStatus
 from etlrelay.documents import read_document
 from etlrelay.session import Session
+from etlrelay_flow.arguments import PROJECT_FILE, project_folder
 from etlrelay_flow.findings import Findings, Place, blame
-from etlrelay_flow.loading.project import PROJECT_FILE, project_folder
 from etlrelay_flow.publishing.store import Store
 from etlrelay_flow.scheduling.jobs import Job, load_jobs
 from etlrelay_flow.scheduling.scheduler import Worker
@@ -22,9 +22,15 @@ from etlrelay_flow.streaming.signals import stopping_gently
 
 
 def schedule(
-    start: Path, state_dir: str | None, poll: float, session: Session, *, only_list: bool
+    start: Path,
+    state_dir: str | None,
+    poll: float,
+    flags: list[str],
+    session: Session,
+    *,
+    only_list: bool,
 ) -> None:
-    """Run the jobs of the project at or above `start`, until a signal comes."""
+    """Run the jobs of the project at or above `start`, with `flags`, until a signal comes."""
     state_dir = state_dir and str(Path(state_dir).resolve())
     with chdir(folder := project_folder(start.parent if start.is_file() else start)):
         project, findings = read_document(PROJECT_FILE, modern=True), Findings()
@@ -37,7 +43,7 @@ def schedule(
         if only_list:
             return
         store = Store(folder, "(jobs)", None, state_dir)
-        flags = [f"--state-dir={state_dir}"] if state_dir else []
+        flags = [*flags, f"--state-dir={state_dir}"] if state_dir else flags
         locks = defaultdict[object, threading.Lock](threading.Lock)
         with blame(session, Place(), "the scheduler"), store.locked("scheduler of this project"):
             workers = []
@@ -48,6 +54,8 @@ def schedule(
                     _raise_if_misconfigured(trigger)
                 pipeline = locks[Path(job.run).resolve(), job.profile]
                 workers.append(Worker(name, job, trigger, poll, pipeline, flags, session))
+            for worker in workers:
+                worker.followers += [one for one in workers if worker.name in one.job.after]
             threads = [threading.Thread(target=worker.work, daemon=True) for worker in workers]
             with stopping_gently(session, "Stopping the runs."):
                 for thread in threads:
@@ -57,6 +65,8 @@ def schedule(
 
 
 def _next(job: Job) -> str:
+    if job.after:
+        return f"after {', '.join(job.after)}"
     if job.trigger:
         return f"when {job.trigger} has something new"
     return job.next_after(datetime.now(UTC)).isoformat(" ")

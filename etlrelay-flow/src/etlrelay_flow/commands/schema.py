@@ -61,6 +61,7 @@ def _shared(schemas: Schemas, definitions: Schema) -> Schema:
     override = {"if": {"required": ["type"]}, "then": dataset, "else": closed(every_key)}
     backend = {"type": ["string", "object"]}
     profile = {"datasets": _named(override), "backend": backend, "dataframe_engine": _TEXT}
+    profile["params"] = _named({"type": ["string", "number", "boolean"]})
     sections: dict[str, dict[str, Any]] = {
         "params": {"anyOf": [_TEXT, schemas.options(ParameterSpec)]},
         "contracts": {"anyOf": [_TEXT, _named({"anyOf": [_TEXT, schemas.options(FieldSpec)]})]},

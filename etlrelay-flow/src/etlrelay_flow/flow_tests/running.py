@@ -48,7 +48,7 @@ class _TestLoader(Loader):
             if diagnostic.code != "missing-plugin" and not about_the_type:
                 self.findings.diagnostics.append(diagnostic)
         # A test uses the flows' column names, not the system's, and has too few rows for min_rows.
-        return replace(dataset, fields={}, min_rows=0)
+        return replace(dataset.without_demands(), fields={})
 
 
 def prepare(

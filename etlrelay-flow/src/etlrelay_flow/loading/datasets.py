@@ -1,14 +1,16 @@
 """A dataset's declaration, as a binding to a source or a sink."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import pyarrow as pa
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from etlrelay.diagnostics import Problem, no_such
 from etlrelay.parameters import REFERENCE
@@ -22,6 +24,7 @@ from etlrelay.plugins import (
     Text,
     Traits,
     ask,
+    microseconds,
     split_type,
 )
 from etlrelay.types import type_name
@@ -29,11 +32,15 @@ from etlrelay_arrow.tables import TableRead
 from etlrelay_flow.findings import Findings, Place
 from etlrelay_flow.loading import tables
 from etlrelay_flow.loading.nested_names import with_physical_parts
+from etlrelay_flow.loading.option_types import Zone
 from etlrelay_flow.loading.parameters import Parameters
 from etlrelay_flow.loading.project import Declaration
 from etlrelay_flow.loading.tables import Table
 from etlrelay_flow.loading.time_formats import is_format
-from etlrelay_flow.plan import Binding, Dataset, External
+from etlrelay_flow.plan import Binding, Dataset, External, Freshness
+
+_YIELDING = {*tables.KEYS, "freshness", "max_row_change"}
+"""The keys that are newer than the plugin API, and so go to a plugin that has them too."""
 
 
 class FieldBinding(Options):
@@ -47,6 +54,28 @@ def _named(value: object) -> object:
     return {"name": value} if isinstance(value, str) else value
 
 
+class FreshnessSpec(Options):
+    """The value of `freshness`."""
+
+    column: Text
+    """The column that has each row's date or time."""
+    within: Annotated[Text, AfterValidator(lambda text: (microseconds(text), text)[1])]
+    """How old the newest row may be, such as `26h`."""
+    timezone: Zone = "UTC"
+    """That of dates, and of times that have none."""
+
+    @property
+    def value(self) -> Freshness:
+        within = timedelta(microseconds=microseconds(self.within))
+        return Freshness(self.column, within, self.within, self.timezone)
+
+
+def _percent(given: object) -> float:
+    if found := re.fullmatch(r"(\d{1,6}(\.\d+)?) ?%", str(given)):
+        return float(found[1])
+    raise ValueError("must be a share, such as 20%")
+
+
 class Common(Options):
     """The keys that every dataset may have."""
 
@@ -56,6 +85,12 @@ class Common(Options):
     """If false, a failure to write it is only a warning."""
     min_rows: int = Field(default=0, ge=0)
     """With fewer good rows, the run fails."""
+    freshness: FreshnessSpec | None = None
+    """The run fails unless some row has a time in `column` that is `within` so long ago."""
+    max_row_change: (
+        Annotated[float, BeforeValidator(_percent, json_schema_input_type=str)] | None
+    ) = None
+    """The run fails if its number of rows is further from the last run's, such as `20%`."""
     fields: Mapping[
         str,
         Annotated[FieldBinding, BeforeValidator(_named, json_schema_input_type=str | FieldBinding)],
@@ -132,13 +167,13 @@ def load_dataset(
 
 
 def _taken_keys(value: object, context: Context) -> set[str]:
-    """Those of `tables.KEYS` that the dataset's plugin has as options of its own."""
+    """Those of `_YIELDING` that the dataset's plugin has as options of its own."""
     taken = set[str]()
-    if isinstance(value, Mapping) and value.keys() & tables.KEYS:
+    if isinstance(value, Mapping) and value.keys() & _YIELDING:
         for kind in ("source", "sink"):
             with suppress(PluginError):
                 taken.update(context.plugins.component(kind, str(value.get("type"))).keys())
-    return taken.intersection(tables.KEYS)
+    return taken & _YIELDING
 
 
 def _one_table(
@@ -172,6 +207,8 @@ def _with_common(dataset: Dataset, common: Common, context: Context) -> Dataset:
         contract=contract,
         critical=common.critical,
         min_rows=common.min_rows,
+        freshness=common.freshness.value if common.freshness else None,
+        max_row_change=common.max_row_change,
         latest_window=common.latest_window,
         fields=fields,
         metadata=common.metadata,

@@ -1,5 +1,6 @@
 """Run parameters: their values, and `${name}` in options."""
 
+import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -17,9 +18,9 @@ from etlrelay.types import parse_type, type_name
 from etlrelay_arrow.contracts import convert, survives_as_float
 from etlrelay_flow.findings import Findings, Place
 from etlrelay_flow.loading import tables
-from etlrelay_flow.loading.project import Declaration
+from etlrelay_flow.loading.project import Project
 
-_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
+DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
 _SAMPLES = ("1", "2000-01-01", "00:00", "2000-01-01T00:00Z", "0")
 
 
@@ -30,6 +31,13 @@ class ParameterSpec(Options):
     """One of a contract's types; by default text."""
     default: Annotated[Any, AfterValidator(single_value)] = None
     env: VariableName | None = None
+    """The environment variable that holds the value."""
+    secret: bool = True
+    """With `env`. If false, the value is used and recorded like that of any other parameter."""
+
+    @property
+    def is_secret(self) -> bool:
+        return self.env is not None and self.secret
 
 
 @dataclass
@@ -78,7 +86,8 @@ class Parameters:
         for name in REFERENCE.findall(text):
             require_declared(name, self.values)
             if name in self.secret:
-                raise OptionsError([Problem((), f"${{{name}}} is secret, so only SQL may use it")])
+                message = f"${{{name}}} is secret, so only SQL may use it"
+                raise OptionsError([Problem((), f"{message}; if it is not, give it secret: false")])
         if whole := REFERENCE.fullmatch(text):
             value = self.values[whole[1]]
             plain = value.type in (pa.bool_(), pa.float64()) or pa.types.is_integer(value.type)
@@ -93,7 +102,7 @@ def _stand_in(value: pa.Scalar, reference: str) -> str:
 
 
 def load_parameters(
-    declared: Mapping[str, Declaration],
+    project: Project,
     given: Mapping[str, str],
     getenv: Callable[[str], str | None] | None,
     findings: Findings,
@@ -104,10 +113,13 @@ def load_parameters(
     `today` is the day that a scheduled run is for.
     """
     day = date.fromisoformat(today) if today else datetime.now(UTC).date()
+    declared = project.params
     for name in given.keys() - declared.keys():
         message = f"--param: {no_such('parameter', name, declared, 'no')}"
         findings.add(Place(), message, "unknown-name")
     parameters = Parameters()
+    by_profile = {name: one for name, one in project.values.items() if name not in given}
+    given = {**given, **{name: one.value for name, one in by_profile.items()}}
     for name, declaration in declared.items():
         parameters.values[name] = pa.scalar(None)
         try:
@@ -119,11 +131,14 @@ def load_parameters(
                 spec = spec.model_copy(
                     update={"default": spec.default if written is None else written}
                 )
-            if spec.env is not None:
+            if spec.env is None and "secret" in spec.model_fields_set:
+                raise OptionsError([Problem(("secret",), "goes with env", in_key=True)])
+            if spec.is_secret:
                 parameters.secret.add(name)
+            declaration = by_profile.get(name, declaration)
             if (text := _text(name, spec, given, getenv, day)) is not None:
                 parameters.values[name] = _value(name, text, spec)
-                if spec.env is None:
+                if not spec.is_secret:
                     parameters.texts[name] = text
         except OptionsError as error:
             for problem in error.problems:
@@ -140,24 +155,29 @@ def _text(
 ) -> str | None:
     if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
         raise _problem("a parameter's name is made of letters, digits and underscores")
-    if spec.env is not None:
+    if spec.env is not None and spec.secret:
         if name in given or spec.default is not None:
-            raise _problem(f'"{name}" is secret, so its value comes only from {spec.env}')
+            message = f'"{name}" is secret, so its value comes only from {spec.env}'
+            raise _problem(f"{message}; if it is not, say secret: false")
         if getenv is not None and not getenv(spec.env):
             raise _problem(f'parameter "{name}" needs {spec.env}, which is not set', "missing-env")
         return getenv(spec.env) if getenv else None
-    text = given.get(name, None if spec.default is None else str(spec.default))
+    # Not through `getenv`, which would mask the value wherever it is shown.
+    outside = os.environ.get(spec.env) if spec.env and getenv else None
+    text = given.get(name, outside or (None if spec.default is None else str(spec.default)))
+    if text is None and getenv is not None and spec.env:
+        raise _problem(f'parameter "{name}" needs {spec.env}, which is not set', "missing-env")
     if text is None and getenv is not None:
         raise _problem(f'parameter "{name}" has no default; give --param {name}=VALUE')
-    if pa.types.is_date(spec.type) and text in _DAYS:
-        return str(today + timedelta(days=_DAYS[str(text)]))
+    if pa.types.is_date(spec.type) and text in DAYS:
+        return str(today + timedelta(days=DAYS[str(text)]))
     return text
 
 
 def _value(name: str, text: str, spec: ParameterSpec) -> pa.Scalar:
     value = convert(pa.array([text], pa.string()), spec.type, Spelling())[0]
     if not value.is_valid:
-        shown = f"the value of {spec.env}" if spec.env else quoted(text)
+        shown = f"the value of {spec.env}" if spec.is_secret else quoted(text)
         raise _problem(f'parameter "{name}": {shown} is not a valid {type_name(spec.type)}')
     return value
 

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from etlrelay.plugins import Extent
 from etlrelay_flow.plan import READ, WRITE, Node, Plan, sources_among
 
 
@@ -50,7 +49,7 @@ def _tied_to(steps: set[str], plan: Plan) -> set[str]:
     """A flow cannot run without those that take its bad rows, or share its source's position."""
     links = [{node.id, edge.node} for node in plan.nodes for edge in node.inputs.values() if edge]
     for dataset in plan.datasets(READ):
-        if dataset.source and dataset.source.traits.extent is not Extent.FINITE:
+        if dataset.resumes:
             reads = (node for node in plan.nodes if node.kind == READ and node.dataset)
             links.append({node.id for node in reads if node.dataset is dataset})
     while more := set().union(*(link for link in links if link & steps)) - steps:

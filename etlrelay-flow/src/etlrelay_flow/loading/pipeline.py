@@ -86,7 +86,7 @@ class Loader:
         """A loader for a project that has been read already."""
         document, getenv = request.document, context.getenv if to_run else None
         today = request.job.get("today")
-        parameters = load_parameters(project.params, request.parameters, getenv, findings, today)
+        parameters = load_parameters(project, request.parameters, getenv, findings, today)
         many = reads_many(document.data.get("flows"), project)
         if many and PARAMETER not in project.params:
             parameters, context = parameters.with_table(None), replace(context, table=REFERENCE)

@@ -1,7 +1,7 @@
 """A pipeline file together with its project file, and the profile that was chosen."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,13 +9,13 @@ from typing import Any
 from etlrelay.diagnostics import no_such, suggestion
 from etlrelay.documents import Document, read_document
 from etlrelay.plugins import must_be
+from etlrelay_flow.arguments import PROJECT_FILE, project_folder
 from etlrelay_flow.findings import Findings, Place, looks_like_a_connection
-
-PROJECT_FILE = "etlrelay.yaml"
 
 _SHARED = ("params", "contracts", "datasets", "profiles", "steps")
 _SETTINGS = ("memory_limit", "checkpoint_every", "checkpoint_rows")
 _PIPELINE_KEYS = ("version", "name", "flows", *_SETTINGS, "tests", *_SHARED)
+_PROFILE_KEYS = ("datasets", "params", "dataframe_engine", "backend")
 _PROJECT_KEYS = ("version", "jobs", *_SHARED)
 
 
@@ -47,13 +47,8 @@ class Project:
     dataframe_engine: str | None = None
     backend: Declaration | None = None
     steps: Mapping[str, Declaration] = field(default_factory=dict)
-
-
-def project_folder(start: Path) -> Path:
-    """The nearest folder at or above `start` with a project file, or else `start` itself."""
-    start = start.resolve()
-    folders = (start, *start.parents)
-    return next((folder for folder in folders if (folder / PROJECT_FILE).is_file()), start)
+    values: Mapping[str, Declaration] = field(default_factory=dict)
+    """The parameters that the profile sets, each as text."""
 
 
 def load_project(document: Document, profile: str | None, findings: Findings) -> Project:
@@ -78,7 +73,8 @@ def load_project(document: Document, profile: str | None, findings: Findings) ->
         findings.add(chosen.place.at("dataframe_engine"), f"this {must_be('text', engine)}")
         engine = None
     backend = Declaration(settings.get("backend", {}), chosen.place.at("backend"))
-    return Project(params, contracts, datasets, engine, backend, steps)
+    values = dict(_values(settings, chosen.place.at("params"), params, document, findings))
+    return Project(params, contracts, datasets, engine, backend, steps, values)
 
 
 def entries(value: object, place: Place, findings: Findings) -> dict[str, Any]:
@@ -120,6 +116,31 @@ def _section(key: str, documents: list[Document], findings: Findings) -> dict[st
     return declared
 
 
+def _values(
+    settings: Mapping[str, Any],
+    section: Place,
+    params: Mapping[str, Declaration],
+    pipeline: Document,
+    findings: Findings,
+) -> Iterator[tuple[str, Declaration]]:
+    for name, value in entries(settings.get("params", {}), section, findings).items():
+        place = section.at(name)
+        if name not in params:
+            _report_stray("parameter", name, params, place, pipeline, findings)
+        elif value is None or isinstance(value, Mapping | list):
+            findings.add(place, f"{name}: {must_be('a single value', value)}")
+        elif place.document is not None:
+            yield name, Declaration(place.document.written(place.path) or str(value), place)
+
+
+def _report_stray(
+    what: str, name: str, known: Iterable[str], place: Place, pipeline: Document, findings: Findings
+) -> None:
+    """A project's profile may speak of the datasets and parameters of its other pipelines."""
+    if place.document is pipeline or suggestion(name, known):
+        findings.add(place, no_such(what, name, known, "no"), "unknown-name", in_key=True)
+
+
 def _overrides(
     settings: Mapping[str, Any],
     profile: Declaration,
@@ -128,15 +149,12 @@ def _overrides(
     findings: Findings,
 ) -> dict[str, Declaration]:
     changed = {}
-    check_keys(settings, ("datasets", "dataframe_engine", "backend"), profile.place, findings)
+    check_keys(settings, _PROFILE_KEYS, profile.place, findings)
     section = profile.place.at("datasets")
     for name, value in entries(settings.get("datasets", {}), section, findings).items():
         place = section.at(name)
         if name not in datasets:
-            # A project's profile may speak of the datasets of its other pipelines.
-            if place.document is pipeline or suggestion(name, datasets):
-                message = no_such("dataset", name, datasets, "no")
-                findings.add(place, message, "unknown-name", in_key=True)
+            _report_stray("dataset", name, datasets, place, pipeline, findings)
             continue
         old, new = datasets[name], entries(value, place, findings)
         before = old.value if isinstance(old.value, Mapping) else {}

@@ -9,6 +9,7 @@
     scratch/        what the steps spill
     windows/        the rows of a stream's open windows
     runs/ID/        record.json, and any rejected rows that an error points to
+    backfill.json   the days that a backfill has done, in the folder of PROFILE+backfill
     tables.lock     held while the tables run, if a dataset has `tables`
     tables.json     the tables that the last run found
     logs.json       what to warn of if the pipeline no longer follows its logs
@@ -33,14 +34,13 @@ from urllib.parse import quote, unquote
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
 from etlrelay.report import Report, Request
 from etlrelay.storage import rename, sync_file, try_lock
+from etlrelay_flow.arguments import STATE_FOLDER, project_folder
 from etlrelay_flow.loading.compiled import CompiledFlow
-from etlrelay_flow.loading.project import project_folder
 from etlrelay_flow.publishing.owner import CHANGES, Owner, class_in, pipeline_name
 
 FORMAT_VERSION = 2
 """Of the state and the journal. In version 1 positions have no identity, and the hashes of a retry
 are those of `hashes_v1`. Run records and a scheduler's files are at version 1."""
-STATE_FOLDER = ".etlrelay"
 KEPT_RUNS, _KEPT_FOR_A_TABLE = 200, 5
 _TABLES = "tables"
 _UNSAFE = re.compile(r"[%/\\\x00-\x1f]|^\.")
@@ -125,8 +125,9 @@ class Store:
             table,
         )
 
-    def under(self, profile: str, state_dir: str | None = None) -> "Store":
-        """The same pipeline's store for another profile, by default in the same state folder."""
+    def apart(self, purpose: str, state_dir: str | None = None) -> "Store":
+        """A store for runs that leave our positions alone, by default in the same state folder."""
+        profile = f"{self.profile or 'default'}+{purpose}"
         file = Path(self.owner.file) if self.owner.file else None
         root = state_dir or (None if self._is_default else str(self.root))
         return Store(self.project, self.key, profile, root, file, self._request)
@@ -171,14 +172,18 @@ class Store:
         call = f"{flow}.{verb}_state(profile{f', sources={list(sources)}' * bool(sources)})"
         return f"{call}, or {command}" if self.owner.file else call
 
-    @contextmanager
-    def locked(self, holder: str = "run of this pipeline", name: str = "lock") -> Iterator[None]:
-        """Hold the pipeline's lock during the block; BlockingIOError if another run has it."""
+    def create(self) -> None:
+        """Make the folder, if it is not there."""
         if not self.root.exists():
             self.root.mkdir(parents=True, exist_ok=True)
             (self.root / ".gitignore").write_text("*\n")
         # Rejected and spilled rows are as private as the data.
         self.folder.mkdir(0o700, parents=True, exist_ok=True)
+
+    @contextmanager
+    def locked(self, holder: str = "run of this pipeline", name: str = "lock") -> Iterator[None]:
+        """Hold the pipeline's lock during the block; BlockingIOError if another run has it."""
+        self.create()
         with (self.folder / name).open("ab") as lock:
             if not try_lock(lock):
                 raise BlockingIOError(f"another {holder} is in progress; wait for it")

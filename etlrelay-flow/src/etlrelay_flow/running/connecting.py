@@ -1,5 +1,6 @@
 """Asking the real systems for their columns, before any row moves."""
 
+import logging
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -13,7 +14,6 @@ from etlrelay.plugins import (
     Acknowledges,
     ChecksSchema,
     Context,
-    Extent,
     Identifies,
     Identity,
     Obstructs,
@@ -30,6 +30,8 @@ from etlrelay_flow.plan import READ, Binding, Dataset, Edge
 from etlrelay_flow.protocols import check_sink, check_source
 from etlrelay_flow.running.drift import Seen
 from etlrelay_flow.running.reading import Feed, NoColumnsError
+
+_logger = logging.getLogger("etlrelay.run")
 
 
 def build(dataset: Dataset, binding: Binding | None, context: Context, session: Session) -> Any:
@@ -125,6 +127,7 @@ def connect_sources(
         if seen is not None and not checker.extents.endless:
             feed.drift.can_restart, feed.drift.seen = True, seen.get(dataset.id)
         feeds[dataset.id] = resources.enter_context(closing(feed))
+        _logger.info("%s: connecting to %s", checker.plan.name, dataset.title)
         try:
             with blame(session, dataset.place, dataset.title, feed.source):
                 connect_feed(feed, checker)
@@ -143,8 +146,8 @@ def connect_feed(feed: Feed, checker: Checker) -> pa.Schema | None:
     try:
         schema = feed.connect()
     except OptionsError as error:
-        resumes = dataset.source and dataset.source.traits.extent is not Extent.FINITE
-        if isinstance(error, NoColumnsError) and resumes and len(checker.plan.datasets(READ)) == 1:
+        is_alone = len(checker.plan.datasets(READ)) == 1
+        if isinstance(error, NoColumnsError) and dataset.resumes and is_alone:
             feed.idle = True
             return None
         for problem in error.problems:

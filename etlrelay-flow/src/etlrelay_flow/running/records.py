@@ -3,12 +3,14 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
-from itertools import takewhile
-from pathlib import Path
+from datetime import UTC, datetime, timedelta
+from itertools import islice, takewhile
+from pathlib import Path, PurePath
 from typing import Any
 
-from etlrelay.diagnostics import CommandError, Diagnostic
+from etlrelay.cli.pipeline_commands import errors_of
+from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
+from etlrelay.hooks import Event
 from etlrelay.report import Report
 from etlrelay.session import Session
 from etlrelay_flow.plan import Plan
@@ -16,20 +18,37 @@ from etlrelay_flow.publishing.store import Store, new_run_id, read_records, save
 
 
 class Record:
-    """Keeps the record of one run up to date with its `report`."""
+    """Keeps the record of one run up to date with its `report`.
 
-    def __init__(self, plan: Plan, store: Store, session: Session, report: Report) -> None:
-        self.id = new_run_id()
+    With no `plan` it is that of a run which never took the lock, and which began `ago` seconds ago.
+    """
+
+    def __init__(
+        self,
+        plan: Plan | None,
+        store: Store,
+        session: Session,
+        report: Report,
+        command: str = "run",
+        *,
+        ago: float = 0,
+    ) -> None:
+        self.id, self._command = new_run_id(), command
         self._plan, self._store, self._session, self._report = plan, store, session, report
-        self._started, self._clock = datetime.now(UTC), time.monotonic()
+        self._started = datetime.now(UTC) - timedelta(seconds=ago)
+        self._clock = time.monotonic() - ago
 
     @property
     def attempt(self) -> int:
         """1, and one more for each run just before this one that did not succeed."""
-        records = self._store.records(self._session.notify)
-        earlier = (record["status"] for record in records if record["id"] != self.id)
+        earlier = (record["status"] for record in self.earlier())
         failed = takewhile(lambda status: status in ("failed", "interrupted"), earlier)
         return 1 + len(list(failed))
+
+    def earlier(self) -> Iterator[dict[str, Any]]:
+        """The records of the other runs, newest first."""
+        records = self._store.records(self._session.notify)
+        return (record for record in records if record["id"] != self.id)
 
     @contextmanager
     def kept(self) -> Iterator[None]:
@@ -37,32 +56,59 @@ class Record:
         try:
             self.write("running")
             # No other run holds the lock, so one whose record says that it is running was killed.
-            earlier = [
-                folder.name for folder in self._store.run_folders() if folder.name != self.id
-            ]
-            for run in earlier[-1:]:
-                self.amend("interrupted", self._store, run, only_if="running")
+            for record in islice((one for one in self.earlier() if not one.get("early")), 1):
+                self.amend("interrupted", self._store, record["id"], only_if="running")
             yield
         except BaseException as error:
-            errors = error.diagnostics if isinstance(error, CommandError) else ()
-            self.write("failed" if isinstance(error, Exception) else "interrupted", errors)
+            self.end(error)
             raise
-        self.write("succeeded")
-        self._store.prune()
+        self.end(None)
+
+    @contextmanager
+    def if_none_is_kept(self) -> Iterator[None]:
+        """Record a failure of the block, unless a run in it has a record of its own."""
+        try:
+            yield
+        except BaseException as error:
+            if self._report.id is None:
+                self.end(error)
+            raise
+
+    def end(self, error: BaseException | None) -> None:
+        """Record the outcome."""
+        if error is None:
+            self.write("succeeded")
+            self._store.prune()
+            return
+        stopped = not isinstance(error, Exception)
+        stopped |= isinstance(error, CommandError) and error.status is ExitStatus.INTERRUPTED
+        errors = () if stopped else errors_of(error, self._session)
+        self.write("interrupted" if stopped else "failed", errors)
+
+    def checkpoint(self, *, has_moved: bool = True) -> None:
+        """Record how far a stream is, and tell those who listen that it is well."""
+        assert self._plan is not None
+        self._report.seconds = round(time.monotonic() - self._clock, 3)
+        if has_moved:
+            self.write("running")
+        details = {"run": self.id, "datasets": self._report.datasets}
+        self._session.hooks.emit(Event("checkpoint", self._plan.name, details))
 
     def write(self, status: str, errors: tuple[Diagnostic, ...] = ()) -> None:
-        diagnostics = (*self._session.diagnostics, *errors)
+        plan, report = self._plan, self._report
+        report.id, report.seconds = self.id, round(time.monotonic() - self._clock, 3)
         record = {
-            "id": self.id,
+            **vars(report),
             "pipeline": self._store.key,
-            "name": self._plan.name,
-            "profile": self._plan.profile,
-            "parameters": dict(self._plan.parameters),
+            "name": plan.name if plan else PurePath(self._store.key).stem,
+            "profile": plan.profile if plan else self._store.profile,
+            "command": self._command,
+            # Before they are checked, one of them may be a secret that was given by mistake.
+            "parameters": dict(plan.parameters) if plan else {},
             "status": status,
             "started": self._started.isoformat(timespec="seconds"),
-            "seconds": round(time.monotonic() - self._clock, 3),
-            **vars(self._report),
-            "diagnostics": list(map(self._session.record, diagnostics)),
+            **({} if plan else {"early": True}),
+            "diagnostics": list(map(self._session.record, (*self._session.diagnostics, *errors))),
         }
         self._save(self._store.run_folder(self.id) / "record.json", record)
 
@@ -76,6 +122,7 @@ class Record:
     def _save(self, file: Path, record: dict[str, Any]) -> None:
         """A failure is only a warning, since history never stops a load."""
         try:
+            self._store.create()
             save(file, record)
         except OSError as error:
             message = f"a run's record was not saved in {file.parents[1]}: {error.strerror}"

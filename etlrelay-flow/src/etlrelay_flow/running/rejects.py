@@ -30,7 +30,9 @@ class Rejects:
         """The rows, ready for the flow that consumes them. With no such flow, stop the run."""
         table = output.table
         if output.name not in self._node.consumed:
-            raise self._stop(f"{self._first(output, rows_before)}. {self._advice(output.name)}")
+            fixes = (found.fix for found in output.violations if found.rows[0].as_py())
+            advice = next(fixes, None) or self._advice(output.name)
+            raise self._stop(f"{self._first(output, rows_before)}. {advice}")
         if self._node.gives_reasons(output.name):
             listed = list_violations(output.violations)
             first = pc.list_element(listed, pa.scalar(0, pa.int32()))

@@ -35,6 +35,7 @@ from etlrelay_flow.running.connecting import (
     identify,
 )
 from etlrelay_flow.running.drift import ColumnsGrew, Seen
+from etlrelay_flow.running.expectations import Expectations
 from etlrelay_flow.running.following import Following
 from etlrelay_flow.running.pace import Pace
 from etlrelay_flow.running.parents import Parents
@@ -65,6 +66,11 @@ class RunOptions:
     show: Callable[..., AbstractContextManager[None]] = show_progress
     shared: dict[Hashable, Any] | None = None
     """The `Publication.shared` of runs that commit together. Their caller holds a lock for all."""
+    command: str = "run"
+    """What its record calls it."""
+    accept_row_change: bool = False
+    bookmarks: type[Bookmarks] = Bookmarks
+    """What decides on the positions that it starts from, and stores."""
 
 
 class Run:
@@ -79,11 +85,15 @@ class Run:
         report: Report,
         options: RunOptions | None = None,
     ) -> None:
-        self.record = Record(checker.plan, store, session, report)
+        self._options = options = options or RunOptions()
+        command = "full refresh" if options.from_start else options.command
+        self.record = Record(checker.plan, store, session, report, command)
+        self._expected = Expectations(
+            checker.plan, self.record.earlier, session, is_usual=command == "run"
+        )
         self.id = self.record.id
         self._checker, self._context, self._plan = checker, context, checker.plan
         self._store, self._session, self._report = store, session, report
-        self._options = options or RunOptions()
         on_finished = partial(self.record.amend, "recovered")
         self._recovery = Recovery(self._plan, store, context, session, on_finished)
         self.tasks: Mapping[str, Task] = {}
@@ -156,7 +166,9 @@ class Run:
             ledger = Ledger(self._plan, sinks, store, session)
             feeds: dict[str, Feed] = {}
             from_start, mirrored = self._options.from_start, following.mirrored
-            bookmarks_by = partial(Bookmarks, ledger, mirrored=mirrored, from_start=from_start)
+            bookmarks_by = partial(
+                self._options.bookmarks, ledger, mirrored=mirrored, from_start=from_start
+            )
             if start_backend := self._options.start_backend:
                 mover = stack.enter_context(start_backend(checker, session))
                 bookmarks = bookmarks_by(mover.identify)
@@ -179,6 +191,7 @@ class Run:
                     if node.kind == WRITE and node.dataset:
                         entry = self._report.datasets.setdefault(node.dataset.id, {})
                         entry |= {"rows_written": 0, "status": "skipped"}
+                self._expected.judge({}, accept_row_change=self._options.accept_row_change)
                 session.notify(Diagnostic("there is nothing to read yet", severity="notice"))
                 for feed in (feed for feed in read.values() if feed.position is not None):
                     # The run that published it may have been cut short before it could tell.
@@ -209,7 +222,7 @@ class Run:
                 checkpoints.restore,
                 rejected.take,
                 self._tell,
-                Parents(checker, checkpoints.keep, session).taps,
+                self._expected.tapping(Parents(checker, checkpoints.keep, session).taps),
                 digest=checkpoints.digest,
                 record_folder=store.run_folder(self.id),
                 on_chunk=partial(following.hear, checkpoints.keep),
@@ -227,6 +240,8 @@ class Run:
                         mover.move(checkpoints, runner.tasks, self._tell)
                     else:
                         runner.run(feeds)
+                    accept = self._options.accept_row_change
+                    self._expected.judge(runner.tasks, accept_row_change=accept)
                     rejected.finish(runner.tasks)
                     following.settle()
                     positions = checkpoints.positions()
@@ -237,14 +252,14 @@ class Run:
         """Publish a checkpoint now and then, until the sources end or the run is asked to stop."""
 
         def checkpoint() -> None:
-            if runner.ready_for_checkpoint() and checkpoints.due:
+            if is_due := runner.ready_for_checkpoint() and checkpoints.due:
                 checkpoints.publish(checkpoints.positions())
                 writes = (task for task in runner.tasks.values() if task.node.kind == WRITE)
                 ended = [task.node.dataset for task in writes if task.finished]
                 plan = self._options.later_plan or self._plan
                 checkpoints.go_on(plan, [dataset.id for dataset in ended if dataset])
-                self._count(feeds, checkpoints)
-                self.record.write("running")
+            self._count(feeds, checkpoints)
+            self.record.checkpoint(has_moved=is_due)
 
         try:
             runner.run(feeds)
@@ -275,12 +290,15 @@ class Run:
         datasets.update({name: {"rows_read": feed.rows} for name, feed in feeds.items()})
         for name, feed in feeds.items():
             datasets[name] |= {"excluded": sorted(feed.excluded)} if feed.excluded else {}
+            datasets[name] |= {} if feed.lag is None else {"lag_rows": feed.lag}
         for name, written in checkpoints.outcomes().items():
             datasets[name] = datasets.get(name, {}) | written
         for dataset in (node.dataset for node in self._plan.nodes if node.dataset):
             if dataset.captured is not None:
                 written = {"rows_written": sum(map(len, dataset.captured)), "status": "captured"}
                 datasets[dataset.id] = datasets.get(dataset.id, {}) | written
+        for name, newest in self._expected.newest().items():
+            datasets[name]["newest"] = newest
         self._report.steps.update({name: task.counts() for name, task in self.tasks.items()})
 
     def _tell(self, kind: str, **details: object) -> None:

@@ -15,18 +15,17 @@ from etlrelay.parameters import REFERENCE
 from etlrelay.report import Request
 from etlrelay.session import Session
 from etlrelay.types import type_name
+from etlrelay_flow.arguments import PROJECT_FILE, project_folder
 from etlrelay_flow.findings import Findings, Place, Severity
 from etlrelay_flow.loading.importing import ImportProblemError, import_object
 from etlrelay_flow.loading.project import (
-    PROJECT_FILE,
     Declaration,
     Project,
     load_project,
-    project_folder,
 )
 from etlrelay_flow.plan import Plan
 from etlrelay_flow.typed.callbacks import Callback, call_back
-from etlrelay_flow.typed.profile import Profile, added_assets, declared_assets
+from etlrelay_flow.typed.profile import Profile, added_assets, as_texts, declared_assets
 from etlrelay_flow.typed.source import PythonDocument
 
 _TYPED = (bool, int, float, Decimal, date, time)
@@ -76,6 +75,8 @@ class FlowDocument(PythonDocument):
             bound = declared_assets(self.profile, self.base)
             backend = Declaration(self.profile.backend, Place(self))
             project = Project(params, contracts, bound, self.profile.dataframe_engine, backend)
+            values = as_texts(self.profile.params).items()
+            project = replace(project, values={n: Declaration(v, Place(self)) for n, v in values})
             for name in sorted(added_assets(self.profile) - self.assets.keys()):
                 message = no_such("asset", name, self.assets, "with_bindings: this flow has no")
                 severity: Severity = "error" if suggestion(name, self.assets) else "warning"
@@ -99,7 +100,10 @@ class FlowDocument(PythonDocument):
         used = REFERENCE.findall(str([self.data["flows"], [d.value for d in datasets.values()]]))
         implied = {
             name: Declaration(_type_of(value), Place(self))
-            for name, value in self.params.items()
+            for name, value in {
+                **(self.profile.params if self.profile else {}),
+                **self.params,
+            }.items()
             if name in used
         }
         return replace(project, datasets=datasets, params={**implied, **project.params})

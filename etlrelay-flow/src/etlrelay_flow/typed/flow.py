@@ -19,9 +19,9 @@ from etlrelay_flow.typed.compiling import Compiler, Graph, names_of_members
 from etlrelay_flow.typed.contract import DataContract
 from etlrelay_flow.typed.document import FlowDocument
 from etlrelay_flow.typed.ports import Extract, Load, Member, contract_in
-from etlrelay_flow.typed.profile import Profile
+from etlrelay_flow.typed.profile import Profile, as_texts
 from etlrelay_flow.typed.results import RunResult, ValidationReport
-from etlrelay_flow.typed.running import Call, RunOptions, as_texts, raising, redacted
+from etlrelay_flow.typed.running import Call, RunOptions, raising, redacted
 from etlrelay_flow.typed.source import Spot, annotations_of, kebab
 from etlrelay_flow.typed.transformation import Transformation
 

@@ -1,7 +1,7 @@
 """Profiles, which bind a flow's assets to systems."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -26,6 +26,8 @@ class Profile:
     """Where relative paths start and the state is kept; by default the working directory."""
     backend: str | Mapping[str, Any] = "local"
     """As in a YAML profile."""
+    params: Mapping[str, Any] = field(default_factory=dict)
+    """The values of parameters, unless a run is given others."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "_spot", Spot.of_caller())
@@ -39,6 +41,17 @@ class Profile:
         copy = replace(self, assets={**self.assets, **changed})
         vars(copy)["_added"] = {*added_assets(self), *(assets.keys() - self.assets.keys())}
         return copy
+
+
+def as_texts(params: Mapping[str, Any] | None) -> dict[str, str]:
+    """The values as they would be typed."""
+    if not isinstance(params, Mapping | None):
+        raise TypeError("params is a dict that has the value under each parameter's name")
+    given = [(name, value) for name, value in (params or {}).items() if value is not None]
+    for name, value in given:
+        if isinstance(value, Collection) and not isinstance(value, str):
+            raise TypeError(f"params: {name} has to be a single value, not {type(value).__name__}")
+    return {n: str(value).lower() if isinstance(value, bool) else str(value) for n, value in given}
 
 
 def added_assets(profile: Profile) -> set[str]:

@@ -99,6 +99,10 @@ class RunResult(_Diagnosed):
     """By `step.output`, or for a Load or an Extract by its name."""
     tables: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """By name, the status and the counts of each, if a dataset has `tables`."""
+    id: str | None = field(default=None, kw_only=True, compare=False)
+    """The id under which `etlrelay runs` lists it."""
+    seconds: float = field(default=0, kw_only=True, compare=False)
+    """How long it took."""
     _captured: Mapping[str, Sequence[pa.Table]] = field(default_factory=dict, compare=False)
 
     @property

@@ -1,7 +1,7 @@
 """Running a file or a class from Python."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, TypedDict, Unpack
@@ -10,13 +10,15 @@ import pyarrow as pa
 
 from etlrelay.diagnostics import CommandError, Diagnostic, no_such
 from etlrelay.documents import read_document
-from etlrelay.report import Request
+from etlrelay.report import Report, Request
 from etlrelay.session import QuietSession, Session
 from etlrelay_flow.api.running import run_flow
 from etlrelay_flow.api.stand_ins import StandIns
+from etlrelay_flow.api.unstarted import record
 from etlrelay_flow.calling.errors import CallError
 from etlrelay_flow.plan import FROM, Edge
 from etlrelay_flow.running.run import Run
+from etlrelay_flow.typed.profile import as_texts
 from etlrelay_flow.typed.results import FlowError, OutputResult, RunResult, ValidationReport
 
 
@@ -29,6 +31,8 @@ class RunOptions(TypedDict, total=False):
     """As `--full-refresh`."""
     replace: bool
     """As `--replace`."""
+    accept_row_change: bool
+    """As `--accept-row-change`."""
     only: str | Iterable[str]
     """The tables or flows to run, or for a class the names of steps."""
     state_dir: str | os.PathLike[str]
@@ -53,7 +57,11 @@ def run(
     try:
         request = Request(read_document(os.fspath(file)), profile, until_caught_up=until_caught_up)
     except CommandError as error:
-        result = RunResult(error.diagnostics, {}, {}, {})
+        report, folder = Report(), options.get("state_dir")
+        if not (options.get("inputs") or options.get("capture")):
+            where = os.fspath(folder) if folder else None
+            record(os.fspath(file), profile, where, report, error, QuietSession())
+        result = RunResult(error.diagnostics, {}, {}, {}, id=report.id)
     else:
         result = Call.of(request, options).result(QuietSession())
     if raise_on_failure:
@@ -89,6 +97,7 @@ class Call:
             state_dir=os.fspath(state_dir) if state_dir else None,
             full_refresh=options.get("full_refresh", False),
             replace=options.get("replace", False),
+            accept_row_change=options.get("accept_row_change", False),
             only=only,
         )
         captured = {name: list[pa.Table]() for name in names_of(options.get("capture"))}
@@ -108,17 +117,6 @@ class Call:
 def names_of(given: str | Iterable[str] | None) -> list[str]:
     """One name is not a list of letters."""
     return [given] if isinstance(given, str) else list(given or ())
-
-
-def as_texts(params: Mapping[str, Any] | None) -> dict[str, str]:
-    """The values as they would be typed."""
-    if not isinstance(params, Mapping | None):
-        raise TypeError("params is a dict that has the value under each parameter's name")
-    given = [(name, value) for name, value in (params or {}).items() if value is not None]
-    for name, value in given:
-        if isinstance(value, Collection) and not isinstance(value, str):
-            raise TypeError(f"params: {name} has to be a single value, not {type(value).__name__}")
-    return {n: str(value).lower() if isinstance(value, bool) else str(value) for n, value in given}
 
 
 def redacted(session: Session, error: CommandError | None = None) -> tuple[Diagnostic, ...]:

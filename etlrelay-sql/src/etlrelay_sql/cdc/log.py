@@ -62,7 +62,7 @@ class PostgresLog:
         self._held = ExitStack()
         self._confirmed = self._reached = 0
         self._is_checked = self._is_new = self._is_unused = self._has_standbys = False
-        self.caught_up = False
+        self.caught_up, self.lag_bytes = False, 0
         self.left_behind = leftovers.in_words(self._slot, [self._publication])
 
     def foresee(self, subscribers: Mapping[str, Subscriber]) -> Mapping[str, Changes]:
@@ -167,7 +167,7 @@ class PostgresLog:
             changes = current.changes(backlog, moment, self._names())
             for warning in current.warnings(backlog):
                 self._request.warn(warning)
-            self._reached = backlog.end
+            self._reached, self.lag_bytes = backlog.end, max(moment.lsn - backlog.end, 0)
             self.caught_up = backlog.end >= moment.lsn and not current.has_put_off_a_load
             if not any(one.why_whole for one in changes.values()):
                 self._release()  # A snapshot keeps the server from vacuuming.

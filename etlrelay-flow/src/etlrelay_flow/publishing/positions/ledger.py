@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from etlrelay.diagnostics import CommandError
-from etlrelay.plugins import Extent, KeepsPositions, StoresState
+from etlrelay.plugins import KeepsPositions, StoresState
 from etlrelay.session import Session
 from etlrelay_flow.checking.extents import Extents
 from etlrelay_flow.findings import blame
@@ -24,10 +24,7 @@ def resuming(plan: Plan) -> dict[str, list[Dataset]]:
     fed: dict[str, list[Dataset]] = {
         dataset.id: []
         for dataset in plan.datasets(READ)
-        if dataset.source
-        and dataset.source.traits.extent is not Extent.FINITE
-        and dataset.id not in snapshots
-        and not dataset.peeks
+        if dataset.resumes and dataset.id not in snapshots and not dataset.peeks
     }
     for output in plan.datasets(WRITE) if fed else ():
         for name in fed.keys() & plan.sources_of(output.id):
@@ -62,12 +59,13 @@ class Ledger:
         self.sources = {dataset.id: dataset for dataset in plan.datasets(READ)}
         self.state = State.load(store)
         self.local = Saved(store.name, self.state.positions, store=store)
-        self._outputs = {dataset.id: dataset for dataset in resumed_outputs(plan)}
+        self._outputs = {dataset.id: dataset for dataset in plan.datasets(WRITE)}
+        self._resumed = resumed_outputs(plan)
         self._others: dict[str, list[Saved]] = {}
         self.kept = {
-            name: self._read(name, store.name)
-            for name, output in self._outputs.items()
-            if keeps_positions(output, sinks.get(name))
+            output.id: self._read(output.id, store.name)
+            for output in self._resumed
+            if keeps_positions(output, sinks.get(output.id))
         }
         """This pipeline's positions in each output that stores them, by dataset."""
 
@@ -94,16 +92,26 @@ class Ledger:
     def others(self, output: Dataset) -> list[Saved]:
         """The positions that the output's sink holds under other pipelines' names."""
         if output.id not in self._others and self.stores_state(output):
-            with self._sink(output.id) as sink:
-                names = [name for name in sink.pipelines() if name != self.store.name]
+            names = self.other_pipelines(output.id)
             self._others[output.id] = [self._read(output.id, name) for name in names]
         return self._others.get(output.id, [])
+
+    def other_pipelines(self, output: str) -> list[str]:
+        """The names of those that have positions in any one of the plan's outputs."""
+        with self._sink(output) as sink:
+            names = sink.pipelines() if isinstance(sink, StoresState) else ()
+        return [name for name in names if name != self.store.name]
+
+    def stored_in(self, output: str) -> Mapping[str, Any]:
+        """This pipeline's positions in any one of the plan's outputs."""
+        keeps = keeps_positions(self._outputs[output], self._sinks[output])
+        return self._read(output, self.store.name).positions if keeps else {}
 
     @cached_property
     def nearby(self) -> list[Saved]:
         """What other state folders hold: those around ours, and those that the outputs name."""
         stores = {store.owner.state: store for store in self.store.nearby("state.json")}
-        others = (saved for output in self._outputs.values() for saved in self.others(output))
+        others = (saved for output in self._resumed for saved in self.others(output))
         for owner in (saved.owner for saved in (*self.kept.values(), *others)):
             # Under its own name and in its own place, it was given another --state-dir on purpose.
             if owner.state and (owner.name, owner.file) != (self.store.name, self.store.owner.file):

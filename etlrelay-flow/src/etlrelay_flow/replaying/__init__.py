@@ -1,0 +1,1 @@
+"""Sending the rows of a rejects dataset through their flow again."""
