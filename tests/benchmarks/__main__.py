@@ -16,14 +16,14 @@ from tests.benchmarks.jobs import JOBS
 from tests.benchmarks.logs import open_backlog
 from tests.benchmarks.make_orders import make_orders
 from tests.benchmarks.measure import fingerprint, measure
-from tests.benchmarks.mirrors import open_mirror
+from tests.benchmarks.mirrors import open_half_loaded, open_mirror
 from tests.benchmarks.topics import open_topic
 
 
 def main():
     parser = argparse.ArgumentParser(prog="nox -s bench --", description=__doc__)
     parser.add_argument("jobs", nargs="*", help=f"any of {', '.join(JOBS)}; by default all")
-    parser.add_argument("--rows", type=int, help="by default 3 million; databases 1, Dask 30")
+    parser.add_argument("--rows", type=int, help="by default each job's own")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--peers", choices=["all", "baseline", "none"], default="all")
     options = parser.parse_args()
@@ -45,6 +45,7 @@ def main():
             opener = open_topic if job.database == "kafka" else partial(open_database, job.database)
             opener = partial(open_mirror, job.tables) if job.tables else opener
             opener = partial(open_api, rows) if job.database == "api" else opener
+            opener = open_half_loaded if job.database == "upsert" else opener
             if job.per_transaction:
                 opener = partial(open_backlog, rows, job.per_transaction)
             with opener(folder) as database:

@@ -70,7 +70,9 @@ def open_database(kind, folder):
     with ExitStack() as stack:
         url = f"{kind}:///{folder / f'bench.{kind}'}"
         if kind not in servers.EMBEDDED:
-            server = stack.enter_context(getattr(servers, kind)())
+            server = stack.enter_context(
+                servers.new_mysql() if kind == "mysql" else getattr(servers, kind)()
+            )
             url = stack.enter_context(servers.scratch_database(server))
         os.environ["DB_URL"] = url
         yield DuckDbFile(folder / "bench.duckdb") if kind == "duckdb" else Database(url)

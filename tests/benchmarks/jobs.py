@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 HERE = Path(__file__).parent
+DATABASES = {"postgres": "PostgreSQL", "sqlite": "SQLite", "mariadb": "MariaDB", "mysql": "MySQL"}
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def peer(name, job, tool=None):
 
 def database_job(direction, database):
     """Parquet `to` a database, or `from` one."""
-    name = {"postgres": "PostgreSQL", "sqlite": "SQLite", "mariadb": "MariaDB"}[database]
+    name = DATABASES[database]
     pipelines, loads = HERE / "pipelines", direction == "to"
     contenders = [
         ours("run", pipelines / f"{direction}_table.yaml"),
@@ -63,7 +64,10 @@ def database_job(direction, database):
         contenders.insert(1, peer("ADBC" if loads else "ConnectorX", direction))
         contenders.append(Contender("ETLRelay, version 1 file,", "ours", "etlrelay", version_1))
         contenders.append(Contender("ETLRelay", "original", "etlrelay", version_1))
-        target = 1.3 if loads else 1.5
+        target = 1.3
+    elif database != "sqlite" and not loads:
+        contenders.insert(1, peer("ConnectorX", direction))
+        target = 2.0
     title = f"Parquet to {name}" if loads else f"{name} to Parquet"
     outputs = () if loads else ("*.parquet",)
     return Job(title, target, contenders, ("parquet",), outputs, database=database, rows=1_000_000)
@@ -84,6 +88,12 @@ def log_job(title, per_transaction):
     return Job(
         title, 2.0, contenders, ("parquet",), rows=1_000_000, per_transaction=per_transaction
     )
+
+
+def aggregate_job(rows, target):
+    contenders = [ours("run", HERE / "pipelines" / "aggregate.yaml"), peer("DuckDB", "aggregate")]
+    title = "Parquet to a count and a sum by customer"
+    return Job(title, target, contenders, ("parquet",), ("customers.parquet",), rows=rows)
 
 
 def dask_job(title, name, *outputs):
@@ -112,7 +122,7 @@ JOBS = {
     "log-large": log_job("A backlog of changes, all in one transaction", 10**9),
     "filter": Job(
         "CSV, filtered, to Parquet: version 1, types inferred",
-        1.5,
+        1.2,
         [
             ours("run", FILTER),
             peer("DuckDB", "filter"),
@@ -132,7 +142,7 @@ JOBS = {
     ),
     "validate": Job(
         "CSV, derived and validated, to valid rows, rejects (10%) and metrics",
-        1.0,
+        0.9,
         [ours("run", HERE / "pipelines" / "validate.yaml"), peer("Polars", "validate")],
         inputs=("csv",),
         outputs=("valid.parquet", "rejected.parquet", "metrics.jsonl"),
@@ -146,11 +156,21 @@ JOBS = {
     ),
     "jsonl": Job(
         "JSON Lines to Parquet, types inferred",
-        1.5,
+        1.6,
         [ours("copy", "orders.jsonl", "copy.parquet"), peer("DuckDB", "jsonl")],
         inputs=("jsonl",),
         outputs=("copy.parquet",),
     ),
+    "small-files": Job(
+        "2,000 small CSV files to Parquet, types inferred",
+        1.0,
+        [ours("copy", "orders.small*.csv", "copy.parquet"), peer("DuckDB", "small")],
+        inputs=("small",),
+        outputs=("copy.parquet",),
+        rows=18_000,
+    ),
+    "aggregate": aggregate_job(3_000_000, 2.3),
+    "aggregate-large": aggregate_job(30_000_000, 1.4),
     "csv": Job(
         "Parquet to CSV",
         1.5,
@@ -160,9 +180,17 @@ JOBS = {
     ),
     **{
         f"{direction}-{database}": database_job(direction, database)
-        for database in ("postgres", "sqlite", "mariadb")
+        for database in DATABASES
         for direction in ("to", "from")
     },
+    "upsert": Job(
+        "An upsert into PostgreSQL, of which half is new",
+        1.1,
+        [ours("run", HERE / "pipelines" / "upsert.yaml"), peer("ADBC", "upsert")],
+        inputs=("parquet",),
+        database="upsert",
+        rows=1_000_000,
+    ),
     "to-duckdb": Job(
         "Parquet to a DuckDB file",
         1.5,

@@ -18,6 +18,10 @@ from range($start, $end) r(i)
 """
 
 
+SETS = {
+    "parts": [f"part{number:02}.csv" for number in range(30)],
+    "small": [f"small{number:04}.csv" for number in range(2000)],
+}
 AVRO_TYPES = {
     "int64": "long",
     "string": "string",
@@ -37,9 +41,9 @@ def _as_avro(source, file):
 
 
 def make_orders(rows, folder, suffixes):
-    """Write `orders.SUFFIX` into `folder`, unless it is there. `parts` stands for 30 CSV files."""
+    """Write `orders.SUFFIX` into `folder`, unless it is there. Some stand for `SETS`."""
     for suffix in suffixes:
-        names = [f"part{number:02}.csv" for number in range(30)] if suffix == "parts" else [suffix]
+        names = SETS.get(suffix, [suffix])
         for number, name in enumerate(names):
             start, end = (rows * n // len(names) for n in (number, number + 1))
             if (file := folder / f"orders.{name}").exists():
@@ -47,7 +51,6 @@ def make_orders(rows, folder, suffixes):
             if suffix == "avro":
                 _as_avro(file.with_suffix(".parquet"), file)
             else:
-                with duckdb.connect() as db:
-                    db.execute("set enable_progress_bar = false")
-                    values = {"start": start, "end": end, "file": str(file)}
-                    db.execute(f"copy ({ORDERS}) to $file", values)
+                duckdb.execute("set enable_progress_bar = false")
+                values = {"start": start, "end": end, "file": str(file)}
+                duckdb.execute(f"copy ({ORDERS}) to $file", values)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -59,8 +60,10 @@ def fingerprint(workspace, pattern):
     with duckdb.connect() as db:
         db.execute("set timezone = 'UTC'; set enable_progress_bar = false")
         rows = db.sql(f"from {reader[pattern.rpartition('.')[2]]}($files)", params={"files": files})
+        # A sum of floats depends on the order of its terms.
+        casts = {"TIMESTAMP": "::timestamp", "DOUBLE": "::decimal(18, 4)"}
         cells = [
-            f"coalesce(\"{name}\"{'::timestamp' if 'TIMESTAMP' in str(dtype) else ''}::text, '')"
+            f"coalesce(\"{name}\"{casts.get(re.split('[_ ]', str(dtype))[0], '')}::text, '')"
             for name, dtype in sorted(zip(rows.columns, rows.types, strict=True))
             if name not in ("reason_code", "reason", "violations")
         ]

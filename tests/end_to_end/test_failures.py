@@ -1,8 +1,10 @@
 import resource
 import signal
 import subprocess
+import time
 from pathlib import Path
 
+import duckdb
 import pytest
 import sqlalchemy as sa
 
@@ -226,23 +228,54 @@ def test_no_secret_is_in_logs_records_or_metrics(flow, cli, folder, log_format):
           out: {type: sql, connection_url_env: DB_URL, table_name: t}
           bad: {type: file, path: bad.jsonl, mode: append}
         flows:
-          a: [{id: r, read: in}, derive: {d: "${day}"}, write: out]
+          a: [{id: r, read: in}, where: "d = ${day}", write: out]
           b: [from: r.rejected, write: bad]
+          c: [read: in]
     """
     flow(text, "check")
     logging = "--log-level", "debug", "--log-format", log_format, "--env-file", "../secrets.env"
     results = [
         cli(*logging, "run", "p.yaml", "--json", "--metrics-file", "m.prom"),
+        cli(*logging, "run", "p.yaml", "--only", "c", "--json"),
         cli(*logging, "run", "p.yaml", "--param", f"salt={password}"),
-        cli(*logging, "replay", "p.yaml", "bad", "--json"),
+        cli(*logging, "replay", "p.yaml", "bad", "--json", "--param", "day=today"),
         cli(*logging, "backfill", "p.yaml", "--from", "2026-01-01", "--to", "2026-01-01"),
     ]
-    assert [result.status for result in results] == [4, 3, 4, 4]
+    assert [result.status for result in results] == [4, 4, 3, 3, 4]
     runs = [line.split()[0] for line in cli("runs").out.splitlines()[1:]]
     results += [cli("runs"), *(cli("runs", "show", run) for run in runs)]
     stored = [Path(file).read_text("latin-1") for file in listing(folder)]
     said = "".join([*(result.out + result.err for result in results), *stored])
-    assert (len(runs), "no rows for ***" in said, "ter2" in said) == (4, True, False)
+    assert (len(runs), "no rows for ***" in said, "ter2" in said) == (5, True, False)
+
+
+def test_a_query_does_not_show_what_it_makes_of_a_secret(flow, monkeypatch):
+    monkeypatch.setenv("DB_URL", "duckdb:///k.duckdb"), monkeypatch.setenv("SALT", "hunter2")
+    duckdb.connect("k.duckdb").close()
+    source = '{type: sql, connection_url_env: DB_URL, query: "select upper(${salt})::int"}'
+    result = flow(
+        f"params: {{salt: {{env: SALT}}}}\ndatasets: {{q: {source}}}\nflows: {{a: [read: q]}}"
+    )
+    assert (result.status, "convert string *** to" in result.err, "HUNTER" in result.err) == (
+        4,
+        True,
+        False,
+    )
+
+
+@pytest.mark.slow
+def test_a_signal_in_a_long_query_is_an_interruption(flow):
+    query = "select sum(hash(range)) as s from input, range(1000000000000)"
+    flow(
+        f'datasets: {{i: {{type: file, path: in.csv}}}}\nflows: {{a: [read: i, sql: "{query}"]}}',
+        "check",
+    )
+    command = [*ETLRELAY, "--log-level", "info", "run", "p.yaml"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if "step finished" in line)
+        time.sleep(0.5)
+        process.terminate()
+        assert process.wait(60) == 130
 
 
 def test_database_errors_hold_neither_the_statement_nor_the_rows(

@@ -64,6 +64,27 @@ def test_days_that_were_appended_stay_done(ok, days):
     assert numbers() == [1, 2, 3, 4, 4]
 
 
+def test_a_day_with_no_rows_stays_open(ok, days):
+    Path("in/2026-03-02.csv").unlink()
+    text = pipeline(APPENDED, '{type: file, path: "in/${day}*.csv", incremental: true}')
+    assert "2026-03-02 has no rows" in ok(text, "backfill", *RANGE).err
+    days(2, 2)
+    ok(text, "backfill", *RANGE)
+    assert numbers() == [1, 2, 3]
+
+
+def test_days_are_done_for_one_destination(ok, days, monkeypatch):
+    text = pipeline("X").replace("file, X", "sql, connection_url_env: DB_URL, table_name: t")
+    sqlite("live.db", "CREATE TABLE t (day DATE, n INTEGER)", "INSERT INTO t VALUES (null, 0)")
+    for file in ("staging.db", "live.db", "live.db"):
+        monkeypatch.setenv("DB_URL", f"sqlite:///{file}")
+        ok(text, "backfill", *RANGE)
+    assert sqlite("live.db", "SELECT n FROM t", "SELECT count(*) FROM t") == [(4,)]
+    sqlite("live.db", "DROP TABLE t")
+    ok(text, "backfill", *RANGE)
+    assert sqlite("live.db", "SELECT count(*) FROM t") == [(3,)]
+
+
 @pytest.mark.parametrize("lost_state", [False, True])
 def test_the_nightly_position_is_neither_used_nor_moved(ok, monkeypatch, lost_state):
     monkeypatch.setenv("DB_URL", "sqlite:///s.db")
@@ -98,6 +119,7 @@ FIXED = "{type: file, path: in/2026-03-01.csv}"
     [
         (pipeline("path: out.jsonl"), "each day would replace the one before"),
         (pipeline("path: out.parquet, mode: mirror"), "is a mirror"),
+        (pipeline(APPENDED, FIXED, 'derive: {d: "${day}"},'), "append the same rows"),
         (pipeline(APPENDED, FIXED), "every day would be the same"),
         (
             pipeline().replace("{type: date, default: yesterday}", "text"),

@@ -75,6 +75,12 @@ def test_a_row_count_is_compared_with_that_of_the_last_success(flow, ok, options
     assert run(3).status == 0
 
 
+def test_a_run_that_finds_nothing_new_is_not_compared(ok):
+    rows(1)
+    for _ in range(2):
+        ok(pipeline("incremental: true, max_row_change: 0%", "mode: append", "in*.csv"))
+
+
 @pytest.mark.parametrize(
     ("source", "contract", "words"),
     [

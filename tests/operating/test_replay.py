@@ -140,7 +140,53 @@ def test_a_file_that_is_gone_or_replaced(flow, ok):
     assert ids() == [1]
     write_jsonl("bad.jsonl", [second])
     arrive("a.csv", "n,id\n77,88\n55,66\n")
-    assert "in/a.csv seems to have changed" in ok(text, "replay", "bad").err
+    assert "in/a.csv: it seems to have changed" in flow(text, "replay", "bad").err
+    arrive("a.csv", "id,n\n77,88\n55,66\n")
+    mend("two", "2")
+    assert (ids(), ok(text, "replay", "bad", "--trust-headers").status, ids()) == ([1], 0, [1, 2])
+
+
+def test_a_file_whose_columns_have_changed_places_is_noticed(flow, ok):
+    arrive("a.csv", "a,b,c,id,n\nx,y,z,20,two\n")
+    ok(text := pipeline())
+    mend("two", "2")
+    arrive("a.csv", "a,b,c,n,id\nx,y,z,2,20\n")
+    assert (flow(text, "replay", "bad").status, ids()) == (4, [])
+
+
+def test_the_day_of_the_rejects_has_to_be_known(flow, ok):
+    arrive("a.csv", "id,n\n1,one\n")
+    text = pipeline('derive: {day: "${day}"}') + "    params: {day: {type: date, default: today}}"
+    ok(text, "run", "--param", "day=2026-03-03")
+    mend("one", "1")
+    assert "with --param day=" in flow(text, "replay", "bad").err
+    assert "every replayed row" in ok(text, "replay", "bad", "--param", "day=2026-03-03").err
+    assert jsonl("out.jsonl") == [{"id": 1, "n": 1, "day": "2026-03-03"}]
+
+
+@pytest.mark.parametrize("now", ["id,n,zip\n2,2,51234\n", "id,n\n2,2\n"])
+def test_with_no_contract_rows_are_not_fitted_to_a_later_file(flow, ok, now):
+    arrive("a.csv", "id,n,zip\n1,50,01235\n")
+    text = pipeline(CHECK, source="path: in/*.csv, incremental: true", rejects="from: v.rejected")
+    ok(text)
+    Path("in/a.csv").unlink()
+    arrive("b.csv", now)
+    assert 'column "zip" does not fit' in flow(text.replace("< 10", "< 99"), "replay", "bad").err
+
+
+def test_columns_that_are_missing_or_left_over_are_warned_of(ok):
+    write_parquet("a.parquet", id=[1, None], n=[50, 1], more=["a", "b"])
+    for step in ("v", "r"):
+        Path("bad.jsonl").unlink(missing_ok=True)
+        other = {"v": "r", "r": "v"}[step]
+        rest = {"rejects": f"from: {step}.rejected", "more": f"o: [from: {other}.rejected]"}
+        ok(text := pipeline(CHECK, source="path: a.parquet, contract: Row", **rest))
+        mend('"reason":', '"note":1,"reason":')
+        said = ok(text.replace("n: int}", "n: int, more: optional text}"), "replay", "bad").err
+        assert ('"more", so that is null' in said, '"note" there, so that is dropped' in said) == (
+            True,
+            True,
+        )
 
 
 @pytest.mark.parametrize("mended", ['1,"1', "1,1\n2,2", ""])
@@ -228,11 +274,11 @@ def test_messages_of_a_topic(ok, new_topic):
 
 
 def test_a_duplicate_does_not_get_through_unmended(flow, ok):
-    arrive("a.csv", "id,n\n1,1\n1,2\n")
+    arrive("a.csv", "id,n\n1,1\n1,two\n")
     ok(text := pipeline(contract="{id: {type: int, unique: true}, n: int}"))
     assert "rejected as duplicates" in flow(text, "replay", "bad").err
     write_jsonl("bad.jsonl", [jsonl("bad.jsonl")[0] | {"input": "2,2", "reason_code": None}])
-    ok(text, "replay", "bad")
+    ok(text, "replay", "bad", "--trust-headers")
     assert ids() == [1, 2]
 
 

@@ -64,6 +64,8 @@ def detect_dialect(
         separator: _read(lines, separator, quoting, above, has_header and header_line is None)
         for separator in delimiter or _CANDIDATES
         if delimiter or separator not in (quoting.quote, quoting.escape)
+        # One that is not there cannot win. But the first that may be used is the fallback.
+        if delimiter or separator in sample or separator == "," or not quoting.is_ordinary
     }
     # Ties go to the earlier candidate. Pipes often separate the items of a list within one cell,
     # so they never win on the number of columns alone.

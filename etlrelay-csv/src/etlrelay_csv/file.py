@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain
 from typing import BinaryIO
 
@@ -17,6 +17,8 @@ from etlrelay_csv.errors import CsvError
 from etlrelay_csv.parser import Parser
 from etlrelay_csv.quoting import Quoting
 from etlrelay_csv.syntax import Block, Syntax
+
+_syntax = cache(Syntax)
 
 
 class CsvFile:
@@ -57,18 +59,21 @@ class CsvFile:
         self._encoding = encoding or evident_encoding(self._head)
         self._recoder = Utf8OrWindows()
         sample = self._head.decode(self._encoding or "latin-1", "replace").removeprefix("\ufeff")
-        sample = Syntax(",", line_end).hide_breaks(sample.encode()).decode()
+        sample = _syntax(",", line_end).hide_breaks(sample.encode()).decode()
         self._dialect = detect_dialect(
             sample, delimiter, header_line, self.notify, self._quoting, has_header=self._has_header
         )
         if decimal == "," and delimiter is None and self._dialect.columns == 1:
             self._dialect = replace(self._dialect, delimiter=";")
         self._spaced = flow and self._dialect.spaced
-        self.syntax = Syntax(self._dialect.delimiter, line_end)
+        self.syntax = _syntax(self._dialect.delimiter, line_end)
 
         first, blocks = self._split()
         self._unread: Iterator[Block] | None = blocks
-        expected, names = names, [name.strip() if flow else name for name in self._names(first)]
+        expected, names = (
+            names,
+            [name.strip() if flow else name for name in _names(first, self.syntax)],
+        )
         if not self._has_header:
             numbered = [f"column_{n + 1}" for n in range(len(expected), len(names))]
             names = [*expected, *numbered][: len(names)]
@@ -84,6 +89,8 @@ class CsvFile:
         self.parser = Parser(
             self.syntax, distinct, nulls=flow, null_text=null_text, doubts_quotes=doubted
         )
+        self.layout = self.syntax.delimiter, tuple(distinct), doubted
+        """Equal for the files of one reader whose blocks are parsed alike."""
         named = max((index for index, name in enumerate(names) if name), default=0)
         self.unnamed_at_end = self.parser.names[named + 1 :] if flow else []
 
@@ -178,14 +185,16 @@ class CsvFile:
             raise CsvError("the file shrank while it was read; run again once it is complete")
         self._length = position
 
-    def _names(self, header: Block) -> list[str]:
-        if (count := self.syntax.count_fields(header.data)) > MAX_COLUMNS:
-            raise CsvError(
-                f"line {header.line}: {count:,} columns, past the limit of {MAX_COLUMNS:,}; "
-                "is the file really CSV?"
-            )
-        positions = [str(index) for index in range(count)]
-        row, faults = Parser(self.syntax, positions).parse(header, positions)
-        if faults or not row.num_rows:
-            raise CsvError(f"line {header.line}: {faults[0].message if faults else 'no header'}")
-        return [column[0].as_py() for column in row.columns]
+
+@lru_cache(4)  # The files of a folder tend to have one header.
+def _names(header: Block, syntax: Syntax) -> Sequence[str]:
+    if (count := syntax.count_fields(header.data)) > MAX_COLUMNS:
+        raise CsvError(
+            f"line {header.line}: {count:,} columns, past the limit of {MAX_COLUMNS:,}; "
+            "is the file really CSV?"
+        )
+    positions = [str(index) for index in range(count)]
+    row, faults = Parser(syntax, positions).parse(header, positions)
+    if faults or not row.num_rows:
+        raise CsvError(f"line {header.line}: {faults[0].message if faults else 'no header'}")
+    return [column[0].as_py() for column in row.columns]

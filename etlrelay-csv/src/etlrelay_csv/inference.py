@@ -7,12 +7,14 @@ depend on where the file was cut into blocks.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
+from itertools import accumulate
 from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlrelay.columns import as_array
 from etlrelay.types import is_number
 from etlrelay_arrow.contracts import survives_as_float
 from etlrelay_arrow.conventions import ambiguous, plain_numbers
@@ -23,6 +25,7 @@ _TRIAL_ROWS = 32
 _PLAIN_NUMBER = r"^-?(0|[1-9]\d*)(\.\d*)?$"
 _ANY_NUMBER = r"^[-+]?(((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d{1,3})?|(?i:inf|infinity|nan))$"
 _CODE = r"^(\d{1,15}|\d+E\d+|\d\d+e\d+)$"
+_WORD_OF_A_TYPE = r"(?i)^\s*[-+]?(true|false|inf|infinity|nan)\s*$"
 _TIME = r"^([01]\d|2[0-3]):[0-5]\d(:[0-5]\d)?$"
 
 # Made once, and with their types: Arrow is slow to infer the type of a Python value.
@@ -85,6 +88,8 @@ class Rung:
     dtype: pa.DataType
     cast: Callable[[Column, pa.DataType], Column] = _cast
     padded: bool = False
+    telling: str = ""
+    """Among the values that it holds, this finds some that no lower rung does."""
 
     def attempt(self, values: Column) -> Column | None:
         """`values` in this type, or None if any of them would not keep its meaning."""
@@ -100,15 +105,20 @@ class Rung:
 LADDER = (
     Rung(pa.null()),
     Rung(pa.string()),  # Only null markers such as NA, which may then be data (Namibia).
-    Rung(pa.int64(), _integers, padded=True),
-    Rung(pa.bool_(), _booleans),
-    Rung(pa.date32(), padded=True),
-    Rung(pa.time32("s"), _times, padded=True),
+    Rung(pa.int64(), _integers, padded=True, telling=r"\d"),
+    Rung(pa.bool_(), _booleans, telling="[a-zA-Z]"),
+    Rung(pa.date32(), padded=True, telling=r"\d-\d"),
+    Rung(pa.time32("s"), _times, padded=True, telling=":"),
     # Microseconds are for fractions outside the years that nanoseconds reach, 1678 to 2261.
-    *(Rung(pa.timestamp(unit, zone)) for zone in (None, "UTC") for unit in ("s", "ns", "us")),
-    Rung(pa.string(), _codes),  # Codes such as 12E3, with no fraction to show they are numbers.
-    Rung(pa.float64(), _floats, padded=True),
-    Rung(pa.string()),
+    *(
+        Rung(pa.timestamp(unit, zone), telling=telling)
+        for zone in (None, "UTC")
+        for unit, telling in (("s", r"\d[T ]\d"), ("ns", r"\.\d*[1-9]"), ("us", ""))
+    ),
+    # Codes such as 12E3, with no fraction to show they are numbers.
+    Rung(pa.string(), _codes, telling=r"^0\d"),
+    Rung(pa.float64(), _floats, padded=True, telling=r"\.\d"),
+    Rung(pa.string(), telling=r"[^-+.,:\d\sTZetzE]"),
 )
 EMPTY, ONLY_NULLS, TEXT = 0, 1, len(LADDER) - 1
 
@@ -119,7 +129,7 @@ class Converter:
     def __init__(self, null_values: Sequence[str], decimal: str | None) -> None:
         self._decimal = decimal
         self._null_values = pa.array(null_values, pa.string())
-        self._could_mistake_a_null = cache(self._reads_a_null_value)
+        self._could_mistake_a_null = partial(_reads_any, tuple(null_values))
 
     def convert(self, values: Column, index: int) -> Column | None:
         """`values` on the rung at `index`, or None if it does not hold them."""
@@ -156,6 +166,29 @@ class Converter:
     def lowest_rung(self, values: Column, start: int) -> int:
         return next(i for i in range(start, TEXT + 1) if self.convert(values, i) is not None)
 
-    def _reads_a_null_value(self, index: int) -> bool:
-        nulls = (pa.chunked_array([[text]], pa.string()) for text in self._null_values.to_pylist())
-        return any(LADDER[index].attempt(column) is not None for column in nulls)
+    def lowest_rungs(self, values: Column, counts: Sequence[int]) -> list[int]:
+        """The lowest rung of each run of `values`, of which `counts` are the lengths.
+
+        Each run fits the rung of them all. One with a value that fits no lower rung needs no trial.
+        """
+        joint, settled = self.lowest_rung(values, EMPTY), set[int]()
+        if joint == EMPTY:
+            return [EMPTY] * len(counts)
+        ends = list(accumulate(counts))
+        if self._decimal == "." and (pattern := LADDER[joint].telling):
+            doubtful = pc.is_in(values, self._null_values)
+            if joint == TEXT:
+                doubtful = pc.or_(doubtful, pc.match_substring_regex(values, _WORD_OF_A_TYPE))
+            telling = as_array(pc.and_not(pc.match_substring_regex(values, pattern), doubtful))
+            runs = pa.ListArray.from_arrays(pa.array([0, *ends], pa.int32()), telling)
+            settled = set(pc.list_parent_indices(runs).filter(telling).unique().to_pylist())
+        return [
+            joint if run in settled else self.lowest_rung(values[end - count : end], EMPTY)
+            for run, (count, end) in enumerate(zip(counts, ends, strict=True))
+        ]
+
+
+@cache
+def _reads_any(null_values: tuple[str, ...], index: int) -> bool:
+    nulls = (pa.chunked_array([[text]], pa.string()) for text in null_values)
+    return any(LADDER[index].attempt(column) is not None for column in nulls)

@@ -29,6 +29,7 @@ from etlrelay_csv.parser import Parser
 from etlrelay_csv.quoting import check_distinct, check_mark, check_quote
 from etlrelay_csv.survey import Survey
 from etlrelay_csv.syntax import Block, check_delimiter
+from etlrelay_csv.together import Together
 
 logger = logging.getLogger("etlrelay.readers.csv")
 
@@ -102,6 +103,13 @@ class CsvReader:
             yield from self._inferred(file)
             return
         yield from ordered_map(self._decoder(file, request.contract), _at_least_one(file.blocks()))
+
+    def together(self) -> Together | None:
+        """A way to read many small files at once, unless the options rule that out."""
+        opener = partial(self._open, flow=True)
+        return (
+            None if self.types or self.line_end else Together(opener, self._spelling, self.decimal)
+        )
 
     def redecode(
         self, stream: BinaryIO, lines: Sequence[int], texts: pa.Array, request: ReadRequest

@@ -163,7 +163,8 @@ def _connected(
     feeds, needed = {}, needed_columns(checker.plan)
     for dataset in (d for d in checker.plan.datasets(READ) if d.id in work.sources):
         position, part = work.sources[dataset.id]
-        feed = open_feed(dataset, loader.context, session, position, needed.get(dataset.id))
+        wanted, plain = (position, needed.get(dataset.id)), work.hashes.get(dataset.id) == 1
+        feed = open_feed(dataset, loader.context, session, *wanted, plain=plain)
         feeds[dataset.id] = stack.enter_context(closing(feed))
         with blame(session, dataset.place, dataset.title, feed.source):
             feed.narrow(part)

@@ -1,13 +1,16 @@
 """The step `aggregate`."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 import pyarrow as pa
 from pydantic import Field
 
 from etlrelay.plugins import MAIN, Names, Operator, Origin, Output, Setting, Shape
+from etlrelay_arrow.concurrency import Pump
 from etlrelay_duckdb.binding import Bound, SqlStep, case_twins, origin_of
 from etlrelay_duckdb.database import ROW, Database, identifier, restored
 from etlrelay_duckdb.ordering import follows_order
@@ -88,14 +91,33 @@ class _Aggregating(WholeInput):
         items = [*map(identifier, keys), *(f"({aggregate.sql}\n)" for aggregate in aggregates)]
         selection = ", ".join(f"{sql} as __etlrelay_{n}" for n, sql in enumerate(items))
         grouping = ", ".join(map(identifier, keys)) or "()"
-        self._query = f"select {selection} from kept group by {grouping} order by min({ROW})"
+        self._query = f"select {selection} from arriving group by {grouping} order by min({ROW})"
+        self._pump, self._rows = Pump(self._aggregate), 0
 
     def push(self, table: pa.Table, port: str) -> Iterable[Output]:
-        return self.keep("kept", table, self._reads)
+        return self.keep(self._hand_over, table, self._reads)
 
     def finish(self) -> Iterator[Output]:
         schema = self.shapes[MAIN].schema
         with self.explained():
-            for table in self.database.stream(self._query):
+            self._pump.finish()
+            for table in self.database.stream("from result"):
                 columns = list(map(restored, table.columns, schema.types))
                 yield Output(pa.table(columns, schema=schema))
+
+    def close(self) -> None:
+        self._pump.cancel()
+        super().close()
+
+    def _hand_over(self, table: pa.Table) -> None:
+        first, self._rows = self._rows, self._rows + table.num_rows
+        self._pump.put(table.append_column(ROW, pa.arange(first, self._rows)))
+
+    def _aggregate(self, given: Iterable[pa.Table]) -> None:
+        """One query takes the rows as they come, in order, while the flow reads on."""
+        tables = iter(given)
+        first = next(tables)
+        batches = (batch for table in chain([first], tables) for batch in table.to_batches())
+        self.database.show("arriving", pa.RecordBatchReader.from_batches(first.schema, batches))
+        self.database.run(f"create table result as {self._query}")
+        deque(tables, 0)  # A query of constants needs none of them.

@@ -38,6 +38,7 @@ _DATE = re.compile(r"(?<![\w.-])\d{4}-\d\d?-\d\d?(?![\w.])")
 class SqlStep(Step):
     """A step whose SQL may use the run's parameters."""
 
+    repeatable = True
     _parameters: Mapping[str, pa.Scalar] = PrivateAttr(default_factory=dict)
     _secret: frozenset[str] = PrivateAttr(default=frozenset())
 

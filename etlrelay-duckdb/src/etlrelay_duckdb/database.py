@@ -4,6 +4,7 @@ import re
 import secrets
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache, cached_property
 from typing import Any
 
@@ -61,6 +62,16 @@ def shared() -> duckdb.DuckDBPyConnection:
     return _connect(temp_directory="")
 
 
+class _Batch:
+    """Whichever `table` it holds when a query runs."""
+
+    def __init__(self, table: pa.Table) -> None:
+        self.table, self.schema = table, table.schema
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.table.__arrow_c_stream__(requested_schema)
+
+
 class Database:
     """One step's connection. If it `stores` tables, it has its own memory limit, and can spill."""
 
@@ -75,6 +86,7 @@ class Database:
         else:
             self._connection = shared().cursor()
         self._rows: dict[str, int] = {}
+        self._batches: dict[str, _Batch] = {}
         self.bind("started", pa.scalar(setting.started, pa.timestamp("us", "UTC")))
         for name, value in parameters.items():
             self.bind(f"parameter_{name}", value)
@@ -85,9 +97,16 @@ class Database:
         self.run(f"set variable {identifier(name)} = (from variable)")
         self._connection.unregister("variable")
 
-    def show(self, name: str, table: pa.Table) -> None:
+    def show(self, name: str, table: pa.Table | pa.RecordBatchReader) -> None:
         """Let queries read `table` as `name`, without a copy."""
         self._connection.register(name, table)
+
+    def show_next(self, name: str, table: pa.Table) -> None:
+        """The same for one of many batches. Registering each would cost more than most queries."""
+        if (shown := self._batches.get(name)) is None or shown.schema != table.schema:
+            shown = self._batches[name] = _Batch(table)
+            self._connection.register(name, shown)
+        shown.table = table
 
     def relation(self, sql: str) -> duckdb.DuckDBPyRelation:
         """A query that has not run yet."""
@@ -107,14 +126,17 @@ class Database:
         del self._rows[name]
 
     def run(self, statement: str) -> None:
-        self._connection.execute(statement)
+        with _interruptible():
+            self._connection.execute(statement)
 
     def query(self, sql: str) -> pa.Table:
-        return self._connection.sql(sql).to_arrow_table()
+        with _interruptible():
+            return self._connection.sql(sql).to_arrow_table()
 
     def stream(self, sql: str) -> Iterator[pa.Table]:
-        for batch in self._connection.sql(sql).to_arrow_reader(_BATCH_ROWS):
-            yield pa.Table.from_batches([batch])
+        with _interruptible():
+            for batch in self._connection.sql(sql).to_arrow_reader(_BATCH_ROWS):
+                yield pa.Table.from_batches([batch])
 
     def schema(self, sql: str) -> pa.Schema:
         """The columns that `sql` gives, found without running it."""
@@ -129,6 +151,17 @@ class Database:
         self._connection.close()
         if self._spill is not None:
             self._spill.cleanup()
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """DuckDB turns the KeyboardInterrupt of a signal into an error of its own."""
+    try:
+        yield
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise
 
 
 def _with_json(dtype: pa.DataType, declared: Any) -> pa.DataType:

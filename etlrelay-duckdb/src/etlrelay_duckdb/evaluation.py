@@ -86,7 +86,7 @@ class Evaluator(Connected):
             return [part for half in halves for part in self._bisect(half, sql, dtype)]
 
     def _select(self, rows: pa.Table, expressions: list[str]) -> list[pa.ChunkedArray]:
-        self.database.show(ROWS, rows)
+        self.database.show_next(ROWS, rows)
         items = ", ".join(f"{sql} as __etlrelay_{n}" for n, sql in enumerate(expressions))
         return list(self.database.query(f"select {items} from {ROWS}").columns)
 

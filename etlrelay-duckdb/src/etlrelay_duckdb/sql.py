@@ -72,7 +72,7 @@ class _Querying(WholeInput):
         self._reads = tuple(dict.fromkeys([*bound.reads, *windows]))
 
     def push(self, table: pa.Table, port: str) -> Iterable[Output]:
-        return self.keep("__etlrelay_kept", table, self._reads)
+        return self.keep(partial(self.database.store, "__etlrelay_kept"), table, self._reads)
 
     def finish(self) -> Iterator[Output]:
         schema = self.shapes[MAIN].schema

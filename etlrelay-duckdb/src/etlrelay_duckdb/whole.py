@@ -26,7 +26,9 @@ class WholeInput(Connected):
         fields = (field for shape in (*inputs.values(), *shapes.values()) for field in shape.schema)
         self._discreet = any(map(is_sensitive, fields))
 
-    def keep(self, name: str, table: pa.Table, reads: tuple[str, ...]) -> Iterator[Output]:
+    def keep(
+        self, store: Callable[[pa.Table], None], table: pa.Table, reads: tuple[str, ...]
+    ) -> Iterator[Output]:
         """Store the columns that some SQL `reads`. A row that DuckDB cannot hold is a bad row."""
         rows, unfit = visible(table, reads)
         for output in route(table, rows, unfit):
@@ -34,7 +36,7 @@ class WholeInput(Connected):
                 yield output
             else:
                 with self.explained():
-                    self.database.store(name, output.table)
+                    store(output.table)
 
     @contextmanager
     def explained(self) -> Iterator[None]:

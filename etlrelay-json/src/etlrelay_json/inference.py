@@ -3,6 +3,7 @@
 While values are being seen, a type is a name from `_TYPES`, a list of one type, or a dict of types.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import reduce
@@ -50,7 +51,8 @@ _NOTICES = {
     "deep": "values nested too deeply for a list or a record",
 }
 _MAX_NAMED = 5
-_RISKY_NUMBER = r"[:,\[]\s*-?([0-9.]{16}[-+0-9.eE]*|[0-9.]+[eE][-+]?\d{3,})\s*[,}\]]"
+_MOST_SOUGHT_KEYS = 5
+_RISKY_NUMBER = r"\s*-?([0-9.]{16}[-+0-9.eE]*|[0-9.]+[eE][-+]?\d{3,})\s*[,}\]]"
 
 
 def survey_block(block: Block) -> tuple[dict[str, Any], pa.Table | None]:
@@ -67,8 +69,7 @@ def survey_block(block: Block) -> tuple[dict[str, Any], pa.Table | None]:
         names = (name for name in sample | columns if name in columns)
         kinds = {name: _of_array(as_array(columns[name])) for name in names}
         # Arrow rounds to a float whatever does not fit an int, and nests without a limit.
-        exact = "'float'" not in repr(kinds) or not _has_risky_number(block)
-        if exact and not any(map(_too_deep, kinds.values())):
+        if not _has_risky_number(block, kinds) and not any(map(_too_deep, kinds.values())):
             _check_column_limit(kinds)
             return kinds, None if "'map'" in repr(kinds) else table
     found: dict[str, Any] = {}
@@ -79,8 +80,15 @@ def survey_block(block: Block) -> tuple[dict[str, Any], pa.Table | None]:
     return found, None
 
 
-def _has_risky_number(block: Block) -> bool:
-    return bool(pc.match_substring_regex(pa.scalar(block.data, pa.binary()), _RISKY_NUMBER).as_py())
+def _has_risky_number(block: Block, kinds: dict[str, Any]) -> bool:
+    """Seeking a float's key is five times as fast as trying every number, if it is spelt so."""
+    leaves = (leaf for name, kind in kinds.items() for leaf in _leaves(name, kind))
+    endings = {re.split(r"(?a)\W", path)[-1] for path, kind in leaves if kind == "float"}
+    if not endings:
+        return False
+    if "" in endings or len(endings) > _MOST_SOUGHT_KEYS or block.has(r"\\u"):
+        return block.has(rf"[:,\[]{_RISKY_NUMBER}")
+    return any(block.has(rf'{ending}"\s*:{_RISKY_NUMBER}') for ending in endings)
 
 
 def add_columns(columns: dict[str, Any], more: dict[str, Any]) -> None:
@@ -156,6 +164,12 @@ def json_notices(columns: dict[str, Any]) -> Iterator[str]:
             subject = "column {} holds" if len(paths) == 1 else "columns {} hold"
             named = subject.format(", ".join(paths[:_MAX_NAMED]) + more)
             yield f"{named} {held}, which are read as json; a contract overrides that"
+
+
+def is_settled(columns: dict[str, Any]) -> bool:
+    """Whether these types are likely to hold for further records, and call for no notice."""
+    kinds = {kind for name, column in columns.items() for _, kind in _leaves(name, column)}
+    return bool(kinds) and not kinds & {"null", *_NOTICES} and within_limits(columns) == columns
 
 
 def has_mixed_values(kind: Any) -> bool:

@@ -2,12 +2,13 @@
 
 import shutil
 import tempfile
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
+from copy import copy, deepcopy
 from dataclasses import replace
 from functools import cache, partial
-from itertools import chain
-from typing import Any, BinaryIO, cast
+from itertools import chain, islice
+from typing import Any, BinaryIO, Self, cast
 
 import pyarrow as pa
 
@@ -21,6 +22,7 @@ from etlrelay_json.inference import (
     add_columns,
     arrow_type,
     has_mixed_values,
+    is_settled,
     json_notices,
     survey_block,
     within_limits,
@@ -42,6 +44,13 @@ class JsonReader:
     ) -> None:
         self.lines, self.path = lines, path
         self.block_size = block_size
+        self._announce_guess: Callable[[], None] | None = None
+
+    def guessing(self, announce: Callable[[], None]) -> Self:
+        """A copy that reads once, and fails if the first block's types do not hold to the end."""
+        twin = copy(self)
+        twin._announce_guess = announce
+        return twin
 
     def read(self, stream: BinaryIO) -> Generator[Batch, None, None]:
         """Yield the rows, in types that fit the whole file. A bad record is a ReaderError."""
@@ -51,7 +60,7 @@ class JsonReader:
     def records(self, stream: BinaryIO, request: ReadRequest) -> Generator[Chunk, None, None]:
         """Yield every record, bad ones too. Without a contract the stream is read twice."""
         if request.contract is None:
-            yield from self.inferred(stream, request, {})
+            yield from self._guessed(stream) or self.inferred(stream, request, {})
             return
         blocks = self._blocks(stream)
         first = next(blocks, Block(b"", []))
@@ -99,6 +108,28 @@ class JsonReader:
                 lambda pair: _typed_chunk(contract, *pair), chain([first], pairs)
             )
 
+    def _guessed(self, stream: BinaryIO) -> Iterator[Chunk] | None:
+        """None, with the stream where it was, unless the first block gives a likely guess."""
+        if self._announce_guess is None or not stream.seekable():
+            return None
+        start, blocks = stream.tell(), self._blocks(stream)
+        top = list(islice(blocks, 2))
+        kinds = survey_block(top[0])[0] if len(top) == 2 else {}
+        if not is_settled(kinds):
+            stream.seek(start)
+            return None
+        self._announce_guess()
+        contract = _contract_of(kinds)
+
+        def verified(block: Block) -> Chunk:
+            (found, table), widened = survey_block(block), deepcopy(kinds)
+            add_columns(widened, found)
+            if widened != kinds:
+                raise ReaderError("later records have other types than the first")
+            return _typed_chunk(contract, block, _NOT_PARSED if table is None else table)
+
+        return ordered_map(verified, chain(top, blocks))
+
     def _blocks(self, stream: BinaryIO) -> Iterator[Block]:
         chunks = utf8_chunks(stream, self.block_size)
         if self.lines:
@@ -131,10 +162,10 @@ def _contract_of(kinds: dict[str, Any]) -> Contract:
 
 
 def _copy_of(stream: BinaryIO) -> BinaryIO:
-    copy = tempfile.TemporaryFile()  # noqa: SIM115
-    shutil.copyfileobj(stream, copy)
-    copy.seek(0)
-    return cast(BinaryIO, copy)
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    shutil.copyfileobj(stream, file)
+    file.seek(0)
+    return cast(BinaryIO, file)
 
 
 def _with_names_from(block: Block, contract: Contract) -> Contract:

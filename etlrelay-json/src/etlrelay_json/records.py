@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, BinaryIO
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from etlrelay.diagnostics import no_such
 from etlrelay.plugins import ReaderError
 
 MAX_RECORD_BYTES = 64 * 1024 * 1024
 
-_OTHER_START = re.compile(rb"\n[^{]")
 _SPACE = re.compile(r"[ \t\r\n]*")
 # This decoder only finds where a value ends. Strict parsing comes later, a record at a time.
 _SKIPPER = json.JSONDecoder(parse_int=len, parse_float=len, strict=False)
@@ -30,10 +32,16 @@ class Block:
 
     def count(self) -> int | None:
         """The number of records, or None if one clearly does not start an object."""
-        if self.data.startswith(b"{") and not _OTHER_START.search(self.data):
+        if self.data.startswith(b"{") and not self.has(r"\n[^{]"):
             return len(self.lines)
         records = self.records()
         return len(records) if all(text.lstrip().startswith(b"{") for _, text in records) else None
+
+    def has(self, pattern: str) -> bool:
+        """Whether an RE2 expression is found in it. Unlike `re`, this frees the GIL."""
+        ends = pa.array([0, len(self.data)], pa.int32()).buffers()[1]
+        whole = pa.Array.from_buffers(pa.binary(), 1, [None, ends, pa.py_buffer(self.data)])
+        return bool(pc.match_substring_regex(whole, pattern).true_count)
 
     def records(self) -> list[tuple[int, bytes]]:
         """The lines that are not blank, with their numbers."""
@@ -70,7 +78,7 @@ def line_blocks(chunks: Iterable[bytes]) -> Iterator[Block]:
         if len(rest) + len(chunk) > MAX_RECORD_BYTES and _first_is_too_long(rest + chunk):
             raise ReaderError(f"line {line} is {_TOO_LONG}; for one big array, set format: json")
         if end:
-            data, rest = rest + chunk[:end], chunk[end:]
+            data, rest = b"".join([rest, memoryview(chunk)[:end]]), chunk[end:]
             count = len(data) - len(data.replace(b"\n", b""))  # Twice as fast as `count`.
             yield Block(data, range(line, line + count))
             line += count

@@ -1,5 +1,6 @@
 """Database errors, in words that hold no statement, row or URL."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,12 +8,16 @@ from pathlib import Path
 import sqlalchemy as sa
 
 
-def explain(error: BaseException) -> str | None:
-    """One line for an error of SQLAlchemy's, or None for any other."""
+def explain(error: BaseException, *, discreet: bool = False) -> str | None:
+    """One line for an error of SQLAlchemy's, or None for any other.
+
+    If `discreet`, it has nothing that the server quotes, which could be computed from a secret.
+    """
     if not isinstance(error, sa.exc.SQLAlchemyError):
         return None
     line = first_line(error)
     advice = next((fix for sign, fix in _ADVICE.items() if sign in line.lower()), None)
+    line = re.sub(r"(['\"`]).*\1|(?<=: )\S*\d\S*", "***", line) if discreet else line
     if getattr(error, "connection_invalidated", False):
         line = f"the connection was lost: {line}"
     return f"{line}; {advice}" if advice else line

@@ -180,8 +180,11 @@ class SqlSourceOptions(_SqlOptions):
         if self.cdc is not None:
             return self._logged(engine, self.cdc)
         cursor, where = self._cursor(engine, values, context), (name, self.schema_name)
-        return TableScan(
+        scan = TableScan(
             engine, *where, query, values, cursor, self.batch_size, self.retries, self.key
+        )
+        return replace(
+            scan, has_secrets=any(_BOUND + n in values for n in context.secret_parameters)
         )
 
     def _logged(self, engine: sa.Engine, cdc: CdcOptions) -> TableScan:

@@ -47,6 +47,8 @@ class TableScan:
     retries: int
     key: Sequence[str] = ()
     how: TableRead = field(default_factory=TableRead)
+    has_secrets: bool = False
+    """Whether the query uses a secret parameter."""
 
     def scan(self, request: ReadRequest) -> Generator[Chunk, None, None]:
         """Yield the columns, then the rows. A read is retried only until it has yielded a row."""
@@ -112,7 +114,7 @@ class TableScan:
         return {key: value for key, value in positions[0].items() if key != "source"}
 
     def explain(self, error: BaseException) -> str | None:
-        return explain(error)
+        return explain(error, discreet=self.has_secrets)
 
     def _chunks(self, request: ReadRequest) -> Generator[Chunk, None, None]:
         how, progress = self.how, self._progress(request)
@@ -121,6 +123,7 @@ class TableScan:
             opened = listing.in_snapshot(self.engine, self.query or "", place, how, request.warn)
             dialect, table = connected.enter_context(opened)
             self._prepare(dialect)
+            dialect.reads_plainly = request.plain
             if table is None and self.table_name is not None:
                 table = self._table(dialect, self.table_name)
             if table is not None and table.hides_rows and how.described:

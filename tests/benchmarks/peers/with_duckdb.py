@@ -7,6 +7,11 @@ import duckdb
 JOBS = {
     "filter": "copy (from 'orders.csv' where quantity >= 5) to 'large.parquet'",
     "jsonl": "copy (from 'orders.jsonl') to 'copy.parquet'",
+    "small": "copy (from read_csv('orders.small*.csv', union_by_name = true)) to 'copy.parquet'",
+    "aggregate": """
+        copy (select customer_id, count(*) as orders, sum(price) as total
+              from 'orders.parquet' group by all) to 'customers.parquet'
+    """,
     "csv": "copy (from 'orders.parquet') to 'copy.csv'",
     "insert": "insert into orders from 'orders.parquet'",
 }

@@ -151,6 +151,7 @@ def _suited_type(value: object) -> str:
 class FilterRowsOptions(Step):
     """Keeps the rows where a column compares true with a value. Nulls never do."""
 
+    repeatable = True
     rows = "filtered"
     keeps_columns = True
     copies_values = True

@@ -44,6 +44,7 @@ class RenameColumns:
 class RenameColumnsOptions(Step):
     """Renames columns."""
 
+    repeatable = True
     row_by_row = True
 
     mapping: Mapping[str, str]

@@ -26,6 +26,7 @@ class SelectColumns:
 class SelectColumnsOptions(Step):
     """Keeps some columns and drops the rest."""
 
+    repeatable = True
     copies_values = True
     row_by_row = True
 

@@ -1,7 +1,6 @@
 """The options for operating, which may stand before a command or after `run`."""
 
 import os
-from collections.abc import Iterable
 from enum import StrEnum
 from functools import partial
 from typing import Annotated, Any
@@ -9,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus
+from etlrelay.session import Session
 
 __all__ = ["EnvFiles", "LogFormat", "LogLevel", "MetricsFile", "given", "load_env_files"]
 
@@ -66,20 +66,23 @@ def given(context: typer.Context, flag: str) -> list[str]:
 def load_env_files(context: typer.Context) -> None:
     """Set their variables until the command ends. The environment wins, and then the last file."""
     for file in reversed(given(context, "--env-file")):
-        for name, value in _variables(file):
-            if value is not None and name not in os.environ:
+        for name, value in _variables(file, context.obj).items():
+            if name not in os.environ:
                 os.environ[name] = value
                 context.find_root().call_on_close(partial(os.environ.pop, name, None))
 
 
-def _variables(file: str) -> Iterable[tuple[str, str | None]]:
-    from dotenv import dotenv_values
+def _variables(file: str, session: Session) -> dict[str, str]:
+    from dotenv.parser import parse_stream
 
     try:
         with open(file, encoding="utf-8-sig") as stream:  # noqa: PTH123
-            # With interpolation, a password that holds "${" would be changed.
-            return dotenv_values(stream=stream, interpolate=False).items()
+            lines = list(parse_stream(stream))  # It expands no "${", which a password may hold.
     except (OSError, UnicodeError) as error:
         cause = getattr(error, "strerror", "it is not UTF-8; save it as that")
         fault = Diagnostic(f"--env-file: {cause}", "missing-env", file=file)
         raise CommandError(ExitStatus.CONFIGURATION, fault) from None
+    for line in (line.original.line for line in lines if line.error):
+        message = "--env-file: this is not NAME=VALUE, and is left out; check its quotes"
+        session.notify(Diagnostic(message, "missing-env", "warning", file, line))
+    return {line.key: line.value for line in lines if line.key and line.value is not None}

@@ -50,6 +50,9 @@ class ReadRequest:
     """Whether the first rows are enough, as for a preview, so that a source can ask for no more."""
     most_rows: int | None = None
     """The most rows that a stream's chunk should have, since a checkpoint cannot divide one."""
+    plain: bool = False
+    """Whether to do without any faster way that cuts the rows into other chunks than release 1.1.0
+    did. The retry of a run that it left unfinished is recognised by its chunks."""
 
     def needed(self, names: Sequence[str]) -> list[str] | None:
         """The columns of `names` that have to be read (at least one), or None to read them all.
@@ -205,7 +208,8 @@ class Redecodes(Protocol):
     ) -> Chunk | None:
         """A row for each of `texts`, which were rejected at those lines, and may have been mended.
 
-        Return None if they are JSON objects after all.
+        Return None if they are JSON objects after all. A call of `request.warn` stops the replay,
+        unless the user has said to trust the file's header.
         """
 
 

@@ -37,6 +37,9 @@ class Step(Component):
     """Whether it may finish before its input ends, as `limit` does."""
     copies_values: ClassVar[bool] = False
     """Whether an output column with the name of an input column is an unchanged copy of it."""
+    repeatable: ClassVar[bool] = False
+    """Whether it reads all of its input, and has no effect outside it. Only then may a run guess
+    a file's types from its first rows, and start again if they prove wrong."""
 
     def interface(self) -> Interface | None:
         """The step's named inputs and outputs with their contracts, if it declares them."""

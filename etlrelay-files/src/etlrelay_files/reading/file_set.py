@@ -1,7 +1,7 @@
 """Which files a dataset has: one, those of a glob or a folder, or only the new ones."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any, cast
@@ -23,6 +23,7 @@ class Selection:
 
     paths: Sequence[str]
     found: Sequence[str]
+    sizes: Mapping[str, int]
     position: Any = None
 
 
@@ -102,11 +103,11 @@ class FileSet:
         return self._among(rest, request) if faults else chosen
 
     def _among(self, files: Sequence[Listed], request: ReadRequest) -> Selection:
-        found = [file.path for file in files]
+        found, sizes = [file.path for file in files], {file.path: file.size for file in files}
         if self.history is None:
-            return Selection(found, found)
+            return Selection(found, found, sizes)
         paths, position = self.history.unread(files, request)
-        return Selection(paths, found, position)
+        return Selection(paths, found, sizes, position)
 
     def require_complete(self, path: str, request: ReadRequest) -> None:
         """ValueError if a file has changed since the scheduler took it for complete."""

@@ -1,19 +1,20 @@
 """The source `file`, in flows."""
 
+import dataclasses
 import logging
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlrelay.columns import as_array, empty_table, require_distinct, with_column, without_views
 from etlrelay.contracts import Contract, Field, Spelling, match_names
-from etlrelay.core import TabularReader
+from etlrelay.core import Guesses, TabularReader
 from etlrelay.core.scanning import records_of
 from etlrelay.diagnostics import Problem, quoted, suggestion
 from etlrelay.plugins import (
@@ -31,6 +32,7 @@ from etlrelay_arrow.mixed import as_text_if_mixed
 from etlrelay_arrow.tables import ListedTable
 from etlrelay_files.hive import partition_of
 from etlrelay_files.parts import Manifest, Partitioning, partitioning_in
+from etlrelay_files.reading.bundles import Bundle, bundles
 from etlrelay_files.reading.columns import Partition, common_columns, with_partitions
 from etlrelay_files.reading.file_set import GLOB, FileSet, stamp
 from etlrelay_files.reading.redecoding import redecoded
@@ -60,8 +62,13 @@ class FileScan:
             return
         if not contract.fields:
             return
-        for path in part.paths:
-            yield from self._among_others(path, part, request)
+
+        def stored_as(path: str) -> object:
+            own = part.schemas.get(path)
+            return own and own.types, own and own.names, self._partition(path)
+
+        for bundle in bundles(part.paths, part.sizes.get, self._reader_for, stored_as):
+            yield from self._bundled(bundle, part, request)
         nothing = dict.fromkeys(METADATA, pa.nulls(0))
         origin = {name: partial(nothing[name].cast, dtype) for name, dtype in METADATA.items()}
         yield Chunk(empty_table(contract.schema), origin=origin, mark=Mark(part.position))
@@ -78,6 +85,13 @@ class FileScan:
             parts += [_Part([path], whole.contract, own, None, *piece) for piece in pieces]
         return [*parts[:-1], replace(parts[-1], position=whole.position)] if parts else [whole]
 
+    def guessing(self, announce: Callable[[], None]) -> "FileScan":
+        """A single file may take its types from its top. Those of several have to be compared."""
+        reader = self._reader_for(self.files.path)
+        if not (isinstance(reader, Guesses) and self.files.is_single):
+            return self
+        return FileScan(self.files, lambda _: reader.guessing(announce))
+
     def redecode(
         self, file: str, lines: Sequence[int], texts: pa.Array, request: ReadRequest
     ) -> Chunk | None:
@@ -90,6 +104,34 @@ class FileScan:
                 storage, file, reader, lines, texts, replace(request, contract=in_file)
             )
         return chunk and _aligned(chunk, file, request.contract, values, inferred=False)
+
+    def _bundled(self, bundle: Bundle, part: "_Part", request: ReadRequest) -> Iterator[Chunk]:
+        assert part.contract is not None
+        first, start = bundle.paths[0], 0
+        in_file, values = self._divided(first, part.contract, part.schemas.get(first))
+        runs: Iterable[tuple[Sequence[int], Chunk | None]] = [([0], None)]
+        if bundle.together is not None:
+            runs = bundle.together.chunks(self._contents(bundle, request), in_file)
+        for counts, chunk in runs:
+            paths, start = bundle.paths[start : start + len(counts)], start + len(counts)
+            if chunk is None:
+                for path in paths:
+                    yield from self._among_others(path, part, request)
+                continue
+            for path in paths:
+                _logger.info("reading %s", path)
+            placed, inferred = (
+                _placed(chunk, partial(_repeated, paths, counts)),
+                request.contract is None,
+            )
+            yield _aligned(placed, paths[0], part.contract, values, inferred=inferred)
+
+    def _contents(self, bundle: Bundle, request: ReadRequest) -> list[bytes]:
+        def content(path: str) -> bytes:
+            with _errors_with_path(path), self._opened(path, request) as stream:
+                return stream.read()
+
+        return list(map(content, bundle.paths))
 
     def _among_others(self, path: str, part: "_Part", request: ReadRequest) -> Iterator[Chunk]:
         """The records of one file, with the columns of the whole dataset."""
@@ -133,11 +175,12 @@ class FileScan:
         chosen = self.files.select(request, fault, may_be_empty=manifest is not None)
         # With nothing new to read, the columns come from an old file.
         sample = chosen.paths or chosen.found[-1:]
+        sizes = {} if request.plain else chosen.sizes
         if request.contract:
-            return _Part(chosen.paths, request.contract, {}, chosen.position)
+            return _Part(chosen.paths, request.contract, {}, chosen.position, sizes=sizes)
         recorded = partitioning_in(map(self.files.within, chosen.found if is_folder else ()))
-        contract, own = self._infer(sample, manifest, recorded, request)
-        return _Part(chosen.paths, contract, own, chosen.position)
+        contract, own = self._infer(sample, sizes, manifest, recorded, request)
+        return _Part(chosen.paths, contract, own, chosen.position, sizes=sizes)
 
     def tables(self) -> AbstractContextManager[Sequence[ListedTable]]:
         return nullcontext(tables_of(self.files, self._reader_for))
@@ -162,16 +205,23 @@ class FileScan:
     def _infer(
         self,
         paths: Sequence[str],
+        sizes: Mapping[str, int],
         manifest: Manifest | None,
         recorded: Partitioning,
         request: ReadRequest,
     ) -> tuple[Contract, dict[str, pa.Schema]]:
         """The contract of all the files together, and the schema of each file."""
         schemas, textual = {}, False
-        for path in paths:
-            with closing(self._named_file(path, replace(request, columns=None))) as chunks:
-                if (first := next(chunks, None)) is not None:
-                    schemas[path], textual = without_views(first.table).schema, first.textual
+        for bundle in bundles(paths, sizes.get, self._reader_for):
+            together = bundle.together
+            known = together.schemas(self._contents(bundle, request)) if together else [None]
+            for path, schema in zip(bundle.paths, known, strict=True):
+                if schema is not None:
+                    schemas[path], textual = schema, True
+                    continue
+                with closing(self._named_file(path, replace(request, columns=None))) as chunks:
+                    if (first := next(chunks, None)) is not None:
+                        schemas[path], textual = without_views(first.table).schema, first.textual
         stored = common_columns(schemas, request.notify, textual=textual)
         partitions = list(map(self._partition, paths))
         types = with_partitions(stored, partitions, manifest, recorded, request.notify)
@@ -193,10 +243,15 @@ class FileScan:
             yield from self._file(path, named, rows)
 
     def _file(self, path: str, request: ReadRequest, rows: int) -> Iterator[Chunk]:
-        with self.files.storage.open_read(path) as stream, unchanged(stream):
+        with self._opened(path, request) as stream:
             for chunk in records_of(self._reader_for(path), stream, request):
-                yield _placed(chunk, path, rows)
+                yield _placed(chunk, partial(pa.repeat, path, chunk.table.num_rows), rows)
                 rows += chunk.table.num_rows
+
+    @contextmanager
+    def _opened(self, path: str, request: ReadRequest) -> Iterator[BinaryIO]:
+        with self.files.storage.open_read(path) as stream, unchanged(stream):
+            yield stream
         self.files.require_complete(path, request)
 
 
@@ -211,6 +266,8 @@ class _Part:
     position: Any = None
     piece: Any = None
     before: int = 0
+    sizes: Mapping[str, int] = dataclasses.field(default_factory=dict)
+    """Those of the files that may be read together."""
 
 
 @contextmanager
@@ -227,17 +284,19 @@ def _as_stored(field: Field, own: pa.Schema | None) -> Field:
     return Field.of(field.name, pa.int64()) if whole and field.type == pa.float64() else field
 
 
-def _placed(chunk: Chunk, path: str, before: int) -> Chunk:
+def _repeated(paths: Sequence[str], counts: Sequence[int]) -> pa.Array:
+    return pa.concat_arrays(list(map(pa.repeat, paths, counts)))
+
+
+def _placed(chunk: Chunk, file: Callable[[], pa.Array], before: int = 0) -> Chunk:
     """`chunk` with each row's file and line in its origin. `before` rows precede it."""
     count = chunk.table.num_rows
     numbers = chunk.origin.get("line", partial(pa.arange, before + 1, before + count + 1))
-    prefix = f"{path}:" if "line" in chunk.origin else f"{path} row "
 
     def positions() -> pa.Array:
-        start, joint = pa.array([prefix, ""], pa.string())
-        return pc.binary_join_element_wise(start, numbers().cast(pa.string()), joint)
+        joint = pa.scalar(":" if "line" in chunk.origin else " row ", pa.string())
+        return pc.binary_join_element_wise(file(), numbers().cast(pa.string()), joint)
 
-    file = partial(pa.repeat, path, count)
     return replace(
         chunk, origin={**chunk.origin, "line": numbers, "file": file, "position": positions}
     )

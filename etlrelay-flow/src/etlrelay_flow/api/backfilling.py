@@ -4,6 +4,7 @@ A backfill has a state folder of its own, and reads each source from its start w
 position. So the nightly runs go on from where they were.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
@@ -12,25 +13,28 @@ import pyarrow as pa
 
 from etlrelay.diagnostics import CommandError, Diagnostic, ExitStatus, no_such, plural
 from etlrelay.parameters import REFERENCE
-from etlrelay.plugins import Context, Extent
+from etlrelay.plugins import Context, Extent, StoresState
 from etlrelay.report import Report, Request
 from etlrelay.session import Session
+from etlrelay_flow.api.once import Outcome, run_once
 from etlrelay_flow.api.preparing import only_flows
-from etlrelay_flow.api.running import Outcome, run_once
 from etlrelay_flow.checking.tables import takes_rejects
 from etlrelay_flow.findings import Place, blame
 from etlrelay_flow.loading.compiled import with_profile
 from etlrelay_flow.loading.parameters import DAYS
 from etlrelay_flow.loading.parts import has_tables
 from etlrelay_flow.loading.pipeline import Loader, flow_context
-from etlrelay_flow.plan import READ, WRITE, Node, Plan
+from etlrelay_flow.plan import FROM, READ, WRITE, Dataset, Node, Plan
 from etlrelay_flow.publishing.journal import State
 from etlrelay_flow.publishing.retrying.hashes import hashed
 from etlrelay_flow.publishing.store import Store, load, save
+from etlrelay_flow.running.connecting import build
 from etlrelay_flow.running.records import Record
 from etlrelay_flow.running.run import RunOptions
 
 COMMAND = "backfill"
+_ACCOUNT = re.compile(r"^.*@|\?.*")
+"""The parts of a URL before its host and after its path."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,7 @@ def backfill(request: Request, days: Days, session: Session, *, restart: bool) -
         with early.if_none_is_kept():
             pipeline = _Daily(request, context, days.parameter, session)
             key, appends = pipeline.check(days.first)
+            restart = restart or (appends and pipeline.has_lost_its_rows(days.first))
         with store.locked("backfill of this pipeline", "backfill.lock"):
             # Days that were appended stay done for good. Others only until their range is.
             progress = _Progress(store, key if appends else f"{key} {days.first} {days.last}")
@@ -65,8 +70,8 @@ def backfill(request: Request, days: Days, session: Session, *, restart: bool) -
                 message = f"left out {plural(skipped, 'day')} that an earlier backfill has done"
                 session.notify(Diagnostic(f"{message}; see --restart", severity="notice"))
             for day in due:
-                pipeline.run(day, store)
-                progress.add(day)
+                if pipeline.run(day, store):
+                    progress.add(day)
                 # Only now is another run of this day no longer a retry.
                 State.load(store).with_nothing_to_retry().save(store)
             if not appends:
@@ -118,15 +123,30 @@ class _Daily:
             loader.findings.add(place, f"backfill: {message}")
         if faults:
             raise loader.findings.failure()
-        appended = [output for output in plan.datasets(WRITE) if output.appends]
-        for output in (one for one in appended if not takes_rejects(plan.upstream(one.id))):
-            message = f"{output.title} appends, so rows that a run also loads will be there twice"
-            self._session.notify(output.place.diagnostic(message, None, "warning"))
+        for output in plan.datasets(WRITE):
+            if doubt := _doubt(output, plan, self._name):
+                said = output.place.diagnostic(f"{output.title} {doubt}", None, "warning")
+                self._session.notify(said)
+        loader.require_variables(appended := _appended(plan))
+        if loader.findings.errors():
+            raise loader.findings.failure()
         fixed = sorted((name, text) for name, text in plan.parameters.items() if name not in daily)
-        is_doubled = any(not takes_rejects(plan.upstream(output.id)) for output in appended)
-        return hashed([self._name, fixed, sorted(plan.flows)])[:16], is_doubled
+        places = [_place_of(output, loader.context) for output in appended]
+        return hashed([self._name, fixed, sorted(plan.flows), places])[:16], bool(appended)
 
-    def run(self, day: date, store: Store) -> None:
+    def has_lost_its_rows(self, day: date) -> bool:
+        """Whether the outputs that append are all empty or gone, so that no day can be done."""
+        loader, plan = self._load(day)
+        for output in _appended(plan):
+            sink = build(output, output.sink, loader.context, self._session)
+            with blame(self._session, output.place, output.title, sink):
+                varies = output.sink and output.sink.pattern
+                if varies or not (isinstance(sink, StoresState) and sink.is_empty()):
+                    return False
+        return True
+
+    def run(self, day: date, store: Store) -> bool:
+        """Whether the day is done. One that has written nothing is not, as its rows may be late."""
         report, session = Report(), self._session
         try:
             if session.stopping.is_set():
@@ -146,6 +166,9 @@ class _Daily:
         )
         counts = f"{plural(read, 'row')} read, {written:,} written"
         session.say(f"{day}: {counts}", {"day": str(day), **vars(report)})
+        if not written:
+            session.notify(Diagnostic(f"{day} has no rows, and is left open", severity="warning"))
+        return bool(written)
 
     def _load(self, day: date, report: Report | None = None) -> tuple[Loader, Plan]:
         given = {**self._request.parameters, self._name: str(day)}
@@ -183,6 +206,11 @@ def _faults(plan: Plan, loader: Loader, daily: set[str], name: str) -> Iterator[
         used = [*node.lookups, *([node.dataset.id] if node.dataset else [])]
         return varies([node.options, *(loader.project.datasets[one].value for one in used)])
 
+    def is_chosen_by_day(nodes: list[Node]) -> bool:
+        """Stamping the rows with the day does not choose among them."""
+        choosing = (node for node in nodes if node.kind == READ or not _keeps_rows(node))
+        return any(map(follows_day, plan.feeding([node.id for node in choosing])))
+
     for source in plan.datasets(READ):
         if source.tables or (source.source and source.source.traits.extent is Extent.ENDLESS):
             kind = "stands for many tables" if has_tables(plan) else "is a stream"
@@ -204,9 +232,40 @@ def _faults(plan: Plan, loader: Loader, daily: set[str], name: str) -> Iterator[
         elif rows_vary and (output.replaces_all or output.sink.traits.replaces_slice):
             fix = f"put ${{{name}}} in its path or its replace_where, or set mode: append"
             yield output.place, f"each day would replace the one before in {output.title}; {fix}"
-        elif output.appends and not (rows_vary or takes_rejects(plan.upstream(output.id))):
+        elif output in _appended(plan) and not is_chosen_by_day(plan.upstream(output.id)):
             fix = f"choose its rows by ${{{name}}}, or other flows with --only"
             yield output.place, f"each day would append the same rows to {output.title}; {fix}"
+
+
+def _keeps_rows(node: Node) -> bool:
+    return node.kind in (WRITE, FROM) or getattr(node.component, "rows", None) == "kept"
+
+
+def _appended(plan: Plan) -> list[Dataset]:
+    """The outputs that append good rows."""
+    appending = (output for output in plan.datasets(WRITE) if output.appends)
+    return [output for output in appending if not takes_rejects(plan.upstream(output.id))]
+
+
+def _doubt(output: Dataset, plan: Plan, parameter: str) -> str | None:
+    if output.appends:
+        return "appends, so the rows of a day that is loaded twice will be there twice"
+    if (
+        output.replaces_by
+        and parameter not in output.replaces_by
+        and not plan.parents_of(output.id)
+    ):
+        columns = ", ".join(output.replaces_by)
+        return f"is replaced by {columns}, so of two days that share a value only the later stays"
+    return None
+
+
+def _place_of(output: Dataset, context: Context) -> object:
+    """Where it is, whatever the day and the account."""
+    assert output.sink is not None
+    values = (context.getenv(name) or "" for name in output.variables)
+    systems = [_ACCOUNT.sub("", value) for value in values if "://" in value]
+    return output.sink.pattern or output.sink.traits.label, systems
 
 
 def _unpositioned(plan: Plan) -> Plan:

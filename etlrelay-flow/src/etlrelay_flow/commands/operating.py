@@ -1,6 +1,6 @@
 """The arguments of the commands for operating. Each imports its work when it is run."""
 
-from datetime import datetime
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +10,15 @@ from etlrelay.cli import flags, settings
 from etlrelay.cli.pipeline_commands import open_pipeline, outcome
 from etlrelay.report import Report, Request
 
-_DAY = ["%Y-%m-%d"]
+
+def _day(text: str) -> date:
+    from etlrelay_flow.loading.parameters import DAYS
+
+    try:
+        today = datetime.now(UTC).date()
+        return today + timedelta(DAYS[text]) if text in DAYS else date.fromisoformat(text)
+    except ValueError:
+        raise typer.BadParameter("write a date such as 2026-03-14, or yesterday") from None
 
 
 def runs(
@@ -41,6 +49,9 @@ def replay(
     profile: flags.Profile = None,
     parameters: flags.Parameters = None,
     state_dir: flags.StateDir = None,
+    trust_headers: Annotated[
+        bool, typer.Option("--trust-headers", help="Go by a file's header though it has changed.")
+    ] = False,
     as_json: flags.AsJson = False,
     log_level: settings.LogLevel = None,
     log_format: settings.LogFormat = None,
@@ -54,7 +65,8 @@ def replay(
     with outcome(context.obj, as_json, vars(report)):
         settings.load_env_files(context)
         document, _ = open_pipeline(file, context.obj)
-        replay(Request(document, profile, given, state_dir, report=report), dataset, context.obj)
+        request = Request(document, profile, given, state_dir, report=report)
+        replay(request, dataset, context.obj, trusts_headers=trust_headers)
         context.obj.say(summary(report), vars(report))
     if not as_json:
         taken, left = (report.datasets[dataset][key] for key in ("rows_read", "rows_written"))
@@ -64,12 +76,8 @@ def replay(
 def backfill(
     context: typer.Context,
     file: flags.File,
-    first: Annotated[
-        datetime, typer.Option("--from", formats=_DAY, metavar="DATE", help="The first day.")
-    ],
-    last: Annotated[
-        datetime, typer.Option("--to", formats=_DAY, metavar="DATE", help="The last day.")
-    ],
+    first: Annotated[str, typer.Option("--from", metavar="DATE", help="The first day.")],
+    last: Annotated[str, typer.Option("--to", metavar="DATE", help="The last day.")],
     by: Annotated[
         str | None, typer.Option(metavar="NAME", help="The date parameter, if there are several.")
     ] = None,
@@ -87,13 +95,13 @@ def backfill(
     """Run a pipeline for each day of a range. No position moves, and it can be resumed."""
     from etlrelay_flow.api.backfilling import Days, backfill
 
-    if last < first:
+    if (days := (_day(first), _day(last)))[1] < days[0]:
         raise typer.BadParameter("it is before --from", param_hint="--to")
     settings.load_env_files(context)
     document, _ = open_pipeline(file, context.obj)
     given = flags.parse_parameters(parameters)
     request = Request(document, profile, given, state_dir, only=only or ())
-    backfill(request, Days(first.date(), last.date(), by), context.obj, restart=restart)
+    backfill(request, Days(*days, by), context.obj, restart=restart)
     typer.echo(f"Backfill completed: {file}")
 
 

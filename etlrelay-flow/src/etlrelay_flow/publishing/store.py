@@ -78,6 +78,8 @@ class Store:
     ) -> None:
         self.project, self.key, self.name = project, key, pipeline_name(key, profile, table)
         self.profile, self.table = profile, table
+        self.chosen_profile = profile
+        """What the user gave, even if this is a store `apart`."""
         self.root = Path(state_dir) if state_dir else _shown(self.project / STATE_FOLDER)
         self.pipeline_folder = self.root / quote(self.key, safe="")
         own = "default" if profile is None else f"profile-{quote(profile, safe='')}"
@@ -130,7 +132,9 @@ class Store:
         profile = f"{self.profile or 'default'}+{purpose}"
         file = Path(self.owner.file) if self.owner.file else None
         root = state_dir or (None if self._is_default else str(self.root))
-        return Store(self.project, self.key, profile, root, file, self._request)
+        store = Store(self.project, self.key, profile, root, file, self._request)
+        store.chosen_profile = self.profile
+        return store
 
     def other(self, folder: Path, project: Path | None = None) -> "Store":
         """The store in `folder`. Under --state-dir, only `project` tells where its pipeline is."""

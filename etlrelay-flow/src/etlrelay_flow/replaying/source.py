@@ -1,7 +1,7 @@
 """The rows of a rejects dataset, as the step that rejected them is to get them."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,17 +11,18 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlrelay.columns import as_array, empty_table
+from etlrelay.columns import as_array, empty_table, list_items
 from etlrelay.contracts import Contract, Field, match_names
+from etlrelay.diagnostics import quoted
 from etlrelay.plugins import MAIN, Chunk, Component, Context, ReadRequest, Redecodes, Traits
 from etlrelay.session import Session
-from etlrelay.types import is_sensitive
+from etlrelay.types import is_mixed, is_number, is_provisional, is_sensitive, is_text
 from etlrelay_arrow import jsontext
 from etlrelay_arrow.spool import Spool
-from etlrelay_flow.checking.columns import READ_REJECTS
+from etlrelay_flow.checking.columns import READ_REJECTS, reason_fields
 from etlrelay_flow.plan import Binding, Dataset, Node
 from etlrelay_flow.running.connecting import open_source
-from etlrelay_flow.running.reading import Feed
+from etlrelay_flow.running.reading import Feed, NoColumnsError
 
 _POSITION = re.compile(r"(.*)(?::| row )(\d+)", re.DOTALL)
 
@@ -40,8 +41,13 @@ class Rejected:
     stored: Dataset
     schema: pa.Schema
     """The columns of the step's input; or for a read, those that it gives."""
+    written: Sequence[str] | None
+    """The columns that a run writes to `stored`, if they are known."""
     context: Context
     session: Session
+    is_inferred: bool
+    """Whether `schema` comes from the rows that the source has now, and not from a contract."""
+    trusts_headers: bool
 
     @property
     def columns(self) -> pa.Schema:
@@ -59,12 +65,12 @@ class Rejected:
         dataset = Dataset(stored.id, stored.place, stored.folder, source, peeks=True)
         if read is None:
             return replace(dataset, contract=contract_of(self.schema))
-        contract = read.contract or contract_of(self.schema)
-        return replace(dataset, contract=contract, fields=read.fields, metadata=read.metadata)
+        return replace(dataset, contract=read.contract, fields=read.fields, metadata=read.metadata)
 
     def scan(self, request: ReadRequest) -> Iterator[Chunk]:
         """All are read before the first is given, since the run goes on to replace them."""
         assert request.contract is not None
+        self._compare_columns(request)
         with closing(Spool()) as spool:
             for table in self._tables(request):
                 spool.add(table)
@@ -82,24 +88,55 @@ class Rejected:
     def _facts(self) -> Mapping[str, pa.DataType]:
         return self._read.source.traits.metadata if self._read and self._read.source else {}
 
+    def _feed(self, dataset: Dataset, request: ReadRequest) -> Feed:
+        source = open_source(dataset, self.context, self.session)
+        self.session.consult(source)
+        return Feed(dataset, source, ReadRequest(warn=request.warn))
+
+    def _compare_columns(self, request: ReadRequest) -> None:
+        """A contract would hide a column that is missing or left over, and convert any number."""
+        bare = replace(self.stored, contract=None, fields={}, metadata={})
+        with closing(self._feed(bare, request)) as feed:
+            try:
+                found = feed.connect()
+            except NoColumnsError:
+                return
+        ours = {one.name: self.stored.fields.get(one.name, one).name for one in self.columns}
+        for name in (name for name in ours.values() if found and name not in found.names):
+            request.warn(f"it has no column {quoted(name)}, so that is null in the replayed rows")
+        extra = [name for name in found.names if name not in (self.written or found.names)]
+        numbers = {ours[one.name] for one in self.columns if is_number(one.type)}
+        texts = [one.name for one in found if one.name in numbers and _is_text_or_mixed(one)]
+        if self.is_inferred and (changed := [*extra, *texts]):
+            raise ValueError(
+                f"its column {quoted(changed[0])} does not fit those that the source has now; "
+                "mend its values, or give the source a contract"
+            )
+        for name in extra:
+            request.warn(f"the flow has no column {quoted(name)} there, so that is dropped")
+
     def _tables(self, request: ReadRequest) -> Iterator[pa.Table]:
         contract = self.step.contract or (self.step.dataset and self.step.dataset.contract)
         has_unique = contract and any(field.unique for field in contract.fields)
-        code = [pa.field(f"{self.step.prefix}reason_code", pa.string())] if has_unique else []
-        wanted = contract_of(pa.schema([*self.columns, *code]))
+        if has_unique:
+            request.warn("unique is judged only among the replayed rows, not against earlier ones")
+        code, _, violations = reason_fields(self.step.prefix)
+        wanted = contract_of(
+            pa.schema([*self.columns, *([code, violations] if has_unique else [])])
+        )
         fields = {name: one for name, one in self.stored.fields.items() if name in wanted.names}
         dataset = replace(self.stored, contract=wanted, fields=fields, metadata={})
-        source = open_source(dataset, self.context, self.session)
-        self.session.consult(source)
-        with closing(Feed(dataset, source, ReadRequest(warn=request.warn))) as feed:
+        with closing(self._feed(dataset, request)) as feed:
             feed.connect()
             for output in (output for outputs, _ in feed.read() for output in outputs):
                 if output.name != MAIN:
                     raise ValueError(f"{output.fault}; mend it, and replay again")
-                if code and pc.any(pc.equal(output.table[code[0].name], "unique")).as_py():
+                if has_unique and _has_duplicates(
+                    output.table[code.name], output.table[violations.name]
+                ):
                     raise ValueError(
                         "some rows were rejected as duplicates, of rows that a replay does not "
-                        f"see; remove them, or mend them and empty their {code[0].name}"
+                        f"see; remove them, or mend them and empty their {code.name}"
                     )
                 yield output.table.select(self.columns.names)
 
@@ -121,11 +158,23 @@ class Rejected:
             texts, start, chunk = inputs.slice(start, len(rows)), start + len(rows), None
             if file is not None and isinstance(source, Redecodes):
                 lines = [_file_and_line(at)[1] or 0 for at in rows["position"].to_pylist()]
-                chunk = source.redecode(file, lines, texts, request)
+                chunk = source.redecode(file, lines, texts, self._for_file(file, request))
             if chunk is None:
+                # Records that were not JSON were stored with all the columns of that time.
+                if "raw" not in self._facts or isinstance(source, Redecodes):
+                    _warn_of_missing(texts, names, request)
                 reader: Any = self.context.plugins.format("jsonl").parse({}, self.context)
                 chunk = reader.reader().messages(texts.cast(pa.binary()), request.contract)
             yield _placed(chunk, rows, self._facts)
+
+    def _for_file(self, file: str, request: ReadRequest) -> ReadRequest:
+        def refuse(doubt: str) -> None:
+            raise ValueError(
+                f"{doubt}; if it has the same columns in the same order, give --trust-headers"
+            )
+
+        warn = request.warn if self.trusts_headers else refuse
+        return replace(request, notify=lambda said: request.notify(f"{file}: {said}"), warn=warn)
 
 
 class _Source(Component):
@@ -135,11 +184,32 @@ class _Source(Component):
         yield from self.rows.scan(request)
 
 
-def _has_all(text: str, names: list[str]) -> bool:
+def _is_text_or_mixed(column: pa.Field) -> bool:
+    return (is_text(column.type) and not is_provisional(column)) or is_mixed(column)
+
+
+def _has_duplicates(codes: pa.ChunkedArray, violations: pa.ChunkedArray) -> bool:
+    """Leaving out the rows whose code the user has emptied."""
+    kept = as_array(violations.filter(pc.greater(pc.binary_length(codes), 0)))
+    return "unique" in pc.struct_field(list_items(kept), "code").unique().to_pylist()
+
+
+def _present(text: str, names: list[str]) -> Collection[str] | None:
+    """Those of `names` that a JSON object has; None for any other text."""
     with suppress(ValueError):
-        record = jsontext.loads(text) if text.lstrip().startswith("{") else {}
-        return len(match_names(names, list(record))) == len(names)
-    return False
+        if text.lstrip().startswith("{"):
+            return match_names(names, list(jsontext.loads(text)))
+    return None
+
+
+def _has_all(text: str, names: list[str]) -> bool:
+    return len(_present(text, names) or ()) == len(names)
+
+
+def _warn_of_missing(texts: pa.Array, names: list[str], request: ReadRequest) -> None:
+    found = filter(None, (_present(text, names) for text in texts.to_pylist()))
+    for name in sorted({name for present in found for name in names if name not in present}):
+        request.warn(f"some inputs have no {quoted(name)}, so that is null in their rows")
 
 
 def _file_and_line(position: str | None) -> tuple[str | None, int | None]:

@@ -30,6 +30,7 @@ from etlrelay_flow.plan import READ, Binding, Dataset, Edge
 from etlrelay_flow.protocols import check_sink, check_source
 from etlrelay_flow.running.drift import Seen
 from etlrelay_flow.running.reading import Feed, NoColumnsError
+from etlrelay_flow.running.shortcuts import Shortcuts
 
 _logger = logging.getLogger("etlrelay.run")
 
@@ -83,6 +84,7 @@ def open_feed(
     *,
     sample: bool = False,
     most_rows: int | None = None,
+    plain: bool = False,
 ) -> Feed:
     """A feed that has not connected yet, in a run that writes to `sinks`."""
 
@@ -96,7 +98,7 @@ def open_feed(
         None, notify, columns, position, at_once, facts, until_caught_up, stopping
     )
     warn = partial(notify, severity="warning")
-    request = replace(request, warn=warn, sample=sample, most_rows=most_rows)
+    request = replace(request, warn=warn, sample=sample, most_rows=most_rows, plain=plain)
     return Feed(dataset, source, replace(request, **dataset.stable_files or {}))
 
 
@@ -110,6 +112,7 @@ def connect_sources(
     until_caught_up: bool = True,
     seen: Mapping[str, Seen] | None = None,
     samples: Collection[str] = (),
+    shortcuts: Shortcuts | None = None,
 ) -> dict[str, Feed]:
     """Open every source, and check the plan against the columns that it really has.
 
@@ -122,8 +125,16 @@ def connect_sources(
         start = None if dataset.id in checker.extents.snapshots else positions.get(dataset.id)
         start = dataset.peeks_from if dataset.peeks else start
         wanted = start, needed.get(dataset.id), sinks, until_caught_up or dataset.peeks
-        sample, most_rows = dataset.id in samples, checker.plan.checkpoint_rows
-        feed = open_feed(dataset, context, session, *wanted, sample=sample, most_rows=most_rows)
+        feed = open_feed(
+            dataset,
+            context,
+            session,
+            *wanted,
+            sample=dataset.id in samples,
+            most_rows=checker.plan.checkpoint_rows,
+            plain=bool(shortcuts and shortcuts.plain),
+        )
+        feed.source = shortcuts.taken_by(feed.source) if shortcuts else feed.source
         if seen is not None and not checker.extents.endless:
             feed.drift.can_restart, feed.drift.seen = True, seen.get(dataset.id)
         feeds[dataset.id] = resources.enter_context(closing(feed))

@@ -1,7 +1,6 @@
 """What a dataset demands of a run as a whole: `freshness` and `max_row_change`."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
@@ -64,11 +63,8 @@ class Expectations:
             if dataset.max_row_change is not None and self._is_usual:
                 task = tasks.get(node.id)
                 rows = (task.rows_in if node.kind == READ else task.rows_out[MAIN]) if task else 0
-                for fault in self._change(node, dataset, rows):
-                    is_accepted = accept_row_change and fault.severity == "error"
-                    found += [
-                        replace(fault, severity="warning", excerpt=None) if is_accepted else fault
-                    ]
+                if rows or not self._resumes(node):  # A run may well find nothing new.
+                    found += self._change(node, dataset, rows, is_accepted=accept_row_change)
         for said in (said for said in found if said.severity != "error"):
             self._session.notify(said)
         if errors := dict.fromkeys(fault for fault in found if fault.severity == "error"):
@@ -86,8 +82,7 @@ class Expectations:
 
     def _staleness(self, node: Node, dataset: Dataset, wanted: Freshness) -> Iterator[Diagnostic]:
         place, column = dataset.place.at("freshness"), quoted(wanted.column)
-        reads = (step.dataset for step in self._plan.feeding([node.id]) if step.kind == READ)
-        resumes = any(source and source.resumes for source in reads)
+        resumes = self._resumes(node)
         times = [self._newest[dataset.id]] if dataset.id in self._newest else []
         if resumes:  # The newest row may have come in an earlier run.
             entries = (one["datasets"].get(dataset.id, {}) for one in self._succeeded())
@@ -107,7 +102,9 @@ class Expectations:
             )
             yield place.diagnostic(message, "contract-violation")
 
-    def _change(self, node: Node, dataset: Dataset, rows: int) -> Iterator[Diagnostic]:
+    def _change(
+        self, node: Node, dataset: Dataset, rows: int, *, is_accepted: bool
+    ) -> Iterator[Diagnostic]:
         assert dataset.max_row_change is not None
         place, key = (
             dataset.place.at("max_row_change"),
@@ -121,10 +118,18 @@ class Expectations:
         elif abs(rows - before) * 100 > dataset.max_row_change * before:
             message = (
                 f"{dataset.title} has {plural(rows, 'row')}, and had {before:,} in the last run, "
-                f"which is past its max_row_change of {dataset.max_row_change:g}%; if that is "
-                "right, run once with --accept-row-change"
+                f"which is past its max_row_change of {dataset.max_row_change:g}%"
             )
-            yield place.diagnostic(message, "contract-violation")
+            message += (
+                "" if is_accepted else "; if that is right, run once with --accept-row-change"
+            )
+            yield place.diagnostic(
+                message, "contract-violation", "warning" if is_accepted else "error"
+            )
+
+    def _resumes(self, node: Node) -> bool:
+        reads = (step.dataset for step in self._plan.feeding([node.id]) if step.kind == READ)
+        return any(source and source.resumes for source in reads)
 
     def _succeeded(self) -> Iterator[dict[str, Any]]:
         return (record for record in self._records() if record["status"] == "succeeded")

@@ -101,7 +101,7 @@ class Record:
             **vars(report),
             "pipeline": self._store.key,
             "name": plan.name if plan else PurePath(self._store.key).stem,
-            "profile": plan.profile if plan else self._store.profile,
+            "profile": plan.profile if plan else self._store.chosen_profile,
             "command": self._command,
             # Before they are checked, one of them may be a secret that was given by mistake.
             "parameters": dict(plan.parameters) if plan else {},

@@ -1,5 +1,6 @@
 """One run, from its lock to its record."""
 
+import logging
 import math
 import time
 from collections.abc import Callable, Generator, Hashable, Iterator, Mapping
@@ -23,7 +24,7 @@ from etlrelay_flow.publishing.journal import State
 from etlrelay_flow.publishing.positions.bookmarks import Bookmarks
 from etlrelay_flow.publishing.positions.ledger import Ledger
 from etlrelay_flow.publishing.recovery import Recovery
-from etlrelay_flow.publishing.retrying.retry import RestartRun, require_whole_retry
+from etlrelay_flow.publishing.retrying.retry import RestartRun, hash_version, require_whole_retry
 from etlrelay_flow.publishing.store import Store
 from etlrelay_flow.reporting.checked_plan import CheckedPlan
 from etlrelay_flow.running.checkpoints import Checkpoints
@@ -43,8 +44,11 @@ from etlrelay_flow.running.reading import Feed, Reading
 from etlrelay_flow.running.records import Record
 from etlrelay_flow.running.rejected_keys import RejectedKeys
 from etlrelay_flow.running.runner import Runner, Wiring
+from etlrelay_flow.running.shortcuts import Shortcuts
 from etlrelay_flow.running.task import Task
 from etlrelay_flow.streaming.signals import stopping_gently
+
+_logger = logging.getLogger("etlrelay.run")
 
 PHASES = 4
 """Those of `Run.phases`: move and prepare, write the journal, commit, and clear up."""
@@ -127,7 +131,7 @@ class Run:
                 checkpoints.acknowledge()
 
     def _attempts(self) -> Generator[None, None, Checkpoints | None]:
-        """Run, and start again if a guess about a retry, the columns or a mirror proves wrong.
+        """Run, and start again if a guess about a retry, the types or a mirror proves wrong.
 
         Nothing has been published by then.
         """
@@ -138,23 +142,30 @@ class Run:
         if following.plan is not self._plan:
             self._plan = following.plan
             self._checker = self._checker.anew(self._plan)
-        seen: dict[str, Seen] = {}
+        seen, shortcuts = dict[str, Seen](), Shortcuts(self._plan)
         while True:
             try:
-                checkpoints = yield from self._move_and_publish(seen, following)
+                checkpoints = yield from self._move_and_publish(seen, following, shortcuts)
             except (RestartRun, ColumnsGrew, NeedsAllRows) as reason:
                 if isinstance(reason, ColumnsGrew):
                     seen[reason.dataset] = reason.seen
                     self._checker.findings.drop_errors()
                 elif isinstance(reason, NeedsAllRows):
                     following.start_over(reason)
-                self._checker = self._checker.anew(self._plan)
+            except Exception:
+                # Whatever has failed, a wrongly guessed type may be why.
+                if not shortcuts.is_unproven:
+                    raise
+                _logger.info("%s: starting over, with the types of all rows", self._plan.name)
+                shortcuts.stop_guessing()
+                self._checker.findings.drop_errors()
             else:
                 following.conclude(self._report)
                 return checkpoints
+            self._checker = self._checker.anew(self._plan)
 
     def _move_and_publish(
-        self, seen: Mapping[str, Seen], following: Following
+        self, seen: Mapping[str, Seen], following: Following, shortcuts: Shortcuts
     ) -> Generator[None, None, Checkpoints | None]:
         checker, session, live = self._checker, self._session, self._checker.extents.live
         with ExitStack() as stack:
@@ -177,7 +188,9 @@ class Run:
                 here = partial(identify, context=self._context, session=session)
                 bookmarks = bookmarks_by(here)
                 options = bookmarks.start, list(sinks.values()), self._options.until_caught_up, seen
-                read = feeds = connect_sources(checker, self._context, session, stack, *options)
+                shortcuts.plain = hash_version(ledger.state) == 1
+                given = checker, self._context, session, stack, *options
+                read = feeds = connect_sources(*given, shortcuts=shortcuts)
             following.connect(checker, sinks, bookmarks.start)
             critical = (dataset.id for dataset in written if dataset.critical)
             check_sinks(checker, {name: sinks[name] for name in critical}, session)
@@ -240,6 +253,7 @@ class Run:
                         mover.move(checkpoints, runner.tasks, self._tell)
                     else:
                         runner.run(feeds)
+                        shortcuts.stop_guessing()
                     accept = self._options.accept_row_change
                     self._expected.judge(runner.tasks, accept_row_change=accept)
                     rejected.finish(runner.tasks)

@@ -15,6 +15,7 @@ _ROWS_AT_A_TIME = 65_536
 class Explode(Step):
     """Gives a row for each item of a list. An empty or null list gives one row, with null."""
 
+    repeatable = True
     rows = "reshaped"
     row_by_row = True
 

@@ -22,6 +22,7 @@ def _every(given: object) -> object:
 class Flatten(Step):
     """Makes each field of a record a column, named `parent__field`. Lists stay as they are."""
 
+    repeatable = True
     row_by_row = True
 
     columns: Annotated[Names, BeforeValidator(_every, json_schema_input_type=Literal[True] | Names)]

@@ -46,6 +46,8 @@ class Dialect:
 
     def __init__(self, connection: sa.Connection) -> None:
         self.connection = connection
+        self.reads_plainly = False
+        """As `ReadRequest.plain`."""
 
     def run(self, sql: str) -> sa.CursorResult[Any]:
         """Execute SQL that has no parameters, just as it is."""

@@ -101,8 +101,10 @@ class MariaDb(Dialect):
     @contextmanager
     def select(self, statement: Statement) -> Iterator[Result]:
         """Only PyMySQL reports a result's types in enough detail."""
-        bulk = self.connection.dialect.driver == "pymysql"
-        run = pymysql_bulk.select(self.connection, statement) if bulk else super().select(statement)
+        if self.connection.dialect.driver == "pymysql":
+            run = pymysql_bulk.select(self.connection, statement, by_row=self.reads_plainly)
+        else:
+            run = super().select(statement)
         with run as result:
             yield result
 

@@ -4,8 +4,9 @@ LOAD DATA LOCAL would load faster still. But it turns errors into warnings, and 
 for any file of the client's.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -14,9 +15,11 @@ import sqlalchemy as sa
 
 from etlrelay.columns import as_array, joined
 from etlrelay.types import is_binary, is_text
+from etlrelay_arrow.concurrency import ordered_map
 from etlrelay_arrow.contracts import each_distinct
 from etlrelay_arrow.hexadecimal import to_hex
 from etlrelay_arrow.values import WIDEST_PRECISION, concat, text_of, without_zone
+from etlrelay_sql.dialects import pymysql_packets as packets
 from etlrelay_sql.dialects.generic import Statement, fetched
 from etlrelay_sql.dialects.mariadb_types import column_of
 from etlrelay_sql.errors import driver_errors
@@ -45,14 +48,18 @@ _DECIMALS, _NULL = (0, 246), 6
 
 
 @contextmanager
-def select(connection: sa.Connection, statement: Statement) -> Iterator[Result]:
-    """Stream a result with every value left as the text that the server sent."""
+def select(connection: sa.Connection, statement: Statement, *, by_row: bool) -> Iterator[Result]:
+    """Stream a result with every value left as the text that the server sent.
+
+    PyMySQL takes it apart `by_row` if that is asked for, or if the text is not UTF-8.
+    """
     from pymysql.cursors import SSCursor
 
     driver: Any = connection.connection.driver_connection
     compiled: Any = statement.compile(dialect=connection.dialect)
     values = compiled.construct_params()
     values = [values[name] for name in compiled.positiontup] if compiled.positional else values
+    packets.widen_buffer(driver)
     cursor, decoders, driver.decoders = driver.cursor(SSCursor), driver.decoders, {}
     try:
         with driver_errors(connection):
@@ -62,13 +69,20 @@ def select(connection: sa.Connection, statement: Statement) -> Iterator[Result]:
     # The public description has neither signs nor character sets.
     columns = list(map(_column, cursor._result.fields if cursor.description else ()))
 
-    def tables() -> Iterator[pa.Table]:
-        with driver_errors(connection):
-            for table in fetched([column.name for column in columns], cursor.fetchmany):
-                yield _with_bits(table, columns)
+    def tables() -> Generator[pa.Table, None, None]:
+        names, result = [column.name for column in columns], cursor._result
+        if by_row or driver.encoding != "utf8" or not columns:
+            sent = (table for table in fetched(names, cursor.fetchmany))
+        else:
+            are_text = [encoding is not None for encoding, _ in result.converters]
+            parse = partial(packets.parse, names=names, are_text=are_text)
+            sent = ordered_map(parse, packets.blocks(driver, result))
+        with driver_errors(connection), closing(sent):
+            yield from (_with_bits(table, columns) for table in sent)
 
     try:
-        yield Result(columns, tables())
+        with closing(tables()) as sent:
+            yield Result(columns, sent)
     finally:
         if cursor._result.unbuffered_active:  # Closing the cursor would read all of the rest.
             cursor._result.unbuffered_active = False
