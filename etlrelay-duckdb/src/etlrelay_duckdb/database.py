@@ -67,6 +67,7 @@ class _Batch:
 
     def __init__(self, table: pa.Table) -> None:
         self.table, self.schema = table, table.schema
+        self.relations: dict[str, duckdb.DuckDBPyRelation] = {}
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self.table.__arrow_c_stream__(requested_schema)
@@ -101,13 +102,6 @@ class Database:
         """Let queries read `table` as `name`, without a copy."""
         self._connection.register(name, table)
 
-    def show_next(self, name: str, table: pa.Table) -> None:
-        """The same for one of many batches. Registering each would cost more than most queries."""
-        if (shown := self._batches.get(name)) is None or shown.schema != table.schema:
-            shown = self._batches[name] = _Batch(table)
-            self._connection.register(name, shown)
-        shown.table = table
-
     def relation(self, sql: str) -> duckdb.DuckDBPyRelation:
         """A query that has not run yet."""
         return self._connection.sql(sql)
@@ -128,6 +122,20 @@ class Database:
     def run(self, statement: str) -> None:
         with _interruptible():
             self._connection.execute(statement)
+
+    def query_batch(self, sql: str, name: str, table: pa.Table) -> pa.Table:
+        """Query one of many batches. Showing each, and parsing anew, would cost more than that."""
+        if (shown := self._batches.get(name)) is None or shown.schema != table.schema:
+            shown = self._batches[name] = _Batch(table)
+            self._connection.register(name, shown)
+        shown.table = table
+        # A relation that has failed is not kept.
+        if (relation := shown.relations.pop(sql, None)) is None:
+            relation = self._connection.sql(sql)
+        with _interruptible():
+            result = relation.to_arrow_table()
+        shown.relations[sql] = relation
+        return result
 
     def query(self, sql: str) -> pa.Table:
         with _interruptible():

@@ -86,9 +86,8 @@ class Evaluator(Connected):
             return [part for half in halves for part in self._bisect(half, sql, dtype)]
 
     def _select(self, rows: pa.Table, expressions: list[str]) -> list[pa.ChunkedArray]:
-        self.database.show_next(ROWS, rows)
         items = ", ".join(f"{sql} as __etlrelay_{n}" for n, sql in enumerate(expressions))
-        return list(self.database.query(f"select {items} from {ROWS}").columns)
+        return list(self.database.query_batch(f"select {items} from {ROWS}", ROWS, rows).columns)
 
 
 def _computed(bound: Bound, values: pa.ChunkedArray, failed: pa.Array | None = None) -> Computed:

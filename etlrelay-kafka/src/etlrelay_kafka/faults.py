@@ -21,6 +21,7 @@ NO_TOPIC = {KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_TOPIC}
 TRANSIENT = {
     *NO_ANSWER,
     *NO_TOPIC,  # A broker may not yet have heard of it.
+    KafkaError._NOENT,  # "No leaders found", just after a broker has hung up.
     KafkaError._UNKNOWN_BROKER,
     KafkaError._UNKNOWN_PARTITION,
     KafkaError._WAIT_COORD,
