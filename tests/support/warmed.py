@@ -12,6 +12,9 @@ from etlrelay.plugins import Plugins
 for module in (
     *("etlrelay.cli.builtin", "etlrelay.sql_engines.urls", "etlrelay_flow.hooks"),
     *("etlrelay_flow.api.running", "etlrelay_sql.dialects.mariadb", "pymysql"),
+    *("etlrelay_flow.api.many_tables", "etlrelay_flow.api.listing", "etlrelay.cli.run_command"),
+    *("etlrelay_flow.api.replaying", "etlrelay_flow.api.backfilling"),
+    "etlrelay_flow.reporting.summary",
     *("pyarrow.parquet", "etlrelay_flow.commands.version2", "etlrelay_scaffold"),
     *("pyarrow.acero", "pyarrow.dataset", "etlrelay_arrow.processors", "pydantic.type_adapter"),
     *("etlrelay_dask.hooks", "etlrelay_duckdb.hooks", "etlrelay_lineage.hooks"),

@@ -19,6 +19,7 @@ import shutil
 import stat
 import sys
 from contextlib import suppress
+from io import BufferedWriter
 from pathlib import Path
 from typing import BinaryIO
 
@@ -97,7 +98,7 @@ class Destination:
             self.close()
             raise
 
-    def start(self) -> BinaryIO:
+    def start(self) -> BufferedWriter:
         """Create and open `part`, with the same permissions as the target."""
         stream = self.part.open("xb")
         keep_access(self.target, self.part)
