@@ -66,6 +66,7 @@ def column(cells, dtype, delimiter=";", **options):
         (BODY.replace("\n2", "\n   \n2"), ""),
         (BODY.replace("\n", ",\n"), ""),
         ('id, name, price\n1, "a, b", 1234.5\n2, c, 7\n', "space after each separator"),
+        ('id, name, price,\n1, "a, b", 1234.5,\n2, c, 7,\n', "space after each separator"),
         (BODY.replace("id,name,price", "id , name,price "), ""),
     ],
 )

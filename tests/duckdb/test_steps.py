@@ -270,3 +270,12 @@ def test_an_infinite_date_is_not_written_as_text(flow, file):
     write_parquet("in.parquet", n=[1])
     result = flow(through("derive:\n  d: date 'infinity'").replace("out.parquet", file))
     assert (result.status, "infinite date" in result.err) == (4, True)
+
+
+def test_messages_show_a_parameter_as_it_was_written(flow):
+    write_parquet("in.parquet", n=[1], s=["x"])
+    params = "params: {k: {type: int, default: 5}}\n"
+    assert 'cannot compute "s::int > ${k}"' in flow(through("where: s::int > ${k}") + params).err
+    step = "id: v\nvalidate:\n  rules:\n    - {code: big, require: 'n > ${k}'}"
+    assert flow(through(step, side="v.rejected") + params).status == 0
+    assert parquet("side.parquet")[0]["reason"] == "n > ${k} is not true"

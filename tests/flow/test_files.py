@@ -214,6 +214,15 @@ def test_what_a_folder_refuses(flow, text, message):
     assert (result.status, message in result.err, listing(Path("out"))) == (3, True, ["mine.txt"])
 
 
+def test_a_backup_of_a_part_is_not_deleted_as_ours(flow):
+    write_parquet("in.parquet", day=[1], n=[1])
+    assert flow(DAYS).status == 0
+    [part] = Path("out").rglob("part-*")
+    (backup := Path(f"{part}.bak")).write_bytes(part.read_bytes())
+    result = flow(DAYS)
+    assert (result.status, "would delete" in result.err, backup.exists()) == (3, True, True)
+
+
 def test_appending_parquet_makes_part_files(flow, cli):
     for n in (1, 2):
         write_parquet("in.parquet", n=[n])

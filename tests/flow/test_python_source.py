@@ -124,8 +124,20 @@ def test_a_generator_may_reuse_its_dict_and_its_list(ok, mine):
     assert jsonl("out.jsonl") == [{"seen": [1], "id": 1}, {"seen": [1, 2], "id": 2}]
 
 
+def rows_of(*_, **__):
+    return [{"id": 1}]
+
+
 @pytest.mark.usefixtures("folder")
-def test_a_partial_with_other_arguments_is_another_source():
+@pytest.mark.parametrize(
+    "calls",
+    [
+        [partial(rows_of, repo, session=object()) for repo in "aab"],
+        [lambda: rows_of("a"), lambda: rows_of("a"), lambda: rows_of("b")],
+    ],
+    ids=["partial", "lambda"],
+)
+def test_a_call_with_other_arguments_is_another_source(calls):
     class Row(DataContract):
         id: int
 
@@ -133,13 +145,12 @@ def test_a_partial_with_other_arguments_is_another_source():
         rows: Extract[Row] = Extract(asset="in")
         out = Load(asset="out", input=rows)
 
-    def run(repo):
-        call = partial(lambda *_, **__: [{"id": 1}], repo, session=object())
+    def run(call):
         source = {"type": "python", "call": call, "cursor": "id"}
         sink = {"type": "file", "path": "out.jsonl", "mode": "append"}
         return Copy.run(Profile("p", assets={"in": source, "out": sink}), raise_on_failure=False)
 
-    assert [run(repo).has_diagnostic("position-conflict") for repo in "aab"] == [False, False, True]
+    assert [run(one).has_diagnostic("position-conflict") for one in calls] == [False, False, True]
     assert jsonl("out.jsonl") == [{"id": 1}]
 
 

@@ -129,7 +129,8 @@ def _rows(
 
 
 def _is_spaced(header: list[str], lines: list[str], delimiter: str) -> bool:
-    if delimiter == " " or len(header) < 2 or not all(name.startswith(" ") for name in header[1:]):
+    later = header[1:] if header[-1:] != [""] else header[1:-1]  # A line may end in a separator.
+    if delimiter == " " or not later or not all(name.startswith(" ") for name in later):
         return False
     tight = re.compile(rf"{re.escape(delimiter)}[^ \r\n]")
     return not any(tight.search(re.sub(r'"[^"]*"', " ", line)) for line in lines)

@@ -27,7 +27,16 @@ from etlrelay.types import (
 )
 from etlrelay_duckdb.database import Database, brief_message
 from etlrelay_duckdb.json_columns import misread_json
-from etlrelay_duckdb.syntax import Tree, comparisons, names_read, nodes, parse, sql_of, unquoted
+from etlrelay_duckdb.syntax import (
+    Tree,
+    as_written,
+    comparisons,
+    names_read,
+    nodes,
+    parse,
+    sql_of,
+    unquoted,
+)
 from etlrelay_duckdb.wide_decimals import narrowed
 
 ROWS = "__etlrelay_rows"
@@ -215,8 +224,7 @@ def origin_of(expression: str, columns: list[str]) -> Origin:
     reads, whole = _columns_read(tree, columns), tree["select_list"][0]
     if whole["class"] == "COLUMN_REF" and len(whole["column_names"]) == len(reads) == 1:
         return Origin.copy(reads[0])
-    written = re.sub(r"getvariable\('parameter_(\w+)'\)", r"${\1}", expression)
-    return Origin.computed(reads, written.strip())
+    return Origin.computed(reads, as_written(expression))
 
 
 def visible(table: pa.Table, names: tuple[str, ...]) -> tuple[pa.Table, list[Violation]]:

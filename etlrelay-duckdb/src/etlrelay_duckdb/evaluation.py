@@ -14,6 +14,7 @@ from etlrelay.plugins import Output, Violation, bad_rows
 from etlrelay_duckdb.binding import ROWS, Bound, visible
 from etlrelay_duckdb.database import Connected, restored
 from etlrelay_duckdb.deciding import short_circuited
+from etlrelay_duckdb.syntax import as_written
 
 _VALUE_ERRORS = (duckdb.DataError, duckdb.InvalidInputException, duckdb.NotImplementedException)
 
@@ -35,7 +36,7 @@ class Computed:
     def violations(self, field: str | None) -> list[Violation]:
         if self.failed is None:
             return list(self.unfit)
-        message = f"cannot compute {quoted(self.bound.sql.strip())}"
+        message = f"cannot compute {quoted(as_written(self.bound.sql))}"
         message += f" for {field}" if field else ""
         return [*self.unfit, Violation(self.failed, "expression", message, field, self.bound.reads)]
 

@@ -173,6 +173,11 @@ def operands(node: Tree) -> list[Tree]:
     return []
 
 
+def as_written(sql: str) -> str:
+    """`sql` for a message, with its parameters as the pipeline has them."""
+    return re.sub(r"getvariable\('parameter_(\w+)'\)", r"${\1}", sql).strip()
+
+
 def _with_variables(sql: str, info: ValidationInfo) -> str:
     parameters: Mapping[str, object] = context_of(info).parameters
     return bind_in_sql(sql, parameters, lambda name: f"getvariable('parameter_{name}')")

@@ -33,7 +33,7 @@ from etlrelay_arrow.contracts import Uniqueness, conform, mismatches
 from etlrelay_duckdb.binding import Bound, SqlStep
 from etlrelay_duckdb.database import Database
 from etlrelay_duckdb.evaluation import Evaluator
-from etlrelay_duckdb.syntax import Expression
+from etlrelay_duckdb.syntax import Expression, as_written
 
 METRICS = "metrics"
 _METRICS = pa.schema(dict.fromkeys(("input_count", "valid_count", "rejected_count"), pa.int64()))
@@ -133,7 +133,7 @@ class _Validating(Evaluator):
             Violation(
                 pc.invert(computed.truth()),
                 rule.code,
-                rule.reason or f"{rule.require.strip()} is not true",
+                rule.reason or f"{as_written(rule.require)} is not true",
                 bound.reads[0] if len(bound.reads) == 1 else None,
                 bound.reads,
             )

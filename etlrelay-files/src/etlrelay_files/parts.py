@@ -24,6 +24,7 @@ from etlrelay_files.hive import partition_of
 
 _NAME_VERSION, _MANIFEST_VERSION = 2, 1
 _PART = re.compile(r"(?:.*/)?part-\d{8}T\d{12}-[\w-]+(?:\.v(\d+)-([\w-]+))?[\w.-]*")
+_BACKUPS = ".bak", ".backup", ".old", ".orig", ".save"
 _TOO_NEW = "a later ETLRelay wrote this folder; upgrade"
 _TYPES = {
     "null": pa.null(),
@@ -88,7 +89,7 @@ class Manifest:
 
 def is_part(path: str) -> bool:
     """Whether `path` has the name of a part file that ETLRelay writes."""
-    return bool(_PART.fullmatch(path))
+    return bool(_PART.fullmatch(path)) and not path.endswith(_BACKUPS)
 
 
 def is_own_file(name: str) -> bool:

@@ -57,6 +57,10 @@ class PythonSource(RecordSource):
         return replace(super().traits(context), label=self._name)
 
     def selection(self) -> object:
+        if self._name.endswith("<lambda>") and inspect.isfunction(self.call):
+            code = self.call.__code__  # It has no name, so go by what it mentions.
+            literals = [one for one in code.co_consts if isinstance(one, str | int)]
+            return code.co_names, code.co_freevars, literals, self.arguments
         if not isinstance(self.call, partial):
             return self._name, self.arguments
         given = [*enumerate(self.call.args), *sorted(self.call.keywords.items())]
