@@ -224,3 +224,9 @@ def test_whatever_the_locale_a_value_is_read_right_or_refused(rows, marks, patte
         assert row == {"n": number, "day": day} or (
             row == "bad" and all(1 <= abs(n) < 1000 for n, _ in rows)
         )
+
+
+@pytest.mark.parametrize("end", ["", "\n"])
+def test_an_empty_last_cell_after_a_quoted_one_is_null(end):
+    rows, _ = read('name,note\n"Ann",x\n"Bob",' + end, None)
+    assert rows == [{"name": "Ann", "note": "x"}, {"name": "Bob", "note": None}]

@@ -41,7 +41,7 @@ def both(flow, on_dask):
                 shutil.rmtree(folder, ignore_errors=True)
             result = flow(text, "run", "--json", *flags)
             assert result.status == 0, result.err
-            results.append((json.loads(result.out), contents("out")))
+            results.append((json.loads(result.out) | {"id": "", "seconds": 0}, contents("out")))
         assert results[0] == results[1]
         return results[0][1]
 

@@ -170,7 +170,8 @@ def test_sql_may_read_its_input_twice(flow):
 def test_sql_reaches_nothing_but_its_input(flow, folder, step):
     write_parquet("in.parquet", n=[1])
     assert flow(through(step, contract="{n: int}")).status == 3
-    assert listing(folder) == ["in.parquet", "p.yaml"]
+    but_the_record = [name for name in listing(folder) if not name.startswith(".etlrelay/")]
+    assert but_the_record == ["in.parquet", "p.yaml"]
 
 
 def test_parameters_are_bound_as_typed_values(flow, monkeypatch):

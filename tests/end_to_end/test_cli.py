@@ -44,7 +44,9 @@ def test_shell_completion():
     assert run_process(env=os.environ | asked).out.split() == ["validate"]
 
 
-@pytest.mark.parametrize("line", ["rnu", "run", "run a b", "help rnu", "--log-level loud version"])
+@pytest.mark.parametrize(
+    "line", ["rnu", "run", "validate a b", "help rnu", "--log-level loud version"]
+)
 def test_wrong_usage(cli, line):
     result = cli(*line.split())
     assert (result.status, result.out, "Usage:" in result.err) == (2, "", True)

@@ -56,7 +56,7 @@ def test_run_prints_one_object_on_failure_too(cli, damage):
     report = json.loads(result.out)
     assert (result.status, list(report)) == (
         3 if damage else 4,
-        ["status", "datasets", "steps", "diagnostics"],
+        ["status", "datasets", "steps", "id", "seconds", "diagnostics"],
     )
     [error] = report["diagnostics"]
     assert (report["status"], error["severity"], error["file"], error["line"] > 0) == (
@@ -129,7 +129,7 @@ def test_runs_lists_successes_and_failures_newest_first(cli):
     cli("run", CUSTOMERS)
     cli("run", CUSTOMERS, "--state-dir", "elsewhere")
     rows = [line.split() for line in cli("runs", CUSTOMERS).out.splitlines()[1:]]
-    assert [(row[3], row[-2:]) for row in rows] == [
+    assert [(row[3], row[6:8]) for row in rows] == [
         ("failed", ["0", "0"]),
         ("succeeded", ["5", "6"]),
     ]

@@ -210,7 +210,7 @@ def test_dates_are_those_of_the_time_due_in_the_jobs_zone_even_in_a_late_retry(f
             times.append(times[-1] + timedelta(hours=13))
             return times[-2]
 
-    def say(line):
+    def say(line, _details=None):
         said.append(line.partition("job j: ")[2])
         if "failed" in line:
             Path("in.csv").write_text("n\n1\n")

@@ -3,11 +3,13 @@
 import random
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import sqlalchemy as sa
 
 from etlrelay_sql.dialects import dialect_for
 from tests.support.databases import MYSQLS, on
+from tests.support.flows import parquet
 from tests.support.servers import execute
 
 
@@ -60,3 +62,56 @@ def test_an_error_after_some_rows_is_raised(engine):
     execute(engine, "CREATE TABLE t (n BIGINT PRIMARY KEY)", "INSERT INTO t VALUES (0), (1), (2)")
     with pytest.raises(sa.exc.DBAPIError, match="out of range"):
         selected(engine, "SELECT n * 9223372036854775807 FROM t ORDER BY n", plainly=False)
+
+
+def copied(flow, source):
+    return flow(f"""
+        datasets:
+          t: {{type: sql, connection_url_env: DB_URL, {source}}}
+          out: {{type: file, path: out.parquet}}
+        flows: {{a: [read: t, write: out]}}
+    """)
+
+
+@on(*MYSQLS)
+def test_a_computed_bit_is_right_or_stops_the_run(engine, flow):
+    execute(
+        engine,
+        "CREATE TABLE t (id INT PRIMARY KEY, a BIT(1), m BIT(8), w BIT(64))",
+        f"INSERT INTO t VALUES (5, 0, 5, 5), (53, 1, 53, 53), (200, 1, 200, {2**64 - 1})",
+        "CREATE VIEW v AS SELECT id, coalesce(m, m) AS x, coalesce(w, w) AS w FROM t",
+    )
+    assert copied(flow, "table_name: v").status == 0
+    assert pq.read_table("out.parquet").schema.types[1:] == [pa.uint64()] * 2
+    assert [(row["x"], row["w"]) for row in parquet("out.parquet")] == [
+        (5, 5),
+        (53, 53),
+        (200, 2**64 - 1),
+    ]
+    for query, wanted in {
+        "SELECT m FROM t WHERE id = 53": [53],
+        "SELECT min(a) FROM t": [0],
+        "SELECT max(m) FROM t": [200],
+        "SELECT max(w) FROM t": [2**64 - 1],
+        "SELECT coalesce(m, m) FROM t": [5, 53, 200],
+        "SELECT m FROM t UNION ALL SELECT m FROM t WHERE id = 5": [5, 53, 200, 5],
+    }.items():
+        assert copied(flow, f"query: '{query}'").status == 0
+        assert pq.read_table("out.parquet")[0].to_pylist() == wanted, query
+    unclear = copied(flow, "query: 'SELECT coalesce(m, m) FROM t WHERE id = 5'")
+    assert (unclear.status, "AS UNSIGNED" in unclear.err) == (4, True)
+
+
+@on(*MYSQLS)
+def test_the_old_name_of_utf8_loses_no_character(engine, flow, monkeypatch):
+    execute(engine, "CREATE TABLE t (s TEXT) CHARSET utf8mb4", "INSERT INTO t VALUES ('😀')")
+    url = engine.url.update_query_dict({"charset": "utf8"})
+    monkeypatch.setenv("DB_URL", url.render_as_string(hide_password=False))
+    assert (copied(flow, "table_name: t").status, parquet("out.parquet")) == (0, [{"s": "😀"}])
+
+
+@on("mariadb")
+def test_text_that_is_not_utf8_is_found_by_its_column(engine, flow):
+    execute(engine, "CREATE TABLE t (s TEXT) CHARSET utf8mb4", "INSERT INTO t VALUES (x'eda080')")
+    result = copied(flow, "table_name: t")
+    assert (result.status, 'column "s" has text that is not UTF-8' in result.err) == (4, True)

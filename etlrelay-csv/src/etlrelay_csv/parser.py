@@ -111,6 +111,8 @@ class Parser:
     def _arrow(self, data: bytes, columns: Sequence[str]) -> pa.Table:
         if data.startswith(codecs.BOM_UTF8):
             data = codecs.BOM_UTF8 + data  # Arrow drops the first, but this one is data.
+        if data.endswith(self._syntax.delimiter.encode()):
+            data += b"\n"  # Or Arrow takes that last cell to have the quotes of the one before.
         reading = csv.ReadOptions(
             column_names=self.names, use_threads=False, block_size=len(data) + 1
         )

@@ -97,6 +97,9 @@ class TopicSink:
                         break
                     except BufferError:
                         producer.poll(0.05)
+                    except KafkaException:
+                        producer.poll(0)  # This raises the cause of a mere "Fatal error".
+                        raise
             producer.poll(0)
             if faults:
                 break

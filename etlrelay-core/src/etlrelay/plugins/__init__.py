@@ -1,6 +1,6 @@
 """Everything needed to write a component. Most plugins import no other module."""
 
-from etlrelay.core import Batch, Describes, ExplainsErrors, ReaderError, WriterError
+from etlrelay.core import Batch, Describes, ExplainsErrors, Guesses, ReaderError, WriterError
 from etlrelay.core.declarations import Interface, Origin
 from etlrelay.core.frames import FrameEngine
 from etlrelay.core.scanning import (
@@ -103,6 +103,7 @@ __all__ = [
     "FileSystemError",
     "Format",
     "FrameEngine",
+    "Guesses",
     "HoldsWindows",
     "Identifies",
     "Identity",

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from etlrelay.core import Guesses
-from etlrelay.plugins import Step
+from etlrelay.plugins import Guesses, Step
 from etlrelay_flow.plan import READ, WRITE, Node, Plan
 
 

@@ -91,10 +91,15 @@ class MariaDb(Dialect):
             idle += [f"idle_{kind}transaction_timeout" for kind in ("", "readonly_", "write_")]
         self.run("SET time_zone = '+00:00'" + "".join(f", {var} = {_LONGEST_IDLE}" for var in idle))
         self.limit_waiting()
+        driver = self.connection.connection.driver_connection
+        if getattr(driver, "charset", None) in ("utf8", "utf8mb3"):  # It would send 😀 as ?.
+            self.run("SET character_set_results = utf8mb4")
 
     def readable(self, table: Table, column: Column) -> Expression:
-        """Select a FLOAT as a DOUBLE, since the server sends only six digits of a FLOAT."""
+        """The server sends only six digits of a FLOAT, and a view's BIT in varying forms."""
         stored = table.c[column.name]
+        if column.declared.startswith("bit"):
+            return sa.cast(stored, mysql.BIGINT(unsigned=True)).label(column.name)
         single = column.type == pa.float32()
         return (stored + sa.literal_column("0e0")).label(column.name) if single else stored
 
@@ -109,9 +114,10 @@ class MariaDb(Dialect):
             yield result
 
     def merged(self, found: Column, known: Column) -> Column:
-        """A result does not tell JSON, UUID, FLOAT or UTC times from their plainer types."""
+        """A result does not tell JSON, UUID, FLOAT, BIT or UTC times from their plainer types."""
         finer = known.type in (UTC, pa.json_(), pa.uuid(), pa.float32())
-        return known if finer else super().merged(found, known)
+        is_bit = known.declared.startswith("bit")
+        return known if finer or is_bit else super().merged(found, known)
 
     def as_wanted(self, column: Column, wanted: pa.DataType) -> Column:
         """A contract may say that a DATETIME is in UTC, or want a TIMESTAMP without its zone."""

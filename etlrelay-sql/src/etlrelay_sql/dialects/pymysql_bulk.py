@@ -16,12 +16,12 @@ import sqlalchemy as sa
 from etlrelay.columns import as_array, joined
 from etlrelay.types import is_binary, is_text
 from etlrelay_arrow.concurrency import ordered_map
-from etlrelay_arrow.contracts import each_distinct
 from etlrelay_arrow.hexadecimal import to_hex
 from etlrelay_arrow.values import WIDEST_PRECISION, concat, text_of, without_zone
 from etlrelay_sql.dialects import pymysql_packets as packets
 from etlrelay_sql.dialects.generic import Statement, fetched
 from etlrelay_sql.dialects.mariadb_types import column_of
+from etlrelay_sql.dialects.pymysql_bits import with_bits
 from etlrelay_sql.errors import driver_errors
 from etlrelay_sql.tables import Column, Result
 
@@ -67,7 +67,8 @@ def select(connection: sa.Connection, statement: Statement, *, by_row: bool) -> 
     finally:
         driver.decoders = decoders
     # The public description has neither signs nor character sets.
-    columns = list(map(_column, cursor._result.fields if cursor.description else ()))
+    fields = cursor._result.fields if cursor.description else ()
+    columns = list(map(_column, fields))
 
     def tables() -> Generator[pa.Table, None, None]:
         names, result = [column.name for column in columns], cursor._result
@@ -78,7 +79,7 @@ def select(connection: sa.Connection, statement: Statement, *, by_row: bool) -> 
             parse = partial(packets.parse, names=names, are_text=are_text)
             sent = ordered_map(parse, packets.blocks(driver, result))
         with driver_errors(connection), closing(sent):
-            yield from (_with_bits(table, columns) for table in sent)
+            yield from (with_bits(table, fields) for table in sent)
 
     try:
         with closing(tables()) as sent:
@@ -101,16 +102,6 @@ def _column(field: Any) -> Column:
     else:
         declared = "blob" if field.charsetnr == _BINARY_CHARSET else "text"
     return column_of(field.name, declared)
-
-
-def _with_bits(table: pa.Table, columns: list[Column]) -> pa.Table:
-    """Decode BIT columns, the only numbers that arrive as bytes rather than as digits."""
-    for index, column in enumerate(columns):
-        if column.declared.startswith("bit") and table[index].null_count < table.num_rows:
-            data = as_array(table[index]).cast(pa.binary())
-            numbers = each_distinct(data, pa.uint64(), int.from_bytes)
-            table = table.set_column(index, column.name, numbers)
-    return table
 
 
 def can_insert(connection: sa.Connection) -> bool:

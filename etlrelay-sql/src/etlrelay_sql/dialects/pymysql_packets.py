@@ -14,6 +14,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlrelay.diagnostics import quoted
+
 _BLOCK_BYTES, _BUFFER_BYTES = 4 * 1024 * 1024, 1024 * 1024
 _HEADER, _LENGTH_MASK = 4, 0xFFFFFF
 _NULL, _END_OR_ERROR = 251, 254
@@ -84,7 +86,7 @@ def parse(block: Block, names: Sequence[str], are_text: Sequence[bool]) -> pa.Ta
         pc.shift_right(slots, _NUMBERS[1]), pc.multiply(is_end, pa.scalar(count, pa.int64()))
     )
     values, columns = pa.arange(0, 2 * count, 2), []
-    for is_text in are_text:
+    for name, is_text in zip(names, are_text, strict=True):
         first = codes.take(at)
         start, length, greatest = (
             pc.add(at, _SKIPPED.take(first)),
@@ -102,10 +104,18 @@ def parse(block: Block, names: Sequence[str], are_text: Sequence[bool]) -> pa.Ta
             pc.if_else(is_null, _NO_INDEX, values) if is_null.true_count else values
         )
         is_empty = column.null_count == count
-        columns.append(
-            pa.nulls(count) if is_empty else column.cast(pa.string()) if is_text else column
-        )
+        columns.append(pa.nulls(count) if is_empty else _text(column, name) if is_text else column)
     return pa.table(columns, names=list(names))
+
+
+def _text(column: pa.Array, name: str) -> pa.Array:
+    try:
+        return column.cast(pa.string())
+    except pa.ArrowInvalid:
+        raise ValueError(
+            f"column {quoted(name)} has text that is not UTF-8; mend it, or read a query that "
+            "selects it as CAST(... AS BINARY)"
+        ) from None
 
 
 def _word_after(codes: pa.Array, at: pa.Array) -> pa.Array:
