@@ -103,11 +103,14 @@ def test_a_computed_bit_is_right_or_stops_the_run(engine, flow):
 
 
 @on(*MYSQLS)
-def test_the_old_name_of_utf8_loses_no_character(engine, flow, monkeypatch):
+def test_a_charset_in_the_url_loses_no_character_in_silence(engine, flow, monkeypatch):
     execute(engine, "CREATE TABLE t (s TEXT) CHARSET utf8mb4", "INSERT INTO t VALUES ('😀')")
-    url = engine.url.update_query_dict({"charset": "utf8"})
-    monkeypatch.setenv("DB_URL", url.render_as_string(hide_password=False))
-    assert (copied(flow, "table_name: t").status, parquet("out.parquet")) == (0, [{"s": "😀"}])
+    for charset, text in ("utf8", "😀"), ("latin1", "?"):
+        url = engine.url.update_query_dict({"charset": charset})
+        monkeypatch.setenv("DB_URL", url.render_as_string(hide_password=False))
+        result = copied(flow, "table_name: t")
+        assert (result.status, parquet("out.parquet")) == (0, [{"s": text}])
+        assert ("warning" in result.err) == (text == "?")
 
 
 @on("mariadb")

@@ -124,6 +124,10 @@ class TableScan:
             dialect, table = connected.enter_context(opened)
             self._prepare(dialect)
             dialect.reads_plainly = request.plain
+            if charset := dialect.narrow_charset():
+                request.warn(
+                    f"characters that {charset} lacks arrive as ?; drop charset from the URL"
+                )
             if table is None and self.table_name is not None:
                 table = self._table(dialect, self.table_name)
             if table is not None and table.hides_rows and how.described:

@@ -159,6 +159,10 @@ class Dialect:
         """Have `select` give every other column as text, in the database's own spelling."""
         raise NotImplementedError
 
+    def narrow_charset(self) -> str | None:
+        """The connection's character set, if the server silently drops what that cannot hold."""
+        return None
+
     def readable(self, table: Table, column: Column) -> Expression:
         """The expression that selects a column of `table`."""
         return table.c[column.name]

@@ -91,9 +91,15 @@ class MariaDb(Dialect):
             idle += [f"idle_{kind}transaction_timeout" for kind in ("", "readonly_", "write_")]
         self.run("SET time_zone = '+00:00'" + "".join(f", {var} = {_LONGEST_IDLE}" for var in idle))
         self.limit_waiting()
-        driver = self.connection.connection.driver_connection
-        if getattr(driver, "charset", None) in ("utf8", "utf8mb3"):  # It would send 😀 as ?.
+        if self._charset in ("utf8", "utf8mb3"):  # It would send 😀 as ?.
             self.run("SET character_set_results = utf8mb4")
+
+    def narrow_charset(self) -> str | None:
+        return None if self._charset.startswith(("utf8", "binary")) else self._charset
+
+    @property
+    def _charset(self) -> str:
+        return str(getattr(self.connection.connection.driver_connection, "charset", "utf8mb4"))
 
     def readable(self, table: Table, column: Column) -> Expression:
         """The server sends only six digits of a FLOAT, and a view's BIT in varying forms."""
