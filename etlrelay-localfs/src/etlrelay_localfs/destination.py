@@ -19,12 +19,12 @@ import shutil
 import stat
 import sys
 from contextlib import suppress
-from io import BufferedWriter
 from pathlib import Path
 from typing import BinaryIO
 
 from etlrelay.storage import rename, sync_file, try_lock
 from etlrelay_localfs.mounts import is_mount_point
+from etlrelay_localfs.syncing import SyncingFile
 
 INSIDE = ".etlrelay-volume"
 _COPY_BYTES = 1024 * 1024
@@ -98,9 +98,9 @@ class Destination:
             self.close()
             raise
 
-    def start(self) -> BufferedWriter:
+    def start(self) -> BinaryIO:
         """Create and open `part`, with the same permissions as the target."""
-        stream = self.part.open("xb")
+        stream = SyncingFile(self.part.open("xb", buffering=0))
         keep_access(self.target, self.part)
         return stream
 

@@ -11,7 +11,6 @@ from typing import IO, BinaryIO
 
 from etlrelay.storage import rename, sync_file
 from etlrelay_localfs.destination import Destination, keeps_files_inside, sibling
-from etlrelay_localfs.syncing import SyncingFile
 
 _SINGLE = "content"
 STAGED = ".staged"
@@ -86,7 +85,7 @@ class LocalStagedFile(Staging):
         self._append, self._run = append, str(run)
         self._content = self.destination.part if run is None else ready(target, run)
         try:
-            self.stream: BinaryIO = SyncingFile(self.destination.start().detach())
+            self.stream = self.destination.start()
         except BaseException:
             super().close()
             raise

@@ -300,7 +300,8 @@ class MariaDb(Dialect):
 
     def insert(self, table: Table, rows: pa.Table) -> int:
         """With PyMySQL, send multi-row statements that Arrow builds."""
-        if pymysql_bulk.can_insert(self.connection):
+        # Only in UTF-8 is it certain that no byte of another character looks like a quote.
+        if self.connection.dialect.driver == "pymysql" and self._charset == "utf8mb4":
             target = f"{self.quote(table.schema, table.name)} ({self.listed(rows.column_names)})"
             start = f"INSERT INTO {target} VALUES "
             for values in pymysql_bulk.values_clauses(self.connection, rows):

@@ -104,12 +104,6 @@ def _column(field: Any) -> Column:
     return column_of(field.name, declared)
 
 
-def can_insert(connection: sa.Connection) -> bool:
-    """Only in UTF-8 is it certain that no byte of another character looks like a quote."""
-    charset = getattr(connection.connection.driver_connection, "charset", None)
-    return connection.dialect.driver == "pymysql" and charset == "utf8mb4"
-
-
 def values_clauses(connection: sa.Connection, rows: pa.Table) -> Iterator[str]:
     """`(...),(...)` for all of `rows`, in pieces that the server has room for."""
     if not rows.num_rows:
